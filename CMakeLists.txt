@@ -1,0 +1,44 @@
+cmake_minimum_required(VERSION 3.24)
+project(forestep LANGUAGES CXX)
+
+option(FORESTEP_DISPATCH "Pick vector instructions at run time" ON)
+option(FORESTEP_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/core/*.cpp cpp/bindings/*.cpp)
+pybind11_add_module(_core NO_EXTRAS ${sources})
+target_include_directories(_core PRIVATE cpp)
+target_link_libraries(_core PRIVATE Threads::Threads)
+
+# Fused multiply-add would make results differ between processors.
+if(MSVC)
+  target_compile_options(_core PRIVATE /clang:-ffp-contract=off /clang:-fno-math-errno)
+else()
+  target_compile_options(_core PRIVATE -ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-psabi)
+endif()
+
+if(FORESTEP_DISPATCH)
+  include(CheckCXXSourceCompiles)
+  check_cxx_source_compiles([[
+    __attribute__((target_clones("avx2", "default"))) int twice(int x) { return 2 * x; }
+    int main() { return twice(0); }
+  ]] FORESTEP_HAS_TARGET_CLONES)
+  if(FORESTEP_HAS_TARGET_CLONES)
+    target_compile_definitions(_core PRIVATE FORESTEP_DISPATCH)
+  endif()
+endif()
+
+if(FORESTEP_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=undefined)
+  target_compile_options(_core PRIVATE ${sanitizers} -g1 -fno-omit-frame-pointer)
+  target_link_options(_core PRIVATE ${sanitizers})
+endif()
+
+install(TARGETS _core LIBRARY DESTINATION forestep)
