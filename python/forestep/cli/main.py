@@ -1,0 +1,73 @@
+"""Runs a command, and turns whatever goes wrong into a short message and an exit status."""
+
+import contextlib
+import importlib.metadata
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import CycloptsError
+
+from forestep.cli.console import new_app, to_json
+from forestep.errors import ForestepError
+
+# Each is `command` in the module of its name, imported only when it runs.
+COMMANDS = {
+    "backtest": "Run a strategy on historical bars.",
+    "sweep": "Backtest many parameter sets, and measure how much the best one is overfitted.",
+    "walk-forward": "Choose or train on past windows, and trade the window after each.",
+    "check-lookahead": "Test a strategy thoroughly for use of future bars.",
+    "inspect": "Show how a file is read: its columns, span, gaps and oddities.",
+    "train": "Train a trader, a scheduler or a forecaster, and score it on unseen data.",
+    "schedule": "Plan a flexible job shop.",
+    "reschedule": "Replan a running shop after new orders or a breakdown.",
+    "check-plan": "Verify a plan against its shop.",
+    "compare": "Run several schedulers on the same shops.",
+    "generate-shop": "Write a seeded synthetic shop.",
+    "forecast": "Write the next values of a series with a trained model.",
+    "plugins": "List the installed plugins and their parameters.",
+    "new": "Write an installable plugin project.",
+}
+
+
+def _run(tokens: list[str]) -> None:
+    app = new_app(
+        "forestep",
+        help="Backtesting, scheduling and forecasting with Python plugins on a C++ core.",
+        version=lambda: importlib.metadata.version("forestep"),
+    )
+    for name, summary in COMMANDS.items():
+        app.command(f"forestep.cli.{name.replace('-', '_')}:command", name=name, help=summary)
+    # Under --json a command returns its object, and anything printed goes to standard error.
+    as_json = "--json" in tokens
+    with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
+        answer = app(tokens)
+    if as_json and answer is not None:
+        print(to_json(answer))
+    sys.stdout.flush()
+
+
+def main(tokens: Sequence[str] | None = None) -> int:
+    """Run the command line. The status is 2 for a user's mistake and 130 after Ctrl-C."""
+    try:
+        _run(list(sys.argv[1:] if tokens is None else tokens))
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except Exception as error:
+        if os.environ.get("FORESTEP_DEBUG"):
+            raise
+        if isinstance(error, ForestepError | CycloptsError | OSError):
+            print(f"Error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+            return 2
+        if isinstance(error, MemoryError):
+            print("Error: not enough memory for this input.", file=sys.stderr)
+            return 2
+        print(
+            f"Internal error: {error!r}. Set FORESTEP_DEBUG=1 for the traceback.", file=sys.stderr
+        )
+        return 1
+    return 0

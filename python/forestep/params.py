@@ -1,0 +1,149 @@
+"""Plugin parameters: annotated class attributes, checked and converted on construction."""
+
+import functools
+import inspect
+import numbers
+import sys
+import types
+import typing
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Union
+
+from forestep.errors import ForestepError, unknown
+
+REQUIRED: Any = inspect.Parameter.empty
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_PLAIN = (int, float, bool, str, Path)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One parameter of a plugin. `default` is `REQUIRED` where there is none."""
+
+    name: str
+    type: Any
+    default: Any
+
+    def convert(self, value: object) -> Any:
+        """`value`, or the text typed for it, as this parameter's type."""
+        try:
+            return _convert(value, self.type)
+        except (TypeError, ValueError, KeyError, OverflowError):
+            raise ForestepError(
+                f"Parameter {self.name} must be {_describe(self.type)}, not {value!r}."
+            ) from None
+
+
+def _describe(annotation: Any) -> str:
+    origin, members = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is Literal:
+        return "one of " + ", ".join(map(str, members))
+    if origin in (Union, types.UnionType):
+        return " or ".join(map(_describe, members))
+    if origin in (tuple, list):
+        return "a comma-separated list" + (f", each {_describe(members[0])}" if members else "")
+    words = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+    return {**words, Path: "a path", type(None): "none"}.get(annotation, str(annotation))
+
+
+def _convert(value: Any, annotation: Any) -> Any:
+    origin, members = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin in (Union, types.UnionType):
+        if type(None) in members and str(value).lower() == "none":
+            return None
+        for member in members:
+            try:
+                return _convert(value, member)
+            except (TypeError, ValueError, KeyError):
+                continue
+        raise ValueError(value)
+    if origin is Literal:
+        return {str(member): member for member in members}[str(value)]
+    if origin in (tuple, list) and members:
+        items = filter(None, value.split(",")) if isinstance(value, str) else value
+        return origin(_convert(item, members[0]) for item in items)
+    if annotation is bool:
+        return _BOOLEANS[str(value).lower()]
+    if annotation is int:
+        if not isinstance(value, numbers.Integral) and not float(value).is_integer():
+            raise ValueError(value)
+        return int(value) if str(value).lstrip("-").isdigit() else int(float(value))
+    if (annotation is str and not isinstance(value, str | Path)) or annotation is type(None):
+        raise TypeError(value)
+    return annotation(value) if annotation in _PLAIN else value
+
+
+def _annotations(owner: type) -> dict[str, Any]:
+    try:
+        return inspect.get_annotations(owner, eval_str=True)
+    except NameError:
+        # A name imported for type checkers alone must not hide the other annotations.
+        scope = {**vars(typing), **vars(sys.modules[owner.__module__])}
+        found: dict[str, Any] = {}
+        for name, text in inspect.get_annotations(owner).items():
+            try:
+                found[name] = eval(text, scope) if isinstance(text, str) else text
+            except NameError:
+                found[name] = Any
+        return found
+
+
+def parameters(plugin: type) -> Mapping[str, Parameter]:
+    """A class's parameters: its public annotated attributes, inherited ones included."""
+    return _parameters(plugin)
+
+
+@functools.lru_cache(maxsize=256)
+def _parameters(plugin: type) -> Mapping[str, Parameter]:
+    found = {}
+    for owner in reversed(plugin.__mro__):
+        for name, annotation in _annotations(owner).items():
+            default = getattr(plugin, name, REQUIRED)
+            origin = typing.get_origin(annotation)
+            if name.startswith("_") or ClassVar in (annotation, origin):
+                continue
+            # `fast: Track` with no default declares working state, not something to type in.
+            if default is not REQUIRED or annotation in _PLAIN or origin is Literal:
+                found[name] = Parameter(name, annotation, default)
+    return found
+
+
+class Configurable:
+    """Base of plugin classes: `Cross(fast=12)` sets the annotated attribute `fast`."""
+
+    def __init__(self, **params: Any) -> None:
+        declared = parameters(type(self))
+        for name, value in params.items():
+            if name not in declared:
+                raise ForestepError(unknown(f"{type(self).__name__} parameter", name, declared))
+            setattr(self, name, declared[name].convert(value))
+        for name in declared:
+            if not hasattr(self, name):
+                raise ForestepError(
+                    f"{type(self).__name__} needs a value for its parameter {name}."
+                )
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The value of every parameter."""
+        return {name: getattr(self, name, None) for name in parameters(type(self))}
+
+    def __repr__(self) -> str:
+        values = ", ".join(f"{name}={value!r}" for name, value in self.params.items())
+        return f"{type(self).__name__}({values})"
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
+    """Split each `name=value` of a command line; dashes in a name stand for underscores."""
+    values: dict[str, str] = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        name = name.strip().replace("-", "_")
+        if not equals or not name:
+            raise ForestepError(f"Write a parameter as name=value, not {assignment!r}.")
+        if name in values:
+            raise ForestepError(f"Parameter {name} is given twice.")
+        values[name] = value.strip()
+    return values

@@ -1,0 +1,169 @@
+"""Finds plugins by name or by `file.py:Class`, and loads them only when chosen."""
+
+import functools
+import hashlib
+import importlib.metadata
+import os
+import pkgutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import pluggy
+
+from forestep import hooks
+from forestep.errors import PluginError, blame, require_extra, unknown
+from forestep.hooks import KINDS, Plugin
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A plugin and the entry point that offers it."""
+
+    plugin: Plugin
+    source: str
+
+
+class Registry:
+    """Every installed plugin. A package that fails to load lands in `broken` and stops no other."""
+
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+        self.broken: dict[str, str] = {}
+        self._manager = pluggy.PluginManager("forestep")
+        self._manager.add_hookspecs(hooks)
+        disabled = os.environ.get("FORESTEP_DISABLE_PLUGINS", "").split(",")
+        for point in importlib.metadata.entry_points(group="forestep"):
+            if point.name not in disabled:
+                try:
+                    with blame(point.value):
+                        self.add(point.load(), point.name)
+                except Exception as error:
+                    self.broken[point.name] = str(error)
+
+    def add(self, provider: object, source: str) -> None:
+        """Register a module or object that implements the hooks."""
+        others = self._manager.get_plugins()
+        try:
+            self._manager.register(provider)
+            self._manager.check_pending()
+            offers = self._manager.subset_hook_caller("forestep_plugins", others)()
+            entries = [Entry(plugin, source) for offer in offers for plugin in offer]
+            for entry in entries:
+                if entry.plugin.kind not in KINDS:
+                    raise PluginError(unknown("plugin kind", entry.plugin.kind, KINDS))
+        except BaseException:
+            if provider not in others and self._manager.is_registered(provider):
+                self._manager.unregister(provider)
+            raise
+        self.entries += entries
+
+    def names(self, kind: str) -> list[str]:
+        """The names of the plugins of one kind."""
+        return sorted({entry.plugin.name for entry in self.entries if entry.plugin.kind == kind})
+
+    def find(self, kind: str, name: str) -> Plugin:
+        """The one record with this kind and name."""
+        found = [e for e in self.entries if (e.plugin.kind, e.plugin.name) == (kind, name)]
+        if len(found) > 1:
+            sources = " and ".join(entry.source for entry in found)
+            raise PluginError(
+                f"The {kind} name {name!r} is a duplicate: {sources} both register it. Uninstall "
+                "one, or name its entry point in FORESTEP_DISABLE_PLUGINS."
+            )
+        if not found:
+            failures = [f"Plugin {name} failed to load: {why}" for name, why in self.broken.items()]
+            raise PluginError("\n".join([unknown(kind, name, self.names(kind)), *failures]))
+        return found[0].plugin
+
+    def load(self, kind: str, name: str) -> Any:
+        """The class or function behind a plugin's name or `file.py:Class`."""
+        if is_file_reference(name):
+            target = load_reference(name)
+        else:
+            plugin = self.find(kind, name)
+            if plugin.extra:
+                require_extra(plugin.extra, name)
+            target = plugin.target
+            if isinstance(target, str):
+                with blame(f"The {kind} {name}"):
+                    target = pkgutil.resolve_name(target)
+        if is_kind(kind, target):
+            return target
+        if adapted := self._manager.hook.forestep_adapt(kind=kind, target=target):
+            return adapted
+        base = KINDS[kind]
+        need = f"a class derived from {base.replace(':', '.')}" if base else "a function"
+        raise PluginError(f"{name} is no {kind}: it must be {need}.")
+
+
+@functools.cache
+def installed() -> Registry:
+    """The registry of this process, built on first use."""
+    return Registry()
+
+
+def load(kind: str, name: str) -> Any:
+    """The class or function behind a plugin's name or `file.py:Class`."""
+    return installed().load(kind, name)
+
+
+def create(kind: str, name: str, /, **params: Any) -> Any:
+    """Load a plugin class and construct it with its parameters, typed or as text."""
+    plugin = load(kind, name)
+    with blame(name):
+        return plugin(**params)
+
+
+def is_kind(kind: str, target: object) -> bool:
+    """Whether `target` can serve as a plugin of this kind as it is."""
+    base = KINDS[kind]
+    if base is None:
+        return callable(target)
+    return isinstance(target, type) and issubclass(target, pkgutil.resolve_name(base))
+
+
+def is_file_reference(name: str) -> bool:
+    """Whether `name` is `file.py:Class`, or the file alone."""
+    return name.endswith(".py") or name.rpartition(":")[0].endswith(".py")
+
+
+def load_reference(reference: str) -> Any:
+    """The object that `file.py:Class` names."""
+    file, _, attribute = (
+        (reference, "", "") if reference.endswith(".py") else reference.rpartition(":")
+    )
+    module = import_file(Path(file))
+    own = [
+        name
+        for name, value in vars(module).items()
+        if getattr(value, "__module__", None) == module.__name__
+    ]
+    if not attribute:
+        raise PluginError(f"Name the class too, as in {file}:{own[-1] if own else 'MyClass'}.")
+    if not hasattr(module, attribute):
+        raise PluginError(f"{file}: {unknown('class', attribute, own)}")
+    return getattr(module, attribute)
+
+
+def import_file(path: Path) -> ModuleType:
+    """Run a Python file as a module, once per content. It may import the files beside it."""
+    if not path.is_file():
+        raise PluginError(f"{path}: no such file.")
+    path = path.resolve()
+    source = path.read_bytes()
+    name = f"_forestep_file_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
+    if name not in sys.modules:
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(path)
+        try:
+            with blame(path.name):
+                exec(compile(source, path, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]

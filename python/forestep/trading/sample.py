@@ -1,0 +1,34 @@
+"""Seeded synthetic bars, for trying things out."""
+
+import numpy as np
+
+from forestep.trading.bars import Bars
+
+SYNTHETIC_NOTE = "These bars are synthetic (a seeded random walk), not market data."
+
+
+def sample_bars(
+    count: int = 2_000, *, seed: int = 0, symbol: str = "SYNTH", step: str = "D"
+) -> Bars:
+    """A geometric random walk from 100, with a bar every `step`: "D", "h", "m" or "s".
+
+    Daily bars fall on weekdays. The walk has no edge for a strategy to find.
+    """
+    random = np.random.default_rng(seed)
+    # Long walks take smaller steps, so that prices stay in an ordinary range.
+    scale = min(0.01, 0.7 / np.sqrt(max(count, 1)))
+    close = 100 * np.exp(np.cumsum(random.normal(0, scale, count)))
+    open = np.concatenate([[100.0], close[:-1]]) * np.exp(random.normal(0, scale / 10, count))
+    steps = np.arange(count)
+    return Bars(
+        time=np.busday_offset("2015-01-01", steps)
+        if step == "D"
+        else np.datetime64("2015-01-01") + steps.astype(f"timedelta64[{step}]"),
+        open=open,
+        high=np.maximum(open, close) * (1 + random.exponential(scale / 3, count)),
+        low=np.minimum(open, close) * (1 - random.exponential(scale / 3, count)),
+        close=close,
+        volume=np.round(random.lognormal(10, 0.5, count)),
+        symbol=symbol,
+        notes=[SYNTHETIC_NOTE],
+    )
