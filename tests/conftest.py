@@ -1,4 +1,6 @@
 import json
+import shutil
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,3 +62,32 @@ def install():
 
     yield add
     registry.installed.cache_clear()
+
+
+@pytest.fixture
+def browse(tmp_path):
+    """Opens a page in headless Chromium, fails on any console message, and returns its <main>."""
+    if not shutil.which("chromium"):
+        pytest.skip("Chromium is not installed")
+
+    def open_page(path):
+        flags = [
+            "--headless",
+            "--no-sandbox",
+            "--disable-gpu",
+            "--enable-logging=stderr",
+            "--dump-dom",
+        ]
+        offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+        profile = f"--user-data-dir={tmp_path / 'browser'}"
+        done = subprocess.run(
+            ["chromium", *flags, *offline, profile, Path(path).resolve().as_uri()],
+            capture_output=True,
+            text=True,
+            timeout=300,
+            check=True,
+        )
+        assert [line for line in done.stderr.splitlines() if ":CONSOLE" in line] == []
+        return done.stdout.partition("<main>")[2].partition("</main>")[0]
+
+    return open_page

@@ -19,11 +19,11 @@ def sample_bars(
     scale = min(0.01, 0.7 / np.sqrt(max(count, 1)))
     close = 100 * np.exp(np.cumsum(random.normal(0, scale, count)))
     open = np.concatenate([[100.0], close[:-1]]) * np.exp(random.normal(0, scale / 10, count))
-    steps = np.arange(count)
+    start, steps = np.datetime64("2015-01-01"), np.arange(count)
     return Bars(
-        time=np.busday_offset("2015-01-01", steps)
+        time=np.busday_offset(start, steps)
         if step == "D"
-        else np.datetime64("2015-01-01") + steps.astype(f"timedelta64[{step}]"),
+        else start + steps.astype(f"timedelta64[{step}]"),
         open=open,
         high=np.maximum(open, close) * (1 + random.exponential(scale / 3, count)),
         low=np.minimum(open, close) * (1 - random.exponential(scale / 3, count)),

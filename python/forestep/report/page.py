@@ -1,0 +1,115 @@
+"""The shell of every report: one HTML file that opens offline and shows users' text as text."""
+
+import html
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import jinja2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from plotly.io.json import to_json_plotly
+from plotly.offline import get_plotlyjs
+
+from forestep.files import StrPath, write_bytes
+
+BLUE, ORANGE, GREEN, RED, PURPLE, GREY = COLOURS = (
+    "#2563eb",
+    "#e08a00",
+    "#0f9d6b",
+    "#dc3545",
+    "#8b5cf6",
+    "#8a93a3",
+)
+_LAYOUT = {
+    "colorway": COLOURS,
+    "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#39414f"},
+    "margin": {"l": 56, "r": 16, "t": 28, "b": 36},
+    "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+    "xaxis": {"gridcolor": "#eceff3", "zeroline": False, "automargin": True},
+    "yaxis": {"gridcolor": "#eceff3", "zeroline": False, "automargin": True},
+    "hoverlabel": {"namelength": -1},
+}
+
+
+def label(text: object) -> str:
+    """Users' text for use inside a chart, where plotly would otherwise read its markup."""
+    return html.escape(str(text), quote=False).replace("%{", "%&#123;")
+
+
+def extremes(values: ArrayLike, limit: int = 4_000) -> NDArray[np.intp]:
+    """About `limit` indices that draw like the whole line: both ends, and each stretch's extremes."""
+    line = np.asarray(values, dtype=float)
+    if len(line) <= limit:
+        return np.arange(len(line))
+    width = -(-2 * len(line) // limit)
+    stretches = np.pad(line, (0, -len(line) % width), mode="edge").reshape(-1, width)
+    missing = np.isnan(stretches)
+    starts = np.arange(len(stretches)) * width
+    lows = starts + np.where(missing, np.inf, stretches).argmin(axis=1)
+    highs = starts + np.where(missing, -np.inf, stretches).argmax(axis=1)
+    return np.unique(np.concatenate([[0, len(line) - 1], lows, highs]).clip(max=len(line) - 1))
+
+
+class Page:
+    """A report, built from top to bottom. Pass text as it is: the page escapes it."""
+
+    def __init__(self, title: str, subtitle: str = "", notes: Iterable[str] = ()) -> None:
+        self._head = {"title": title, "subtitle": subtitle, "notes": list(notes)}
+        self._blocks: list[dict[str, Any]] = []
+
+    def figures(self, tiles: Iterable[tuple[str, str, str]]) -> None:
+        """A row of headline figures, each a (name, value, smaller line below)."""
+        self._blocks.append({"kind": "figures", "tiles": list(tiles)})
+
+    def text(self, title: str, *paragraphs: str) -> None:
+        """A section of plain paragraphs."""
+        self._blocks.append({"kind": "text", "title": title, "paragraphs": paragraphs})
+
+    def chart(
+        self,
+        title: str,
+        traces: Sequence[Mapping[str, Any]],
+        layout: Mapping[str, Any] | None = None,
+        *,
+        caption: str = "",
+        height: int = 340,
+    ) -> None:
+        """A plotly chart from plain dicts and arrays. Users' text in them needs `label`."""
+        layout = {"template": {"layout": _LAYOUT}, "height": height, **(layout or {})}
+        # This encoder escapes <, > and /, so no value can close the script element around it.
+        figure = to_json_plotly({"data": traces, "layout": layout})
+        self._blocks.append(
+            {
+                "kind": "chart",
+                "title": title,
+                "caption": caption,
+                "figure": figure,
+                "height": height,
+            }
+        )
+
+    def table(
+        self,
+        title: str,
+        header: Sequence[str],
+        rows: Iterable[Sequence[object]],
+        *,
+        caption: str = "",
+        left: int = 1,
+    ) -> None:
+        """A table that scrolls when long, its first `left` columns flush left."""
+        block = {"title": title, "caption": caption, "header": header, "rows": list(rows)}
+        self._blocks.append({"kind": "table", "left": left, **block})
+
+    def render(self) -> str:
+        """The whole HTML document."""
+        templates = jinja2.Environment(
+            loader=jinja2.PackageLoader(__package__, "."), autoescape=True
+        )
+        return templates.get_template("page.html.jinja").render(
+            **self._head, blocks=self._blocks, plotly=get_plotlyjs()
+        )
+
+    def write(self, path: StrPath) -> None:
+        """Save the page atomically."""
+        write_bytes(path, self.render().encode(errors="replace"))
