@@ -1,0 +1,42 @@
+"""Finds the indicators that have no kernel: plugins first, then TA-Lib."""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from forestep import registry
+from forestep.errors import ForestepError, blame, unknown
+from forestep.indicators.cache import cached
+from forestep.indicators.fallthrough import talib_function, talib_names
+
+
+class UnknownIndicatorError(ForestepError, AttributeError):
+    """No kernel, plugin or TA-Lib function has this name."""
+
+
+def plugin_names() -> dict[str, str]:
+    """Each indicator plugin's registered name, by its name as an attribute."""
+    return {name.replace("-", "_"): name for name in registry.installed().names("indicator")}
+
+
+@functools.cache
+def _guarded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def call(*args: Any, **named: Any) -> Any:
+        with blame(f"The indicator {name}"):
+            return cached(function, *args, **named)
+
+    return call
+
+
+def find(name: str, built_in: Iterable[str]) -> Callable[..., Any]:
+    """The plugin or TA-Lib function with this name."""
+    plugins = plugin_names()
+    if name in plugins:
+        return _guarded(name, registry.load("indicator", plugins[name]))
+    if name in talib_names():
+        return talib_function(name)
+    broken = registry.installed().broken
+    failures = [f"Plugin {source} failed to load: {why}" for source, why in broken.items()]
+    problem = unknown("indicator", name, {*built_in, *plugins, *talib_names()})
+    raise UnknownIndicatorError("\n".join([problem, *failures]))
