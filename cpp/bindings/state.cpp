@@ -1,7 +1,71 @@
-#include "bindings/common.hpp"
+#include "bindings/state.hpp"
+
+#include <pybind11/stl.h>
+
+#include <optional>
+
+#include "core/state/sum_tree.hpp"
 
 namespace forestep::bindings {
+namespace {
 
-void bind_state(py::module_) {}
+using namespace state;
+
+template <class T>
+void bind_windows(py::module_& module) {
+  module.def(
+      "complete_windows",
+      [](const Array<T>& values, std::int64_t before, std::int64_t after,
+         const std::optional<Array<bool>>& breaks) {
+        const Matrix<T> matrix = matrix_of(values);
+        if (breaks && breaks->size() != matrix.rows) fail("breaks needs a value for each row.");
+        return to_numpy(
+            complete_windows(matrix, {before, after}, breaks ? view(*breaks) : std::span<bool>{}));
+      },
+      py::arg("matrix").noconvert(), py::arg("before"), py::arg("after") = 0,
+      py::arg("breaks") = py::none());
+
+  module.def(
+      "gather",
+      [](const Array<T>& values, const Array<std::int64_t>& rows, std::int64_t before,
+         std::int64_t after) {
+        const Matrix<T> matrix = matrix_of(values);
+        const Extent extent(before, after);
+        check_batch(rows.size(), extent, matrix.columns);
+        Array<T> windows(std::vector<std::int64_t>{rows.size(), extent.length(), matrix.columns});
+        gather(matrix, view(rows), extent, windows.mutable_data());
+        return windows;
+      },
+      py::arg("matrix").noconvert(), py::arg("rows").noconvert(), py::arg("before"),
+      py::arg("after") = 0);
+}
+
+void bind_sum_tree(py::module_& module) {
+  py::class_<SumTree>(module, "SumTree")
+      .def(py::init<std::int64_t>())
+      .def("set",
+           [](SumTree& tree, const Array<std::int64_t>& slots, const Array<double>& priorities) {
+             if (slots.size() != priorities.size()) fail("Each slot needs one priority.");
+             for (py::ssize_t i = 0; i < slots.size(); ++i)
+               tree.set(slots.data()[i], priorities.data()[i]);
+           })
+      .def("find", [](const SumTree& tree, const Array<double>& shares) {
+        std::vector<std::int64_t> slots;
+        std::vector<double> priorities;
+        for (const double share : view(shares)) {
+          slots.push_back(tree.find(share));
+          priorities.push_back(tree.priority(slots.back()));
+        }
+        return py::make_tuple(to_numpy(std::move(slots)), to_numpy(std::move(priorities)));
+      });
+}
+
+}  // namespace
+
+void bind_state(py::module_ module) {
+  bind_windows<float>(module);
+  bind_windows<double>(module);
+  bind_sum_tree(module);
+}
 
 }  // namespace forestep::bindings

@@ -1,0 +1,23 @@
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Real = TypeVar("_Real", np.float32, np.float64)
+_Rows = NDArray[np.int64]
+
+def complete_windows(
+    matrix: NDArray[_Real], before: int, after: int = 0, breaks: NDArray[np.bool_] | None = None
+) -> _Rows:
+    """Each row t whose window, rows t - before + 1 to t + after, is finite and spans no gap.
+
+    `matrix` is C-contiguous [rows, columns]. `breaks[i]` says that a gap lies just before row i.
+    """
+
+def gather(matrix: NDArray[_Real], rows: _Rows, before: int, after: int = 0) -> NDArray[_Real]:
+    """The windows of `rows`, as a new array [len(rows), before + after, columns]."""
+
+class SumTree:
+    def __init__(self, slots: int, /) -> None: ...
+    def set(self, slots: _Rows, priorities: NDArray[np.float64], /) -> None: ...
+    def find(self, shares: NDArray[np.float64], /) -> tuple[_Rows, NDArray[np.float64]]: ...

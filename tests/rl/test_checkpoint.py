@@ -1,0 +1,65 @@
+import json
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from forestep import ForestepError
+from forestep.rl.checkpoint import Checkpoint, nest, unnest
+from forestep.rl.networks import Mlp, load_weights, weights_of
+
+
+@pytest.fixture
+def path(tmp_path):
+    tensors = nest(net={"w": np.arange(6.0).reshape(2, 3).T, "steps": np.array(3)})
+    scaler = {"mean": np.array([0.1, 2.0])}
+    Checkpoint("toy", tensors, {"depth": 2}, ["a", "b"], scaler).save(tmp_path / "m.safetensors")
+    return tmp_path / "m.safetensors"
+
+
+def test_round_trip(path):
+    model = Checkpoint.load(path, "toy")
+    assert unnest(model.tensors, "net")["w"].tolist() == [[0, 3], [1, 4], [2, 5]]
+    assert model.tensors["net.steps"].shape == ()
+    assert (model.settings, model.scaler) == ({"depth": 2}, {"mean": [0.1, 2.0]})
+    before = path.read_bytes()
+    model.save(path)
+    assert path.read_bytes() == before
+
+
+def test_every_truncation_is_named(path):
+    whole = path.read_bytes()
+    for size in range(0, len(whole), 7):
+        path.write_bytes(whole[:size])
+        with pytest.raises(ForestepError, match="truncated or is no model"):
+            Checkpoint.load(path)
+
+
+@pytest.mark.parametrize(
+    ("metadata", "message"),
+    [
+        (None, "not a forestep model"),
+        ({"forestep": json.dumps({"format": 99})}, "Upgrade forestep"),
+        ({"forestep": json.dumps({"format": 1})}, "damaged"),
+        ({"forestep": "["}, "damaged"),
+    ],
+)
+def test_foreign_and_newer_files(path, metadata, message):
+    path.write_bytes(safetensors.numpy.save({"w": np.zeros(2)}, metadata))
+    with pytest.raises(ForestepError, match=message):
+        Checkpoint.load(path)
+
+
+def test_wrong_kind_schema_and_path(path):
+    with pytest.raises(ForestepError, match="a toy model, not a dqn-trader"):
+        Checkpoint.load(path, "dqn-trader")
+    with pytest.raises(ForestepError, match="feature 3 is absent, but here it is c"):
+        Checkpoint.load(path).require_schema(["a", "b", "c"])
+    with pytest.raises(ForestepError, match="no such model file"):
+        Checkpoint.load(path.parent)
+
+
+def test_weights_that_do_not_fit_blame_the_file(path):
+    model = Checkpoint.load(path)
+    with pytest.raises(ForestepError, match=r"m\.safetensors is damaged"), model.reading():
+        load_weights(Mlp([2, 3]), weights_of(Mlp([2, 4])))
