@@ -10,8 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from forestep.checkpoint import Arrays, nest, unnest
 from forestep.errors import ForestepError
-from forestep.rl.checkpoint import Arrays, nest, unnest
 from forestep.rl.networks import Target, load_weights, weights_of
 from forestep.rl.optimizer import Adam
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from torch import nn
 
+from forestep.checkpoint import Arrays
 from forestep.errors import ForestepError
-from forestep.rl.checkpoint import Arrays
 from forestep.rl.networks import load_weights, weights_of
 from forestep.rl.optimizer import DivergedError
 

@@ -10,8 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from forestep.checkpoint import Arrays
 from forestep.errors import ForestepError
-from forestep.rl.checkpoint import Arrays
 
 Activation = Literal["relu", "tanh"]
 Network = TypeVar("Network", bound=nn.Module)

@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from forestep.checkpoint import Arrays
 from forestep.errors import ForestepError
-from forestep.rl.checkpoint import Arrays
 
 _FLUSH_EVERY = 128
 

@@ -5,7 +5,7 @@ import pytest
 import safetensors.numpy
 
 from forestep import ForestepError
-from forestep.rl.checkpoint import Checkpoint, nest, unnest
+from forestep.checkpoint import Checkpoint, nest, unnest
 from forestep.rl.networks import Mlp, load_weights, weights_of
 
 
