@@ -1,7 +1,147 @@
+#include "core/indicators/indicators.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <type_traits>
+
 #include "bindings/common.hpp"
 
 namespace forestep::bindings {
+namespace {
 
-void bind_indicators(py::module_) {}
+using indicators::Columns;
+using indicators::Period;
+
+// Shorter work is done before another thread could take the GIL.
+constexpr std::size_t kBarsWorthReleasing = 16'384;
+
+// Lends memory that earlier results have finished with. The allocator hands large arrays back to
+// the system, and faulting their pages in again costs more than most kernels do.
+class Outputs {
+ public:
+  Array<double> take(std::size_t size) {
+    const auto length = static_cast<py::ssize_t>(size);
+    const std::size_t bytes = size * sizeof(double);
+    if (bytes < kSmallest || bytes > kBudget / 4) return Array<double>(length);
+    // A block that only this list refers to has no view left. The last lent is likeliest in cache.
+    const auto free = std::find_if(blocks_.rbegin(), blocks_.rend(), [&](const auto& block) {
+      return block.ref_count() == 1 && block.writeable() && block.size() >= length &&
+             block.size() <= length * 9 / 8;
+    });
+    Array<double> block = free == blocks_.rend() ? Array<double>(length) : *free;
+    if (free == blocks_.rend()) {
+      bytes_ += bytes;
+    } else {
+      blocks_.erase(std::next(free).base());
+    }
+    blocks_.push_back(block);
+    while (bytes_ > kBudget) {
+      bytes_ -= static_cast<std::size_t>(blocks_.front().nbytes());
+      blocks_.erase(blocks_.begin());
+    }
+    return Array<double>(length, block.mutable_data(), block);
+  }
+
+ private:
+  static constexpr std::size_t kSmallest = 64'000, kBudget = 48'000'000;
+  std::vector<Array<double>> blocks_;
+  std::size_t bytes_ = 0;
+};
+
+// Guarded by the GIL, and never destroyed, because the interpreter ends first.
+Outputs& outputs() {
+  static auto* shared = new Outputs;
+  return *shared;
+}
+
+// Holds the inputs, copied where they were strided or unaligned, while a kernel reads them.
+template <std::size_t In>
+struct Inputs {
+  using Aligned =
+      py::array_t<double, int{py::array::c_style} | py::detail::npy_api::NPY_ARRAY_ALIGNED_>;
+  std::array<py::object, In> held;
+  std::array<const double*, In> columns{};
+  std::size_t size = 0;
+
+  explicit Inputs(const py::tuple& series) {
+    if (series.size() != In) fail("This indicator takes ", In, " series.");
+    for (std::size_t k = 0; k < In; ++k) {
+      const auto array = Aligned::ensure(py::object(series[k]));
+      if (!array || array.ndim() != 1) fail("A series must be a one-dimensional array of floats.");
+      if (k == 0) size = static_cast<std::size_t>(array.size());
+      if (size != static_cast<std::size_t>(array.size())) fail("The series differ in length.");
+      columns[k] = array.data();
+      held[k] = array;
+    }
+  }
+};
+
+template <class Work>
+void run_released(std::size_t bars, const Work& work) {
+  std::optional<py::gil_scoped_release> released;
+  if (bars >= kBarsWorthReleasing) released.emplace();
+  work();
+}
+
+template <class Setting>
+using Given = std::conditional_t<std::is_same_v<Setting, Period>, std::int64_t, Setting>;
+
+// Binds `name(series, *settings)`, which returns one array or a tuple of them.
+template <std::size_t In, std::size_t Out, class... Settings>
+void define(py::module_& module, const char* name, void (*kernel)(Columns<In, Out>, Settings...)) {
+  module.def(name, [kernel](const py::tuple& series, Given<Settings>... settings) -> py::object {
+    const Inputs<In> inputs(series);
+    Columns<In, Out> columns{inputs.columns, {}, inputs.size};
+    py::tuple results(Out);
+    for (std::size_t k = 0; k < Out; ++k) {
+      Array<double> result = outputs().take(inputs.size);
+      columns.out[k] = result.mutable_data();
+      results[k] = result;
+    }
+    run_released(inputs.size, [&] { kernel(columns, Settings(settings)...); });
+    if constexpr (Out == 1) return results[0];
+    return results;
+  });
+}
+
+void cci(Columns<3, 1> columns, Period period) { indicators::cci(columns, period, check_signals); }
+
+void copy(Columns<1, 1> columns) { std::copy_n(columns.in[0], columns.size, columns.out[0]); }
+
+Array<bool> crossover(const py::tuple& series) {
+  const Inputs<2> inputs(series);
+  Array<bool> result(static_cast<py::ssize_t>(inputs.size));
+  bool* crossed = result.mutable_data();
+  run_released(inputs.size, [&] {
+    indicators::crossover(inputs.columns[0], inputs.columns[1], crossed, inputs.size);
+  });
+  return result;
+}
+
+}  // namespace
+
+void bind_indicators(py::module_ module) {
+  module.attr("LONGEST_PERIOD") = indicators::kLongestPeriod;
+  define(module, "sma", indicators::sma);
+  define(module, "ema", indicators::ema);
+  define(module, "wma", indicators::wma);
+  define(module, "rsi", indicators::rsi);
+  define(module, "cci", cci);
+  define(module, "trange", indicators::trange);
+  define(module, "atr", indicators::atr);
+  define(module, "macd", indicators::macd);
+  define(module, "bbands", indicators::bbands);
+  define(module, "stddev", indicators::stddev);
+  define(module, "adx", indicators::adx);
+  define(module, "stoch", indicators::stoch);
+  define(module, "willr", indicators::willr);
+  define(module, "roc", indicators::roc);
+  define(module, "obv", indicators::obv);
+  define(module, "mfi", indicators::mfi);
+  define(module, "rolling_max", indicators::rolling_max);
+  define(module, "rolling_min", indicators::rolling_min);
+  define(module, "copy", copy);
+  module.def("crossover", crossover);
+}
 
 }  // namespace forestep::bindings

@@ -9,3 +9,24 @@
 #endif
 
 #define FORESTEP_INLINE inline __attribute__((always_inline))
+#define FORESTEP_LAMBDA __attribute__((always_inline))
+
+namespace forestep {
+
+#if defined(FORESTEP_DISPATCH)
+template <class Work>
+__attribute__((target("avx2"), noinline)) auto with_avx2(const Work& work) {
+  return work();
+}
+#endif
+
+// FORESTEP_KERNEL for templates and for code that may throw. `work` is a FORESTEP_LAMBDA.
+template <class Work>
+auto dispatched(const Work& work) {
+#if defined(FORESTEP_DISPATCH)
+  if (__builtin_cpu_supports("avx2")) return with_avx2(work);
+#endif
+  return work();
+}
+
+}  // namespace forestep

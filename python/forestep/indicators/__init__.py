@@ -1,24 +1,63 @@
-"""Technical indicators, with TA-Lib's arguments, defaults and outputs, in lower case."""
+"""Technical indicators, with TA-Lib's arguments, defaults and outputs, in lower case.
+
+Those listed here run in C++. Any other name is looked up among the indicator plugins, and then in
+TA-Lib.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from forestep.indicators.cache import IndicatorCache
+from forestep.indicators.kernels import (
+    adx,
+    atr,
+    bbands,
+    cci,
+    crossover,
+    crossunder,
+    ema,
+    macd,
+    mfi,
+    obv,
+    roc,
+    rolling_max,
+    rolling_min,
+    rsi,
+    sma,
+    stddev,
+    stoch,
+    trange,
+    willr,
+    wma,
+)
 
-__all__ = ["IndicatorCache", "crossover", "crossunder"]
+__all__ = [
+    "IndicatorCache",
+    "adx",
+    "atr",
+    "bbands",
+    "cci",
+    "crossover",
+    "crossunder",
+    "ema",
+    "macd",
+    "mfi",
+    "obv",
+    "roc",
+    "rolling_max",
+    "rolling_min",
+    "rsi",
+    "sma",
+    "stddev",
+    "stoch",
+    "trange",
+    "willr",
+    "wma",
+]
 
-
-def crossover(first: Any, second: Any) -> Any:
-    """True on the bars where `first` comes above `second`."""
-    gap = np.asarray(first, dtype=float) - np.asarray(second, dtype=float)
-    return np.concatenate([[False], (gap[1:] > 0) & (gap[:-1] <= 0)])[: len(gap)]
-
-
-def crossunder(first: Any, second: Any) -> Any:
-    """True on the bars where `first` comes below `second`."""
-    return crossover(second, first)
+# TA-Lib's names, left out of `__all__` so that a star import does not hide Python's own.
+max = rolling_max
+min = rolling_min
 
 
 def __getattr__(name: str) -> Callable[..., Any]:
@@ -26,4 +65,4 @@ def __getattr__(name: str) -> Callable[..., Any]:
         raise AttributeError(name)
     from forestep.indicators.lookup import find
 
-    return find(name.removeprefix("rolling_"), __all__)
+    return find(name, __all__)

@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from forestep._core import indicators as core
+
 Result = TypeVar("Result")
 _PLAIN = (int, float, str, type(None), np.number)
 _ENTRY_BYTES = 1024  # The key and the bookkeeping, so that tiny results are bounded too.
@@ -59,10 +61,10 @@ class IndicatorCache:
 
     def _call(self, function: Callable[..., Any], args: tuple[Any, ...], named: Any) -> Any:
         owners: list[NDArray[Any]] = []
-        parts = [_identify(value, owners) for value in (*args, *named.values())]
-        if None in parts or not owners:
+        parts = _identify((*args, *named.values()), owners)
+        if parts is None or not owners:
             return function(*args, **named)
-        key = (function, *named, *parts)
+        key = (function, *named, parts)
         with self._lock:
             entry = self._entries.pop(key, None)
             if entry is None or any(owner() is None for owner in entry.owners):
@@ -100,6 +102,9 @@ def _identify(value: object, owners: list[NDArray[Any]]) -> Hashable:
     """What stands for an argument in a key, or None when the argument could change."""
     if isinstance(value, _PLAIN):
         return type(value), value
+    if type(value) is tuple:
+        parts = tuple([_identify(part, owners) for part in value])
+        return None if None in parts else parts
     if type(value) is not np.ndarray or value.dtype.hasobject:
         return None
     owner = value
@@ -115,7 +120,7 @@ def _identify(value: object, owners: list[NDArray[Any]]) -> Hashable:
 def _copy(result: Any) -> Any:
     if type(result) is tuple:
         return tuple(map(_copy, result))
-    return result.copy()
+    return core.copy((result,)) if result.dtype == float and result.ndim == 1 else result.copy()
 
 
 def cached(function: Callable[..., Result], /, *args: Any, **named: Any) -> Result:

@@ -8,10 +8,11 @@ import reprlib
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from forestep._core import indicators as core
 from forestep.errors import ForestepError
 
 Floats = NDArray[np.float64]
-LONGEST_PERIOD = 10_000_000
+LONGEST_PERIOD = core.LONGEST_PERIOD
 _FLOAT = np.dtype(np.float64)
 
 
@@ -33,14 +34,14 @@ def as_floats(name: str, values: ArrayLike) -> Floats:
     return array if mask is None else np.where(mask, np.nan, array)
 
 
-def as_series(**given: ArrayLike) -> list[Floats]:
+def as_series(**given: ArrayLike) -> tuple[Floats, ...]:
     """Several series of one length, as floats."""
     series = [as_floats(name, values) for name, values in given.items()]
     for other in series[1:]:
         if len(other) != len(series[0]):
             lengths = (f"{name} has {len(one):,}" for name, one in zip(given, series, strict=True))
             raise ForestepError(f"The series must have the same length: {', '.join(lengths)}.")
-    return series
+    return tuple(series)
 
 
 def as_number(name: str, value: object) -> float:
