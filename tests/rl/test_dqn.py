@@ -158,3 +158,19 @@ def test_an_absent_device_is_refused():
     assert torch.zeros(1, device=choose_device("auto")).item() == 0
     with pytest.raises(ForestepError, match="no device 'cuda:99'"):
         choose_device("cuda:99")
+
+
+@pytest.mark.parametrize("huber", [False, True])
+@pytest.mark.parametrize("activation", ["relu", "tanh", "silu"])
+@pytest.mark.parametrize("network", [Mlp, DuelingMlp])
+def test_the_gradient_equals_autograds_of_the_stated_loss(huber, activation, network):
+    dqn = DQN(network([4, 8, 8, 3], activation), DQNSettings(huber=huber))
+    actions, weights = torch.randint(3, (16,)), torch.rand(16)
+    batch = Transitions(*(2 * torch.randn(*shape) for shape in ((16, 4), (16,), (16, 4))), actions)
+    penalty = torch.nn.functional.huber_loss if huber else torch.nn.functional.mse_loss
+    taken = dqn.network(batch.state)[range(16), actions]
+    loss = (weights * penalty(taken, dqn.targets(batch), reduction="none")).mean()
+    applied = []
+    dqn.optimizer.apply = applied.extend
+    assert dqn.update(batch._replace(weight=weights)).loss == pytest.approx(loss.item())
+    torch.testing.assert_close(applied, list(torch.autograd.grad(loss, dqn.optimizer.weights)))

@@ -35,21 +35,42 @@ struct Extent {
   std::int64_t after;
 };
 
+template <class T>
+bool all_finite(const T* values, std::int64_t count) {
+  int missing = 0;
+  for (std::int64_t i = 0; i < count; ++i) missing |= values[i] - values[i] != 0;
+  return !missing;
+}
+
+// Calls `visit(first, stop)` for each longest run of rows that miss no value.
+template <class T, class Visit>
+void for_each_complete_run(Matrix<T> matrix, Visit visit) {
+  constexpr std::int64_t kBlock = 64;
+  std::int64_t first = 0;
+  for (std::int64_t block = 0; block < matrix.rows; block += kBlock) {
+    const std::int64_t stop = std::min(block + kBlock, matrix.rows);
+    if (all_finite(matrix.row(block), (stop - block) * matrix.columns)) continue;
+    for (std::int64_t row = block; row < stop; ++row) {
+      if (all_finite(matrix.row(row), matrix.columns)) continue;
+      if (first < row) visit(first, row);
+      first = row + 1;
+    }
+  }
+  if (first < matrix.rows) visit(first, matrix.rows);
+}
+
 // The rows whose window is all finite and, if `breaks` is given, spans no row that follows a gap.
 template <class T>
 std::vector<std::int64_t> complete_windows(Matrix<T> matrix, Extent extent,
                                            std::span<const bool> breaks = {}) {
   std::vector<std::int64_t> found;
   found.reserve(matrix.rows);
-  std::int64_t run = 0;
-  for (std::int64_t last = 0; last < matrix.rows; ++last) {
-    int missing = 0;
-    for (const T value : std::span(matrix.row(last), matrix.columns))
-      missing |= !std::isfinite(value);
-    if (!breaks.empty() && breaks[last]) run = 0;
-    run = missing ? 0 : run + 1;
-    if (run >= extent.length()) found.push_back(last - extent.after);
-  }
+  for_each_complete_run(matrix, [&](std::int64_t first, std::int64_t stop) {
+    for (std::int64_t last = first; last < stop; ++last) {
+      if (!breaks.empty() && breaks[last]) first = last;
+      if (last - first + 1 >= extent.length()) found.push_back(last - extent.after);
+    }
+  });
   return found;
 }
 

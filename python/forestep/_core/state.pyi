@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -5,6 +6,8 @@ from numpy.typing import NDArray
 
 _Real = TypeVar("_Real", np.float32, np.float64)
 _Rows = NDArray[np.int64]
+_Singles = NDArray[np.float32]
+_Doubles = NDArray[np.float64]
 
 def complete_windows(
     matrix: NDArray[_Real], before: int, after: int = 0, breaks: NDArray[np.bool_] | None = None
@@ -16,6 +19,19 @@ def complete_windows(
 
 def gather(matrix: NDArray[_Real], rows: _Rows, before: int, after: int = 0) -> NDArray[_Real]:
     """The windows of `rows`, as a new array [len(rows), before + after, columns]."""
+
+def assemble(microseconds: _Rows, series: Sequence[_Doubles], /) -> _Singles:
+    """A row of features per bar. `series` is open, high, low, close, volume, then indicators."""
+
+def moments(features: _Singles, /) -> tuple[_Doubles, _Doubles]:
+    """Each column's mean and standard deviation, over the rows that miss no value."""
+
+def standardise(features: _Singles, mean: _Doubles, gain: _Doubles, limit: float, /) -> None: ...
+def draw(states: int, count: int, recent: bool, seed: int, batch: int, /) -> _Rows: ...
+def transitions(
+    features: _Singles, rows: _Rows, rewards: _Singles, history: int, places: _Rows, /
+) -> tuple[_Singles, _Singles, _Singles]:
+    """State, next state and rewards of the bars `rows[places]`; `rewards` runs along `rows`."""
 
 class SumTree:
     def __init__(self, slots: int, /) -> None: ...

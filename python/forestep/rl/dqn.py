@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from forestep.checkpoint import Arrays, nest, unnest
 from forestep.errors import ForestepError
-from forestep.rl.networks import Target, load_weights, weights_of
+from forestep.rl.networks import Backprop, Mlp, Target, load_weights, weights_of
 from forestep.rl.optimizer import Adam
 
 State = Tensor | tuple[Tensor, ...]
@@ -78,9 +78,8 @@ def best_value(values: Tensor, choosing: Tensor) -> Tensor:
     return values.gather(-1, choosing.argmax(-1, keepdim=True)).squeeze(-1)
 
 
-def _values(network: nn.Module, state: State) -> Tensor:
-    values: Tensor = network(*state) if isinstance(state, tuple) else network(state)
-    return values
+def _values(network: Callable[..., Tensor], state: State) -> Tensor:
+    return network(*state) if isinstance(state, tuple) else network(state)
 
 
 def _by_row(column: Tensor, like: Tensor) -> Tensor:
@@ -106,6 +105,9 @@ class DQN:
             max_norm=settings.max_norm,
         )
         self._bootstrap = bootstrap
+        self._backprop = Backprop(network) if type(network) is Mlp else None
+        frozen = self.target.network
+        self._target_values = Backprop(frozen).forward if type(frozen) is Mlp else frozen
 
     @torch.no_grad()
     def targets(self, batch: Transitions) -> Tensor:
@@ -114,7 +116,7 @@ class DQN:
         waiting = settings.wait_for_sync and self.optimizer.steps < settings.sync_every
         if waiting or not settings.discount:
             return batch.reward
-        values = _values(self.target.network, batch.next_state)
+        values = _values(self._target_values, batch.next_state)
         choosing = _values(self.network, batch.next_state) if settings.double else values
         if batch.next_mask is not None:
             values = values.masked_fill(~batch.next_mask, 0)
@@ -136,20 +138,31 @@ class DQN:
         `extra_loss` maps the online values to a term that is added, such as an imitation loss.
         """
         targets = self.targets(batch)
-        values = _values(self.network, batch.state)
+        by_hand = None if extra_loss else self._backprop
+        values = _values(by_hand.forward if by_hand else self.network, batch.state)
         taken = values if batch.action is None else values.gather(1, batch.action[:, None])[:, 0]
-        penalty = nn.functional.huber_loss if self.settings.huber else nn.functional.mse_loss
-        if batch.weight is None:
-            loss = penalty(taken, targets)
+        errors = taken.detach() - targets
+        if self.settings.huber:
+            slope = errors.clamp(-1, 1)
+            losses = slope * errors.sub(slope, alpha=0.5)
         else:
-            loss = (penalty(taken, targets, reduction="none") * _by_row(batch.weight, taken)).mean()
-        if extra_loss:
-            loss = loss + extra_loss(values)
-        errors = (taken.detach() - targets).abs_()
-        value = self.optimizer.step(loss, **batch._asdict())
+            slope, losses = errors + errors, errors * errors
+        if batch.weight is not None:
+            weight = _by_row(batch.weight, errors)
+            slope, losses = slope * weight, losses * weight
+        slope /= errors.numel()
+        extra = extra_loss(values) if extra_loss else None
+        mean = losses.mean() if extra is None else losses.mean() + extra.detach()
+        loss = self.optimizer.checked(mean.item(), batch._asdict())
+        if by_hand:
+            if batch.action is not None:
+                slope = torch.zeros_like(values).scatter_(1, batch.action[:, None], slope[:, None])
+            self.optimizer.apply(by_hand.gradients(slope))
+        else:
+            self.optimizer.step((taken * slope).sum() + (0 if extra is None else extra))
         if self.optimizer.steps % self.settings.sync_every == 0:
             self.target.sync(self.settings.tau)
-        return Update(value, errors if errors.ndim == 1 else errors.mean(1))
+        return Update(loss, errors.abs_() if errors.ndim == 1 else errors.abs_().mean(1))
 
     @torch.no_grad()
     def act(

@@ -1,8 +1,9 @@
 """Networks, their target copies, and their weights as arrays."""
 
 import copy
+import functools
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
@@ -13,9 +14,18 @@ from torch import Tensor, nn
 from forestep.checkpoint import Arrays
 from forestep.errors import ForestepError
 
-Activation = Literal["relu", "tanh"]
+Activation = Literal["relu", "tanh", "silu"]
 Network = TypeVar("Network", bound=nn.Module)
 MAX_WEIGHTS = 200_000_000
+# Each activation, and its slope from what its argument holds afterwards: two work in place.
+_ACTIVATIONS: dict[str, tuple[Callable[[Tensor], Tensor], Callable[[Tensor, Tensor], Tensor]]] = {
+    "relu": (
+        torch.relu_,
+        functools.partial(torch.ops.aten.threshold_backward.default, threshold=0),
+    ),
+    "tanh": (torch.tanh_, torch.ops.aten.tanh_backward.default),
+    "silu": (nn.functional.silu, torch.ops.aten.silu_backward.default),
+}
 
 
 class Mlp(nn.Module):
@@ -33,12 +43,47 @@ class Mlp(nn.Module):
         self.layers = nn.ModuleList(nn.Linear(*shape) for shape in shapes)
 
     def forward(self, values: Tensor) -> Tensor:
-        activate = torch.relu_ if self.activation == "relu" else torch.tanh_
+        activate = _ACTIVATIONS[self.activation][0]
         *hidden, last = self.layers
         for layer in hidden:
             values = activate(layer.forward(values))
         output: Tensor = last.forward(values)
         return output
+
+
+class Backprop:
+    """An `Mlp`'s two passes over a batch [rows, inputs], without autograd's cost per operation.
+
+    Make it after `.to(device)`. It shares the network's weights.
+    """
+
+    def __init__(self, network: Mlp) -> None:
+        values = [weight.data for weight in network.parameters()]
+        self._weights = values[::2]
+        self._layers = [
+            (b, weight.t()) for weight, b in zip(values[::2], values[1::2], strict=True)
+        ]
+        self._activate, self._slope = _ACTIVATIONS[network.activation]
+        self._inputs: list[Tensor] = []
+        self._sums: list[Tensor] = []
+
+    def forward(self, values: Tensor) -> Tensor:
+        """The network's output. What each layer took and gave is kept for the way back."""
+        self._inputs, self._sums = [], []
+        for bias, weight in self._layers:
+            self._inputs.append(self._activate(values) if self._sums else values)
+            values = torch.addmm(bias, self._inputs[-1], weight)
+            self._sums.append(values)
+        return values
+
+    def gradients(self, slope: Tensor) -> list[Tensor]:
+        """The gradient of each weight, from that of the last `forward`'s output."""
+        found = []
+        for place in reversed(range(len(self._layers))):
+            found += [slope.sum(0), slope.t().mm(self._inputs[place])]
+            if place:
+                slope = self._slope(slope.mm(self._weights[place]), self._sums[place - 1])
+        return found[::-1]
 
 
 def dueling(value: Tensor, advantage: Tensor, mask: Tensor | None = None) -> Tensor:
