@@ -1,0 +1,30 @@
+"""The one way from a file or a frame to a typed table, and from a frame to a file."""
+
+from forestep.tables.options import ReadOptions
+from forestep.tables.reading import Source, is_frame, read_table, read_tables, sheet_names
+from forestep.tables.table import Key, Table
+from forestep.tables.times import Stamps
+from forestep.tables.unpacking import read_text, table_files
+from forestep.tables.vocabulary import TIME_WORDS, Vocabulary, name_key, role_of, words
+from forestep.tables.writing import check_table_path, write_table
+
+__all__ = [
+    "TIME_WORDS",
+    "Key",
+    "ReadOptions",
+    "Source",
+    "Stamps",
+    "Table",
+    "Vocabulary",
+    "check_table_path",
+    "is_frame",
+    "name_key",
+    "read_table",
+    "read_tables",
+    "read_text",
+    "role_of",
+    "sheet_names",
+    "table_files",
+    "words",
+    "write_table",
+]

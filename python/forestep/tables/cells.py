@@ -1,0 +1,24 @@
+"""What one cell of text is: blank, a number, a time or a word."""
+
+import re
+import unicodedata
+from typing import Literal
+
+from forestep.tables import numbers, spellings
+
+Kind = Literal["empty", "number", "time", "text"]
+
+_NUMBER = re.compile(f"{numbers.pattern('.', named=False)}|{numbers.pattern(',', named=False)}")
+
+
+def kind_of(cell: str) -> Kind:
+    """The kind of a trimmed cell."""
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFKC", cell)
+    if cell.replace(".", "", 1).isdigit():
+        return "number"
+    if cell.lower() in numbers.BLANKS:
+        return "empty"
+    if spellings.is_time(cell):
+        return "time"
+    return "number" if _NUMBER.match(cell) else "text"

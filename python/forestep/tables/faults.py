@@ -1,0 +1,14 @@
+"""A fault that a parser found in a column, before anyone knows its file and line."""
+
+
+class CellError(Exception):
+    """`problem` completes a sentence that begins with the cell's text."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(problem)
+        self.row = int(row)
+        self.problem = problem
+
+
+class AmbiguityError(CellError):
+    """The cell has two readings, and its column does not say which is meant."""

@@ -1,0 +1,89 @@
+"""Numbers as people write them: either decimal mark, thousands marks, currencies, K and M."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from forestep.tables.faults import CellError
+
+BLANKS = frozenset(
+    {"", "null", "nan", "-nan", "nat", "na", "n/a", "#n/a", "<na>", "n.a.", "n/d", "none", "nil"}
+    | {"-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "?", "\\n"}
+)
+_SCALES = {"k": 3, "K": 3, "M": 6, "B": 9, "T": 12, "万": 4, "萬": 4, "亿": 8, "億": 8}
+_SCALES |= {"Mio": 6, "Mrd": 9}
+_CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪฿元円]|zł|kr\.?|Kč|USD|EUR|GBP|CHF|JPY|CNY)"
+_MINUS = "[-\N{MINUS SIGN}\N{EN DASH}]"
+_SPACER = "[ '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
+_OTHER = {".": ",", ",": "."}
+
+AMBIGUOUS = r"^[^0-9]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
+
+
+def pattern(mark: str, named: bool = True) -> str:
+    """A regular expression for a number with this decimal mark, in Python's syntax and polars'."""
+    group = f"(?:[{_OTHER[mark]}]|{_SPACER})"
+    whole = rf"[1-9][0-9]{{0,2}}(?:{group}[0-9]{{2,3}})*{group}[0-9]{{3}}|[0-9]+"
+    digits = rf"(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+    number = (
+        rf"^'?(?P<before>\(|{_MINUS}|\+)? ?{_CURRENCY}? ?(?P<after>\(|{_MINUS})?(?P<digits>{digits})"
+        rf"(?P<scale>{'|'.join(_SCALES)})? ?(?:%|{_CURRENCY})?\)?$"
+    )
+    return number if named else re.sub(r"\?P<\w+>", "?:", number)
+
+
+def proof(mark: str) -> str:
+    """A regular expression for the numbers that can be read with this decimal mark alone."""
+    point, group = f"[{mark}]", f"[{_OTHER[mark]}]"
+    forms = (
+        rf"[0-9]*{point}(?:[0-9]{{1,2}}|[0-9]{{4,}})",
+        rf"(?:0|[0-9]{{4,}}|[0-9]+(?:(?:{group}|{_SPACER})[0-9]{{2,3}})+){point}[0-9]+",
+        rf"[0-9]{{1,3}}(?:{group}[0-9]{{2,3}})+{group}[0-9]{{3}}",
+        rf"[0-9]+{point}[0-9]+[eE][-+]?[0-9]+",
+    )
+    return rf"^[-+( ]*{_CURRENCY}?[- ]*(?:{'|'.join(forms)})[KMB]? ?(?:%|{_CURRENCY})?[ )]*$"
+
+
+_PROOFS = {mark: re.compile(proof(mark), re.MULTILINE) for mark in _OTHER}
+
+
+def proven_marks(cells: Iterable[str]) -> set[str]:
+    """The decimal marks that some of these cells prove."""
+    text = "\n".join(cells)
+    return {mark for mark, form in _PROOFS.items() if mark in text and form.search(text)}
+
+
+def usual_mark(separator: str | None, written: str) -> str | None:
+    """The decimal mark where only the separator speaks: what 1,234 or 1.234 means beside it."""
+    if separator == ",":
+        return "."
+    return written if written == ("," if separator == ";" else ".") else None
+
+
+def parse_numbers(cells: pl.Series, mark: str) -> NDArray[np.float64]:
+    """The value of each cell of text, and NaN for a blank."""
+    plain = cells if mark == "." else cells.str.replace_many([".", ","], ["x", "."])
+    parsed = plain.cast(pl.Float64, strict=False)
+    if parsed.null_count() == cells.null_count():
+        return parsed.to_numpy()
+    values = parsed.to_numpy(writable=True)
+    rows = (parsed.is_null() & cells.is_not_null()).arg_true()
+    dressed = cells.gather(rows).str.normalize("NFKC").str.strip_chars()
+    part = pl.col("parts").struct.field
+    digits = part("digits").str.replace_all(f"[{_OTHER[mark]}]|{_SPACER}", "")
+    # The scale joins as an exponent, so that 65.59K is exactly 65590.
+    power = part("scale").replace_strict({s: f"e{n}" for s, n in _SCALES.items()}, default="")
+    negative = (part("before").fill_null("+") != "+") | part("after").is_not_null()
+    sign = pl.when(negative).then(pl.lit("-")).otherwise(pl.lit(""))
+    number = pl.concat_str(sign, digits.str.replace(",", ".", literal=True), power)
+    parts = dressed.str.extract_groups(pattern(mark)).to_frame("parts")
+    found = parts.select(number.cast(pl.Float64, strict=False)).to_series()
+    if found.has_nulls():
+        wrong = found.is_null() & ~dressed.str.to_lowercase().is_in(list(BLANKS))
+        if wrong.any():
+            raise CellError(rows.filter(wrong)[0], "is not a number")
+    values[rows.to_numpy()] = found.to_numpy()
+    return values

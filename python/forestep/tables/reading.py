@@ -1,0 +1,82 @@
+"""From a path or a frame to tables, whatever the container."""
+
+import itertools
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from forestep.errors import ForestepError
+from forestep.files import StrPath
+from forestep.tables import frames
+from forestep.tables.delimited import read_delimited
+from forestep.tables.grid import Grid
+from forestep.tables.options import ReadOptions
+from forestep.tables.table import Table
+from forestep.tables.unpacking import decode, is_workbook, unpack
+from forestep.tables.vocabulary import TIME_WORDS, Lexicon, Vocabulary, lexicon
+
+Source = Any
+"""A path, or a polars or pandas frame."""
+
+FRAME = "the frame"
+
+
+def is_frame(source: object) -> bool:
+    """Whether `source` is a polars or pandas frame or series."""
+    return isinstance(source, pl.DataFrame | pl.LazyFrame | pl.Series) or hasattr(source, "iloc")
+
+
+def _grids(source: Source, words: Lexicon, options: ReadOptions) -> Iterator[Grid]:
+    if isinstance(source, pl.DataFrame | pl.LazyFrame | pl.Series):
+        frame = source.to_frame() if isinstance(source, pl.Series) else source.lazy().collect()
+        yield frames.from_polars(FRAME, frame, words)
+    elif is_frame(source):
+        yield frames.from_pandas(FRAME, source, words)
+    elif not isinstance(source, str | os.PathLike):
+        raise ForestepError(f"Expected a path or a frame, not {type(source).__name__}.")
+    else:
+        for name, content in unpack(source):
+            if content.startswith((frames.PARQUET, frames.ARROW)):
+                yield frames.from_columnar(name, content, words)
+            elif is_workbook(content):
+                from forestep.tables.workbooks import read_workbook
+
+                yield read_workbook(name, content, words, options.sheet)
+            else:
+                yield read_delimited(name, decode(name, content, options.encoding), words, options)
+
+
+def read_tables(
+    source: Source, vocabulary: Vocabulary = TIME_WORDS, options: ReadOptions | None = None
+) -> Iterator[Table]:
+    """Every table in a source: one, unless it is an archive of several files."""
+    options = options or ReadOptions()
+    chosen = {f"={role}": (str(name),) for role, name in options.columns.items()}
+    # The names that the user gave help to find the header too.
+    for grid in _grids(source, lexicon({**vocabulary, **chosen}), options):
+        yield Table(grid.without_gaps(), vocabulary, options)
+
+
+def read_table(
+    source: Source, vocabulary: Vocabulary = TIME_WORDS, options: ReadOptions | None = None
+) -> Table:
+    """The table in a text file, a workbook, a Parquet file, an archive or a frame.
+
+    `vocabulary` maps each role that the caller knows to the names that its column may have.
+    """
+    table, *others = itertools.islice(read_tables(source, vocabulary, options), 2)
+    if others:
+        raise ForestepError(f"{source}: the archive holds several tables. Unpack the one to read.")
+    return table
+
+
+def sheet_names(path: StrPath) -> list[str]:
+    """The sheets of a workbook, and none for any other file."""
+    name, content = next(unpack(path))
+    if not is_workbook(content):
+        return []
+    from forestep.tables.workbooks import sheets
+
+    return sheets(name, content)

@@ -1,0 +1,129 @@
+"""From a path to bytes, through any compression, and from bytes to text."""
+
+import importlib
+import io
+import lzma
+import os
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path, PurePath
+from typing import IO
+
+from forestep.errors import ForestepError
+from forestep.files import StrPath
+from forestep.tables import limits
+
+_COMPRESSORS = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\xfd7zXZ": "lzma"}
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".prn", ".parquet", ".pq", ".feather", ".arrow"}
+_TABLE_SUFFIXES |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zip"}
+_DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+_CHUNK = 1 << 24
+_HELD_UNCOUNTED = 1 << 28
+_ENCODING_EVIDENCE = 1 << 22
+
+
+def table_files(names: Iterable[str]) -> list[str]:
+    """Those of a folder's or an archive's files that hold tables, in order."""
+    paths = [
+        path
+        for path in map(PurePath, sorted(names))
+        if path.suffix.lower() in _TABLE_SUFFIXES
+        and not path.name.lower().startswith((".", "~$", "readme", "license", "licence"))
+    ]
+    # Vendors put a report, NAME.txt, beside NAME.csv.
+    sheets = {path.with_suffix("") for path in paths if path.suffix.lower() == ".csv"}
+    return [
+        path.as_posix()
+        for path in paths
+        if path.suffix.lower() != ".txt" or path.with_suffix("") not in sheets
+    ]
+
+
+def is_workbook(content: bytes) -> bool:
+    """Whether bytes that `unpack` gave are a spreadsheet's."""
+    return content.startswith((_ZIP, _OLD_EXCEL))
+
+
+def _inflate(source: str, open_stream: Callable[[], IO[bytes]]) -> bytes:
+    """A stream's bytes. A large one is measured before it is held, so a refusal needs no memory."""
+    with open_stream() as stream:
+        content = stream.read(_HELD_UNCOUNTED)
+        size = len(content)
+        if size < _HELD_UNCOUNTED:
+            return content
+        del content
+        while chunk := stream.read(_CHUNK):
+            size += len(chunk)
+            limits.check_limit(source, size, limits.MAX_UNPACKED_BYTES, "bytes once unpacked")
+    with open_stream() as stream:
+        return stream.read(size)
+
+
+def _members(source: str, content: bytes) -> Iterator[tuple[str, bytes]]:
+    for magic, module in _COMPRESSORS.items():
+        if content.startswith(magic):
+            opener = importlib.import_module(module).open
+            yield source, _inflate(source, lambda: opener(io.BytesIO(content)))  # noqa: B023
+            return
+    if not content.startswith(_ZIP):
+        yield source, content
+        return
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        files = {member.filename: member for member in archive.infolist() if not member.is_dir()}
+        size = sum(member.file_size for member in files.values())
+        limits.check_limit(source, size, limits.MAX_UNPACKED_BYTES, "bytes once unpacked")
+        if _WORKBOOK_PARTS & files.keys():
+            yield source, content
+            return
+        names = list(files) if len(files) == 1 else table_files(files)
+        if not names:
+            raise ForestepError(f"{source}: the archive holds no table.")
+        for name in names:
+            with archive.open(files[name]) as member:
+                yield f"{source}/{name}", member.read(files[name].file_size)
+
+
+def unpack(path: StrPath) -> Iterator[tuple[str, bytes]]:
+    """The name and the bytes of a file, or of each table in an archive."""
+    source = os.fspath(path)
+    try:
+        limits.check_limit(source, Path(source).stat().st_size, limits.MAX_BYTES, "bytes")
+        content = Path(source).read_bytes()
+    except FileNotFoundError:
+        raise ForestepError(f"{source}: no such file.") from None
+    except (OSError, ValueError) as error:
+        raise ForestepError(f"{source}: {getattr(error, 'strerror', error)}.") from None
+    try:
+        yield from _members(source, content)
+    except _DAMAGE as error:
+        raise ForestepError(f"{source}: cannot unpack it; is it cut short? ({error})") from None
+
+
+def decode(source: str, content: bytes, encoding: str | None = None) -> str:
+    """Bytes as text."""
+    import chardet
+
+    encoding = encoding or chardet.detect(content, max_bytes=_ENCODING_EVIDENCE)["encoding"]
+    if encoding is None:
+        raise ForestepError(f"{source}: this is no text table, Parquet file or workbook.")
+    try:
+        return content.decode(encoding).removeprefix("\ufeff")
+    except LookupError:
+        raise ForestepError(f"Unknown encoding {encoding!r}.") from None
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise ForestepError(
+            f"{source}, line {line}: this is not {encoding} text. Name the encoding, as in "
+            "--encoding utf-8."
+        ) from None
+
+
+def read_text(path: StrPath, encoding: str | None = None) -> str:
+    """The text of a file, which may be compressed."""
+    (source, content), *others = unpack(path)
+    if others:
+        raise ForestepError(f"{path}: the archive holds several files. Unpack the one to read.")
+    return decode(source, content, encoding)
