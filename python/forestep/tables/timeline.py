@@ -85,24 +85,24 @@ def _from_parts(table: "Table", parts: dict[str, list[int]]) -> tuple[Stamps, li
 
 
 def _choose(table: "Table", found: dict[int, Stamps]) -> tuple[int, Stamps]:
-    """The column that tells the most rows apart. A zoned one wins a tie, and keeps the other's clock."""
+    """Of the columns that tell the rows apart best, one that is zoned, or else the best named."""
     if len(found) == 1:
         return next(iter(found.items()))
-    best = max(found, key=lambda place: (_distinct(found[place]), found[place].zoned))
+    counts = {place: _distinct(stamps) for place, stamps in found.items()}
+    fine = [place for place in found if counts[place] > 0.9 * max(counts.values())]
+    best = max(fine, key=lambda place: found[place].zoned)
     stamps = found[best]
-    for place, other in found.items():
-        if place == best or other.zoned == stamps.zoned or _is_daily(other):
-            continue
+    for place in fine:
+        other = found[place]
         differing = int((other.time != stamps.time).sum())
+        if not differing or other.zoned == stamps.zoned or _is_daily(other):
+            continue
         if 2 * differing < len(table):
-            if differing:
-                table.note(
-                    f"{table.names[place]!r} and {table.names[best]!r} disagree on {differing:,} "
-                    f"row(s). Used {table.names[best]!r}, which repeats no more often."
-                )
-            return best, stamps._replace(zoned=True)
-        if stamps.zoned and (abs(other.time - stamps.time) <= np.timedelta64(14, "h")).all():
-            return best, stamps._replace(local=other.local)
+            names = f"{table.names[best]!r}, from which {table.names[place]!r}"
+            table.note(f"Took the time from {names} differs in {differing:,} row(s).")
+        elif (abs(other.time - stamps.time) <= np.timedelta64(14, "h")).all():
+            # The same instants, on the source's own clock.
+            stamps = stamps._replace(local=other.local)
     return best, stamps
 
 

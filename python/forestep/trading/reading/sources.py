@@ -1,0 +1,183 @@
+"""`read_bars`: from paths, folders, patterns and frames to the bars of each symbol."""
+
+import glob
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+from forestep.errors import ForestepError, unknown
+from forestep.tables import ReadOptions, Source, is_frame, read_tables, table_files
+from forestep.trading.bars import Bars
+from forestep.trading.reading.adjusting import apply_adjustment
+from forestep.trading.reading.cleaning import Duplicates, clean
+from forestep.trading.reading.columns import NoBarsError, symbol_rows
+from forestep.trading.reading.naming import name_symbols
+from forestep.trading.reading.plugins import Reader, Readers
+from forestep.trading.reading.rows import Rows, join
+from forestep.trading.reading.vocabulary import BAR_WORDS, PRICES
+
+_FIELDS = (*PRICES, "volume", "spread", "dividend", "split")
+
+
+@dataclass(frozen=True)
+class _Item:
+    """One file or frame to read."""
+
+    source: Source
+    symbol: str | None = None
+    in_folder: bool = False
+
+
+def _in_folder(folder: Path, readers: Readers) -> list[Path]:
+    """The tables in a folder, or where it has none, those in the folders below it."""
+    entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    tables = set(table_files(path.name for path in entries))
+    files = [p for p in entries if p.is_file() and (p.name in tables or readers.claim(p))]
+    below = (path for path in entries if path.is_dir() and not path.is_symlink())
+    return files or [file for inner in below for file in _in_folder(inner, readers)]
+
+
+def _items(source: Source, readers: Readers, symbol: str | None = None) -> Iterator[_Item]:
+    if is_frame(source):
+        yield _Item(source, symbol)
+    elif isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        if os.path.isdir(path):  # noqa: PTH112 (it never raises)
+            files = _in_folder(path, readers)
+            if not files:
+                raise ForestepError(f"{source}: the folder holds no table.")
+            yield from (_Item(file, symbol, in_folder=True) for file in files)
+        elif not os.path.exists(path) and any(sign in str(path) for sign in "*?["):  # noqa: PTH110
+            matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207
+            if not matches:
+                raise ForestepError(f"{source}: no file matches.")
+            for match in matches:
+                yield from _items(match, readers, symbol)
+        else:
+            yield _Item(path, symbol)
+    elif isinstance(source, Mapping):
+        for name, part in source.items():
+            yield from _items(part, readers, str(name))
+    elif isinstance(source, list | tuple | set | Iterator):
+        for part in source:
+            yield from _items(part, readers, symbol)
+    else:
+        raise ForestepError(f"Expected a path or a frame, not {type(source).__name__}.")
+
+
+class _Collection:
+    """What has been read so far."""
+
+    def __init__(self, readers: Readers, options: ReadOptions) -> None:
+        self.readers = readers
+        self.options = options
+        self.rows: list[Rows] = []
+        self.finished: dict[str, Bars] = {}
+        self.notes = readers.notes
+
+    def add(self, item: _Item) -> None:
+        source, name = item.source, None
+        if isinstance(source, Path) and (reader := self.readers.claim(source)):
+            source, name = self.readers.read(reader, source), str(source)
+            if isinstance(source, Mapping):
+                self._add_finished(item, source)
+                return
+        found: list[Rows] = []
+        try:
+            for table in read_tables(source, BAR_WORDS, self.options):
+                table.source = name or table.source
+                found += symbol_rows(table)
+        except NoBarsError:
+            if not item.in_folder:
+                raise
+            self.notes.append(f"Left out {item.source}: it has no columns of prices.")
+        if item.symbol and len({rows.symbol for rows in found}) > 1:
+            raise ForestepError(f"{found[0].sources[0]}: it holds more symbols than {item.symbol}.")
+        for rows in found:
+            rows.symbol = item.symbol or rows.symbol or ("asset" if is_frame(item.source) else None)
+        self.rows += found
+
+    def _add_finished(self, item: _Item, found: Mapping[str, Bars]) -> None:
+        for symbol, bars in found.items():
+            if len(found) == 1 and (item.symbol or symbol == "asset"):
+                symbol = item.symbol or item.source.stem
+            if symbol in self.finished:
+                raise ForestepError(
+                    f"{item.source}: {symbol} is in another file too. A reader's files are joined "
+                    "only if it returns frames."
+                )
+            self.finished[symbol] = bars[:]
+            self.finished[symbol].symbol = symbol
+
+    def by_symbol(self) -> dict[str, list[Rows]]:
+        unnamed = [rows for rows in self.rows if rows.symbol is None]
+        for rows, symbol in zip(unnamed, name_symbols(unnamed), strict=True):
+            rows.symbol = symbol
+        groups: dict[str, list[Rows]] = {}
+        for rows in self.rows:
+            groups.setdefault(str(rows.symbol), []).append(rows)
+        return groups
+
+
+def _to_bars(symbol: str, rows: Rows, repairs: list[str], adjust: bool) -> Bars:
+    adjusted = apply_adjustment(rows, adjust)
+    arrays: dict[str, Any] = {role: rows.values[role] for role in _FIELDS if role in rows.values}
+    arrays["time"] = rows.time
+    if rows.local is not rows.time:
+        arrays["local_time"] = rows.local
+    for array in arrays.values():
+        array.flags.writeable = False  # Bars then shares it.
+    bars = Bars(symbol=symbol, adjusted=adjusted, **arrays)
+    origin = rows.sources[0] if len(rows.sources) == 1 else f"{len(rows.sources):,} files"
+    dirty = [f"Dirty bars: {'; '.join(repairs)}."] if repairs else []
+    bars.notes = (
+        f"Read {len(bars):,} bars of {symbol} from {origin}.",
+        *rows.notes,
+        *filter(None, [" ".join([*dirty, *bars.notes])]),
+    )
+    return bars
+
+
+def read_bars(
+    source: Source | Iterable[Source] | Mapping[str, Source],
+    adjust: bool = True,
+    *,
+    duplicates: Duplicates = "refuse",
+    reader: str | Reader | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    **options: Any,
+) -> Any:
+    """Read `Bars`, or a dict from symbol to `Bars` where the source holds several symbols.
+
+    `source` is a path, a folder, a glob pattern, a pandas or polars frame, a list of those, or a
+    mapping from symbol to those. `adjust` scales prices by an adjusted close where there is one.
+    `duplicates` keeps the "first" or "last" of different bars with one stamp. `reader` names a
+    plugin. `options` are those of `ReadOptions`: columns, date_format, timezone, decimal, sheet
+    and encoding. `Bars.notes` says how the source was understood, and what was repaired.
+    """
+    for name in options.keys() - ReadOptions.__dataclass_fields__:
+        raise ForestepError(unknown("reading option", name, ReadOptions.__dataclass_fields__))
+    if duplicates not in get_args(Duplicates):
+        raise ForestepError(unknown("rule for duplicates", duplicates, get_args(Duplicates)))
+    collection = _Collection(Readers(reader), ReadOptions(**options))
+    items = list(_items(source, collection.readers))
+    for done, item in enumerate(items, 1):
+        collection.add(item)
+        if progress:
+            progress(done, len(items))
+    found = collection.finished
+    for symbol, parts in collection.by_symbol().items():
+        if symbol in found:
+            raise ForestepError(f"{parts[0].sources[0]}: a reader plugin has read {symbol} too.")
+        rows, repairs = clean(join(parts), duplicates)
+        if len(rows):
+            found[symbol] = _to_bars(symbol, rows, repairs, adjust)
+        else:
+            collection.notes.append(f"Left out {symbol}: no row of {rows.sources[0]} has a close.")
+    if not found:
+        raise ForestepError(" ".join(["There are no bars.", *collection.notes[:3]]))
+    first = next(iter(found.values()))
+    first.notes += tuple(collection.notes)
+    return found if len(found) > 1 or isinstance(source, Mapping) else first
