@@ -11,4 +11,6 @@ inline py::tuple to_python(jobshop::Plan&& plan) {
                         to_numpy(std::move(plan.end)));
 }
 
+void bind_dispatch(py::module_ module);
+
 }  // namespace forestep::bindings

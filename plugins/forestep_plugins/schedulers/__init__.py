@@ -2,7 +2,21 @@
 
 from forestep import Plugin, hookimpl
 
+_RULES = {
+    "spt": "Rule: the shortest operation first.",
+    "edd": "Rule: the earliest due time first.",
+    "fifo": "Rule: first come, first served.",
+    "mwkr": "Rule: the order with the most work left first.",
+    "atc": "Rule: apparent tardiness cost, which weighs slack, weight and duration.",
+    "random": "Rule: a random operation on a random machine.",
+}
+
 
 @hookimpl
 def forestep_plugins() -> list[Plugin]:
-    return []
+    return [
+        *(
+            Plugin("scheduler", name, f"{__name__}.rules:{name.title()}", summary)
+            for name, summary in _RULES.items()
+        ),
+    ]
