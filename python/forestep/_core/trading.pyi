@@ -1,0 +1,110 @@
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+SIZINGS: tuple[str, ...]
+VALIDITIES: tuple[str, ...]
+REASONS: tuple[str, ...]
+OBSTACLES: tuple[str, ...]
+
+_Exits = tuple[object, object, object, object]
+_Records = NDArray[np.void]
+
+class Market:
+    def __init__(
+        self,
+        time: NDArray[np.int64],
+        instruments: list[tuple[str, dict[str, NDArray[Any]], Mapping[str, float]]],
+        first_step: int,
+        cash: float,
+        deposits: list[tuple[int, float]],
+        better_path: bool,
+        /,
+    ) -> None: ...
+
+class Run:
+    def __init__(self, market: Market, /) -> None: ...
+    def add_rules(
+        self,
+        signals: tuple[NDArray[np.bool_] | None, ...],
+        sizing: int,
+        columns: tuple[object, ...],
+        max_bars: int | None,
+        entry_bars: int | None,
+        /,
+    ) -> None: ...
+    def set_weights(self, weights: NDArray[np.float64], /) -> None: ...
+    def advance(
+        self,
+        steps: int,
+        on_bar: Callable[[Any], object] | None,
+        on_fill: Callable[..., object] | None,
+        context: object,
+        /,
+    ) -> bool: ...
+    def finish(
+        self,
+    ) -> tuple[NDArray[np.float64], _Records, _Records, _Records, _Records, tuple[Any, ...]]: ...
+    def submit(
+        self,
+        symbol: int,
+        side: int,
+        sizing: int,
+        size: object,
+        limit: object,
+        stop: object,
+        trail: object,
+        exits: _Exits,
+        on_close: bool,
+        validity: int,
+        until: int,
+        oco: int,
+        /,
+    ) -> int: ...
+    def modify(
+        self, symbol: int, order: int, qty: object, limit: object, stop: object, exits: _Exits, /
+    ) -> bool: ...
+    def waiting(self, symbol: int, /) -> list[int]: ...
+    def cancel(self, symbol: int, order: int, /) -> None: ...
+    def close_position(self, symbol: int, on_close: bool, /) -> int: ...
+    def set_exits(self, symbol: int, exits: _Exits, /) -> int: ...
+    def set_target(self, symbol: int, amount: object, is_weight: bool, /) -> None: ...
+
+class AccountView:
+    @property
+    def index(self) -> int: ...
+    @property
+    def cash(self) -> float: ...
+    @property
+    def equity(self) -> float: ...
+    @property
+    def position(self) -> float: ...
+    @property
+    def entry_price(self) -> float: ...
+    @property
+    def has_bar(self) -> bool: ...
+    @property
+    def open(self) -> float: ...
+    @property
+    def high(self) -> float: ...
+    @property
+    def low(self) -> float: ...
+    @property
+    def close(self) -> float: ...
+    @property
+    def volume(self) -> float: ...
+
+class SeriesView:
+    @property
+    def now(self) -> float: ...
+    def ago(self, bars: int, /) -> float: ...
+
+def attach_account(view: AccountView, run: Run, symbol: int, /) -> None: ...
+def attach_series(
+    view: SeriesView, run: Run, symbol: int, values: NDArray[np.float64], /
+) -> None: ...
+def measure_curve(
+    curve: NDArray[np.float64], floor: float, /
+) -> tuple[float, float, float, float, int]: ...

@@ -1,0 +1,116 @@
+#include "core/trading/statistics.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/dispatch.hpp"
+
+namespace forestep::trading {
+
+namespace {
+
+// A fixed width keeps the order of the sums, and so their bits, the same on every processor.
+using Lanes = double __attribute__((vector_size(32)));
+constexpr int kLanes = 4;
+
+struct Moments {
+  double sum, squares, downside;
+};
+
+FORESTEP_KERNEL Moments sum_returns(const double* curve, int returns, double floor) {
+  Lanes sum{}, squares{}, downside{};
+  int step = 0;
+  for (; step + kLanes <= returns; step += kLanes) {
+    Lanes before, after;
+    std::memcpy(&before, curve + step, sizeof before);
+    std::memcpy(&after, curve + step + 1, sizeof after);
+    const Lanes change = (after - before) / before, excess = change - floor;
+    const Lanes loss = excess < 0 ? excess : Lanes{};
+    sum += change;
+    squares += change * change;
+    downside += loss * loss;
+  }
+  Moments total{};
+  for (int lane = 0; lane < kLanes; ++lane) {
+    total.sum += sum[lane];
+    total.squares += squares[lane];
+    total.downside += downside[lane];
+  }
+  for (; step < returns; ++step) {
+    const double change = (curve[step + 1] - curve[step]) / curve[step];
+    const double loss = std::min(change - floor, 0.0);
+    total.sum += change;
+    total.squares += change * change;
+    total.downside += loss * loss;
+  }
+  return total;
+}
+
+struct Drawdowns {
+  double deepest = 0;
+  int longest = 0;
+  int solvent = 0;  // the steps before the curve first reaches zero
+};
+
+FORESTEP_KERNEL Drawdowns find_drawdowns(const double* curve, int steps) {
+  constexpr int kBlock = 16;
+  Drawdowns found{.solvent = steps};
+  double peak = curve[0], alarm = peak;  // only a value below `alarm` sets a record
+  int peak_step = 0;
+  for (int start = 0; start < steps; start += kBlock) {
+    const int end = std::min(start + kBlock, steps);
+    if (end - start == kBlock) {
+      // Most of a curve lies between its records.
+      std::int64_t outside = 0;
+      for (int step = 0; step < kBlock; ++step) {
+        outside |= (curve[start + step] >= peak) | (curve[start + step] < alarm);
+      }
+      if (!outside) continue;
+    }
+    for (int step = start; step < end; ++step) {
+      if (curve[step] >= peak) {
+        found.longest = std::max(found.longest, step - peak_step - 1);
+        peak = curve[step];
+        peak_step = step;
+        alarm = peak * (1 - found.deepest);
+      } else if (curve[step] < alarm) {
+        alarm = curve[step];
+        found.deepest = std::max(found.deepest, (peak - alarm) / peak);
+        if (alarm <= 0) found.solvent = std::min(found.solvent, step);
+      }
+    }
+  }
+  found.longest = std::max(found.longest, steps - 1 - peak_step);
+  return found;
+}
+
+}  // namespace
+
+CurveStatistics measure_curve(std::span<const double> curve, double floor) {
+  const int steps = static_cast<int>(curve.size());
+  if (steps < 2 || !(curve[0] > 0)) return {kNone, kNone, kNone, 0, 0};
+  const Drawdowns drawdowns = find_drawdowns(curve.data(), steps);
+  const int returns = std::min(drawdowns.solvent, steps - 1);
+  const Moments moments = sum_returns(curve.data(), returns, floor);
+  const double mean = moments.sum / returns;
+  const double spread = moments.squares - moments.sum * mean;
+  const double variance = spread > 1e-12 * moments.squares ? spread / (returns - 1) : 0;
+  return {mean, returns > 1 ? std::sqrt(variance) : kNone, std::sqrt(moments.downside / returns),
+          drawdowns.deepest, drawdowns.longest};
+}
+
+TradeStatistics measure_trades(std::span<const Trade> trades) {
+  TradeStatistics totals;
+  if (!trades.empty()) totals.best = totals.worst = trades.front().pnl;
+  for (const Trade& trade : trades) {
+    totals.wins += trade.pnl > 0;
+    totals.won += std::max(trade.pnl, 0.0);
+    totals.lost -= std::min(trade.pnl, 0.0);
+    totals.best = std::max(totals.best, trade.pnl);
+    totals.worst = std::min(totals.worst, trade.pnl);
+    totals.steps += trade.exit_step - trade.entry_step;
+  }
+  return totals;
+}
+
+}  // namespace forestep::trading
