@@ -1,6 +1,31 @@
-"""Backtesting, scheduling and forecasting with Python plugins on a C++ core."""
+"""Backtesting, scheduling and forecasting with Python plugins on a C++ core.
 
-from forestep.errors import ForestepError, PluginError
-from forestep.hooks import Plugin, hookimpl
+The names of trading stand here; see also `forestep.indicators`, `.jobshop` and `.forecast`.
+"""
 
-__all__ = ["ForestepError", "Plugin", "PluginError", "hookimpl"]
+import importlib
+import importlib.util
+from typing import TYPE_CHECKING
+
+from forestep.errors import ForestepError as ForestepError
+from forestep.errors import PluginError as PluginError
+from forestep.hooks import Plugin as Plugin
+from forestep.hooks import hookimpl as hookimpl
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from forestep.trading import *  # noqa: F403
+else:
+    # Loaded on first use, so that a command pays only for its own domain.
+    def __getattr__(name: str) -> object:
+        if name.isidentifier() and not name.startswith("__"):
+            if importlib.util.find_spec(f"forestep.{name}"):
+                return importlib.import_module(f"forestep.{name}")
+            trading = importlib.import_module("forestep.trading")
+            if name in trading.__all__:
+                return globals().setdefault(name, getattr(trading, name))
+        raise AttributeError(f"module 'forestep' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *importlib.import_module("forestep.trading").__all__})

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 _EXTRA_MODULES = {
-    "rl": ("torch", "gymnasium", "safetensors"),
+    "rl": ("torch", "gymnasium"),
     "backtrader": ("backtrader",),
     "dask": ("distributed",),
 }

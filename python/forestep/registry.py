@@ -6,6 +6,7 @@ import importlib.metadata
 import os
 import pkgutil
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -32,8 +33,8 @@ class Registry:
     def __init__(self) -> None:
         self.entries: list[Entry] = []
         self.broken: dict[str, str] = {}
-        self._manager = pluggy.PluginManager("forestep")
-        self._manager.add_hookspecs(hooks)
+        self.manager = pluggy.PluginManager("forestep")
+        self.manager.add_hookspecs(hooks)
         disabled = os.environ.get("FORESTEP_DISABLE_PLUGINS", "").split(",")
         for point in importlib.metadata.entry_points(group="forestep"):
             if point.name not in disabled:
@@ -45,18 +46,18 @@ class Registry:
 
     def add(self, provider: object, source: str) -> None:
         """Register a module or object that implements the hooks."""
-        others = self._manager.get_plugins()
+        others = self.manager.get_plugins()
         try:
-            self._manager.register(provider)
-            self._manager.check_pending()
-            offers = self._manager.subset_hook_caller("forestep_plugins", others)()
+            self.manager.register(provider)
+            self.manager.check_pending()
+            offers = self.manager.subset_hook_caller("forestep_plugins", others)()
             entries = [Entry(plugin, source) for offer in offers for plugin in offer]
             for entry in entries:
                 if entry.plugin.kind not in KINDS:
                     raise PluginError(unknown("plugin kind", entry.plugin.kind, KINDS))
         except BaseException:
-            if provider not in others and self._manager.is_registered(provider):
-                self._manager.unregister(provider)
+            if provider not in others and self.manager.is_registered(provider):
+                self.manager.unregister(provider)
             raise
         self.entries += entries
 
@@ -78,26 +79,6 @@ class Registry:
             raise PluginError("\n".join([unknown(kind, name, self.names(kind)), *failures]))
         return found[0].plugin
 
-    def load(self, kind: str, name: str) -> Any:
-        """The class or function behind a plugin's name or `file.py:Class`."""
-        if is_file_reference(name):
-            target = load_reference(name)
-        else:
-            plugin = self.find(kind, name)
-            if plugin.extra:
-                require_extra(plugin.extra, name)
-            target = plugin.target
-            if isinstance(target, str):
-                with blame(f"The {kind} {name}"):
-                    target = pkgutil.resolve_name(target)
-        if is_kind(kind, target):
-            return target
-        if adapted := self._manager.hook.forestep_adapt(kind=kind, target=target):
-            return adapted
-        base = KINDS[kind]
-        need = f"a class derived from {base.replace(':', '.')}" if base else "a function"
-        raise PluginError(f"{name} is no {kind}: it must be {need}.")
-
 
 @functools.cache
 def installed() -> Registry:
@@ -107,7 +88,27 @@ def installed() -> Registry:
 
 def load(kind: str, name: str) -> Any:
     """The class or function behind a plugin's name or `file.py:Class`."""
-    return installed().load(kind, name)
+    if is_file_reference(name):
+        return adapt(kind, load_reference(name), name)
+    plugin = installed().find(kind, name)
+    if plugin.extra:
+        require_extra(plugin.extra, name)
+    with blame(f"The {kind} {name}"):
+        target = (
+            pkgutil.resolve_name(plugin.target) if isinstance(plugin.target, str) else plugin.target
+        )
+    return adapt(kind, target, name)
+
+
+def adapt(kind: str, target: object, name: str) -> Any:
+    """`target` itself if it is of this kind, or else what an adapter plugin makes of it."""
+    if is_kind(kind, target):
+        return target
+    if adapted := installed().manager.hook.forestep_adapt(kind=kind, target=target):
+        return adapted
+    base = KINDS[kind]
+    need = f"a class derived from {base.replace(':', '.')}" if base else "a function"
+    raise PluginError(f"{name} is no {kind}: it must be {need}.")
 
 
 def create(kind: str, name: str, /, **params: Any) -> Any:
@@ -128,6 +129,12 @@ def is_kind(kind: str, target: object) -> bool:
 def is_file_reference(name: str) -> bool:
     """Whether `name` is `file.py:Class`, or the file alone."""
     return name.endswith(".py") or name.rpartition(":")[0].endswith(".py")
+
+
+def source_files(name: str, params: Mapping[str, str]) -> list[str]:
+    """The paths that a plugin may read, and that no output may replace: its file, its parameters."""
+    file = name.rpartition(":")[0] if is_file_reference(name) else ""
+    return [path for path in (file, *params.values()) if os.path.isfile(path)]  # noqa: PTH113
 
 
 def load_reference(reference: str) -> Any:

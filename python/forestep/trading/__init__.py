@@ -1,7 +1,36 @@
 """Bars, strategies, the broker and backtests."""
 
+from forestep.trading.backtesting import backtest
 from forestep.trading.bars import Bars
+from forestep.trading.context import Context, Fill, Order
+from forestep.trading.engine import Engine, Session
+from forestep.trading.market import Market
 from forestep.trading.reading import Reader, read_bars
+from forestep.trading.result import Result
+from forestep.trading.rules import Rules, percent, points
 from forestep.trading.sample import sample_bars
+from forestep.trading.settings import Settings
+from forestep.trading.strategy import Strategy, Track
+from forestep.trading.universe import Universe
 
-__all__ = ["Bars", "Reader", "read_bars", "sample_bars"]
+__all__ = [
+    "Bars",
+    "Context",
+    "Engine",
+    "Fill",
+    "Market",
+    "Order",
+    "Reader",
+    "Result",
+    "Rules",
+    "Session",
+    "Settings",
+    "Strategy",
+    "Track",
+    "Universe",
+    "backtest",
+    "percent",
+    "points",
+    "read_bars",
+    "sample_bars",
+]

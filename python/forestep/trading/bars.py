@@ -1,13 +1,16 @@
 """The price bars of one symbol."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from forestep.errors import ForestepError
+from forestep.trading.clock import stamp_text
+from forestep.trading.timeframes import Groups
 
 Floats = NDArray[np.float64]
 Times = NDArray[np.datetime64]
@@ -29,6 +32,19 @@ def _frozen(name: str, values: ArrayLike, dtype: np.dtype[Any]) -> NDArray[Any]:
     if array.ndim != 1:
         raise ForestepError(f"Bars: {name} must be one-dimensional, not of shape {array.shape}.")
     array.flags.writeable = False
+    return array
+
+
+def one_each(values: ArrayLike, count: int, name: str) -> Floats:
+    """`values` as contiguous floats, checked to hold `count` of them."""
+    try:
+        array = np.asarray(values, dtype=float, order="C")
+    except (TypeError, ValueError) as error:
+        raise ForestepError(f"{name} must give numbers ({error}).") from None
+    if array.shape != (count,):
+        raise ForestepError(
+            f"{name} must give one value for each of the {count:,} bars, not shape {array.shape}."
+        )
     return array
 
 
@@ -73,26 +89,29 @@ class Bars:
         self.symbol = symbol
         self.adjusted = adjusted
         self.notes = tuple(notes)
+        self.zoned = local_time is not None
         self.time = _frozen("time", time, TIME_UNIT)
         self.local_time = (
             self.time if local_time is None else _frozen("local_time", local_time, TIME_UNIT)
         )
+        self._source_time = self.time
         volume = np.zeros(len(self.time)) if volume is None else volume
         given = (open, high, low, close, volume, spread, dividend, split)
         for name, values in zip((*_PRICES, "volume", *_OPTIONAL), given, strict=True):
             absent = values is None and name in _OPTIONAL
             setattr(self, name, None if absent else _frozen(name, values, np.dtype(float)))  # type: ignore[arg-type]
         self._check()
-        self._widen_ranges()
+        self._note_narrow_ranges()
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """Every array that the bars have, by name."""
-        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        names = ("time", "local_time", *_PRICES, "volume", *_OPTIONAL)
+        return {name: array for name in names if (array := getattr(self, name)) is not None}
 
     def _require(self, sound: NDArray[np.bool_], problem: str, shift: int = 0) -> None:
         if not sound.all():
             bar = int(sound.argmin()) + shift
-            stamp = np.datetime_as_string(self.time[bar], unit="auto")
+            stamp = stamp_text(self.time[bar])
             raise ForestepError(f"Bars of {self.symbol}: {problem} at bar {bar} ({stamp}).")
 
     def _check(self) -> None:
@@ -110,15 +129,72 @@ class Bars:
         self._require(ticks[1:] > ticks[:-1], "time does not increase", shift=1)
         self._require(self.high >= self.low, "high is below low")
 
-    def _widen_ranges(self) -> None:
-        """The open and the close were traded, so a range that leaves them out is too narrow."""
+    def _note_narrow_ranges(self) -> None:
         outside = (self.open > self.high) | (self.close > self.high)
         outside |= (self.open < self.low) | (self.close < self.low)
-        if count := np.count_nonzero(outside):
-            self.high = np.maximum(self.high, np.maximum(self.open, self.close))
-            self.low = np.minimum(self.low, np.minimum(self.open, self.close))
-            self.high.flags.writeable = self.low.flags.writeable = False
-            self.notes += (f"Widened the range of {count:,} bar(s) to hold the open and close.",)
+        self._narrow_ranges = int(np.count_nonzero(outside))
+        note = f"{self._narrow_ranges:,} bar(s) open or close outside their range, which orders take to hold both."
+        if self._narrow_ranges and note not in self.notes:
+            self.notes += (note,)
+
+    def traded_range(self) -> tuple[Floats, Floats]:
+        """Low and high, widened where the source's leave out the open or the close."""
+        if not self._narrow_ranges:
+            return self.low, self.high
+        ends = (self.open, self.close)
+        return np.minimum.reduce((self.low, *ends)), np.maximum.reduce((self.high, *ends))
+
+    @cached_property
+    def interval(self) -> np.timedelta64:
+        """The length of a bar: the shortest step between two. A slice keeps its source's."""
+        if len(self._source_time) < 2:
+            return np.timedelta64(0, "us")
+        return np.timedelta64(int(np.diff(self._source_time.view(np.int64)).min()), "us")
+
+    def per_bar(self, values: ArrayLike, name: str) -> Floats:
+        """`values` as floats, checked to hold one for each bar."""
+        return one_each(values, len(self), name)
+
+    def renamed(self, symbol: str) -> Self:
+        """The same bars under another name."""
+        renamed = copy.copy(self)
+        renamed.symbol = symbol
+        return renamed
+
+    def resample(self, period: str) -> "Bars":
+        """Longer bars, by the source's own clock: "15m", "4h", "1d", "1w", "1mo", "1q" or "1y".
+
+        Inside a strategy use `timeframe`, which hides each of them until it has closed.
+        """
+        return self._merge(Groups.of(self.time, self.local_time, period))
+
+    def timeframe(self, period: str, compute: Callable[["Bars"], ArrayLike]) -> Floats:
+        """For each bar, what `compute` gave for the last longer bar that had closed by its close.
+
+        `bars.timeframe("1d", lambda days: ta.sma(days.close, 20))`
+        """
+        groups = Groups.of(self.time, self.local_time, period)
+        longer = self._merge(groups)
+        values = longer.per_bar(compute(longer), "The function given to timeframe")
+        return np.append(values, np.nan)[groups.latest_closed(self.local_time, self.interval)]
+
+    def _merge(self, groups: Groups) -> "Bars":
+        if len(self) and 1.2 * (groups.end[0] - groups.start[0]) < self.interval:
+            raise ForestepError(f"Bars of {self.interval.item()} cannot make shorter ones.")
+        arrays = self.arrays()
+        arrays["low"], arrays["high"] = self.traded_range()
+        if self.split is not None and not self.adjusted:
+            # A longer bar that holds a split is all in the shares of its end.
+            shares = np.cumprod(self.split)
+            scale = shares / np.repeat(shares[groups.last], groups.last - groups.first + 1)
+            arrays |= {
+                name: arrays[name] * scale for name in (*_PRICES, "dividend") if name in arrays
+            }
+            arrays["volume"] = self.volume / scale
+        merged = groups.merge(arrays)
+        if not self.zoned:
+            del merged["local_time"]
+        return Bars(**merged, symbol=self.symbol, adjusted=self.adjusted, notes=self.notes)
 
     def __len__(self) -> int:
         return len(self.time)
@@ -138,5 +214,5 @@ class Bars:
             array.flags.writeable = False
 
     def __repr__(self) -> str:
-        span = np.datetime_as_string(self.local_time[[0, -1]], unit="auto") if len(self) else ()
+        span = map(stamp_text, self.local_time[[0, -1]] if len(self) else ())
         return f"<Bars {self.symbol}: {len(self):,} bars, {' to '.join(span)}>"

@@ -1,0 +1,90 @@
+"""`backtest`, the front door of trading."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from forestep import registry
+from forestep.errors import ForestepError, blame
+from forestep.trading.bars import Bars
+from forestep.trading.clock import stamp_text
+from forestep.trading.decisions import blame_strategy
+from forestep.trading.engine import Engine, Progress
+from forestep.trading.market import Market
+from forestep.trading.result import Result
+from forestep.trading.settings import Settings
+from forestep.trading.strategy import Strategy
+from forestep.trading.universe import Universe
+
+StrategyLike = Strategy | type | str
+
+
+def strategy_class(strategy: type | str) -> type[Strategy]:
+    """The class behind a plugin's name, `file.py:Class`, or another framework's strategy class."""
+    found: type[Strategy] = (
+        registry.load("strategy", strategy)
+        if isinstance(strategy, str)
+        else registry.adapt("strategy", strategy, getattr(strategy, "__name__", repr(strategy)))
+    )
+    return found
+
+
+def _instance(strategy: StrategyLike) -> Strategy:
+    if isinstance(strategy, Strategy):
+        return strategy
+    plugin = strategy_class(strategy)
+    with blame(plugin.__name__):
+        return plugin()
+
+
+def _unseen_market(
+    strategy: Strategy, universe: Universe, settings: Settings
+) -> tuple[Market, list[str]]:
+    """The market, starting by default after the bars that a learned strategy has seen."""
+    with blame_strategy(strategy):
+        seen = strategy.seen_until(universe)
+    unseen = 0 if seen is None else int(np.searchsorted(universe.time, seen, side="right"))
+    if not unseen:
+        return Market(universe, settings), []
+    last_seen = stamp_text(universe.local_time[unseen - 1])
+    if settings.start is not None:
+        market = Market(universe, settings)
+        warning = f"In sample: the bars up to {last_seen} trained or chose this strategy."
+        return market, [warning] * (market.first_step < unseen)
+    if unseen == len(universe.time):
+        raise ForestepError(
+            f"All these bars, up to {last_seen}, trained or chose this strategy. Give it later "
+            "ones, or set start (--start) for an in-sample run."
+        )
+    market = Market(universe, dataclasses.replace(settings, start=universe.local_time[unseen]))
+    return market, [
+        f"Only bars after {last_seen} are traded: the rest trained or chose this strategy."
+    ]
+
+
+def backtest(
+    strategy: StrategyLike,
+    bars: Bars | Mapping[str, Bars],
+    *,
+    engine: str | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Result:
+    """Run a strategy on one symbol's bars, or on a mapping of symbol to bars with one account.
+
+    `strategy` is an instance, a class, a plugin's name or "file.py:Class". The `settings` are the
+    fields of `Settings`: `cash`, `commission`, `start` and so on.
+    """
+    instance = _instance(strategy)
+    blueprint = instance.clone()
+    engine = engine or instance.engine
+    runner: Engine = Engine() if engine == "forestep" else registry.create("engine", engine)
+    market, notes = _unseen_market(blueprint.clone(), Universe(bars), Settings.of(**settings))
+    result = runner.run(instance, market, progress=progress)
+    result.notes += notes
+    result.engine = engine
+    if engine == "forestep":
+        result.rerun = lambda other: runner.run(blueprint.clone(), other)
+    return result

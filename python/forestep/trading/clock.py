@@ -1,0 +1,39 @@
+"""Dates and times as users give them."""
+
+import datetime
+from typing import Any
+
+import numpy as np
+
+from forestep.errors import ForestepError
+
+When = str | datetime.date | np.datetime64
+_TICK = np.timedelta64(1, "us")
+
+
+def moment(value: Any, name: str, *, last: bool = False) -> np.datetime64:
+    """A time on the bars' own clock. With `last`, a date, month or year means its last instant."""
+    if isinstance(value, datetime.datetime):
+        value = value.replace(tzinfo=None)
+    try:
+        if isinstance(value, str):
+            value = value.strip()
+            if not value[:4].isdigit() or value[4:5] not in ("", "-"):
+                raise ValueError(value)
+        stamp = np.datetime64(value)
+        if np.isnat(stamp):
+            raise ValueError(value)
+    except (TypeError, ValueError):
+        raise ForestepError(
+            f"{name} must be a date such as 2021-03-15 or 2021-03-15T09:30, not {value!r}."
+        ) from None
+    unit, _ = np.datetime_data(stamp.dtype)
+    if last and unit in "YMWD":
+        after = stamp + np.timedelta64(1, unit)  # type: ignore[call-overload]
+        return np.datetime64(after.astype("datetime64[us]") - _TICK)
+    return np.datetime64(stamp.astype("datetime64[us]"))
+
+
+def stamp_text(stamp: np.datetime64) -> str:
+    """A time without the parts that are zero: "2021-03-15" or "2021-03-15 09:30"."""
+    return str(np.datetime_as_string(stamp, unit="auto")).replace("T", " ")

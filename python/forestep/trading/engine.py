@@ -1,0 +1,94 @@
+"""Running a strategy on a market: the base class of engines, and forestep's own."""
+
+from collections.abc import Callable
+from typing import Any
+
+from forestep._core import trading as core
+from forestep.params import Configurable
+from forestep.trading.context import Context, Fill
+from forestep.trading.decisions import Decisions, blame_strategy, decide, overrides
+from forestep.trading.market import Market
+from forestep.trading.records import Records
+from forestep.trading.result import Result
+from forestep.trading.strategy import Strategy
+
+Progress = Callable[[int, int], None]
+Inspector = Callable[[Decisions], None]
+
+# Between chunks Python gets a turn, to show progress and to notice Ctrl-C.
+_ARRAY_CHUNK, _CALLBACK_CHUNK = 4_000_000, 2_000
+
+
+class Session:
+    """One run of a strategy, with its callbacks tied to the broker."""
+
+    def __init__(self, strategy: Strategy, market: Market, decisions: Decisions) -> None:
+        self.strategy, self.market = strategy, market
+        self.run = core.Run(market.native)
+        self.tags: dict[int, str] = {}
+        decisions.load(self.run, market.universe)
+        self._on_bar = overrides(type(strategy), "on_bar")
+        self._on_fill = overrides(type(strategy), "on_fill")
+        self.context = None
+        if self._on_bar or self._on_fill:
+            self.context = Context.of(self.run, market.universe, self.tags)
+
+    def advance(self, steps: int) -> bool:
+        """Take up to `steps` time steps, each followed by its decisions. False at the end."""
+        on_bar = self.strategy.on_bar if self._on_bar else None
+        on_fill = self._report_fill if self._on_fill else None
+        return self.run.advance(steps, on_bar, on_fill, self.context)
+
+    def _report_fill(
+        self, step: int, place: int, qty: float, price: float, fee: float, order: int, reason: int
+    ) -> None:
+        assert self.context is not None
+        universe = self.market.universe
+        time, symbol = universe.time[step], universe.symbols[place]
+        fill = Fill(
+            time, symbol, qty, price, fee, core.REASONS[reason], order, self.tags.get(order)
+        )
+        self.strategy.on_fill(self.context, fill)
+
+
+class Engine(Configurable):
+    """Fills a strategy's orders. A plugin of kind "engine" overrides `trade`."""
+
+    def trade(self, session: Session, progress: Progress | None) -> Records:
+        """Take the session through all of its market's time steps."""
+        total, done = len(session.market.time), 0
+        chunk = _CALLBACK_CHUNK if session.context else _ARRAY_CHUNK
+        chunk = max(chunk // len(session.market.universe), 1)
+        while session.advance(chunk):
+            done += chunk
+            if progress:
+                progress(done, total)
+        return Records.of(session.run)
+
+    def run(
+        self,
+        strategy: Strategy,
+        market: Market,
+        *,
+        progress: Progress | None = None,
+        inspect: Inspector | None = None,
+    ) -> Result:
+        """Run a strategy. `inspect` sees what its array code produced before anything trades."""
+        strategy._rewind()
+        before: dict[str, Any] = dict(vars(strategy))
+        params = strategy.params
+        session = None
+        try:
+            decisions = decide(strategy, market.universe)
+            if inspect:
+                inspect(decisions)
+            session = Session(strategy, market, decisions)
+            with blame_strategy(strategy):
+                records = self.trade(session, progress)
+        finally:
+            strategy._remember(before)
+            if session and session.context:
+                session.context.release()
+        tracks = [tracked for _, tracked in decisions.tracks]
+        name = type(strategy).__name__
+        return Result(market, records, name, params, session.tags, tracks, strategy.metrics)

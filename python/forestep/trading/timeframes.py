@@ -1,0 +1,91 @@
+"""Grouping bars into longer ones."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from forestep.errors import ForestepError
+
+_UNITS = {
+    "s": ("s", "sec", "second"),
+    "m": ("m", "min", "minute"),
+    "h": ("h", "hr", "hour"),
+    "D": ("d", "day"),
+    "W": ("w", "wk", "week"),
+    "M": ("mo", "month"),
+    "Q": ("q", "quarter"),
+    "Y": ("y", "year"),
+}
+_MONDAY = np.datetime64("1970-01-05", "D")
+
+
+def period_bounds(
+    local_time: NDArray[np.datetime64], period: str
+) -> tuple[NDArray[np.datetime64], NDArray[np.datetime64]]:
+    """The start and end of the period that holds each time. Weeks start on Monday."""
+    found = re.fullmatch(r"([1-9]\d{0,4})? ?([a-zA-Z]+)", str(period).strip())
+    word = found[2] if found else ""
+    units = [unit for unit, names in _UNITS.items() if word.lower() in (*names, f"{names[-1]}s")]
+    if not found or not units or word == "M":
+        raise ForestepError(f"A period looks like 15m, 4h, 1d, 1w, 1mo, 1q or 1y, not {period!r}.")
+    unit, factor = {"W": ("D", 7), "Q": ("M", 3)}.get(units[0], (units[0], 1))
+    count = int(found[1] or 1) * factor
+    origin = _MONDAY.astype(np.int64) if units[0] == "W" else 0
+    ticks = local_time.astype(f"datetime64[{unit}]").view(np.int64)
+    starts = (ticks - origin) // count * count + origin
+    start, end = (
+        edge.view(f"datetime64[{unit}]").astype(local_time.dtype)
+        for edge in (starts, starts + count)
+    )
+    return start, end
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The runs of bars that make up each longer bar."""
+
+    first: NDArray[np.intp]
+    last: NDArray[np.intp]
+    start: NDArray[np.datetime64]
+    end: NDArray[np.datetime64]
+
+    @classmethod
+    def of(
+        cls, time: NDArray[np.datetime64], local: NDArray[np.datetime64], period: str
+    ) -> "Groups":
+        start, end = period_bounds(local, period)
+        begins = start[1:] != start[:-1]
+        if len(time) and end[0] - start[0] <= np.timedelta64(1, "h"):
+            # When the clocks go back, one hour's stamps come twice.
+            begins |= np.diff(local - time).astype(bool)
+        first = np.flatnonzero(np.append(True, begins))[: len(time)]
+        last = np.append(first[1:], len(time))[: len(first)] - 1
+        return cls(first, last, start[first], end[first])
+
+    def merge(self, arrays: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+        """The arrays of the longer bars."""
+        first = self.first
+        offset = arrays["local_time"][first] - arrays["time"][first]
+        merged = {
+            "time": self.start - offset,
+            "local_time": self.start,
+            "open": arrays["open"][first],
+            "close": arrays["close"][self.last],
+        }
+        if "spread" in arrays:
+            merged["spread"] = np.add.reduceat(arrays["spread"], first) / (self.last - first + 1)
+        reducers = {"high": np.maximum, "low": np.minimum, "split": np.multiply}
+        for name in arrays.keys() - merged.keys():
+            merged[name] = reducers.get(name, np.add).reduceat(arrays[name], first)
+        return merged
+
+    def latest_closed(
+        self, local: NDArray[np.datetime64], interval: np.timedelta64
+    ) -> NDArray[np.intp]:
+        """For each short bar, the last longer bar that is over when the short one closes, or -1."""
+        latest = np.repeat(np.arange(len(self.first)) - 1, self.last - self.first + 1)
+        latest[self.last] += local[self.last] + interval >= self.end
+        return latest
