@@ -1,13 +1,13 @@
 """Runs a command, and turns whatever goes wrong into a short message and an exit status."""
 
 import contextlib
-import importlib.metadata
 import os
 import sys
 from collections.abc import Sequence
 
 from cyclopts import CycloptsError
 
+from forestep import __version__
 from forestep.cli.console import new_app, to_json
 from forestep.errors import ForestepError
 
@@ -34,7 +34,7 @@ def _run(tokens: list[str]) -> None:
     app = new_app(
         "forestep",
         help="Backtesting, scheduling and forecasting with Python plugins on a C++ core.",
-        version=lambda: importlib.metadata.version("forestep"),
+        version=__version__,
     )
     for name, summary in COMMANDS.items():
         app.command(f"forestep.cli.{name.replace('-', '_')}:command", name=name, help=summary)
