@@ -22,3 +22,8 @@ def kind_of(cell: str) -> Kind:
     if spellings.is_time(cell):
         return "time"
     return "number" if _NUMBER.match(cell) else "text"
+
+
+def shortened(cell: str) -> str:
+    """A cell at a length that suits a message."""
+    return cell if len(cell) <= 50 else f"{cell[:47]}..."

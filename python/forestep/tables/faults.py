@@ -1,10 +1,12 @@
 """A fault that a parser found in a column, before anyone knows its file and line."""
 
+from typing import SupportsInt
+
 
 class CellError(Exception):
     """`problem` completes a sentence that begins with the cell's text."""
 
-    def __init__(self, row: int, problem: str) -> None:
+    def __init__(self, row: SupportsInt, problem: str) -> None:
         super().__init__(problem)
         self.row = int(row)
         self.problem = problem

@@ -28,7 +28,7 @@ def _grid(source: str, names: list[Any], columns: list[pl.Series], lexicon: Lexi
     unnamed = all(isinstance(name, int) or name == f"column_{n}" for n, name in enumerate(names, 1))
     height = len(columns[0]) if columns else 0
     header = None if unnamed else rows[0]
-    return Grid(source, header, columns, range(1, height + 1), "row", labels=rows[1:])
+    return Grid(source, header, columns, range(1, height + 1), rows[1:])
 
 
 def _name(stored: str) -> Any:

@@ -1,6 +1,5 @@
 """A table's cells as its source holds them, before any column is interpreted."""
 
-import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -9,7 +8,18 @@ import polars as pl
 from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
+from forestep.tables.cells import shortened
 from forestep.tables.layout import Row
+
+
+def no_rows(source: str) -> ForestepError:
+    """The error for a source that is empty, or all header."""
+    return ForestepError(f"{source}: there are no rows of data.")
+
+
+def _trimmed(place: int, cells: pl.Series) -> pl.Expr:
+    cell = pl.nth(place)
+    return cell.str.strip_chars().replace("", None) if cells.dtype == pl.String else cell
 
 
 @dataclass
@@ -21,55 +31,66 @@ class Grid:
     columns: list[pl.Series]
     lines: range | NDArray[np.int64]
     """The line, or the row of a sheet or a frame, that each row came from."""
-    line_word: str = "line"
     labels: Sequence[Row] = ()
     separator: str | None = None
+    """None unless the source is text."""
     mark: str | None = None
     """The decimal mark, if the first rows have shown it."""
     as_written: Callable[[int], pl.Series] | None = None
     """The text of a column that was read as numbers."""
     notes: list[str] = field(default_factory=list)
 
-    def keep(self, rows: NDArray[np.bool_]) -> "Grid":
-        """The grid with these rows alone."""
+    @property
+    def line_word(self) -> str:
+        """What the source's rows are called."""
+        return "line" if self.separator else "row"
+
+    def note_skipped(self, rows: Sequence[Row], side: str) -> None:
+        """Say that rows above or below the data were left out."""
+        if rows:
+            first = shortened(" ".join(filter(None, rows[0])))
+            more = ", ..." if len(rows) > 1 else ""
+            self.notes.append(
+                f"Skipped {len(rows)} {self.line_word}(s) {side} the data: {first!r}{more}."
+            )
+
+    def _idle_rows(self) -> NDArray[np.uint32]:
+        """Empty rows, and in text also comments and repeats of the header."""
+        first = self.columns[0]
+        suspect = _trimmed(0, first).is_null()
+        comment = repeat = pl.lit(False)
+        if self.separator and first.dtype == pl.String:
+            comment = pl.first().str.starts_with("# ")
+            if self.names and all(cells.dtype == pl.String for cells in self.columns):
+                repeat = _trimmed(0, first) == self.names[0]
+        rows = first.to_frame().select((suspect | comment | repeat).arg_true()).to_series()
+        if rows.is_empty():
+            return rows.to_numpy()
+        frame = pl.DataFrame({str(n): cells.gather(rows) for n, cells in enumerate(self.columns)})
+        cells = [_trimmed(place, column) for place, column in enumerate(self.columns)]
+        filled = pl.sum_horizontal(cell.is_not_null() for cell in cells)
+        idle = (filled == 0) | ((filled == 1) & comment)
+        if self.separator and self.names and set(frame.dtypes) == {pl.String}:
+            pairs = zip(cells, self.names, strict=False)
+            idle |= pl.all_horizontal(cell.fill_null("") == name for cell, name in pairs)
+        return rows.filter(frame.select(idle).to_series()).to_numpy()
+
+    def without_gaps(self) -> "Grid":
+        """The grid without the rows that hold no data."""
+        if not len(self.lines) or not self.columns:
+            raise no_rows(self.source)
+        full = any(cells.dtype != pl.String and not cells.has_nulls() for cells in self.columns)
+        if full or not len(idle := self._idle_rows()):
+            return self
+        if len(idle) == len(self.lines):
+            raise no_rows(self.source)
+        self.notes.append(f"Skipped {len(idle):,} {self.line_word}(s) with no data.")
+        keep = np.ones(len(self.lines), bool)
+        keep[idle] = False
         written = self.as_written
         return replace(
             self,
-            columns=[column.filter(rows) for column in self.columns],
-            lines=np.asarray(self.lines)[rows],
-            as_written=written and functools.cache(lambda place: written(place).filter(rows)),
+            columns=[column.filter(keep) for column in self.columns],
+            lines=np.asarray(self.lines)[keep],
+            as_written=(lambda place: written(place).filter(keep)) if written else None,
         )
-
-    def note_skipped(self, lines: Sequence[int], first: Row) -> None:
-        """Say which lines were no data."""
-        if lines:
-            shown = " ".join(filter(None, first))
-            shown = shown if len(shown) <= 40 else f"{shown[:37]}..."
-            more = f" and {len(lines) - 1} more" if len(lines) > 1 else ""
-            self.notes.append(f"Skipped {self.line_word} {lines[0]} ({shown!r}){more}: no data.")
-
-    def without_gaps(self) -> "Grid":
-        """The grid without empty rows, comments and repeats of the header."""
-        grid = self
-        if len(self.lines) and all(c.dtype == pl.String or c.has_nulls() for c in self.columns):
-            frame = pl.DataFrame({str(place): cells for place, cells in enumerate(self.columns)})
-            cells = [
-                pl.col(name).str.strip_chars().replace("", None)
-                if kind == pl.String
-                else pl.col(name)
-                for name, kind in frame.schema.items()
-            ]
-            filled = pl.sum_horizontal(cell.is_not_null() for cell in cells)
-            idle = filled == 0
-            if self.separator and self.columns[0].dtype == pl.String:
-                idle |= (filled == 1) & cells[0].str.starts_with("# ")
-                if self.names and all(kind == pl.String for kind in frame.dtypes):
-                    pairs = zip(cells, self.names, strict=False)
-                    idle |= pl.all_horizontal(cell.fill_null("") == name for cell, name in pairs)
-            drop = frame.select(idle.fill_null(False)).to_series().to_numpy()
-            if drop.any():
-                grid = self.keep(~drop)
-                grid.notes.append(f"Skipped {drop.sum():,} row(s) with no data.")
-        if not len(grid.lines) or not grid.columns:
-            raise ForestepError(f"{self.source}: there are no rows of data.")
-        return grid

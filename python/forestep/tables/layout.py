@@ -1,5 +1,6 @@
 """Where the table lies among a file's rows: titles, the header, units, the data and footers."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ Row = Sequence[str]
 
 HEAD_ROWS = 100
 TAIL_ROWS = 20
+_LATE_ROWS = 6
 _TOTALS = frozenset(
     map(
         name_key,
@@ -66,12 +68,14 @@ def _count(row: Row) -> int:
 
 def _usual(rows: Sequence[Row]) -> tuple[dict[int, Kind], int]:
     """The kind of each column of values, and the usual number of filled cells, from late rows."""
-    least = min(2, max(map(_count, rows)))
-    late = [row for row in rows if _count(row) >= least][-8:]
+    wide = (row for row in reversed(rows) if _count(row) > 1)
+    late = (
+        list(itertools.islice(wide, _LATE_ROWS)) or [row for row in rows if any(row)][-_LATE_ROWS:]
+    )
     kinds = [[kind_of(cell) for cell in row] for row in late]
     valued = [place for place, row in enumerate(kinds) if "number" in row or "time" in row]
     seen = Counter(cell for place in valued for cell in enumerate(kinds[place]))
-    usual = {
+    usual: dict[int, Kind] = {
         column: kind
         for (column, kind), count in seen.items()
         if kind in ("number", "time") and 2 * count >= len(valued) and count > seen[column, "text"]

@@ -4,6 +4,7 @@ from forestep.errors import ForestepError
 
 MAX_BYTES = 8 * 10**9
 MAX_UNPACKED_BYTES = 2 * 10**9
+MAX_LINE_BYTES = 4_000_000
 MAX_ROWS = 100_000_000
 MAX_COLUMNS = 50_000
 MAX_CELLS = 1_000_000_000

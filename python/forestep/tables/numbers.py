@@ -1,13 +1,13 @@
 """Numbers as people write them: either decimal mark, thousands marks, currencies, K and M."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from forestep.tables.faults import CellError
+from forestep.tables.faults import AmbiguityError, CellError
 
 BLANKS = frozenset(
     {"", "null", "nan", "-nan", "nat", "na", "n/a", "#n/a", "<na>", "n.a.", "n/d", "none", "nil"}
@@ -20,7 +20,7 @@ _MINUS = "[-\N{MINUS SIGN}\N{EN DASH}]"
 _SPACER = "[ '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
 _OTHER = {".": ",", ",": "."}
 
-AMBIGUOUS = r"^[^0-9]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
+_AMBIGUOUS = r"^[^0-9]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
 
 
 def pattern(mark: str, named: bool = True) -> str:
@@ -35,7 +35,7 @@ def pattern(mark: str, named: bool = True) -> str:
     return number if named else re.sub(r"\?P<\w+>", "?:", number)
 
 
-def proof(mark: str) -> str:
+def _proof(mark: str) -> str:
     """A regular expression for the numbers that can be read with this decimal mark alone."""
     point, group = f"[{mark}]", f"[{_OTHER[mark]}]"
     forms = (
@@ -47,7 +47,7 @@ def proof(mark: str) -> str:
     return rf"^[-+( ]*{_CURRENCY}?[- ]*(?:{'|'.join(forms)})[KMB]? ?(?:%|{_CURRENCY})?[ )]*$"
 
 
-_PROOFS = {mark: re.compile(proof(mark), re.MULTILINE) for mark in _OTHER}
+_PROOFS = {mark: re.compile(_proof(mark), re.MULTILINE) for mark in _OTHER}
 
 
 def proven_marks(cells: Iterable[str]) -> set[str]:
@@ -56,11 +56,37 @@ def proven_marks(cells: Iterable[str]) -> set[str]:
     return {mark for mark, form in _PROOFS.items() if mark in text and form.search(text)}
 
 
-def usual_mark(separator: str | None, written: str) -> str | None:
-    """The decimal mark where only the separator speaks: what 1,234 or 1.234 means beside it."""
-    if separator == ",":
-        return "."
-    return written if written == ("," if separator == ";" else ".") else None
+def decimal_mark(
+    cells: pl.Series, known: str | None, others: Sequence[pl.Series], separator: str | None
+) -> tuple[str, str | None]:
+    """A column's decimal mark, and a note if nothing but custom speaks for it.
+
+    The column's own numbers speak first, then the table's (which may be `known`), then the separator.
+    """
+    if known and not cells.str.contains(_OTHER[known], literal=True).any():
+        return known, None
+    proofs = {mark: cells.str.contains(_proof(mark)).sum() for mark in _OTHER}
+    if any(proofs.values()):
+        return max(proofs, key=proofs.__getitem__), None
+    doubtful = cells.str.contains(_AMBIGUOUS).arg_true()
+    if known or doubtful.is_empty():
+        return known or ".", None
+    texts = [column for column in others if column.dtype == pl.String]
+    marks = [mark for mark in _OTHER if any(t.str.contains(_proof(mark)).any() for t in texts)]
+    if len(marks) == 1:
+        return marks[0], None
+    cell = cells[doubtful[0]].strip()
+    written = "," if "," in cell else "."
+    # Semicolons separate cells where commas mark decimals.
+    customary = "," if separator == ";" else "."
+    if marks or (written != customary and separator != ","):
+        raise AmbiguityError(
+            doubtful[0],
+            f"is ambiguous: {written!r} may mark decimals or thousands. Name the decimal mark, "
+            "with --decimal . or --decimal ,",
+        )
+    meaning = "decimals" if customary == "," else "thousands"
+    return customary, f"Took the comma in {cell!r} to mark {meaning}." if written == "," else None
 
 
 def parse_numbers(cells: pl.Series, mark: str) -> NDArray[np.float64]:

@@ -11,9 +11,9 @@ class ReadOptions:
     """Each option settles one ambiguity. Ordinary files need none."""
 
     columns: Mapping[str, str | int] = field(default_factory=dict)
-    """Role -> the column's name, or its number counted from 1."""
+    """Role -> the column's name, or its number counted from 1, or "none" to leave it out."""
     date_format: str | None = None
-    """ "dmy", "mdy", "ymd", or a strftime pattern such as "%d/%m/%Y %H:%M"."""
+    """The order "dmy", "mdy" or "ymd", or a strftime pattern such as "%d/%m/%Y %H:%M"."""
     timezone: str | None = None
     """The zone of the file's clock: a name such as "America/New_York", or an offset."""
     decimal: str | None = None

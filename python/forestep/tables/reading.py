@@ -14,13 +14,13 @@ from forestep.tables.delimited import read_delimited
 from forestep.tables.grid import Grid
 from forestep.tables.options import ReadOptions
 from forestep.tables.table import Table
-from forestep.tables.unpacking import decode, is_workbook, unpack
+from forestep.tables.unpacking import decoding, is_workbook, to_utf8, unpack
 from forestep.tables.vocabulary import TIME_WORDS, Lexicon, Vocabulary, lexicon
 
 Source = Any
 """A path, or a polars or pandas frame."""
 
-FRAME = "the frame"
+_FRAME = "the frame"
 
 
 def is_frame(source: object) -> bool:
@@ -31,9 +31,9 @@ def is_frame(source: object) -> bool:
 def _grids(source: Source, words: Lexicon, options: ReadOptions) -> Iterator[Grid]:
     if isinstance(source, pl.DataFrame | pl.LazyFrame | pl.Series):
         frame = source.to_frame() if isinstance(source, pl.Series) else source.lazy().collect()
-        yield frames.from_polars(FRAME, frame, words)
+        yield frames.from_polars(_FRAME, frame, words)
     elif is_frame(source):
-        yield frames.from_pandas(FRAME, source, words)
+        yield frames.from_pandas(_FRAME, source, words)
     elif not isinstance(source, str | os.PathLike):
         raise ForestepError(f"Expected a path or a frame, not {type(source).__name__}.")
     else:
@@ -45,7 +45,9 @@ def _grids(source: Source, words: Lexicon, options: ReadOptions) -> Iterator[Gri
 
                 yield read_workbook(name, content, words, options.sheet)
             else:
-                yield read_delimited(name, decode(name, content, options.encoding), words, options)
+                with decoding(name):
+                    text = to_utf8(name, content, options.encoding)
+                    yield read_delimited(name, text, words, options.decimal)
 
 
 def read_tables(

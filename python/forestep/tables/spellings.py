@@ -23,7 +23,7 @@ _DIRECTIVES = {"y": "%Y", "m": "%m", "d": "%d"}
 _ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "EST": -5, "EDT": -4, "PST": -8, "PDT": -7, "CET": 1}
 _ZONES |= {"CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "JST": 9}
 
-_WEEKDAY = r"(?:(?P<weekday>Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
+_WEEKDAY = r"(?:(?P<weekday>(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*),? )?"
 _WORD = r"[^\W\d_]{3,10}"
 _FIELD = rf"\d{{4}}|\d\d?|{_WORD}"
 _GAP = r"[-/年월년月] ?|\.? de |[.,]{1,2} ?| "
@@ -39,9 +39,11 @@ _OFFSET = re.compile(r" ?(?:UTC|GMT)?([-+])(\d\d?)(?::?(\d\d))?(?: UTC)?")
 _STAMP = re.compile(
     rf"{_WEEKDAY}(?:{_DATE})(?:(?:[T_]|,? +| - ){_CLOCK}(?P<zone> ?[A-Z]{{1,4}}| ?[A-Z]*[-+].+)?)?"
 )
-_CLOCK_ALONE = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?")
+# A workbook gives a time of day as a date-time on its day zero.
+SPREADSHEET_DAY = "(?:1899-12-3[01] )?"
+_CLOCK_ALONE = re.compile(rf"{SPREADSHEET_DAY}\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?")
 _QUARTER = re.compile(r"\d{4}[- ]?Q[1-4]|Q[1-4][- ]\d{4}")
-_DIGITS_AS_ONE = str.maketrans("023456789", "1" * 9)
+_DIGITS_AS_ONE = str.maketrans("0123456789", "1" * 10)
 
 
 class Spelling(NamedTuple):
@@ -107,6 +109,15 @@ def _orders(fields: list[str], gap: str) -> list[str]:
     return [known[shape]] if shape in known else []
 
 
+def _substituted(stamp: re.Match[str], parts: dict[str, str]) -> str:
+    """The stamp's text with a directive in place of each of its parts."""
+    pieces, at = [], 0
+    for name in sorted((name for name in parts if stamp[name]), key=stamp.start):
+        pieces += [stamp.string[at : stamp.start(name)], parts[name]]
+        at = stamp.end(name)
+    return "".join(pieces) + stamp.string[at:]
+
+
 def spelling_of(cell: str, order: str | None = None) -> Spelling | None:
     """How a stamp is spelt, or None if it is none. `order` is the user's word on day and month."""
     if _QUARTER.fullmatch(cell):
@@ -126,13 +137,8 @@ def spelling_of(cell: str, order: str | None = None) -> Spelling | None:
         fits = order in possible and (order != "ymd" or len(stamp["c"]) <= 2)
         orders = [order] if fits else orders
     edits = [(rf"(?i)\b{word}\b", f"{month_numbers()[word]:02}") for word in words]
-    parts = {"weekday": "%a", "compact": "%Y%m%d", "M": "%M", "S": "%S", "f": "%.f", "p": "%p"}
+    parts = {"weekday": "%A", "compact": "%Y%m%d", "M": "%M", "S": "%S", "f": "%.f", "p": "%p"}
     parts |= {"H": "%I" if stamp["p"] else "%H", "zone": ""}
-    if stamp["weekday"] and cell[3].isalpha():
-        parts["weekday"] = "%A"
-        cell_start = cell.index("day") + 3
-    else:
-        cell_start = 0
     if (stamp["f"] or "").startswith(","):
         edits.append((r"(:\d\d),", "${1}."))
     if stamp["H"] and not stamp["M"]:
@@ -143,9 +149,5 @@ def spelling_of(cell: str, order: str | None = None) -> Spelling | None:
     for choice in orders:
         for name, letter in zip(fields, choice, strict=False):
             parts[name] = "%y" if letter == "y" and len(stamp[name]) < 4 else _DIRECTIVES[letter]
-        pieces, at = [], 0
-        for name in sorted((name for name in parts if stamp[name]), key=stamp.start):
-            pieces += [cell[at : stamp.start(name)], parts[name]]
-            at = max(stamp.end(name), cell_start)
-        patterns[choice] = "".join(pieces) + cell[at:]
+        patterns[choice] = _substituted(stamp, parts)
     return Spelling(patterns, len(stamp["zone"] or ""), tuple(edits))

@@ -11,8 +11,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from forestep.errors import ForestepError, unknown
-from forestep.tables import numbers, times
-from forestep.tables.cells import Kind, kind_of
+from forestep.tables import numbers, numeric_times, times
+from forestep.tables.cells import Kind, kind_of, shortened
 from forestep.tables.faults import AmbiguityError, CellError
 from forestep.tables.grid import Grid
 from forestep.tables.options import ReadOptions
@@ -27,6 +27,11 @@ Key = str | int
 _YES = words("1, 1.0, true, t, yes, y, x, ja, j, wahr, oui, vrai, si, sí, sim, tak, да, 是, ✓")
 _NO = words("0, 0.0, false, f, no, n, nein, nee, falsch, non, faux, não, nie, нет, 否")
 _SAMPLE = 24
+
+
+def _count_kinds(cells: pl.Series) -> Counter[Kind]:
+    kinds = (kind_of(cell.strip()) for cell in cells.to_list() if cell)
+    return Counter(kind for kind in kinds if kind != "empty")
 
 
 class Table:
@@ -54,8 +59,12 @@ class Table:
         for role, column in options.columns.items():
             if role not in vocabulary:
                 raise ForestepError(unknown("column role", role, vocabulary))
-            numbered = str(column).isdigit() and column not in self.names
-            self.assign(role, int(column) - 1 if numbered else self._named(str(column)))
+            if column not in self.names and str(column).lower() == "none":
+                self._fits.pop(role, None)
+            elif column not in self.names and str(column).isdecimal():
+                self.assign(role, int(column) - 1)
+            else:
+                self.assign(role, self._named(str(column)))
 
     def __len__(self) -> int:
         return len(self._grid.lines)
@@ -100,7 +109,7 @@ class Table:
             names=list(names),
             columns=[grid.columns[position] for position in positions],
             labels=(),
-            as_written=written and (lambda place: written(positions[place])),
+            as_written=(lambda place: written(positions[place])) if written else None,
         )
         return Table(part, self._vocabulary, replace(self.options, columns={}))
 
@@ -139,10 +148,13 @@ class Table:
     def cells(self, key: Key) -> pl.Series:
         """A column as the source holds it: untrimmed text, or typed values."""
         cells = self._grid.columns[self.position(key)]
-        if cells.dtype in (pl.Categorical, pl.Enum, pl.Null):
+        dtype = cells.dtype
+        if isinstance(dtype, pl.Categorical | pl.Enum | pl.Null):
             return cells.cast(pl.String)
-        if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
-            return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=str)
+        if dtype.is_nested() or isinstance(dtype, pl.Object | pl.Binary):
+            return pl.Series(
+                [None if cell is None else str(cell) for cell in cells], dtype=pl.String
+            )
         return cells
 
     def line(self, row: int) -> int:
@@ -163,8 +175,7 @@ class Table:
         try:
             yield
         except CellError as fault:
-            cell = self.text(key)[fault.row] or ""
-            cell = cell if len(cell) <= 60 else f"{cell[:57]}..."
+            cell = shortened(self.text(key)[fault.row] or "")
             cause = f"{cell!r} in column {self.name(key)!r} {fault.problem}"
             raise self.error(fault.row, cause) from None
 
@@ -172,32 +183,17 @@ class Table:
         if blank.any():
             raise self.error(int(blank.argmax()), f"column {self.name(key)!r} has no value")
 
-    def sample(self, key: Key) -> list[str]:
-        """Some trimmed cells from all over a column, none of them empty."""
-        cells = self.cells(key)
-        cells = cells.drop_nulls() if cells.has_nulls() else cells
-        step = max(1, len(cells) // _SAMPLE)
-        return [text for row in range(0, len(cells), step) if (text := str(cells[row]).strip())]
-
     def kind(self, key: Key) -> Kind:
         """What most of a column's cells are: "number", "time", "text", or "empty" if none is."""
         cells = self.cells(key)
         if cells.null_count() == len(cells):
             return "empty"
+        if cells.dtype.is_numeric():
+            return "number"
         if cells.dtype != pl.String:
-            return (
-                "time"
-                if cells.dtype.is_temporal()
-                else "number"
-                if cells.dtype.is_numeric()
-                else "text"
-            )
-        kinds = Counter(map(kind_of, self.sample(key)))
-        del kinds["empty"]
-        if not kinds:
-            distinct = cells.drop_nulls().unique(maintain_order=True).head(_SAMPLE)
-            kinds.update(kind_of(cell.strip()) for cell in distinct)
-            del kinds["empty"]
+            return "time" if cells.dtype.is_temporal() else "text"
+        kinds = _count_kinds(cells.gather_every(max(1, len(cells) // _SAMPLE)))
+        kinds = kinds or _count_kinds(cells.unique(maintain_order=True).head(_SAMPLE))
         return kinds.most_common(1)[0][0] if kinds else "empty"
 
     def text(self, key: Key, required: bool = False) -> pl.Series:
@@ -217,38 +213,13 @@ class Table:
             self._require_filled(key, texts.is_null().to_numpy())
         return texts
 
-    def _decimal_mark(self, key: Key, cells: pl.Series) -> str:
-        """The column's own numbers speak first, then the rest of the table, then the separator."""
+    def _decimal_mark(self, cells: pl.Series) -> str:
         if self.options.decimal:
             return self.options.decimal
-        own = numbers.proven_marks(self.sample(key))
-        if self._grid.mark and own != {",.".replace(self._grid.mark, "")}:
-            if (
-                self._grid.mark in own
-                or not cells.str.contains(numbers.proof(",.".replace(self._grid.mark, ""))).any()
-            ):
-                return self._grid.mark
-        proofs = {mark: cells.str.contains(numbers.proof(mark)).sum() for mark in ".,"}
-        if any(proofs.values()):
-            return max(proofs, key=proofs.__getitem__)
-        doubtful = cells.str.contains(numbers.AMBIGUOUS).arg_true()
-        if doubtful.is_empty():
-            return "."
-        others = [column for column in self._grid.columns if column.dtype == pl.String]
-        marks = [m for m in ".," if any(c.str.contains(numbers.proof(m)).any() for c in others)]
-        if len(marks) == 1:
-            return marks[0]
-        written = "," if "," in cells[doubtful[0]] else "."
-        mark = None if marks else numbers.usual_mark(self._grid.separator, written)
-        if mark is None:
-            raise AmbiguityError(
-                doubtful[0],
-                f"is ambiguous: {written!r} may mark decimals or thousands. Pass --decimal . or "
-                "--decimal , to name the decimal mark",
-            )
-        if written == ",":
-            meaning = "decimals" if mark == "," else "thousands"
-            self.note(f"Took the comma in {cells[doubtful[0]].strip()!r} to mark {meaning}.")
+        grid = self._grid
+        mark, note = numbers.decimal_mark(cells, grid.mark, grid.columns, grid.separator)
+        if note:
+            self.note(note)
         return mark
 
     def numbers(self, key: Key, required: bool = False) -> NDArray[np.float64]:
@@ -256,7 +227,7 @@ class Table:
         cells = self.cells(key)
         with self.blaming(key):
             if cells.dtype == pl.String:
-                values = numbers.parse_numbers(cells, self._decimal_mark(key, cells))
+                values = numbers.parse_numbers(cells, self._decimal_mark(cells))
             elif cells.dtype.is_temporal():
                 raise CellError(cells.is_not_null().arg_max() or 0, "is not a number")
             else:
@@ -276,29 +247,27 @@ class Table:
                 raise CellError(wrong.argmax(), "is neither yes nor no")
         return yes
 
+    def _read_dates(self, cells: pl.Series) -> Stamps:
+        try:
+            return self._dates.read(cells)
+        except AmbiguityError:
+            # Another column may hold a day above 12.
+            for other in range(len(self.names)):
+                if self.cells(other).dtype == pl.String and self.kind(other) == "time":
+                    with suppress(CellError):
+                        self._dates.read(self.cells(other))
+            return self._dates.read(cells)
+
     def stamps(self, key: Key) -> Stamps | None:
         """A column's times as written, with no time zone applied. None for plain numbers."""
         cells = self.cells(key)
         with self.blaming(key):
             if cells.dtype in (pl.Date, pl.Datetime):
                 return times.from_typed(cells)
-            numeric = cells.dtype.is_numeric() or (
-                cells.dtype == pl.String
-                and kind_of((cells[0] or "").strip()) != "time"
-                and self.kind(key) == "number"
-            )
-            if numeric and not (self._dates.pattern and cells.dtype == pl.String):
-                if not self._dates.pattern:
-                    return times.from_numbers(self.numbers(key))
-                cells = self.text(key)
-            try:
-                stamps = self._dates.read(cells if cells.dtype == pl.String else self.text(key))
-            except AmbiguityError:
-                for other in range(len(self.names)):
-                    if self.cells(other).dtype == pl.String and self.kind(other) == "time":
-                        with suppress(CellError):
-                            self._dates.read(self.cells(other))
-                stamps = self._dates.read(cells)
+            written = cells.dtype == pl.String and kind_of((cells[0] or "").strip()) == "time"
+            if not (written or self._dates.pattern) and self.kind(key) == "number":
+                return numeric_times.from_numbers(self.numbers(key))
+            stamps = self._read_dates(cells if cells.dtype == pl.String else self.text(key))
         if order := self._dates.found_order:
             self.note(f"Dates are in the order {order}, as the file shows.")
         return stamps

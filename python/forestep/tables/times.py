@@ -1,6 +1,7 @@
-"""Columns of dates and times, as text, numbers or typed values, read into stamps."""
+"""Columns of dates and date-times, as text or typed values, read into stamps."""
 
 import datetime
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +15,8 @@ from forestep.tables.spellings import Spelling, offset_minutes, spelling_of
 
 Times = NDArray[np.datetime64]
 
-_UNIT = "datetime64[us]"
-_SECOND, _MINUTE, _HOUR, _DAY = 10**6, 60 * 10**6, 3_600 * 10**6, 86_400 * 10**6
+UNIT = "datetime64[us]"
 _EARLIEST = np.datetime64("1000-01-01", "us")
-_SERIAL_ZERO = np.datetime64("1899-12-30", "us")
-_COMPACT = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _MOST_SPELLINGS = 200
 _NOT_A_DATE = "is not a date. If it is one, give its pattern, as in --date-format '%d/%m/%Y'"
 
@@ -35,7 +33,7 @@ class Stamps(NamedTuple):
     zoned: bool = False
 
 
-def _strptime(cells: pl.Series, pattern: str) -> Times:
+def strptime(cells: pl.Series, pattern: str) -> Times:
     """NaT where the pattern does not fit."""
     times = cells.str.to_datetime(pattern, time_unit="us", strict=False, cache=False).to_numpy()
     if "%y" in pattern:
@@ -49,6 +47,15 @@ def _strptime(cells: pl.Series, pattern: str) -> Times:
     return times
 
 
+def _agree(readings: Iterable[Times]) -> bool:
+    first, *others = readings
+    return all(np.array_equal(first, other, equal_nan=True) for other in others)
+
+
+def _is_blank(cells: pl.Series) -> NDArray[np.bool_]:
+    return cells.str.to_lowercase().fill_null("").is_in(BLANKS).to_numpy()
+
+
 def _settle(readings: dict[str, Times]) -> str | None:
     """The order of day, month and year that alone fits the most stamps, or None if two do."""
     misfits = {order: int(np.isnat(times).sum()) for order, times in readings.items()}
@@ -58,9 +65,19 @@ def _settle(readings: dict[str, Times]) -> str | None:
         spans = {o: np.fmax.reduce(readings[o]) - np.fmin.reduce(readings[o]) for o in orders}
         if not all(spans["ymd"] < spans[order] for order in orders[:-1]):
             orders.remove("ymd")
-    first = readings[orders[0]]
-    same = all(np.array_equal(first, readings[order], equal_nan=True) for order in orders[1:])
-    return orders[0] if same else None
+    return orders[0] if _agree(readings[order] for order in orders) else None
+
+
+def _refuse_swapped(local: Times, year_first: NDArray[np.bool_]) -> None:
+    """A spreadsheet set for the other order converts days up to 12, wrongly, and leaves the rest."""
+    early = local - local.astype("datetime64[M]") < np.timedelta64(12, "D")
+    known = ~np.isnat(local)
+    if min(year_first.sum(), (known & ~year_first).sum()) >= 3 and (early == year_first).all():
+        raise CellError(
+            year_first.argmax(),
+            "may have its day and month swapped: a spreadsheet has converted only the dates up to "
+            "the 12th. Export the data again",
+        )
 
 
 def _respelt(cells: pl.Series, spelling: Spelling) -> tuple[pl.Series, NDArray[np.float64] | None]:
@@ -98,30 +115,30 @@ class TextReader:
     def _read_spelling(self, cells: pl.Series, spelling: Spelling) -> Stamps | None:
         """None where the cells leave the order of day and month open."""
         cells, minutes = _respelt(cells, spelling)
-        readings = {order: _strptime(cells, form) for order, form in spelling.patterns.items()}
+        readings = {order: strptime(cells, form) for order, form in spelling.patterns.items()}
         order = next(iter(readings))
         if len(readings) > 1:
             settled = self.found_order if self.found_order in readings else _settle(readings)
             if settled is None:
                 return None
             order = settled
-            if sum(not np.isnat(times).any() for times in readings.values()) < 2 or any(
-                not np.array_equal(times, readings[order], equal_nan=True)
-                for times in readings.values()
-            ):
+            if not _agree(readings.values()):
                 self.found_order = order
         local = readings[order]
         if minutes is None:
             return Stamps(local, local)
-        return Stamps(local - (minutes * _MINUTE).astype("timedelta64[us]"), local, zoned=True)
+        return Stamps(local - minutes.astype("timedelta64[m]"), local, zoned=True)
 
     def _read_mixed(self, cells: pl.Series) -> Stamps:
-        time = np.full(len(cells), "NaT", _UNIT)
+        time = np.full(len(cells), "NaT", UNIT)
         local = time.copy()
-        left = np.flatnonzero((~cells.str.to_lowercase().fill_null("").is_in(BLANKS)).to_numpy())
+        left = np.flatnonzero(~_is_blank(cells))
+        year_first = np.zeros(len(cells), bool)
         zoned = None
         for _ in range(_MOST_SPELLINGS):
             if not len(left):
+                if self.found_order or self.stated_order:
+                    _refuse_swapped(local, year_first)
                 return Stamps(time, local, bool(zoned))
             spelling = spelling_of(cells[int(left[0])], self.stated_order)
             if spelling is None:
@@ -138,6 +155,7 @@ class TextReader:
                 raise CellError(left[0], "differs from earlier rows in having a UTC offset or not")
             zoned = stamps.zoned
             time[left], local[left] = stamps.time, stamps.local
+            year_first[left[read]] = list(spelling.patterns) == ["ymd"]
             left = left[~read]
         raise CellError(left[0], _NOT_A_DATE)
 
@@ -159,18 +177,17 @@ class TextReader:
     def _read_pattern(self, cells: pl.Series, pattern: str) -> Stamps:
         try:
             if "%z" in pattern or "%:z" in pattern:
-                time = _strptime(cells, pattern)
+                time = strptime(cells, pattern)
                 bare = pattern.replace("%:z", "").replace("%z", "").rstrip()
-                local = _strptime(cells.str.replace(r" ?(Z|[-+]\d\d:?\d\d)$", ""), bare)
+                local = strptime(cells.str.replace(r" ?(Z|[-+]\d\d:?\d\d)$", ""), bare)
                 stamps = Stamps(time, local, zoned=True)
             else:
-                time = _strptime(cells, pattern)
+                time = strptime(cells, pattern)
                 stamps = Stamps(time, time)
-        except pl.exceptions.PolarsError as error:
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             why = str(error).splitlines()[0]
             raise ForestepError(f"The date format {pattern!r} cannot be used: {why}") from None
-        blank = cells.str.to_lowercase().fill_null("").is_in(BLANKS).to_numpy()
-        if (wrong := np.isnat(stamps.local) & ~blank).any():
+        if (wrong := np.isnat(stamps.local) & ~_is_blank(cells)).any():
             raise CellError(wrong.argmax(), f"does not fit the date format {pattern!r}")
         return stamps
 
@@ -178,103 +195,10 @@ class TextReader:
 def from_typed(cells: pl.Series) -> Stamps:
     """Stamps from a column of dates or date-times."""
     if getattr(cells.dtype, "time_zone", None):
-        local = cells.dt.replace_time_zone(None).to_numpy().astype(_UNIT)
-        return Stamps(cells.to_numpy().astype(_UNIT), local, zoned=True)
-    time = cells.to_numpy().astype(_UNIT, copy=False)
+        local = cells.dt.replace_time_zone(None).to_numpy().astype(UNIT)
+        return Stamps(cells.to_numpy().astype(UNIT), local, zoned=True)
+    time = cells.to_numpy().astype(UNIT, copy=False)
     return Stamps(time, time)
-
-
-def _compact(values: NDArray[np.float64], low: float, high: float) -> Times | None:
-    """Dates written as digits alone, such as 20240131."""
-    digits = len(str(int(high)))
-    scale = 10 ** (digits - 4)
-    if (
-        digits not in _COMPACT
-        or not (1900 if digits > 8 else 1600) <= low / scale <= high / scale < 2200
-    ):
-        return None
-    known = np.isfinite(values)
-    if (values[known] % 1).any():
-        return None
-    cells = pl.Series(values, nan_to_null=True).cast(pl.Int64).cast(pl.String)
-    if digits in (4, 10):
-        cells, digits = cells + ("01" if digits == 4 else "00"), digits + 2
-    times = _strptime(cells, _COMPACT[digits])
-    wrong = np.isnat(times) & known
-    if digits == 8 and wrong.any():
-        raise CellError(wrong.argmax(), "is not a valid date")
-    return None if wrong.any() else times
-
-
-def _epochs(values: NDArray[np.float64], low: float, high: float) -> Times:
-    """Seconds, milliseconds, microseconds or nanoseconds since 1970, told apart by their size."""
-    steps = np.array([1e10, 1e13, 1e16])
-    micros = np.array([1e6, 1e3, 1, 1e-3])
-    unit = micros[np.searchsorted(steps, max(high, -low))]
-    if 1e8 < low < high / 300:
-        # Some vendors change the unit partway.
-        unit = micros[np.searchsorted(steps, values)]
-    ticks = np.rint(values * unit)
-    head = ticks[:1000][np.isfinite(ticks[:1000])]
-    # Bars fall on whole minutes, but hardly ever all on whole thousands of seconds.
-    if not (head % (1000 * _SECOND)).any() and (
-        (head % _MINUTE).any() or (len(head) > 2 and not (head % (10_000 * _SECOND)).any())
-    ):
-        raise CellError(
-            np.isfinite(values).argmax(),
-            "is a time stamp that a spreadsheet has rounded, so the real times are lost. Export "
-            "the data again, and do not save it from a spreadsheet",
-        )
-    return ticks.astype("timedelta64[us]") + np.datetime64(0, "us")
-
-
-def is_serial(values: NDArray[np.float64]) -> bool:
-    """Whether numbers lie where a spreadsheet's days from 1927 to 2119 do."""
-    return bool(np.fmin.reduce(values) >= 10_000 and np.fmax.reduce(values) < 80_000)
-
-
-def from_numbers(values: NDArray[np.float64]) -> Stamps | None:
-    """Stamps from epochs, digits such as 20240131 or spreadsheet serials; None for other numbers."""
-    low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-    if np.isnan(low):
-        blank = np.full(len(values), "NaT", _UNIT)
-        return Stamps(blank, blank)
-    if (times := _compact(values, low, high)) is not None:
-        return Stamps(times, times)
-    if is_serial(values):
-        times = _SERIAL_ZERO + np.rint(values * 86_400).astype("timedelta64[s]")
-        return Stamps(times, times)
-    if 1e8 <= max(high, -low) < 9e18:
-        times = _epochs(values, low, high)
-        return Stamps(times, times, zoned=True)
-    return None
-
-
-def clock_times(cells: pl.Series) -> NDArray[np.timedelta64]:
-    """The time since midnight in each of 9:30, 09:30:00.5, 2:15 PM, 093000, 930 or 9."""
-    if cells.dtype == pl.Time:
-        cells = cells.cast(pl.Duration("us"))
-    if cells.dtype == pl.Duration:
-        return cells.to_numpy().astype("timedelta64[us]")
-    # A column has few different clocks, however long it is.
-    distinct = cells.unique().drop_nulls()
-    texts = distinct.cast(pl.String).str.strip_chars().str.replace(r"^(\d+)\.0$", "${1}")
-    if texts.str.contains(r"^\d*$").all():
-        width = texts.str.len_bytes().to_numpy().max(initial=0)
-        texts = texts.str.zfill(2 if width <= 2 else 4 if width <= 4 else 6)
-    form = r"^(?:1899-12-3\d )?(\d\d?)(?::?(\d\d)(?::?(\d\d(?:\.\d+)?))?)? ?(?i:([AP])M)?$"
-    *parts, half = texts.str.extract_groups(form).struct.unnest()
-    hour, minute, second = (part.cast(pl.Float64).to_numpy() for part in parts)
-    half = half.str.to_uppercase().replace_strict({"A": 0.0, "P": 12.0}, default=None).to_numpy()
-    hour = np.where(np.isnan(half), hour, hour % 12 + half)
-    minute, second = np.nan_to_num(minute), np.nan_to_num(second)
-    ticks = np.rint(hour * _HOUR + minute * _MINUTE + second * _SECOND)
-    wrong = ~((ticks <= _DAY) & (minute < 60) & (second < 60)) & (texts != "").to_numpy()
-    if wrong.any():
-        row = cells.is_in(distinct.filter(wrong).implode()).arg_true()[0]
-        raise CellError(row, "is not a time of day")
-    known = cells.replace_strict(distinct, ticks, default=None, return_dtype=pl.Float64)
-    return known.to_numpy().astype("timedelta64[us]")
 
 
 def in_zone(stamps: Stamps, zone: str, repeated: NDArray[np.bool_] | None = None) -> Stamps:

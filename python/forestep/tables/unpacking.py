@@ -1,5 +1,6 @@
 """From a path to bytes, through any compression, and from bytes to text."""
 
+import codecs
 import importlib
 import io
 import lzma
@@ -7,6 +8,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import IO
 
@@ -14,7 +16,7 @@ from forestep.errors import ForestepError
 from forestep.files import StrPath
 from forestep.tables import limits
 
-_COMPRESSORS = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\xfd7zXZ": "lzma"}
+_COMPRESSORS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\xfd7zXZ": "lzma"}
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".prn", ".parquet", ".pq", ".feather", ".arrow"}
@@ -63,11 +65,10 @@ def _inflate(source: str, open_stream: Callable[[], IO[bytes]]) -> bytes:
 
 
 def _members(source: str, content: bytes) -> Iterator[tuple[str, bytes]]:
-    for magic, module in _COMPRESSORS.items():
-        if content.startswith(magic):
-            opener = importlib.import_module(module).open
-            yield source, _inflate(source, lambda: opener(io.BytesIO(content)))  # noqa: B023
-            return
+    if module := next((m for magic, m in _COMPRESSORS.items() if content.startswith(magic)), None):
+        opener = importlib.import_module(module).open
+        yield source, _inflate(source, lambda: opener(io.BytesIO(content)))
+        return
     if not content.startswith(_ZIP):
         yield source, content
         return
@@ -102,23 +103,28 @@ def unpack(path: StrPath) -> Iterator[tuple[str, bytes]]:
         raise ForestepError(f"{source}: cannot unpack it; is it cut short? ({error})") from None
 
 
-def decode(source: str, content: bytes, encoding: str | None = None) -> str:
-    """Bytes as text."""
+def to_utf8(source: str, content: bytes, encoding: str | None = None) -> bytes:
+    """Text in any encoding, as UTF-8. Call it, and decode the result, under `decoding`."""
     import chardet
 
     encoding = encoding or chardet.detect(content, max_bytes=_ENCODING_EVIDENCE)["encoding"]
     if encoding is None:
         raise ForestepError(f"{source}: this is no text table, Parquet file or workbook.")
+    if encoding in ("ascii", "utf-8"):
+        return content.removeprefix(codecs.BOM_UTF8)
     try:
-        return content.decode(encoding).removeprefix("\ufeff")
+        return content.decode(encoding).removeprefix("\ufeff").encode()
     except LookupError:
-        raise ForestepError(f"Unknown encoding {encoding!r}.") from None
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise ForestepError(
-            f"{source}, line {line}: this is not {encoding} text. Name the encoding, as in "
-            "--encoding utf-8."
-        ) from None
+        raise ForestepError(f"Unknown text encoding {encoding!r}.") from None
+
+
+@contextmanager
+def decoding(source: str) -> Iterator[None]:
+    """Word the failure to decode a source."""
+    try:
+        yield
+    except UnicodeError as error:
+        raise ForestepError(f"{source}: {error}. Name its encoding with --encoding.") from None
 
 
 def read_text(path: StrPath, encoding: str | None = None) -> str:
@@ -126,4 +132,5 @@ def read_text(path: StrPath, encoding: str | None = None) -> str:
     (source, content), *others = unpack(path)
     if others:
         raise ForestepError(f"{path}: the archive holds several files. Unpack the one to read.")
-    return decode(source, content, encoding)
+    with decoding(source):
+        return to_utf8(source, content, encoding).decode()

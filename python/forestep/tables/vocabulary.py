@@ -22,7 +22,7 @@ TIME_WORDS: Vocabulary = {
     "time": words(
         """open time, datetime, timestamp, time utc, utc time, gmt time, local time, time gmt, utc,
         datetime utc, timestamp utc, date utc, start time, time open, time period start, bar time,
-        candle begin time, unix, unix time, unix timestamp, epoch, timestamp ms, ts, dt, ds, t,
+        candle begin time, unix, unix time, unix timestamp, epoch, timestamp ms, ts event, window start, ts, dt, ds, t,
         zeit, uhrzeit, zeitstempel, heure, horodatage, hora, fecha hora, data hora, ora, tijd, tid,
         czas, godzina, čas, aika, saat, время, 时间, 時間, 日期时间, 交易时间, trade time, 時刻, 日時,
         시간, 일시"""

@@ -8,7 +8,7 @@ import fastexcel
 import polars as pl
 
 from forestep.errors import ForestepError, unknown
-from forestep.tables.grid import Grid
+from forestep.tables.grid import Grid, no_rows
 from forestep.tables.layout import HEAD_ROWS, TAIL_ROWS, Layout, find_layout
 from forestep.tables.vocabulary import Lexicon, name_key
 
@@ -54,7 +54,7 @@ def _choose(
         if any(map(any, head := _rows(frame.head(HEAD_ROWS)))):
             found.append((name, frame, find_layout(head, lexicon)))
     if not found:
-        raise ForestepError(f"{source}: there are no rows of data.")
+        raise no_rows(source)
     scores = [(lexicon.hits(layout.names or ()), bool(layout.kinds)) for _, _, layout in found]
     best = [sheet for sheet, score in zip(found, scores, strict=True) if score == max(scores)]
     if len(best) > 1:
@@ -63,28 +63,32 @@ def _choose(
     return best[0]
 
 
+def _exact(text: pl.Series, number: pl.Series) -> pl.Series:
+    """A column as numbers if it holds nothing else. As text, numbers keep only nine decimals."""
+    numeric = text.cast(pl.Float64, strict=False).is_not_null() & number.is_not_null()
+    # Cells of text can look like numbers, as 007 and 1.200 do.
+    numeric &= ~text.str.contains(r"^[+]|^-?0\d|\.\d*0$|[eE]").fill_null(False)
+    if numeric.sum() == text.count():
+        return number.zip_with(numeric, pl.Series([None], dtype=pl.Float64))
+    return number.cast(pl.String).zip_with(numeric & (number % 1 != 0), text)
+
+
 def read_workbook(source: str, content: bytes, lexicon: Lexicon, sheet: str | None) -> Grid:
     """The grid on one sheet."""
     with _opened(source, content) as book:
         name, texts, layout = _choose(source, book, sheet, lexicon)
-        # As text, numbers keep only nine decimals.
         numbers = _load(book, name, "float")
         several = len(book.sheet_names) > 1
     filled = texts.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
     end = last = filled.arg_true()[-1] + 1
     while end > max(layout.start, last - TAIL_ROWS) and layout.is_footer(_rows(texts[end - 1])[0]):
         end -= 1
-    columns = []
-    for text, number in zip(texts[layout.start : end], numbers[layout.start : end], strict=True):
-        numeric = text.cast(pl.Float64, strict=False).is_not_null() & number.is_not_null()
-        exact = number.cast(pl.String).zip_with(numeric & (number % 1 != 0), text)
-        columns.append(exact)
-    lines = range(layout.start + 1, end + 1)
-    grid = Grid(source, layout.names, columns, lines, "row", layout.labels)
+    columns = map(_exact, texts[layout.start : end], numbers[layout.start : end])
+    grid = Grid(
+        source, layout.names, list(columns), range(layout.start + 1, end + 1), layout.labels
+    )
     if several:
         grid.notes.append(f"Read the sheet {name!r}.")
-    if layout.skipped:
-        grid.note_skipped([row + 1 for row in layout.skipped], _rows(texts[layout.skipped[0]])[0])
-    if end < last:
-        grid.note_skipped([last], _rows(texts[last - 1])[0])
+    grid.note_skipped(_rows(texts[layout.skipped]), "above")
+    grid.note_skipped([row for row in _rows(texts[end:last]) if any(row)], "below")
     return grid

@@ -1,6 +1,7 @@
 """Dividends and splits: each is either in the prices or left to the broker, never both."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from forestep.trading.bars import Floats
 from forestep.trading.reading.cleaning import carried
@@ -35,6 +36,9 @@ def _scale(rows: Rows, adjusted: Floats) -> None:
     )
     if "adj_volume" in values:
         values["volume"] = values["adj_volume"]
+    elif "split" in values and "volume" in values:
+        splits = np.where(_splits_in_prices(rows, adjusted), 1.0, values["split"])
+        values["volume"] = values["volume"] * np.cumprod(splits[::-1])[::-1] / splits
     if changed.any():
         for role in ("open", "high", "low", "spread"):
             if role in values:
@@ -44,7 +48,7 @@ def _scale(rows: Rows, adjusted: Floats) -> None:
         rows.notes.append("Prices are adjusted for dividends and splits, by the adjusted close.")
 
 
-def _splits_in_prices(rows: Rows, adjusted: Floats | None) -> np.ndarray:
+def _splits_in_prices(rows: Rows, adjusted: Floats | None) -> NDArray[np.bool_]:
     """For each bar, whether the prices already hold its split: they do not jump by it."""
     split, close = rows.values["split"], rows.values["close"]
     level = close if adjusted is None else close / adjusted
@@ -65,6 +69,8 @@ def apply_adjustment(rows: Rows, adjust: bool) -> bool:
     if adjust and adjusted is not None:
         _scale(rows, adjusted)
         return True
+    if rows.adjusted_only:
+        return "dividend" in values or "split" in values
     if "split" not in values:
         return False
     held = _splits_in_prices(rows, adjusted)

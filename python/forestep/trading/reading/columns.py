@@ -134,7 +134,7 @@ def _point(prices: Floats) -> float:
     sample = sample[np.isfinite(sample)]
     for decimals in range(_MOST_DECIMALS):
         scaled = sample * 10**decimals
-        if (np.abs(scaled - np.rint(scaled)) < 0.02).all():
+        if (np.abs(scaled - np.rint(scaled)) <= 1e-7 * np.abs(scaled)).all():
             return 10.0**-decimals
     return 10.0**-_MOST_DECIMALS
 
@@ -184,6 +184,23 @@ def _used_columns(table: Table) -> dict[str, str]:
     return used
 
 
+def _splits(table: Table) -> Floats:
+    """New shares per old one, from 2 or from 2:1."""
+    if (
+        table.cells("split").dtype.is_numeric()
+        or not table.text("split").str.contains("[:/]").any()
+    ):
+        return table.numbers("split")
+    cells = table.text("split")
+    parts = cells.str.extract_groups(r"^([0-9.]+)(?: ?[:/] ?([0-9.]+))?$").struct.unnest()
+    new, old = (part.cast(pl.Float64, strict=False) for part in parts)
+    ratios = (new / old.fill_null(1)).to_numpy()
+    if (wrong := ~np.isfinite(ratios) & cells.is_not_null().to_numpy()).any():
+        row = int(wrong.argmax())
+        raise table.error(row, f"{cells[row]!r} is no split such as 2 or 2:1")
+    return ratios
+
+
 def _values(table: Table, notes: list[str]) -> dict[str, Floats]:
     used = _used_columns(table)
     main = [role for role in (*PRICES, "volume") if role in used]
@@ -193,7 +210,7 @@ def _values(table: Table, notes: list[str]) -> dict[str, Floats]:
     elif odd := [role for role in main if name_key(table.name(used[role])) != role]:
         listed = ", ".join(f"{table.name(used[role])!r} as {role}" for role in odd)
         notes.append(f"Took {listed}.")
-    return {role: table.numbers(column) for role, column in used.items()}
+    return {r: _splits(table) if r == "split" else table.numbers(c) for r, c in used.items()}
 
 
 def symbol_rows(table: Table) -> Iterator[Rows]:
@@ -218,11 +235,13 @@ def symbol_rows(table: Table) -> Iterator[Rows]:
         values = _values(part, notes)
         rows = Rows(ticker or None, [table.source], *stamps, values, table.where)
         rows.notes = [*table.notes, *notes]
+        rows.adjusted_only = "close" not in part
         rows.auto_adjusted = "split" in part and name_key(part.name("split")) == "stocksplits"
         in_points = "tick_volume" in part or ("spread" in part and part.name("spread")[0] == "<")
         if len(parts) > 1:
             # A wide table has a row wherever any of its tickers has a bar.
-            rows = rows.take(np.flatnonzero(~np.isnan(values["close"])))
+            filled = ~np.isnan([values[role] for role in PRICES if role in values]).all(axis=0)
+            rows = rows.take(np.flatnonzero(filled))
         groups = [rows]
         if codes is not None:
             order = np.argsort(codes, kind="stable")

@@ -1,6 +1,7 @@
 """Which symbol a file holds where its table does not say, and so which files are one series."""
 
 import calendar
+import itertools
 import os
 import re
 from collections import Counter
@@ -20,11 +21,11 @@ _PERIOD = re.compile(
 )
 _PART = re.compile(r"(?i)(?<![a-z])(?:part|chunk)[-_ ]?\d+|\(\d+\)")
 _NOISE = re.compile(
-    r"(?i)(?<![^\W_])(?:dat|ascii|mt[45]?|nt|histdata|com|data|historical|history|prices?|bars|ohlcv?"
+    r"(?i)^(?:dat|histdata_com)_[a-z]+_|(?<![^\W_])(?:mt[45]|data|historical|history|prices?|bars|ohlcv?"
     r"|candlestick|klines|daily|weekly|monthly|hourly|[mhdw]\d\d?|\d\d?(?:s|m|min|h|d|w))(?![^\W_])"
 )
 _GAPS = " _-.,#"
-_UNNAMED = "asset"
+UNNAMED = "asset"
 
 
 def _without_period(name: str, rows: Rows) -> str:
@@ -38,7 +39,13 @@ def _without_period(name: str, rows: Rows) -> str:
     first, last = (end.item() for end in ends)
     middle = first + (last - first) / 2
     years = {first.year, middle.year, last.year}
-    name = _PERIOD.sub(lambda found: "#" if int(found[1]) in years else found[0], name)
+    short = (last - first).days <= 370
+
+    def replaced(found: re.Match[str]) -> str:
+        alone = found.start() == 0 and len(_PERIOD.findall(name)) == 1
+        return "#" if int(found[1]) in years and (short or not alone) else found[0]
+
+    name = _PERIOD.sub(replaced, name)
     if (last - first).days <= 33:
         month = f"{calendar.month_name[middle.month]}|{calendar.month_abbr[middle.month]}"
         name = re.sub(rf"(?i)(?<![a-z])(?:{month})(?![a-z])|^{middle.month:02}$", "#", name)
@@ -51,10 +58,15 @@ def _short(name: str) -> str:
     return next(filter(None, pieces), "")
 
 
+def _shared_folders(paths: Sequence[tuple[str, ...]]) -> int:
+    levels = zip(*(parts[:-1] for parts in paths), strict=False)
+    return sum(1 for _ in itertools.takewhile(lambda names: len(set(names)) == 1, levels))
+
+
 def name_symbols(files: Sequence[Rows]) -> list[str]:
     """A symbol for each file. Files share one only if their paths differ in the period alone."""
     paths = [PurePath(os.path.abspath(rows.sources[0])).parts for rows in files]  # noqa: PTH100
-    shared = len(os.path.commonprefix([parts[:-1] for parts in paths]))
+    shared = _shared_folders(paths)
     keys, shorts = [], {}
     for parts, rows in zip(paths, files, strict=True):
         names = [_SUFFIXES.sub("", part) for part in parts[shared:]]
@@ -64,6 +76,6 @@ def name_symbols(files: Sequence[Rows]) -> list[str]:
         key = "_".join(dict.fromkeys(filter(None, (name.strip(_GAPS) for name in plain))))
         keys.append(key)
         found = next(filter(None, map(_short, reversed(names))), "")
-        shorts[key] = found or key or _short(parts[shared - 1]) or _UNNAMED
+        shorts[key] = found or key or _short(parts[shared - 1]) or UNNAMED
     taken = Counter(shorts.values())
     return [shorts[key] if taken[shorts[key]] == 1 or not key else key for key in keys]

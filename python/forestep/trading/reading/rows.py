@@ -24,6 +24,8 @@ class Rows:
     where: Callable[[int], str]
     """The file and line of a row."""
     notes: list[str] = field(default_factory=list)
+    adjusted_only: bool = False
+    """Whether the only close is an adjusted one."""
     auto_adjusted: bool = False
     """Whether the header is one under which prices come adjusted for the events that it lists."""
 
@@ -54,7 +56,7 @@ def usual_step(time: Times) -> np.timedelta64:
     """The median time from one stamp to the next, in either direction; 0 for a single stamp."""
     steps = np.abs(np.diff(time[:10_000]))
     steps = np.sort(steps[steps > np.timedelta64(0)])
-    return steps[len(steps) // 2] if len(steps) else np.timedelta64(0, "us")  # type: ignore[no-any-return]
+    return steps[len(steps) // 2] if len(steps) else np.timedelta64(0, "us")
 
 
 def join(parts: Sequence[Rows]) -> Rows:

@@ -2,8 +2,10 @@
 
 import glob
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -13,20 +15,22 @@ from forestep.trading.bars import Bars
 from forestep.trading.reading.adjusting import apply_adjustment
 from forestep.trading.reading.cleaning import Duplicates, clean
 from forestep.trading.reading.columns import NoBarsError, symbol_rows
-from forestep.trading.reading.naming import name_symbols
+from forestep.trading.reading.naming import UNNAMED, name_symbols
 from forestep.trading.reading.plugins import Reader, Readers
 from forestep.trading.reading.rows import Rows, join
 from forestep.trading.reading.vocabulary import BAR_WORDS, PRICES
 
 _FIELDS = (*PRICES, "volume", "spread", "dividend", "split")
+_THREADS = 4
 
 
 @dataclass(frozen=True)
 class _Item:
     """One file or frame to read."""
 
-    source: Source
-    symbol: str | None = None
+    path: Path | None
+    symbol: str | None
+    frame: Source = None
     in_folder: bool = False
 
 
@@ -41,7 +45,7 @@ def _in_folder(folder: Path, readers: Readers) -> list[Path]:
 
 def _items(source: Source, readers: Readers, symbol: str | None = None) -> Iterator[_Item]:
     if is_frame(source):
-        yield _Item(source, symbol)
+        yield _Item(None, symbol, source)
     elif isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
         if os.path.isdir(path):  # noqa: PTH112 (it never raises)
@@ -77,35 +81,56 @@ class _Collection:
         self.finished: dict[str, Bars] = {}
         self.notes = readers.notes
 
-    def add(self, item: _Item) -> None:
-        source, name = item.source, None
-        if isinstance(source, Path) and (reader := self.readers.claim(source)):
-            source, name = self.readers.read(reader, source), str(source)
-            if isinstance(source, Mapping):
-                self._add_finished(item, source)
-                return
+    def add(self, items: Sequence[_Item], progress: Callable[[int, int], None] | None) -> None:
+        """Plugins run here, one at a time. Tables are read on threads: polars frees the GIL."""
+        tables = [left for item in items if (left := self._offer(item))]
+        with ExitStack() as stack:
+            results: Iterable[list[Rows]] = map(self._read, tables)
+            if len(tables) > 1:
+                pool = ThreadPoolExecutor(min(_THREADS, os.cpu_count() or 1))
+                stack.callback(pool.shutdown, cancel_futures=True)
+                results = pool.map(self._read, tables)
+            for done, (item, found) in enumerate(zip(tables, results, strict=True), 1):
+                if not found:
+                    self.notes.append(f"Left out {item.path}: it has no columns of prices.")
+                self.rows += found
+                if progress:
+                    progress(done, len(tables))
+
+    def _offer(self, item: _Item) -> _Item | None:
+        """Let a plugin take a file. Returns what is left to read as a table."""
+        if item.path is None or not (reader := self.readers.claim(item.path)):
+            return item
+        answer = self.readers.read(reader, item.path)
+        if is_frame(answer):
+            return replace(item, frame=answer)
+        self._add_finished(item.path, item.symbol, answer)
+        return None
+
+    def _read(self, item: _Item) -> list[Rows]:
         found: list[Rows] = []
+        source = item.path if item.frame is None else item.frame
         try:
             for table in read_tables(source, BAR_WORDS, self.options):
-                table.source = name or table.source
+                if item.path and item.frame is not None:
+                    table.source = str(item.path)
                 found += symbol_rows(table)
         except NoBarsError:
             if not item.in_folder:
                 raise
-            self.notes.append(f"Left out {item.source}: it has no columns of prices.")
-        if item.symbol and len({rows.symbol for rows in found}) > 1:
+        if item.symbol and len({rows.symbol for rows in found} - {None}) > 1:
             raise ForestepError(f"{found[0].sources[0]}: it holds more symbols than {item.symbol}.")
         for rows in found:
-            rows.symbol = item.symbol or rows.symbol or ("asset" if is_frame(item.source) else None)
-        self.rows += found
+            rows.symbol = item.symbol or rows.symbol or (None if item.path else UNNAMED)
+        return found
 
-    def _add_finished(self, item: _Item, found: Mapping[str, Bars]) -> None:
+    def _add_finished(self, path: Path, chosen: str | None, found: Mapping[str, Bars]) -> None:
         for symbol, bars in found.items():
-            if len(found) == 1 and (item.symbol or symbol == "asset"):
-                symbol = item.symbol or item.source.stem
+            if len(found) == 1 and (chosen or symbol == UNNAMED):
+                symbol = chosen or path.stem
             if symbol in self.finished:
                 raise ForestepError(
-                    f"{item.source}: {symbol} is in another file too. A reader's files are joined "
+                    f"{path}: {symbol} is in another file too. A reader's files are joined "
                     "only if it returns frames."
                 )
             self.finished[symbol] = bars[:]
@@ -162,11 +187,7 @@ def read_bars(
     if duplicates not in get_args(Duplicates):
         raise ForestepError(unknown("rule for duplicates", duplicates, get_args(Duplicates)))
     collection = _Collection(Readers(reader), ReadOptions(**options))
-    items = list(_items(source, collection.readers))
-    for done, item in enumerate(items, 1):
-        collection.add(item)
-        if progress:
-            progress(done, len(items))
+    collection.add(list(_items(source, collection.readers)), progress)
     found = collection.finished
     for symbol, parts in collection.by_symbol().items():
         if symbol in found:

@@ -62,7 +62,7 @@ BAR_WORDS: Vocabulary = {
     "tick_volume": words("tickvol, tick volume, tick qty, ticks"),
     "symbol": words(
         """symbol, ticker, ticker symbol, ts code, sym, instrument, pair, stock code, secid, code,
-        stock, asset, security, contract, isin, símbolo, simbolo, symbole, тикер, 股票代码, 证券代码,
+        stock, asset, security, isin, símbolo, simbolo, symbole, тикер, 股票代码, 证券代码,
         代码, 代碼, 證券代號, 銘柄コード, コード, 종목코드, name, 名称"""
     ),
     "adj_open": _adjusted("open"),
