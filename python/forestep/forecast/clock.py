@@ -1,0 +1,164 @@
+"""The rhythm of a series' timestamps: its step, its opening hours and what comes next."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from forestep.errors import ForestepError
+
+Floats = NDArray[np.float64]
+Rows = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+Times = NDArray[np.datetime64]
+
+SECOND = 1_000_000
+MINUTE, HOUR, DAY, WEEK = 60 * SECOND, 3_600 * SECOND, 86_400 * SECOND, 604_800 * SECOND
+YEAR = 31_556_952 * SECOND
+_UNITS = {"week": WEEK, "day": DAY, "hour": HOUR, "minute": MINUTE, "second": SECOND}
+_UNITS |= {"millisecond": 1_000, "microsecond": 1}
+_ROUND_STEPS = np.outer(list(_UNITS.values()), [1, 2, 3, 5, 6, 10, 12, 15, 20, 30, 100]).ravel()
+_CYCLES = {"day": (DAY, 2), "week": (WEEK, 3), "year": (YEAR, 2)}
+"""Each cycle's length and its number of harmonics."""
+_LONGEST_HOLIDAY = 12 * DAY
+
+
+def ticks(time: Times) -> Rows:
+    """Microseconds since 1970."""
+    return time.astype("datetime64[us]", copy=False).view(np.int64)
+
+
+def stamp(time: np.datetime64) -> str:
+    """A time as short as it can be written."""
+    return str(np.datetime_as_string(time, unit="auto")).replace("T", " ")
+
+
+def _usual_step(steps: Rows) -> int:
+    lengths, counts = np.unique(steps, return_counts=True)
+    if counts.max() >= 0.3 * len(steps):
+        return int(lengths[counts.argmax()])
+    # A logger's stamps jitter around a round step.
+    middle = np.median(steps)
+    nearest = _ROUND_STEPS[np.abs(np.log(_ROUND_STEPS / middle)).argmin()]
+    return int(nearest if abs(nearest / middle - 1) < 0.15 else middle)
+
+
+def _opening_hours(local: Rows, step: int) -> tuple[tuple[int, int], ...]:
+    slot = max(step, MINUTE)
+    span = local[-1] - local[0]
+    period = WEEK if span >= 2 * WEEK else DAY
+    if span < 2 * period or period % slot or slot == period:
+        return ()
+    counts = np.bincount(np.unique(local // slot) % (period // slot), minlength=period // slot)
+    is_open = np.tile(counts > 0.2 * counts.max(), WEEK // period)
+    # Rows that are missing by chance leave no slot this empty.
+    if is_open.mean() > 0.9 or counts[is_open[: len(counts)]].mean() < 0.6 * span / period:
+        return ()
+    edges = np.flatnonzero(np.diff(is_open, prepend=False, append=False)) * slot
+    return tuple((int(start), int(end)) for start, end in edges.reshape(-1, 2))
+
+
+@dataclass(frozen=True)
+class Clock:
+    """A step in microseconds, or in calendar `months` where that is above 0.
+
+    `sessions` are the stretches of the week, from Thursday 00:00, in which a market is open.
+    Without any, the series never rests.
+    """
+
+    step: int
+    months: int = 0
+    sessions: tuple[tuple[int, int], ...] = ()
+
+    @classmethod
+    def infer(cls, time: Times, local: Times) -> Self:
+        """The clock of two or more distinct, ascending stamps."""
+        steps = np.diff(ticks(time))
+        middle = float(np.median(steps))
+        months = round(12 * middle / YEAR)
+        step = _usual_step(steps)
+        if months and abs(12 * middle / YEAR - months) < 0.11 and np.mean(steps == step) < 0.9:
+            return cls(months * YEAR // 12, months)
+        return cls(step, 0, _opening_hours(ticks(local), step))
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        """The inverse of `dataclasses.asdict`."""
+        sessions = tuple((int(start), int(end)) for start, end in saved["sessions"])
+        return cls(int(saved["step"]), int(saved["months"]), sessions)
+
+    def __str__(self) -> str:
+        unit = next(name for name, length in _UNITS.items() if self.step % length == 0)
+        count, unit = (self.months, "month") if self.months else (self.step // _UNITS[unit], unit)
+        return f"{count} {unit}{'s' * (count > 1)}"
+
+    def require(self, other: "Clock", name: str) -> None:
+        """Refuse a series whose step differs from this one, which is a model's."""
+        if other.step != self.step:
+            raise ForestepError(
+                f"The model was trained on steps of {self}, but {name} has steps of {other}."
+            )
+
+    def positions(self, time: Times, local: Times) -> Rows:
+        """The number of the step nearest to each stamp. It depends on no later stamp."""
+        if self.months:
+            months = local.astype("datetime64[M]").view(np.int64)
+            return (months - months[0] + self.months // 2) // self.months
+        moments = ticks(local if self.step >= DAY else time)
+        positions: Rows = (moments - moments[0] + (self.step - 1) // 2) // self.step
+        return positions
+
+    def _open_time(self, local: Rows) -> Floats:
+        """How long the market has been open since 1970, in steps."""
+        edges = np.ravel(self.sessions)
+        lengths = np.diff(edges, prepend=edges[0]) * (np.arange(len(edges)) % 2) / self.step
+        weeks, within = np.divmod(local, WEEK)
+        elapsed: Floats = weeks * lengths.sum() + np.interp(within, edges, lengths.cumsum())
+        return elapsed
+
+    def closures(self, before: Times, after: Times) -> tuple[Flags, Flags]:
+        """Which gaps between local stamps are a market's rest, and which of these are holidays."""
+        if not self.sessions:
+            return np.zeros(len(before), bool), np.zeros(len(before), bool)
+        start, end = ticks(before), ticks(after)
+        open_steps = self._open_time(end) - self._open_time(start)
+        rested = (open_steps < (end - start) / self.step - 0.5) | (end - start > DAY)
+        rested &= end - start <= _LONGEST_HOLIDAY
+        return rested, rested & (open_steps > 1.5)
+
+    def following(self, recent: Times, count: int) -> Times:
+        """The `count` local stamps after the last of `recent`. Future holidays are not known."""
+        last, ahead = recent[-1], np.arange(1, count + 1)
+        if self.months:
+            month = recent.astype("datetime64[M]")
+            future = month[-1] + self.months * ahead
+            final_day = (future + 1).astype("datetime64[D]") - 1
+            if ((month + 1) - recent <= np.timedelta64(4, "D")).all():
+                return final_day + (last - last.astype("datetime64[D]"))
+            return np.minimum(future + (last - month[-1]), final_day + (last - last.astype("M8[D]")))
+        if self.sessions:
+            edges = np.ravel(self.sessions)
+            weeks = int(count * self.step // np.diff(edges)[::2].sum()) + 2
+            now = int(ticks(recent)[-1])
+            starts = np.add.outer((now // WEEK + np.arange(weeks)) * WEEK, self.sessions)
+            found: list[int] = []
+            for start, end in starts.reshape(-1, 2).tolist():
+                first = max(start + (now - start) % self.step, now + self.step)
+                found += range(first, end, self.step)[: count - len(found)]
+            return np.array(found, "datetime64[us]")
+        return last + ahead * np.timedelta64(self.step, "us")
+
+    def cycles(self, span: int) -> tuple[str, ...]:
+        """The calendar cycles that steps of this size resolve, and that `span` holds thrice."""
+        return tuple(
+            name for name, (length, _) in _CYCLES.items() if 2 * self.step <= length <= span / 3
+        )
+
+
+def calendar(local: Times, cycles: tuple[str, ...]) -> Floats:
+    """Sines and cosines of the place in each cycle, with unit variance: [times, features]."""
+    waves = [(_CYCLES[name][0], k + 1) for name in cycles for k in range(_CYCLES[name][1])]
+    lengths, harmonics = np.array(waves, np.int64).reshape(-1, 2).T
+    angles = ticks(local)[:, None] % lengths * (2 * np.pi * harmonics / lengths)
+    return np.hstack([np.sin(angles), np.cos(angles)]) * np.sqrt(2)

@@ -1,0 +1,159 @@
+"""Gymnasium environments: one that forecasts, and one that decides.
+
+No action changes the series, so history gives the reward of any number of actions at once.
+Besides `reset` and `step`, each environment offers that as `outcomes`.
+"""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from forestep.errors import ForestepError
+from forestep.forecast.clock import Flags, Floats, Rows
+from forestep.forecast.decisions import Decider, Stretch
+from forestep.forecast.forecaster import Predict
+from forestep.forecast.framing import Framing, Singles, last_value
+from forestep.forecast.rewards import ForecastReward, NegativeRmse
+from forestep.forecast.windows import Span
+
+Step = tuple[Singles, float, bool, bool, dict[str, Any]]
+
+
+class _HistoryEnv(gymnasium.Env[Singles, Singles]):
+    """Walks forward from a random moment, until a gap, the end or `episode` steps."""
+
+    def __init__(self, followed: Flags, observed: int, actions: int, episode: int) -> None:
+        if not len(followed):
+            raise ForestepError("The span has no complete window.")
+        self.observation_space = gymnasium.spaces.Box(-10, 10, (observed,), np.float32)
+        self.action_space = gymnasium.spaces.Box(-1, 1, (actions,), np.float32)
+        self.following: Rows = np.arange(len(followed)) + followed
+        """The moment after each; itself where none follows."""
+        self._episode = episode
+        self._row = np.zeros(1, np.int64)
+        self._steps_left = 0
+
+    def __len__(self) -> int:
+        return len(self.following)
+
+    def _begin(self) -> None:
+        """Set up an episode that starts at `_row`."""
+
+    def _observe(self) -> Singles:
+        raise NotImplementedError
+
+    def _take(self, action: Singles) -> tuple[float, dict[str, Any]]:
+        raise NotImplementedError
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Singles, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._row = self.np_random.integers(len(self), size=1)
+        self._steps_left = self._episode
+        self._begin()
+        return self._observe(), {}
+
+    def step(self, action: Singles) -> Step:
+        if not self._steps_left:
+            raise ForestepError("No episode is running: call reset() first.")
+        action = np.asarray(action, np.float32)
+        if action.shape != self.action_space.shape or not np.isfinite(action).all():
+            raise ForestepError(f"An action is finite numbers of shape {self.action_space.shape}.")
+        reward, info = self._take(action.clip(-1, 1)[None, None])
+        row, self._row = self._row, self.following[self._row]
+        self._steps_left = self._steps_left - 1 if self._row > row else 0
+        return self._observe(), reward, False, not self._steps_left, info
+
+
+class ForecastEnv(_HistoryEnv):
+    """The state is a window, and the action a bounded correction to each step of a base forecast."""
+
+    def __init__(
+        self,
+        span: Span,
+        reward: ForecastReward | None = None,
+        *,
+        base: Predict = last_value,
+        framing: Framing | None = None,
+        episode: int = 256,
+    ) -> None:
+        if not len(span):
+            raise ForestepError("The span has no complete window.")
+        self.layout = span.layout
+        self.reward = reward or NegativeRmse()
+        self.framing = framing or Framing.fit(span, base)
+        parts = []
+        for chunk in span.chunks():
+            windows = chunk.windows()
+            view = self.framing.view(windows, base)
+            parts.append((*view, chunk.targets(), windows.last.copy()))
+        self.observations, self.base, self.reach, self.targets, self.last = map(
+            np.concatenate, zip(*parts, strict=True)
+        )
+        super().__init__(span.followed(), self.observations.shape[1], self.layout.horizon, episode)
+
+    def forecasts(self, rows: Rows, actions: Singles) -> Floats:
+        """The scaled forecasts that actions [rows, candidates, horizon] stand for."""
+        forecasts: Floats = self.reach[rows, None] * actions
+        forecasts += self.base[rows, None]
+        return forecasts
+
+    def outcomes(self, rows: Rows, actions: Singles) -> Floats:
+        """The rewards [rows, candidates] of actions [rows, candidates, horizon]."""
+        forecasts = self.forecasts(rows, actions)
+        return self.reward(forecasts, self.targets[rows, None], self.last[rows, None])
+
+    def _observe(self) -> Singles:
+        observation: Singles = self.observations[self._row][0]
+        return observation
+
+    def _take(self, action: Singles) -> tuple[float, dict[str, Any]]:
+        forecast = self.layout.unscale(self.forecasts(self._row, action)[0, 0])
+        return self.outcomes(self._row, action).item(), {"forecast": forecast}
+
+
+class DecisionEnv(_HistoryEnv):
+    """The state is a forecast and what is held; the action changes what is held, which carries over.
+
+    The reward is the cost saved against the decider's rule at that moment, scaled so that a
+    sizeable mistake costs about 1.
+    """
+
+    def __init__(self, stretch: Stretch, decider: Decider, episode: int = 256) -> None:
+        self.stretch = stretch
+        self.decider = decider
+        decisions, costs = stretch.play(decider)
+        self.usual: Floats = np.r_[decisions[0], decisions[:-1, 0]]
+        """What the rule holds before each moment."""
+        self._usual_costs = costs
+        usual, actual = self.usual[:, None], stretch.actual[:, None]
+        mistakes = decider.move(usual, np.array([[-1 / 3], [1 / 3]], np.float32))
+        harm = stretch.cost(mistakes, usual, actual) - stretch.cost(usual, usual, actual)
+        self._cost_scale = float(np.abs(harm).mean()) or 1.0
+        self._held = self.usual[:1]
+        observed = self.observe(np.zeros(1, np.int64), self._held).shape[1]
+        super().__init__(stretch.followed, observed, 1, episode)
+
+    def observe(self, rows: Rows, held: Floats) -> Singles:
+        """The observations at `rows` when `held`, of the same shape, is held."""
+        return self.decider.observe(self.stretch.outlook, rows, held)
+
+    def outcomes(self, rows: Rows, held: Floats, actions: Singles) -> tuple[Floats, Floats]:
+        """The rewards and decisions [rows, candidates] of actions [rows, candidates, 1]."""
+        decisions = self.decider.move(held[:, None], actions)
+        costs = self.stretch.cost(decisions, held[:, None], self.stretch.actual[rows, None])
+        return (self._usual_costs[rows] - costs) / self._cost_scale, decisions
+
+    def _begin(self) -> None:
+        self._held = self.usual[self._row]
+
+    def _observe(self) -> Singles:
+        observation: Singles = self.observe(self._row, self._held)[0]
+        return observation
+
+    def _take(self, action: Singles) -> tuple[float, dict[str, Any]]:
+        rewards, decisions = self.outcomes(self._row, self._held, action)
+        self._held = decisions[0]
+        return rewards.item(), {"decision": decisions.item()}

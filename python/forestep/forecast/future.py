@@ -1,0 +1,33 @@
+"""The timestamps of the values that follow a series."""
+
+import polars as pl
+
+from forestep.forecast.clock import DAY, ticks
+from forestep.forecast.series import Series
+
+
+def future_times(series: Series, count: int) -> dict[str, pl.Series]:
+    """The column `time`, as the series' source had it: dates, plain times or times in a zone.
+
+    Where only offsets are known, `time` is in UTC and `local_time` keeps the last offset.
+    """
+    clock, time, local = series.clock, series.time, series.local_time
+    if clock is None or time is None or local is None:
+        return {}
+    future = clock.following(local[-12:], count)
+    if clock.step >= DAY and not (ticks(future) % DAY).any():
+        return {"time": pl.Series(future).dt.date()}
+    if series.zone is None:
+        return {"time": pl.Series(future)}
+    offset = local[-1] - time[-1]
+    utc = pl.Series(future - offset).dt.replace_time_zone("UTC")
+    if "/" not in series.zone:
+        return {"time": utc} | ({"local_time": pl.Series(future)} if offset else {})
+    zoned = utc.dt.convert_time_zone(series.zone)
+    if clock.sessions or clock.step >= DAY:
+        # Sessions and days follow the wall clock through a change of offset.
+        on_wall = pl.Series(future).dt.replace_time_zone(
+            series.zone, ambiguous="earliest", non_existent="null"
+        )
+        zoned = on_wall.fill_null(zoned)
+    return {"time": zoned}

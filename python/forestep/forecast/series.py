@@ -1,0 +1,235 @@
+"""A series on a regular grid, made from rows as they come."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from forestep.errors import ForestepError
+from forestep.forecast.clock import DAY, Clock, Flags, Floats, Times, stamp, ticks
+
+MAX_GAP = 6
+MAX_ROWS = 50_000_000
+_LARGEST = 1e100
+
+
+@dataclass(frozen=True, repr=False)
+class Series:
+    """One value a step, oldest first. Make one with `make_series` or `read_series`.
+
+    `time` is UTC where the source gave offsets, and `local_time` is the source's own clock.
+    A series without timestamps has neither, and no `clock`.
+    """
+
+    name: str
+    values: Floats
+    observed: Flags
+    """False where a short gap was filled with the value before it."""
+    breaks: Flags
+    """True where a long gap lies just before the row."""
+    covariates: Mapping[str, Floats] = field(default_factory=dict)
+    time: Times | None = None
+    local_time: Times | None = None
+    clock: Clock | None = None
+    zone: str | None = None
+    """The name of the time zone; "UTC" where only offsets are known; None for plain stamps."""
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice) -> Self:
+        if not isinstance(rows, slice) or rows.step not in (None, 1):
+            raise ForestepError("A series takes a slice such as series[100:200].")
+        arrays = {name: a[rows] for name, a in vars(self).items() if isinstance(a, np.ndarray)}
+        covariates = {name: column[rows] for name, column in self.covariates.items()}
+        return replace(self, covariates=covariates, **arrays)
+
+    def __repr__(self) -> str:
+        return f"<Series {self.describe()}>"
+
+    def label(self, row: int) -> str:
+        """A row's local time, or else its number."""
+        return f"row {row + 1}" if self.local_time is None else stamp(self.local_time[row])
+
+    def describe(self) -> str:
+        """The name, the length, the step and the span in one line."""
+        text = f"{self.name}: {len(self):,} values"
+        if self.clock is None or not len(self):
+            return text
+        return f"{text}, {self.clock} apart, {self.label(0)} to {self.label(-1)}"
+
+    def between(self, since: str | None = None, until: str | None = None) -> Self:
+        """The rows from `since` to the end of `until`, as in "2016-06" or "2016-06-01 12:00"."""
+        if since is None and until is None:
+            return self
+        if self.local_time is None:
+            raise ForestepError(f"{self.name} has no timestamps to select by.")
+        try:
+            first = np.datetime64(since) if since else self.local_time.min()
+            end = (np.datetime64(until) if until else self.local_time.max()) + 1
+        except ValueError as error:
+            raise ForestepError(f"Write a date as 2016-06-01: {error}.") from None
+        rows = np.flatnonzero((self.local_time >= first) & (self.local_time < end))
+        if not len(rows):
+            raise ForestepError(f"No rows lie in that span. The series is {self.describe()}.")
+        return self[rows[0] : rows[-1] + 1]
+
+
+def _numbers(name: str, given: ArrayLike) -> Floats:
+    try:
+        values = np.array(given, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ForestepError(f"{name} must hold numbers ({error}).") from None
+    if values.ndim != 1:
+        raise ForestepError(f"{name} must be one-dimensional, not of shape {values.shape}.")
+    if (huge := np.abs(values) > _LARGEST).any():
+        raise ForestepError(f"{name} holds {values[huge][0]:g}, and the limit is {_LARGEST:g}.")
+    return values
+
+
+def _times(given: ArrayLike) -> Times:
+    try:
+        if np.asarray(given).dtype.kind in "iufb":
+            raise ValueError("plain numbers have no unit")
+        return np.array(given, dtype="datetime64[us]", ndmin=1)
+    except (TypeError, ValueError) as error:
+        raise ForestepError(f"time must hold date-times ({error}).") from None
+
+
+def _clock(name: str, utc: Times, local: Times, expected: Clock | None) -> Clock:
+    distinct = np.r_[True, utc[1:] != utc[:-1]]
+    found = Clock.infer(utc[distinct], local[distinct])
+    if expected and distinct.sum() > 12:
+        expected.require(found, name)
+    return expected or found
+
+
+def _carry_forward(column: Floats) -> Floats:
+    rows = np.where(np.isnan(column), 0, np.arange(len(column)))
+    return column[np.maximum.accumulate(rows)]
+
+
+def _merge(name: str, table: Floats, fresh: Flags, notes: list[str]) -> Floats:
+    """Average the rows that share a step."""
+    starts = np.flatnonzero(fresh)
+    highest, lowest = np.fmax.reduceat(table, starts), np.fmin.reduceat(table, starts)
+    conflicts = np.count_nonzero(highest[:, 0] != lowest[:, 0])
+    if conflicts > max(0.2 * len(starts), 2):
+        raise ForestepError(
+            f"{name}: {conflicts:,} of {len(starts):,} time steps have several different values. "
+            "The table seems to hold several series, or single events: keep one series, or sum "
+            "the events to a regular step."
+        )
+    notes.append(
+        f"Merged {len(table) - len(starts):,} row(s) that repeat a timestamp"
+        + (f"; {conflicts:,} stamp(s) had different values, now averaged." if conflicts else ".")
+    )
+    counts = np.maximum(np.add.reduceat(~np.isnan(table), starts, dtype=int), 1)
+    mean = np.add.reduceat(np.nan_to_num(table), starts) / counts
+    return np.where(highest > lowest, mean, highest)
+
+
+def make_series(
+    values: ArrayLike,
+    time: ArrayLike | None = None,
+    *,
+    name: str = "value",
+    covariates: Mapping[str, ArrayLike] | None = None,
+    local_time: ArrayLike | None = None,
+    zone: str | None = None,
+    max_gap: int = MAX_GAP,
+    clock: Clock | None = None,
+    notes: Iterable[str] = (),
+) -> Series:
+    """Sort rows, merge repeats and fill short gaps from the past. NaN is a missing value.
+
+    A gap of more than `max_gap` missing steps stays a gap, which no window spans. The `clock` is
+    inferred unless a model's is given.
+    """
+    if not 0 <= max_gap <= MAX_ROWS:
+        raise ForestepError(f"max_gap must be within 0 to {MAX_ROWS:,}, not {max_gap}.")
+    said = list(notes)
+    names = list(covariates or {})
+    columns = [_numbers(*named) for named in [(name, values), *(covariates or {}).items()]]
+    # Row numbers stand in for missing stamps, so that one path serves both kinds of series.
+    utc = np.arange(len(columns[0])).astype("datetime64[us]") if time is None else _times(time)
+    local = utc if time is None or local_time is None else _times(local_time)
+    if any(column.shape != columns[0].shape for column in (*columns, utc, local)):
+        raise ForestepError("The values, times and covariates of a series must be equally long.")
+    rows = np.flatnonzero(~np.isnan(columns[0]) & ~np.isnat(utc))
+    if blank := len(utc) - len(rows):
+        said.append(f"{blank:,} row(s) lack a value or a time.")
+    if (utc[rows[1:]] < utc[rows[:-1]]).any():
+        said.append("Sorted the rows by time.")
+        rows = rows[np.argsort(utc[rows], kind="stable")]
+    if len(rows) < 2 or utc[rows[0]] == utc[rows[-1]]:
+        raise ForestepError(f"{name} needs values at two or more times.")
+    table, utc, local = np.column_stack([column[rows] for column in columns]), utc[rows], local[rows]
+    clock = Clock(1) if time is None else _clock(name, utc, local, clock)
+    if changes := np.count_nonzero(np.diff(local - utc)):
+        said.append(f"The clocks change {changes:,} time(s); steps are counted in real time.")
+
+    positions = clock.positions(utc, local)
+    if not (fresh := np.r_[True, np.diff(positions) > 0]).all():
+        table = _merge(name, table, fresh, said)
+        utc, local, positions = utc[fresh], local[fresh], positions[fresh]
+    missing = np.r_[np.diff(positions) - 1, 0]
+    gaps = np.flatnonzero(missing)
+    rested, holidays = clock.closures(local[gaps], local[gaps + 1])
+    missing[gaps[rested]] = 0
+    if holidays.any():
+        said.append(f"Skipped {holidays.sum():,} market holiday(s) or short session(s).")
+    long = missing > max_gap
+    if long.any():
+        worst = int(missing.argmax())
+        after = f"row {rows[worst] + 1}" if time is None else stamp(local[worst])
+        said.append(
+            f"No window spans the {long.sum():,} gap(s) of more than {max_gap} steps; the longest "
+            f"lacks {missing[worst]:,} after {after}."
+        )
+    missing[long] = 0
+    if len(table) + missing.sum() > MAX_ROWS:
+        raise ForestepError(f"{name} has more than {MAX_ROWS:,} steps, which is the limit.")
+    if missing.any():
+        said.append(
+            f"Filled {missing.sum():,} missing step(s) in {np.count_nonzero(missing):,} short "
+            "gap(s) with the value before; they are never scored."
+        )
+
+    source = np.repeat(np.arange(len(table)), missing + 1)
+    since_source = np.arange(len(source)) - np.searchsorted(source, source)
+    shift = (since_source * clock.step).astype("timedelta64[us]")
+    if clock.months:
+        month = local[source].astype("datetime64[M]")
+        shift = (month + since_source * clock.months).astype("datetime64[us]") - month
+    filled = [_carry_forward(column)[source] for column in table.T]
+    if blank := np.count_nonzero(np.isnan(table)):
+        said.append(f"Filled {blank:,} blank covariate value(s) with the value before.")
+    return Series(
+        name,
+        filled[0],
+        observed=since_source == 0,
+        breaks=np.r_[False, long[:-1]][source] & (since_source == 0),
+        covariates=dict(zip(names, filled[1:], strict=True)),
+        time=None if time is None else utc[source] + shift,
+        local_time=None if time is None else local[source] + shift,
+        clock=None if time is None else clock,
+        zone=zone,
+        notes=tuple(said),
+    )
+
+
+def sample_series(count: int = 3_000, *, seed: int = 0) -> Series:
+    """A synthetic hourly load: a daily wave, quieter weekends, slow weather and noise."""
+    random = np.random.default_rng(seed)
+    time = np.datetime64("2024-01-01T00", "us") + np.arange(count).astype("timedelta64[h]")
+    day = 0.5 - 0.5 * np.cos(math.tau * (ticks(time) % DAY) / DAY)
+    busy = np.where(np.is_busday(time.astype("datetime64[D]")), 1.0, 0.55)
+    weather = np.convolve(random.normal(size=count + 99), 0.96 ** np.arange(100), "valid")
+    load = (800 + 4_000 * busy * day**1.5) * np.exp(0.02 * weather + random.normal(0, 0.03, count))
+    note = "This series is synthetic (a seeded hourly load), not measured data."
+    return make_series(load.round(1), time, name="load", notes=[note])

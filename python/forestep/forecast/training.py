@@ -1,0 +1,235 @@
+"""Splits a series, trains a forecaster and its baselines, and scores them on the test span."""
+
+import copy
+import math
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from forestep import registry
+from forestep.errors import ForestepError, blame
+from forestep.forecast.decisions import Cost, Decider, Stretch
+from forestep.forecast.diagnostics import Distribution, diagnose
+from forestep.forecast.forecaster import DecidingForecaster, Forecaster, Progress, Task, part_of
+from forestep.forecast.intervals import Calibration
+from forestep.forecast.model import Model
+from forestep.forecast.rewards import ForecastReward, NegativeRmse
+from forestep.forecast.scores import MOST_SCORED, Trial
+from forestep.forecast.series import Series
+from forestep.forecast.splitting import Split
+from forestep.forecast.windows import Span
+
+BASELINES = ("last-value", "seasonal-naive", "ridge")
+MAX_SEEDS = 1_000
+_MOST_DECISIONS = 100_000
+_MOST_TUNED = 10_000
+_SUMMED_UP = ("rmse", "mae", "mape", "mse_scaled", "direction_accuracy", "coverage")
+
+
+@dataclass(frozen=True)
+class _Job:
+    """One forecaster with one seed. It may run in another process."""
+
+    name: str
+    forecaster: Forecaster
+    split: Split
+    task: Task
+    cost: Cost | None = None
+    resumed: bool = False
+
+    def run(self, progress: Progress | None = None) -> tuple[float, Model]:
+        """The model, and the validation figure by which seeds compete: lower is better."""
+        split, forecaster = self.split, copy.deepcopy(self.forecaster)
+        share = 0.5 if self.cost else 1.0
+        task = replace(self.task, progress=part_of(progress, 0, share))
+        with blame(self.name):
+            (forecaster.resume if self.resumed else forecaster.fit)(task)
+            stages = forecaster.stages()
+        improved = not self.resumed or self._loss(forecaster) < self._loss(self.forecaster)
+        if not improved:
+            forecaster = copy.deepcopy(self.forecaster)
+        validation = Trial.run(forecaster.predict, task.validation, self.name)
+        model = Model(
+            self.name,
+            forecaster,
+            task.layout,
+            Calibration.fit(validation),
+            Distribution.of(task.train.latest()),
+            Distribution.of(validation.errors),
+            split.seen,
+        )
+        test = Trial.run(forecaster.predict, split.test, self.name)
+        model.evaluation = {
+            "seed": task.seed,
+            "validation": validation.scores(),
+            "test": test.scores() | {"coverage": model.calibration.coverage(test)},
+            "stages": {
+                stage.name: {
+                    "kept": stage.kept and improved,
+                    "validation": Trial.run(stage.predict, task.validation, self.name).scores(),
+                    "test": Trial.run(stage.predict, split.test, self.name).scores(),
+                }
+                for stage in stages
+            },
+            "diagnostics": diagnose(test, model.inputs, model.errors),
+        }
+        if self.resumed:
+            before = Trial.run(self.forecaster.predict, split.test, self.name).scores()
+            model.evaluation["resumed"] = {"improved": improved, "test_before": before}
+        if self.cost:
+            task = replace(task, progress=part_of(progress, share, 1))
+            return _learn_decisions(model, task, split.test, self.cost), model
+        return self._loss(forecaster), model
+
+    def _loss(self, forecaster: Forecaster) -> float:
+        with blame(self.name):
+            return -float(self.task.rewards(forecaster.predict).mean())
+
+
+def _learn_decisions(model: Model, task: Task, test: Span, cost: Cost) -> float:
+    """Give the model its decider, score it, and return its mean validation cost."""
+    with blame(type(cost).__name__):
+        choices = cost.choices()
+    most = min(_MOST_DECISIONS, MOST_SCORED // model.layout.horizon)
+    tuned = task.validation[-min(most, _MOST_TUNED) :]
+    train, validation, unseen = (
+        Stretch.of(span, model.predict(span), cost, choices)
+        for span in (task.train[-most:], tuned, test[:most])
+    )
+    quantile, hysteresis = validation.tuned_rules(Decider.fit(train.outlook, choices))
+    policies: dict[str, tuple[Decider, Any]] = {
+        "quantile": (quantile, None),
+        "hysteresis": (hysteresis, None),
+    }
+    if isinstance(agent := model.forecaster, DecidingForecaster):
+        from forestep.forecast.env import DecisionEnv
+
+        envs = DecisionEnv(train, hysteresis), DecisionEnv(validation, hysteresis)
+        with blame(model.name):
+            agent.fit_policy(*envs, task)
+        policies["agent"] = (replace(hysteresis, by_agent=True), agent.act)
+    costs = {
+        name: {"validation": validation.mean_cost(*policy), "test": unseen.mean_cost(*policy)}
+        for name, policy in policies.items()
+    }
+    for scores in costs.values():
+        usual = costs["quantile"]["test"]
+        scores["saving"] = (usual - scores["test"]) / abs(usual) if usual else math.nan
+    chosen = min(costs, key=lambda name: costs[name]["validation"])
+    model.decider = policies[chosen][0]
+    model.evaluation["decisions"] = {
+        "cost": repr(cost),
+        "steps": int(unseen.scored.sum()),
+        "chosen": chosen,
+        "policies": costs,
+    }
+    return costs[chosen]["validation"]
+
+
+def _named(forecaster: str | Forecaster) -> tuple[str, Forecaster]:
+    """A forecaster, and the name under which a saved model finds its class again."""
+    if isinstance(forecaster, str):
+        return forecaster, registry.create("forecaster", forecaster)
+    if not isinstance(forecaster, Forecaster):
+        raise ForestepError(f"Pass a plugin's name or a Forecaster(), not {forecaster!r}.")
+    kind = type(forecaster)
+    targets = (kind, f"{kind.__module__}:{kind.__qualname__}")
+    offers = (entry.plugin for entry in registry.installed().entries)
+    return next((p.name for p in offers if p.target in targets), kind.__name__), forecaster
+
+
+def _over_seeds(models: Sequence[Model]) -> dict[str, Any]:
+    runs = [model.evaluation for model in models]
+    figures = {name: [run["test"][name] for run in runs] for name in _SUMMED_UP}
+    if "decisions" in runs[0]:
+        chosen = [run["decisions"]["policies"][run["decisions"]["chosen"]] for run in runs]
+        figures["saving"] = [policy["saving"] for policy in chosen]
+    return {"seeds": [run["seed"] for run in runs]} | {
+        name: {"median": np.median(values), "min": min(values), "max": max(values), "all": values}
+        for name, values in figures.items()
+    }
+
+
+def _run_all(
+    jobs: Sequence[_Job], executor: Executor | None, progress: Progress | None
+) -> list[tuple[float, Model]]:
+    if executor is None:
+        weights = [0.02 if job.forecaster.deterministic else 1 for job in jobs]
+        marks = np.r_[0, np.cumsum(weights)] / sum(weights)
+        return [job.run(part_of(progress, *marks[n : n + 2])) for n, job in enumerate(jobs)]
+    results = []
+    for result in executor.map(_Job.run, jobs):
+        results.append(result)
+        if progress:
+            progress(len(results), len(jobs))
+    return results
+
+
+def train(
+    forecaster: str | Forecaster | Model,
+    series: Series,
+    *,
+    window: int | None = None,
+    horizon: int | None = None,
+    split: Sequence[float] | None = None,
+    reward: ForecastReward | None = None,
+    cost: Cost | None = None,
+    baselines: Sequence[str | Forecaster] = BASELINES,
+    seed: int = 0,
+    seeds: int = 1,
+    name: str | None = None,
+    device: str = "cpu",
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Model:
+    """Train a forecaster, or go on training a `Model`, and score it beside `baselines`.
+
+    The window and the horizon default to 48 and 12, and the split to 70%, 10% and 20%; on a short
+    series they adapt. Of several `seeds`, the best on validation is returned. With a `cost`, the
+    model also learns decisions.
+    """
+    if not (1 <= seeds <= MAX_SEEDS and 0 <= seed < 2**32):
+        raise ForestepError(
+            f"Use 1 to {MAX_SEEDS:,} seeds, from one within 0 to 2^32 - 1; not {seeds} from {seed}."
+        )
+    earlier = forecaster if isinstance(forecaster, Model) else None
+    if isinstance(forecaster, Model):
+        own_name, learner = forecaster.name, forecaster.forecaster
+        if forecaster.decider and not cost:
+            raise ForestepError("This model makes decisions: name its cost again to train it on.")
+    else:
+        own_name, learner = _named(forecaster)
+    parts = Split.of(series, window, horizon, split, earlier)
+    task = Task(parts.train, parts.validation, reward or NegativeRmse(), seed, device)
+    rivals: Mapping[str, Forecaster] = dict(map(_named, baselines))
+    groups = [
+        [
+            replace(job, task=replace(task, seed=seed + n))
+            for n in range(1 if job.forecaster.deterministic else seeds)
+        ]
+        for job in (
+            _Job(name or own_name, learner, parts, task, cost, resumed=earlier is not None),
+            *(_Job(*rival, parts, task) for rival in rivals.items()),
+        )
+    ]
+    results = iter(_run_all([job for group in groups for job in group], executor, progress))
+    best = []
+    for group in groups:
+        runs = [next(results) for _ in group]
+        chosen = min(runs, key=lambda run: run[0])[1]
+        chosen.evaluation["over_seeds"] = _over_seeds([model for _, model in runs])
+        best.append(chosen)
+    model = best[0]
+    model.evaluation = {
+        "forecaster": model.name,
+        **parts.summary,
+        **model.evaluation,
+        "baselines": {
+            rival.name: rival.evaluation["test"] | {"over_seeds": rival.evaluation["over_seeds"]}
+            for rival in best[1:]
+        },
+    }
+    return model

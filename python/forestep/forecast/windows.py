@@ -1,0 +1,210 @@
+"""The scaler, and the windows that a forecaster sees."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+
+from forestep import _core
+from forestep.errors import ForestepError
+from forestep.forecast.clock import Clock, Flags, Floats, Rows, Times, calendar, ticks
+from forestep.forecast.series import Series
+
+WINDOW, HORIZON = 48, 12
+MAX_WINDOW, MAX_HORIZON, MAX_COVARIATES = 4_096, 2_048, 64
+_COVARIATE_WINDOW = 48
+_CHUNK_VALUES = 1_000_000
+
+
+def check_sizes(window: int | None, horizon: int | None, covariates: int = 0) -> None:
+    """Refuse sizes beyond the limits."""
+    for name, value, least, most in (
+        ("window", window, 1, MAX_WINDOW),
+        ("horizon", horizon, 1, MAX_HORIZON),
+        ("number of covariates", covariates, 0, MAX_COVARIATES),
+    ):
+        if value is not None and not (isinstance(value, Integral) and least <= value <= most):
+            raise ForestepError(f"The {name} must be within {least} to {most:,}, not {value}.")
+
+
+@dataclass(frozen=True)
+class Windows:
+    """What is known at each of some moments, scaled by the training mean and deviation."""
+
+    values: Floats
+    """[windows, W], the newest last."""
+    covariates: Floats
+    """[windows, features]: the last 48 values of each covariate, or W if that is fewer."""
+    calendar: Floats
+    """[windows, features]: waves of the time of day, week and year at the newest value."""
+    horizon: int
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def last(self) -> Floats:
+        """The newest value of each window: [windows, 1]."""
+        return self.values[:, -1:]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a series becomes windows. It is fitted on training rows and saved with the model."""
+
+    column: str
+    covariates: tuple[str, ...]
+    window: int
+    horizon: int
+    means: tuple[float, ...]
+    """Of the column, then of each covariate; `deviations` likewise."""
+    deviations: tuple[float, ...]
+    never_negative: bool
+    clock: Clock | None
+    cycles: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        check_sizes(self.window, self.horizon, len(self.covariates))
+
+    @classmethod
+    def fit(cls, training: Series, window: int = WINDOW, horizon: int = HORIZON) -> Self:
+        """The layout of a series' training rows."""
+        columns = {training.name: training.values, **training.covariates}
+        for name, column in columns.items():
+            if np.isnan(column).all():
+                raise ForestepError(f"{name} has no value in the training span.")
+        cycles: tuple[str, ...] = ()
+        if training.clock and training.time is not None:
+            cycles = training.clock.cycles(int(np.ptp(ticks(training.time))))
+        means = [float(np.nanmean(column)) for column in columns.values()]
+        deviations = [float(np.nanstd(column)) for column in columns.values()]
+        return cls(
+            training.name,
+            tuple(training.covariates),
+            window,
+            horizon,
+            tuple(means),
+            # A constant column deviates by rounding errors alone.
+            tuple(
+                deviation if deviation > 1e-14 * abs(mean) else abs(mean) or 1.0
+                for mean, deviation in zip(means, deviations, strict=True)
+            ),
+            bool(training.values.min() >= 0),
+            training.clock,
+            cycles,
+        )
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        """The inverse of `dataclasses.asdict`."""
+        fields: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in saved.items()
+        }
+        return cls(**fields | {"clock": saved["clock"] and Clock.from_dict(saved["clock"])})
+
+    def unscale(self, scaled: Floats) -> Floats:
+        """Scaled values in the user's units."""
+        return scaled * self.deviations[0] + self.means[0]
+
+    def blank(self) -> Windows:
+        """One window of zeros, which shows the shapes that a forecaster gets."""
+        covariates = len(self.covariates) * min(self.window, _COVARIATE_WINDOW)
+        waves = calendar(np.zeros(1, "datetime64[us]"), self.cycles)
+        return Windows(np.zeros((1, self.window)), np.zeros((1, covariates)), waves, self.horizon)
+
+    def span(self, series: Series, start: int = 0, *, with_targets: bool = True) -> "Span":
+        """Every complete window whose forecast begins at row `start` or later."""
+        if len(series.covariates) != len(self.covariates):
+            wanted = ", ".join(self.covariates) or "none"
+            raise ForestepError(f"The model's covariates are: {wanted}. The series has others.")
+        if self.cycles and series.clock is None:
+            raise ForestepError("The model uses the calendar, but the series has no timestamps.")
+        if self.clock and series.clock:
+            self.clock.require(series.clock, series.name)
+        named = series.covariates
+        ordered = map(named.get, self.covariates) if {*named} == {*self.covariates} else None
+        matrix = np.column_stack([series.values, *(ordered or named.values())])
+        matrix = (matrix - self.means) / self.deviations
+        ahead = self.horizon if with_targets else 0
+        origins = _core.state.complete_windows(matrix, self.window, ahead, series.breaks.copy())
+        return Span(
+            self,
+            origins[origins >= start - 1],
+            np.ascontiguousarray(matrix[:, :1]),
+            np.ascontiguousarray(matrix[:, 1:]),
+            np.where(series.observed, series.values, np.nan)[:, None],
+            series.local_time,
+        )
+
+
+@dataclass(frozen=True)
+class Span:
+    """The windows of one stretch of a series. `span[rows]` selects among them."""
+
+    layout: Layout
+    origins: Rows
+    """The row of each window's newest value, ascending."""
+    _scaled: Floats
+    _covariates: Floats
+    _observed: Floats
+    _local_time: Times | None
+
+    def __len__(self) -> int:
+        return len(self.origins)
+
+    def __getitem__(self, chosen: slice | Rows | Flags) -> Self:
+        return replace(self, origins=np.ascontiguousarray(self.origins[chosen]))
+
+    def _gather(self, matrix: Floats, before: int, after: int = 0) -> Floats:
+        if not matrix.size:
+            return np.empty((len(self), 0))
+        found = _core.state.gather(matrix, self.origins, before, after)
+        return found.reshape(len(self), (before + after) * matrix.shape[1])
+
+    @property
+    def local_time(self) -> Times | None:
+        """The local time of each window's newest value."""
+        return None if self._local_time is None else self._local_time[self.origins]
+
+    def windows(self) -> Windows:
+        """All the windows at once. `chunks` keeps this small."""
+        layout, time = self.layout, self.local_time
+        return Windows(
+            self._gather(self._scaled, layout.window),
+            self._gather(self._covariates, min(layout.window, _COVARIATE_WINDOW)),
+            np.empty((len(self), 0)) if time is None else calendar(time, layout.cycles),
+            layout.horizon,
+        )
+
+    def targets(self) -> Floats:
+        """The scaled values that follow each window: [windows, H]."""
+        return self._gather(self._scaled, 0, self.layout.horizon)
+
+    def actual(self) -> Floats:
+        """The same in the user's units, and NaN where a gap was filled."""
+        return self._gather(self._observed, 0, self.layout.horizon)
+
+    def latest(self) -> Floats:
+        """Each window's newest value in the user's units."""
+        exact = self._observed[self.origins, 0]
+        return np.where(np.isnan(exact), self.layout.unscale(self._scaled[self.origins, 0]), exact)
+
+    def followed(self) -> Flags:
+        """Whether the next window begins one step after each."""
+        return np.diff(self.origins, append=-1) == 1
+
+    def chunks(self) -> Iterator[Self]:
+        """The span in pieces that fit in a few megabytes."""
+        layout = self.layout
+        width = layout.window + layout.horizon + _COVARIATE_WINDOW * len(layout.covariates)
+        size = min(max(_CHUNK_VALUES // width, 256), 4_096)
+        return (self[first : first + size] for first in range(0, len(self), size))
+
+    def sample(self, limit: int) -> Self:
+        """At most `limit` of the windows, the same ones every time."""
+        if len(self) <= limit:
+            return self
+        return self[np.sort(np.random.default_rng(0).choice(len(self), limit, replace=False))]
