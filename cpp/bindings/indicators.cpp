@@ -108,6 +108,21 @@ void cci(Columns<3, 1> columns, Period period) { indicators::cci(columns, period
 
 void copy(Columns<1, 1> columns) { std::copy_n(columns.in[0], columns.size, columns.out[0]); }
 
+// Whether these are plain float arrays of one length. Asking in Python takes longer than a short
+// kernel.
+bool are_ready(const py::tuple& series) {
+  py::ssize_t size = -1;
+  for (const py::handle one : series) {
+    if (Py_TYPE(one.ptr()) != py::detail::npy_api::get().PyArray_Type_ ||
+        !Array<double>::check_(one))
+      return false;
+    const auto array = py::reinterpret_borrow<py::array>(one);
+    if (array.ndim() != 1 || (size >= 0 && array.size() != size)) return false;
+    size = array.size();
+  }
+  return true;
+}
+
 Array<bool> crossover(const py::tuple& series) {
   const Inputs<2> inputs(series);
   Array<bool> result(static_cast<py::ssize_t>(inputs.size));
@@ -141,6 +156,9 @@ void bind_indicators(py::module_ module) {
   define(module, "rolling_max", indicators::rolling_max);
   define(module, "rolling_min", indicators::rolling_min);
   define(module, "copy", copy);
+  module.def("are_ready", are_ready);
+  module.def("address",
+             [](const py::array& array) { return reinterpret_cast<std::uintptr_t>(array.data()); });
   module.def("crossover", crossover);
 }
 

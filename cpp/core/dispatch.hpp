@@ -15,7 +15,7 @@ namespace forestep {
 
 #if defined(FORESTEP_DISPATCH)
 template <class Work>
-__attribute__((target("avx2"), noinline)) auto with_avx2(const Work& work) {
+__attribute__((target("avx2,fma"), noinline)) auto with_avx2(const Work& work) {
   return work();
 }
 #endif
@@ -24,7 +24,7 @@ __attribute__((target("avx2"), noinline)) auto with_avx2(const Work& work) {
 template <class Work>
 auto dispatched(const Work& work) {
 #if defined(FORESTEP_DISPATCH)
-  if (__builtin_cpu_supports("avx2")) return with_avx2(work);
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return with_avx2(work);
 #endif
   return work();
 }

@@ -103,7 +103,7 @@ def test_values_are_the_same_bits_on_every_processor_and_compiler():
     for name in INPUTS:
         for period in (None, 3, 8, 101):
             digest.update(np.nan_to_num(ours(name, bars, period)).astype("<f8").tobytes())
-    assert digest.hexdigest()[:16] == "5c7f3c9c7f6b7d8d"
+    assert digest.hexdigest()[:16] == "c13b41530d3d3c3a"
 
 
 @pytest.mark.parametrize("level", [0.0, 0.1, 1.1, 100.0, -37.63, 1e-8 / 3, 1e8 / 3, 1e300])
@@ -229,3 +229,15 @@ def test_crosses_mark_each_change_of_side():
     expected[apart[1:]] = np.diff(sides[apart]) / 2
     np.testing.assert_array_equal(ta.crossover(first, second), expected > 0)
     np.testing.assert_array_equal(ta.crossunder(first, second), expected < 0)
+
+
+@pytest.mark.parametrize("name", sorted(INPUTS.keys() - NEVER_FORGET))
+def test_threads_change_no_bit(name):
+    bars = walk(520_000)
+    bars[CLOSE, 300_000] = np.nan
+    for period in (None, 7):
+        on_one_thread = ours(name, bars[:, :499_000], period)
+        whole = ours(name, bars, period)
+        assert_same_bits(whole[:, :499_000], on_one_thread)
+        recent = bars[:, -2000:]
+        assert_close(name, whole[:, -999:], theirs(name, recent, period)[:, -999:], bars[:, -999:])

@@ -1,5 +1,6 @@
 // Indicators that are computed in one walk over the bars.
 
+#include "core/indicators/run.hpp"
 #include "core/indicators/smoothing.hpp"
 #include "core/indicators/stream.hpp"
 
@@ -13,55 +14,54 @@ constexpr auto true_range = [](const auto& at) FORESTEP_LAMBDA {
   return larger(high - low, larger(magnitude(high - close), magnitude(low - close)));
 };
 
-constexpr auto gain_and_loss = [](const auto& at) FORESTEP_LAMBDA {
+constexpr auto gain_and_move = [](const auto& at) FORESTEP_LAMBDA {
   const auto change = at(0) - at(0, 1);
-  const auto gain = only(change > 0, change);
-  return std::array{gain, gain - change};
+  return std::array{only(change > 0, change), magnitude(change)};
 };
 
-constexpr auto directional_moves = [](const auto& at) FORESTEP_LAMBDA {
-  const auto up = at(0) - at(0, 1), down = at(1, 1) - at(1);
-  return std::array{only(up > only(down > 0, down), up), only(down > only(up > 0, up), down)};
+constexpr auto relative_strength = [](const auto& sums) FORESTEP_LAMBDA {
+  const auto [gains, moves] = sums;
+  return moves == 0 ? 50.0 : gains / moves * 100;
 };
 
-template <class T>
-FORESTEP_INLINE T relative_strength(T gains, T losses) {
-  const T both = gains + losses;
-  return only(both != 0, gains / both * 100) + only(both == 0, T{} + 50);
-}
+// Wilder's directional movement, with its sign and without.
+constexpr auto directional_move = [](const auto& at) FORESTEP_LAMBDA {
+  const auto rise = at(0) - at(0, 1), fall = at(1, 1) - at(1);
+  const auto up = only(rise > only(fall > 0, fall), rise),
+             down = only(fall > only(rise > 0, rise), fall);
+  return std::array{up - down, up + down};
+};
 
 // Both directional indicators have the true range as their divisor, so it cancels here.
-template <class T>
-FORESTEP_INLINE T directional_index(T up, T down) {
-  const T both = up + down;
-  return only(both != 0, magnitude(up - down) / both * 100);
-}
+constexpr auto directional_index = [](const auto& sums) FORESTEP_LAMBDA {
+  const auto [net, moves] = sums;
+  return only(moves != 0, magnitude(net) / moves * 100);
+};
 
 template <std::size_t In, class Formula>
 std::array<double, 2> summed_moves(const Columns<In, 1>& columns, std::size_t last, Formula moves) {
   std::array<double, 2> sums{};
   for (std::size_t bar = 1; bar <= last; ++bar) {
-    const auto [up, down] = moves(bar_at(columns, bar));
-    sums = {sums[0] + up, sums[1] + down};
+    const auto [part, whole] = moves(bar_at(columns, bar));
+    sums = {sums[0] + part, sums[1] + whole};
   }
   return sums;
 }
 
-// Writes `seed` at bar `seeded`, and the exponential average of `value(at)` after it.
-template <std::size_t In, class Value, class Settle>
+// Writes `seed` at bar `seeded`, and after it the exponential average of what the stages give: a
+// value and its change since the bar before.
+template <std::size_t In, class Settle, class... Stages>
 FORESTEP_INLINE bool smooth(const Columns<In, 1>& columns, std::size_t seeded, const Seed& seed,
-                            double decay, const Value& value, const Settle& settle) {
+                            double decay, const Settle& settle, const Stages&... stages) {
   columns.out[0][seeded] = seed.mean();
   Lag lag(decay, seed.lag());
-  Changes changes(seed.last());
-  const auto step = [&](const auto& at) FORESTEP_LAMBDA {
-    const Vec values = value(at);
-    return values - lag.after(changes.of(values));
-  };
-  return stream(columns, seeded + 1, step, [&]() FORESTEP_LAMBDA {
+  const auto settle_all = [&]() FORESTEP_LAMBDA {
     if (lag.faded()) lag.clear();
     settle();
-  });
+  };
+  const auto average = [&](const Row<2>& row)
+                           FORESTEP_LAMBDA { return row[0] - lag.after(row[1]); };
+  return stream_settling(columns, seeded + 1, settle_all, stages..., average);
 }
 
 Seed seed_of(const double* values, std::size_t count) {
@@ -73,17 +73,23 @@ Seed seed_of(const double* values, std::size_t count) {
 }  // namespace
 
 void ema(Columns<1, 1> all, Period period) {
-  run(all, period - 1, Memory::kForever, [&](auto columns) FORESTEP_LAMBDA {
-    const auto price = [](const auto& at) FORESTEP_LAMBDA { return at(0); };
+  run_recursive(all, period - 1, [&](auto columns) FORESTEP_LAMBDA {
     const Seed seed = seed_of(columns.in[0], period);
-    return smooth(columns, period - 1, seed, ema_decay(period), price, [] {});
+    columns.out[0][period - 1] = seed.mean();
+    Lag lag(ema_decay(period), seed.lag());
+    const auto settle = [&]() FORESTEP_LAMBDA {
+      if (lag.faded()) lag.clear();
+    };
+    const auto average = [&](const auto& at)
+                             FORESTEP_LAMBDA { return at(0) - lag.after(at(0) - at(0, 1)); };
+    return stream_settling(columns, period, settle, average);
   });
 }
 
 void macd(Columns<1, 3> all, Period fast, Period slow, Period signal) {
   if (slow < fast) std::swap(fast, slow);
   const std::size_t lookback = slow - 1 + signal - 1;
-  run(all, lookback, Memory::kForever, [&](auto columns) FORESTEP_LAMBDA {
+  run_recursive(all, lookback, [&](auto columns) FORESTEP_LAMBDA {
     const double* prices = columns.in[0];
     double fast_start = seed_of(prices + slow - fast, fast).lag();
     double slow_start = seed_of(prices, slow).lag();
@@ -99,73 +105,77 @@ void macd(Columns<1, 3> all, Period fast, Period slow, Period signal) {
     columns.out[2][lookback] = seed.last() - seed.mean();
 
     Lag fast_lag(ema_decay(fast), fast_start), slow_lag(ema_decay(slow), slow_start);
-    Lag signal_lag(ema_decay(signal), seed.lag());
-    Changes changes(seed.last());
-    const auto step = [&](const auto& at) FORESTEP_LAMBDA {
-      const Vec moves = at(0) - at(0, 1);
-      const Vec line = slow_lag.after(moves) - fast_lag.after(moves);
-      const Vec trigger = line - signal_lag.after(changes.of(line));
-      return Row<3>{line, trigger, line - trigger};
-    };
-    return stream(columns, lookback + 1, step, [&]() FORESTEP_LAMBDA {
-      if (slow_lag.faded() && fast_lag.faded() && signal_lag.faded()) {
+    DecayingSum trigger(ema_decay(signal), seed.mean());
+    const double weight = 2.0 / (signal + 1);
+    const auto settle = [&]() FORESTEP_LAMBDA {
+      if (slow_lag.faded() && fast_lag.faded() && trigger.size() < kFaded) {
         fast_lag.clear();
         slow_lag.clear();
-        signal_lag.clear();
-        changes = Changes(0);
+        trigger.scale(0);
       }
-    });
+    };
+    const auto difference = [&](const auto& at) FORESTEP_LAMBDA {
+      const Vec moves = at(0) - at(0, 1);
+      return slow_lag.after(moves) - fast_lag.after(moves);
+    };
+    const auto outputs = [&](Vec line) FORESTEP_LAMBDA {
+      const Vec average = trigger.add(line * weight);
+      return Row<3>{line, average, line - average};
+    };
+    return stream_settling(columns, lookback + 1, settle, difference, outputs);
   });
 }
 
 void rsi(Columns<1, 1> all, Period period) {
-  run(all, period, Memory::kForever, [&](auto columns) FORESTEP_LAMBDA {
-    const auto sums = summed_moves(columns, period, gain_and_loss);
-    columns.out[0][period] = relative_strength(sums[0], sums[1]);
-    Moves moves{{wilder_decay(period), sums[0]}, {wilder_decay(period), sums[1]}};
-    const auto step = [&](const auto& at) FORESTEP_LAMBDA {
-      const auto [gain, loss] = gain_and_loss(at);
-      return relative_strength(moves.up.add(gain), moves.down.add(loss));
-    };
-    return stream(columns, period + 1, step, [&]() FORESTEP_LAMBDA { moves.settle(); });
+  run_recursive(all, period, [&](auto columns) FORESTEP_LAMBDA {
+    const auto sums = summed_moves(columns, period, gain_and_move);
+    columns.out[0][period] = relative_strength(sums);
+    Moves moves(wilder_decay(period), sums);
+    const auto settle = [&]() FORESTEP_LAMBDA { moves.settle(); };
+    const auto add = [&](const auto& at) FORESTEP_LAMBDA { return moves.add(gain_and_move(at)); };
+    return stream_settling(columns, period + 1, settle, add, relative_strength);
   });
 }
 
 void trange(Columns<3, 1> all) {
-  run(all, 1, Memory::kWindow,
-      [](auto columns) FORESTEP_LAMBDA { return stream(columns, 1, true_range); });
+  run_windowed(all, 1, kBatchBars,
+               [](auto columns) FORESTEP_LAMBDA { return stream(columns, 1, true_range); });
 }
 
 void atr(Columns<3, 1> all, Period period) {
-  run(all, period, Memory::kForever, [&](auto columns) FORESTEP_LAMBDA {
+  run_recursive(all, period, [&](auto columns) FORESTEP_LAMBDA {
     Seed seed;
     for (std::size_t bar = 1; bar <= period; ++bar) seed.add(true_range(bar_at(columns, bar)));
-    return smooth(columns, period, seed, wilder_decay(period), true_range, [] {});
+    Changes changes(seed.last());
+    const auto range = [&](const auto& at)
+                           FORESTEP_LAMBDA { return changes.beside(true_range(at)); };
+    return smooth(columns, period, seed, wilder_decay(period), [] {}, range);
   });
 }
 
 void adx(Columns<3, 1> all, Period period) {
   const std::size_t lookback = 2 * period - 1;
-  run(all, lookback, Memory::kForever, [&](auto columns) FORESTEP_LAMBDA {
+  run_recursive(all, lookback, [&](auto columns) FORESTEP_LAMBDA {
     const double decay = wilder_decay(period);
-    auto sums = summed_moves(columns, period - 1, directional_moves);
+    auto sums = summed_moves(columns, period - 1, directional_move);
     Seed seed;
     for (std::size_t bar = period; bar <= lookback; ++bar) {
-      const auto [up, down] = directional_moves(bar_at(columns, bar));
-      sums = {decay * sums[0] + up, decay * sums[1] + down};
-      seed.add(directional_index(sums[0], sums[1]));
+      const auto [net, move] = directional_move(bar_at(columns, bar));
+      sums = {decay * sums[0] + net, decay * sums[1] + move};
+      seed.add(directional_index(sums));
     }
-    Moves moves{{decay, sums[0]}, {decay, sums[1]}};
-    const auto index = [&](const auto& at) FORESTEP_LAMBDA {
-      const auto [up, down] = directional_moves(at);
-      return directional_index(moves.up.add(up), moves.down.add(down));
-    };
-    return smooth(columns, lookback, seed, decay, index, [&]() FORESTEP_LAMBDA { moves.settle(); });
+    Moves moves(decay, sums);
+    Changes changes(seed.last());
+    const auto settle = [&]() FORESTEP_LAMBDA { moves.settle(); };
+    const auto add = [&](const Row<2>& move) FORESTEP_LAMBDA { return moves.add(move); };
+    const auto index = [&](const Row<2>& row)
+                           FORESTEP_LAMBDA { return changes.beside(directional_index(row)); };
+    return smooth(columns, lookback, seed, decay, settle, directional_move, add, index);
   });
 }
 
 void roc(Columns<1, 1> all, Period period) {
-  run(all, period, Memory::kWindow, [&](auto columns) FORESTEP_LAMBDA {
+  run_windowed(all, period, kBatchBars, [&](auto columns) FORESTEP_LAMBDA {
     return stream(columns, period, [period](const auto& at) FORESTEP_LAMBDA {
       const Vec before = at(0, period);
       return only(before != 0, (at(0) / before - 1) * 100);
@@ -174,7 +184,7 @@ void roc(Columns<1, 1> all, Period period) {
 }
 
 void obv(Columns<2, 1> all) {
-  run(all, 0, Memory::kForever, [](auto columns) FORESTEP_LAMBDA {
+  run_recursive(all, 0, [](auto columns) FORESTEP_LAMBDA {
     double balance = columns.out[0][0] = columns.in[1][0];
     return stream(columns, 1, [&](const auto& at) FORESTEP_LAMBDA {
       const Vec flow = only(at(0) > at(0, 1), at(1)) - only(at(0) < at(0, 1), at(1));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <vector>
+#include <memory>
 
 #include "core/indicators/stream.hpp"
 
@@ -26,16 +26,21 @@ inline constexpr std::size_t kShortPeriod = 5;
 // Bars move between memory and lanes in pairs, so a block's length is even.
 constexpr std::size_t block_of(std::size_t period) { return period - period % 2; }
 
+// The bars that the four lanes cover at once.
+constexpr std::size_t span_of(std::size_t period) {
+  return kLanes * std::max<std::size_t>(block_of(period), 1);
+}
+
 template <class Window>
 struct alignas(32) OlderPart {
   typename Window::Part part;
 };
 
-// Four blocks, the first of which has its anchor at bar `anchor`.
+// The first `steps` bars of four blocks, which start at bar `anchor`. Returns the probe's sum.
 template <std::size_t In, std::size_t Out, class Window>
-FORESTEP_INLINE void slide_blocks(const Columns<In, Out> columns, std::size_t anchor,
-                                  std::size_t period, Window& window, OlderPart<Window>* older,
-                                  GapProbe& probe) {
+FORESTEP_INLINE Vec slide_blocks(const Columns<In, Out> columns, std::size_t anchor,
+                                 std::size_t steps, std::size_t period, Window& window,
+                                 OlderPart<Window>* older) {
   const std::size_t block = block_of(period);
   Row<In> first, second;
   const auto read = [&](std::size_t bar) FORESTEP_LAMBDA {
@@ -52,8 +57,11 @@ FORESTEP_INLINE void slide_blocks(const Columns<In, Out> columns, std::size_t an
     older[step - 2].part = part = window.older(part, first);
   }
   part = empty;
-  for (std::size_t step = 0; step < block; step += 2) {
+  GapProbe probe;
+  for (std::size_t step = 0; step < steps; step += 2) {
     read(anchor + step);
+    // Four short runs at once defeat the processor's own prefetching.
+    prefetch_bar(columns, anchor + kLanes * (block + step));
     Row<In> both;
     for (std::size_t k = 0; k < In; ++k) both[k] = first[k] + second[k];
     probe.see(both);
@@ -65,6 +73,7 @@ FORESTEP_INLINE void slide_blocks(const Columns<In, Out> columns, std::size_t an
       store_across(columns.out[k] + anchor + step, block, early[k], late[k]);
     }
   }
+  return probe.sum;
 }
 
 // Writes the bars from `period - 1` on. Returns whether the inputs had no gap there.
@@ -84,23 +93,25 @@ FORESTEP_INLINE bool slide(const Columns<In, Out> columns, std::size_t period, W
       return window.finish(part, empty, row(0));
     });
   }
-  const std::size_t span = kLanes * block_of(period);
-  std::vector<OlderPart<Window>> older(block_of(period));
+  const std::size_t span = span_of(period), block = block_of(period);
+  const std::unique_ptr<OlderPart<Window>[]> older(new OlderPart<Window>[block]);
   GapProbe probe;
   std::size_t anchor = lookback;
   for (; anchor + span <= columns.size; anchor += span) {
-    slide_blocks(columns, anchor, period, window, older.data(), probe);
+    probe.sum += slide_blocks(columns, anchor, block, period, window, older.get());
   }
   if (const std::size_t rest = columns.size - anchor) {
     // The last bars go the same way, in a copy padded with zeros, so that they round the same way.
     Columns<In, Out> padded{{}, {}, lookback + span};
-    std::vector<double> memory((In + Out) * padded.size);
+    const std::unique_ptr<double[]> memory(new double[(In + Out) * padded.size]);
     for (std::size_t k = 0; k < In; ++k) {
-      padded.in[k] = &memory[k * padded.size];
-      std::copy_n(columns.in[k] + anchor - lookback, lookback + rest, &memory[k * padded.size]);
+      double* copy = &memory[k * padded.size];
+      padded.in[k] = copy;
+      std::copy_n(columns.in[k] + anchor - lookback, lookback + rest, copy);
+      std::fill(copy + lookback + rest, copy + padded.size, 0.0);
     }
     for (std::size_t k = 0; k < Out; ++k) padded.out[k] = &memory[(In + k) * padded.size];
-    slide_blocks(padded, lookback, period, window, older.data(), probe);
+    probe.sum += slide_blocks(padded, lookback, std::min(rest, block), period, window, older.get());
     for (std::size_t k = 0; k < Out; ++k) {
       std::copy_n(padded.out[k] + lookback, rest, columns.out[k] + anchor);
     }

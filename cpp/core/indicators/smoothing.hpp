@@ -22,11 +22,11 @@ class DecayingSum {
   }
 
   FORESTEP_INLINE Vec add(Vec terms) {
-    const Vec pairs = terms + once_ * one_back(terms_, terms);
-    const Vec fours = pairs + twice_ * two_back(pairs_, pairs);
+    const Vec pairs = fused(once_, one_back(terms_, terms), terms);
+    const Vec fours = fused(twice_, two_back(pairs_, pairs), pairs);
     terms_ = terms;
     pairs_ = pairs;
-    return sums_ = fours + four_times_ * sums_;
+    return sums_ = fused(four_times_, sums_, fours);
   }
 
   FORESTEP_INLINE double size() const { return total(magnitude(sums_)); }
@@ -62,10 +62,10 @@ class Changes {
  public:
   FORESTEP_INLINE explicit Changes(double start) : before_(splat(start)) {}
 
-  FORESTEP_INLINE Vec of(Vec values) {
+  FORESTEP_INLINE Row<2> beside(Vec values) {
     const Vec changes = values - one_back(before_, values);
     before_ = values;
-    return changes;
+    return {values, changes};
   }
 
  private:
@@ -88,17 +88,26 @@ class Seed {
   double first_ = 0, last_ = 0, distances_ = 0, count_ = 0;
 };
 
-// Wilder's sums of the moves up and of the moves down, of which only the ratio is used.
-struct Moves {
-  DecayingSum up, down;
+// Wilder's sums of a part of the moves and of all of them, of which only the ratio is used.
+class Moves {
+ public:
+  FORESTEP_INLINE Moves(double decay, std::array<double, 2> start)
+      : part_(decay, start[0]), whole_(decay, start[1]) {}
+
+  FORESTEP_INLINE Row<2> add(const Row<2>& moves) {
+    return {part_.add(moves[0]), whole_.add(moves[1])};
+  }
 
   // Faded sums are scaled up together: their ratio holds, and any new move still swamps them.
   FORESTEP_INLINE void settle() {
-    if (up.size() + down.size() < kFaded) {
-      up.scale(0x1p100);
-      down.scale(0x1p100);
+    if (whole_.size() < kFaded) {
+      part_.scale(0x1p100);
+      whole_.scale(0x1p100);
     }
   }
+
+ private:
+  DecayingSum part_, whole_;
 };
 
 }  // namespace forestep::indicators

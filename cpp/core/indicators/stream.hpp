@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "core/indicators/indicators.hpp"
 #include "core/indicators/vector.hpp"
 
-// What every kernel shares: the walk over the bars, the warm-up and the rule for gaps.
+// The walk over the bars, four at a time.
 namespace forestep::indicators {
 
 // Adds up the inputs in passing, which is cheaper than a pass of its own to look for gaps.
@@ -32,88 +31,92 @@ auto bar_at(const Columns<In, Out>& columns, std::size_t bar) {
   };
 }
 
-inline constexpr std::size_t kSettleEvery = 64;
+// Asks for the memory of a bar, which need not exist.
+template <std::size_t In, std::size_t Out>
+FORESTEP_INLINE void prefetch_bar(const Columns<In, Out>& columns, std::size_t bar) {
+  const auto fetch = [bar](const double* column) FORESTEP_LAMBDA {
+    const auto address = reinterpret_cast<std::uintptr_t>(column) + bar * sizeof(double);
+    __builtin_prefetch(reinterpret_cast<const void*>(address));
+  };
+  for (const double* column : columns.in) fetch(column);
+  for (const double* column : columns.out) fetch(column);
+}
 
-// Stores `step(at)` for the bars from `first` on, four at a time, where `at(input, back)` reads
-// those bars, or the ones `back` earlier. Returns whether the inputs had no gap there.
-template <std::size_t In, std::size_t Out, class Step, class Settle>
-FORESTEP_INLINE bool stream(const Columns<In, Out> columns, std::size_t first, const Step& step,
-                            const Settle& settle) {
+inline constexpr std::size_t kBatchBars = 64;
+inline constexpr std::size_t kAheadBars = 128;
+
+// Calls `finish(k, result)` for each of `Count` vectors, with `source(k)` put through the stages.
+// A loop to a stage keeps each chain of operations short enough for the processor to overlap them.
+template <std::size_t Count, class Source, class Finish>
+FORESTEP_INLINE void run_stages(const Source& source, const Finish& finish) {
+  for (std::size_t k = 0; k < Count; ++k) finish(k, source(k));
+}
+
+template <std::size_t Count, class Source, class Finish, class Stage, class... Later>
+FORESTEP_INLINE void run_stages(const Source& source, const Finish& finish, const Stage& stage,
+                                const Later&... later) {
+  alignas(32) decltype(source(0)) results[Count];
+  run_stages<Count>(
+      source, [&](std::size_t k, const auto& result) FORESTEP_LAMBDA { results[k] = result; });
+  run_stages<Count>([&](std::size_t k) FORESTEP_LAMBDA { return stage(results[k]); }, finish,
+                    later...);
+}
+
+// Computes the bars from `first` on, four at a time, and returns whether they had no gap.
+// `step(at)` comes first, where `at(input, back)` reads those bars or the ones `back` earlier. Each
+// later stage takes the result of the one before. `settle()` follows each full batch.
+template <std::size_t In, std::size_t Out, class Settle, class Step, class... Stages>
+FORESTEP_INLINE bool stream_settling(const Columns<In, Out> columns, std::size_t first,
+                                     const Settle& settle, const Step& step,
+                                     const Stages&... stages) {
   GapProbe probe;
-  const auto compute = [&](const auto& at) FORESTEP_LAMBDA {
+  const auto begin = [&](const auto& at) FORESTEP_LAMBDA {
     Row<In> row;
     for (std::size_t k = 0; k < In; ++k) row[k] = at(k);
     probe.see(row);
-    return Row<Out>{step(at)};
+    return step(at);
   };
-  const std::size_t rest = (columns.size - first) % kLanes;
-  const std::size_t whole = columns.size - rest;
   std::size_t bar = first;
-  while (bar < whole) {
-    const std::size_t pause = bar + kSettleEvery;
-    for (const std::size_t stop = std::min(pause, whole); bar < stop; bar += kLanes) {
-      const Row<Out> row = compute([&](std::size_t input, std::size_t back = 0) FORESTEP_LAMBDA {
-        return load(columns.in[input] + bar - back);
-      });
-      for (std::size_t k = 0; k < Out; ++k) store(columns.out[k] + bar, row[k]);
-    }
-    if (bar == pause) settle();
+  for (; bar + kBatchBars <= columns.size; bar += kBatchBars) {
+    const auto source = [&](std::size_t vector) FORESTEP_LAMBDA {
+      const std::size_t from = bar + vector * kLanes;
+      prefetch_bar(columns, from + kAheadBars);
+      return begin([&](std::size_t input, std::size_t back = 0)
+                       FORESTEP_LAMBDA { return load(columns.in[input] + from - back); });
+    };
+    const auto finish = [&](std::size_t vector, const auto& result) FORESTEP_LAMBDA {
+      const Row<Out> row{result};
+      for (std::size_t k = 0; k < Out; ++k) store(columns.out[k] + bar + vector * kLanes, row[k]);
+    };
+    run_stages<kBatchBars / kLanes>(source, finish, stages...);
+    settle();
   }
-  if (rest) {
-    const Row<Out> row = compute([&](std::size_t input, std::size_t back = 0) FORESTEP_LAMBDA {
-      const double* from = columns.in[input] + bar - back;
-      return Vec{from[0], from[rest / 2], from[rest - 1], from[0]};
-    });
-    for (std::size_t k = 0; k < Out; ++k) {
-      const Vec values = row[k];
-      std::memcpy(columns.out[k] + bar, &values, rest * sizeof(double));
-    }
+  for (; bar < columns.size; bar += kLanes) {
+    const std::size_t last = std::min(kLanes, columns.size - bar) - 1;
+    const auto source = [&](std::size_t) FORESTEP_LAMBDA {
+      return begin([&](std::size_t input, std::size_t back = 0) FORESTEP_LAMBDA {
+        const double* from = columns.in[input] + bar - back;
+        return last == kLanes - 1 ? load(from)
+                                  : Vec{from[0], from[last > 0], from[last], from[last]};
+      });
+    };
+    const auto finish = [&](std::size_t, const auto& result) FORESTEP_LAMBDA {
+      const Row<Out> row{result};
+      for (std::size_t k = 0; k < Out; ++k) {
+        for (std::size_t lane = 0; lane < kLanes; ++lane) {
+          if (lane <= last) columns.out[k][bar + lane] = row[k][lane];
+        }
+      }
+    };
+    run_stages<1>(source, finish, stages...);
   }
   return probe.clean();
 }
 
-template <std::size_t In, std::size_t Out, class Step>
-FORESTEP_INLINE bool stream(const Columns<In, Out> columns, std::size_t first, const Step& step) {
-  return stream(columns, first, step, [] {});
-}
-
-// The first bar from `start` on that is a gap (or, with `gap` false, is none), or the size.
-template <std::size_t In, std::size_t Out>
-std::size_t next_bar(const Columns<In, Out>& columns, std::size_t start, bool gap) {
-  for (; start < columns.size; ++start) {
-    bool known = true;
-    for (const double* column : columns.in) known &= std::isfinite(column[start]);
-    if (known != gap) break;
-  }
-  return start;
-}
-
-template <std::size_t In, std::size_t Out>
-void blank(const Columns<In, Out>& columns, std::size_t start, std::size_t stop) {
-  for (double* column : columns.out) {
-    std::fill(column + start, column + stop, std::numeric_limits<double>::quiet_NaN());
-  }
-}
-
-enum class Memory { kWindow, kForever };
-
-// Runs `kernel` from the first known bar. It must write the bars from `lookback` on, and return
-// false if they hold a gap; what it computed from a gap is then overwritten with NaN.
-template <std::size_t In, std::size_t Out, class Kernel>
-void run(const Columns<In, Out>& all, std::size_t lookback, Memory memory, const Kernel& kernel) {
-  const std::size_t start = next_bar(all, 0, false);
-  blank(all, 0, std::min(start + lookback, all.size));
-  if (start + lookback >= all.size) return;
-  const auto columns = all.slice(start, all.size);
-  const bool clean = dispatched([&]() FORESTEP_LAMBDA { return kernel(columns); });
-  const auto suspect = clean ? columns.slice(0, lookback + 1) : columns;
-  const std::size_t reach = memory == Memory::kWindow ? lookback + 1 : columns.size;
-  std::size_t blanked = 0;
-  for (std::size_t gap = 0; (gap = next_bar(suspect, gap, true)) < suspect.size; ++gap) {
-    const std::size_t stop = std::min(gap + reach, columns.size);
-    blank(columns, std::max(gap, blanked), stop);
-    blanked = stop;
-  }
+template <std::size_t In, std::size_t Out, class... Stages>
+FORESTEP_INLINE bool stream(const Columns<In, Out> columns, std::size_t first,
+                            const Stages&... stages) {
+  return stream_settling(columns, first, [] {}, stages...);
 }
 
 }  // namespace forestep::indicators

@@ -51,6 +51,17 @@ FORESTEP_INLINE Vec root(Vec v) {
              __builtin_sqrt(v[3])};
 }
 
+// a * b + c with one rounding, which is as exactly defined as a sum and so the same everywhere.
+FORESTEP_INLINE Vec fused(Vec a, Vec b, Vec c) {
+  Vec result;
+  // Kept as a loop, gcc makes one instruction of this. Unrolled, it mixes in single lanes.
+#ifndef __clang__
+#pragma GCC unroll 1
+#endif
+  for (std::size_t k = 0; k < kLanes; ++k) result[k] = __builtin_fma(a[k], b[k], c[k]);
+  return result;
+}
+
 // `value` where the comparison `condition` holds, and 0 elsewhere.
 FORESTEP_INLINE double only(bool condition, double value) { return condition ? value : 0.0; }
 template <class Mask>
@@ -80,10 +91,11 @@ FORESTEP_INLINE void load_across(const double* from, std::size_t stride, Vec& fi
 FORESTEP_INLINE void store_across(double* to, std::size_t stride, Vec first, Vec second) {
   const Vec even = __builtin_shufflevector(first, second, 0, 4, 2, 6);
   const Vec odd = __builtin_shufflevector(first, second, 1, 5, 3, 7);
-  store<Half>(to, __builtin_shufflevector(even, even, 0, 1));
-  store<Half>(to + stride, __builtin_shufflevector(odd, odd, 0, 1));
-  store<Half>(to + 2 * stride, __builtin_shufflevector(even, even, 2, 3));
-  store<Half>(to + 3 * stride, __builtin_shufflevector(odd, odd, 2, 3));
+  // Copying the halves as bytes gives plain stores, where shuffles would cross lanes first.
+  std::memcpy(to, &even, sizeof(Half));
+  std::memcpy(to + stride, &odd, sizeof(Half));
+  std::memcpy(to + 2 * stride, reinterpret_cast<const char*>(&even) + sizeof(Half), sizeof(Half));
+  std::memcpy(to + 3 * stride, reinterpret_cast<const char*>(&odd) + sizeof(Half), sizeof(Half));
 }
 
 }  // namespace forestep::indicators

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "core/indicators/run.hpp"
 #include "core/indicators/slide.hpp"
 #include "core/indicators/windows.hpp"
 
@@ -9,19 +10,19 @@ namespace forestep::indicators {
 namespace {
 
 template <std::size_t In, std::size_t Out, class Window>
-void run_window(const Columns<In, Out>& all, std::size_t period, const Window& window) {
-  run(all, period - 1, Memory::kWindow,
-      [&](auto columns) FORESTEP_LAMBDA { return slide(columns, period, window); });
+void run_slide(const Columns<In, Out>& all, std::size_t period, const Window& window) {
+  run_windowed(all, period - 1, span_of(period),
+               [&](auto columns) FORESTEP_LAMBDA { return slide(columns, period, window); });
 }
 
 // For indicators of several stages: `kernel(piece, one, other)` gets a piece of the bars and two
 // scratch columns as long, which stay in the processor's cache. Pieces hold whole sets of blocks.
 template <std::size_t In, std::size_t Out, class Kernel>
 void run_in_pieces(const Columns<In, Out>& all, std::size_t lookback, std::size_t period,
-                   const Kernel& kernel) {
-  run(all, lookback, Memory::kWindow, [&](auto columns) FORESTEP_LAMBDA {
-    const std::size_t span = kLanes * std::max<std::size_t>(block_of(period), 1);
-    const std::size_t step = (std::max<std::size_t>(2048, 8 * lookback) / span + 1) * span;
+                   const Kernel& kernel, std::size_t most_threads = kMostThreads) {
+  const std::size_t span = span_of(period);
+  const std::size_t step = (std::max<std::size_t>(2048, 8 * lookback) / span + 1) * span;
+  const auto pieces = [&](auto columns) FORESTEP_LAMBDA {
     const std::size_t longest = std::min(lookback + step, columns.size);
     const std::unique_ptr<double[]> scratch(new double[2 * longest]);
     bool clean = true;
@@ -30,7 +31,8 @@ void run_in_pieces(const Columns<In, Out>& all, std::size_t lookback, std::size_
       clean &= kernel(piece, &scratch[0], &scratch[longest]);
     }
     return clean;
-  });
+  };
+  run_windowed(all, lookback, step, pieces, most_threads);
 }
 
 void average(const double* values, double* means, std::size_t size, std::size_t period) {
@@ -58,34 +60,32 @@ FORESTEP_INLINE Vec absolute_deviation(const At& at, Vec mean, std::size_t perio
 
 }  // namespace
 
-void sma(Columns<1, 1> columns, Period period) { run_window(columns, period, Mean(period)); }
+void sma(Columns<1, 1> columns, Period period) { run_slide(columns, period, Mean(period)); }
 
-void wma(Columns<1, 1> columns, Period period) {
-  run_window(columns, period, WeightedMean(period));
-}
+void wma(Columns<1, 1> columns, Period period) { run_slide(columns, period, WeightedMean(period)); }
 
 void stddev(Columns<1, 1> columns, Period period, double deviations) {
   const auto scaled = [=](Vec, Vec spread) FORESTEP_LAMBDA { return spread * deviations; };
-  run_window(columns, period, Spread(period, scaled));
+  run_slide(columns, period, Spread(period, scaled));
 }
 
 void bbands(Columns<1, 3> columns, Period period, double deviations_up, double deviations_down) {
   const auto bands = [=](Vec mean, Vec spread) FORESTEP_LAMBDA {
     return Row<3>{mean + spread * deviations_up, mean, mean - spread * deviations_down};
   };
-  run_window(columns, period, Spread(period, bands));
+  run_slide(columns, period, Spread(period, bands));
 }
 
 void rolling_max(Columns<1, 1> columns, Period period) {
-  run_window(columns, period, Extreme<true>());
+  run_slide(columns, period, Extreme<true>());
 }
 
 void rolling_min(Columns<1, 1> columns, Period period) {
-  run_window(columns, period, Extreme<false>());
+  run_slide(columns, period, Extreme<false>());
 }
 
 void willr(Columns<3, 1> columns, Period period) {
-  run_window(columns, period, PlaceInRange<true>());
+  run_slide(columns, period, PlaceInRange<true>());
 }
 
 void stoch(Columns<3, 2> columns, Period fast_k, Period slow_k, Period slow_d) {
@@ -120,7 +120,7 @@ void cci(Columns<3, 1> columns, Period period, void (*poll)()) {
   constexpr std::size_t kTermsPerPoll = 100'000'000;
   std::size_t terms = 0;
   const auto count_terms = [&]() FORESTEP_LAMBDA {
-    if ((terms += kSettleEvery * period) > kTermsPerPoll) {
+    if ((terms += kBatchBars * period) > kTermsPerPoll) {
       terms = 0;
       poll();
     }
@@ -136,10 +136,12 @@ void cci(Columns<3, 1> columns, Period period, void (*poll)()) {
     };
     const bool clean = stream(Columns<3, 1>{piece.in, {prices}, piece.size}, 0, typical);
     average(prices, means, piece.size, bars);
-    stream(Columns<2, 1>{{prices, means}, piece.out, piece.size}, bars - 1, index, count_terms);
+    stream_settling(Columns<2, 1>{{prices, means}, piece.out, piece.size}, bars - 1, count_terms,
+                    index);
     return clean;
   };
-  run_in_pieces(columns, period - 1, period, kernel);
+  // On one thread, so that an interruption waits for no other.
+  run_in_pieces(columns, period - 1, period, kernel, 1);
 }
 
 }  // namespace forestep::indicators

@@ -66,3 +66,9 @@ def __getattr__(name: str) -> Callable[..., Any]:
     from forestep.indicators.lookup import find
 
     return find(name, __all__)
+
+
+def __dir__() -> list[str]:
+    from forestep.indicators.lookup import found_names
+
+    return sorted({*globals(), *found_names()})

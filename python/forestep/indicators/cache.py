@@ -60,18 +60,17 @@ class IndicatorCache:
             _current.cache = outer
 
     def _call(self, function: Callable[..., Any], args: tuple[Any, ...], named: Any) -> Any:
+        parts: list[object] = [function, *named]
         owners: list[NDArray[Any]] = []
-        parts = _identify((*args, *named.values()), owners)
-        if parts is None or not owners:
+        if not _identify((*args, *named.values()), parts, owners) or not owners:
             return function(*args, **named)
-        key = (function, *named, parts)
+        key = tuple(parts)
         with self._lock:
             entry = self._entries.pop(key, None)
             if entry is None or any(owner() is None for owner in entry.owners):
                 self.bytes -= entry.size if entry else 0
                 entry = _Entry([weakref.ref(owner) for owner in owners])
             self._entries[key] = entry
-            self.hits += entry.result is not None
         with entry.computing:
             if entry.result is None:
                 result = None
@@ -80,6 +79,7 @@ class IndicatorCache:
                 finally:
                     self._keep(key, entry, result)
                 return result
+            self.hits += 1
         return _copy(entry.result)
 
     def _keep(self, key: Hashable, entry: _Entry, result: object) -> None:
@@ -98,23 +98,35 @@ class IndicatorCache:
                 self.bytes -= self._entries.popitem(last=False)[1].size
 
 
-def _identify(value: object, owners: list[NDArray[Any]]) -> Hashable:
-    """What stands for an argument in a key, or None when the argument could change."""
-    if isinstance(value, _PLAIN):
-        return type(value), value
-    if type(value) is tuple:
-        parts = tuple([_identify(part, owners) for part in value])
-        return None if None in parts else parts
+def _identify(values: tuple[Any, ...], parts: list[object], owners: list[NDArray[Any]]) -> bool:
+    """Add what stands for `values` in a key. False when one of them could change."""
+    for value in values:
+        if isinstance(value, _PLAIN):
+            parts += type(value), value
+        elif type(value) is tuple:
+            parts += tuple, len(value)
+            if not _identify(value, parts, owners):
+                return False
+        elif (owner := _frozen_owner(value)) is not None:
+            owners.append(owner)
+            parts += core.address(value), value.shape, value.strides, value.dtype
+        else:
+            return False
+    return True
+
+
+def _frozen_owner(value: object) -> NDArray[Any] | None:
+    """The array that holds the memory of `value`, where nothing on the way to it can write."""
     if type(value) is not np.ndarray or value.dtype.hasobject:
         return None
-    owner = value
-    while not owner.flags.writeable and isinstance(owner.base, np.ndarray):
-        owner = owner.base
-    # Windows made by numpy's stride tricks hide their array one step further down.
-    if owner.flags.writeable or hasattr(owner.base, "base"):
-        return None
-    owners.append(owner)
-    return value.__array_interface__["data"][0], value.shape, value.strides, value.dtype
+    owner: Any = value
+    while not owner.flags.writeable:
+        base = owner.base
+        if not isinstance(base, np.ndarray):
+            # numpy's stride tricks and memory views may stand for an array that can change.
+            return None if hasattr(base, "base") or type(base) is memoryview else owner
+        owner = base
+    return None
 
 
 def _copy(result: Any) -> Any:

@@ -13,11 +13,12 @@ from forestep.indicators.cache import cached
 from forestep.indicators.inputs import Floats, as_number, as_period, as_series
 
 
-def talib_names() -> list[str]:
+@functools.cache
+def talib_names() -> frozenset[str]:
     """The names of TA-Lib's functions, in lower case."""
     import talib
 
-    return [name.lower() for name in talib.get_functions()]
+    return frozenset(map(str.lower, talib.get_functions()))  # type: ignore[no-untyped-call]
 
 
 @functools.cache

@@ -14,9 +14,14 @@ class UnknownIndicatorError(ForestepError, AttributeError):
     """No kernel, plugin or TA-Lib function has this name."""
 
 
-def plugin_names() -> dict[str, str]:
+def _plugin_names() -> dict[str, str]:
     """Each indicator plugin's registered name, by its name as an attribute."""
     return {name.replace("-", "_"): name for name in registry.installed().names("indicator")}
+
+
+def found_names() -> set[str]:
+    """The names that `find` knows."""
+    return {*_plugin_names(), *talib_names()}
 
 
 @functools.cache
@@ -31,12 +36,12 @@ def _guarded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
 def find(name: str, built_in: Iterable[str]) -> Callable[..., Any]:
     """The plugin or TA-Lib function with this name."""
-    plugins = plugin_names()
+    plugins = _plugin_names()
     if name in plugins:
         return _guarded(name, registry.load("indicator", plugins[name]))
     if name in talib_names():
         return talib_function(name)
     broken = registry.installed().broken
     failures = [f"Plugin {source} failed to load: {why}" for source, why in broken.items()]
-    problem = unknown("indicator", name, {*built_in, *plugins, *talib_names()})
+    problem = unknown("indicator", name, {*built_in, *found_names()})
     raise UnknownIndicatorError("\n".join([problem, *failures]))

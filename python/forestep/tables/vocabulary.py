@@ -9,7 +9,7 @@ Vocabulary = Mapping[str, Sequence[str]]
 """Role -> its other names, best first. A name that ends in `*` matches as a prefix."""
 
 _ENUMERATOR = re.compile(r"^\s*\d\d?[a-z]?\.\s+")
-_UNIT = re.compile(r"[(\[（].*?[)\]）]")  # noqa: RUF001
+_UNIT = re.compile(r"[(\[（].*?[)\]）]")
 _WITHOUT_UNIT, _BY_PREFIX = 1_000, 2_000
 
 
