@@ -82,6 +82,22 @@ py::tuple transitions(const Array<float>& features, const Array<std::int64_t>& r
                         reward);
 }
 
+Array<float> observe(const Array<float>& features, const Array<std::int64_t>& rows,
+                     std::int64_t history, const Array<std::int8_t>& sides) {
+  const Matrix<float> matrix = matrix_of(features);
+  const Extent extent(history, 0);
+  check_batch(rows.size(), extent, matrix.columns);
+  if (sides.size() != rows.size()) fail("Each state needs one side.");
+  const std::int64_t size = history * matrix.columns;
+  Array<float> states(std::vector<std::int64_t>{rows.size(), size + 1});
+  float* out = states.mutable_data();
+  for (py::ssize_t i = 0; i < rows.size(); ++i, out += size + 1) {
+    gather(matrix, view(rows).subspan(i, 1), extent, out);
+    out[size] = sides.data()[i];
+  }
+  return states;
+}
+
 void bind_features(py::module_& module) {
   module.def("assemble", &assemble_features);
   module.def("moments", [](const Array<float>& features) {
@@ -106,6 +122,7 @@ void bind_features(py::module_& module) {
     Sampler(seed, batch).draw(range, recent, {places.mutable_data(), view(places).size()});
     return places;
   });
+  module.def("observe", &observe);
   module.def("transitions", &transitions);
 }
 
@@ -136,6 +153,7 @@ void bind_state(py::module_ module) {
   bind_windows<double>(module);
   bind_features(module);
   bind_sum_tree(module);
+  bind_accounts(module);
 }
 
 }  // namespace forestep::bindings

@@ -19,4 +19,6 @@ inline void check_batch(std::int64_t count, state::Extent extent, std::int64_t c
          " x ", columns, ".");
 }
 
+void bind_accounts(py::module_& module);
+
 }  // namespace forestep::bindings

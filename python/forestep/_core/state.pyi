@@ -4,8 +4,11 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from .trading import Market
+
 _Real = TypeVar("_Real", np.float32, np.float64)
 _Rows = NDArray[np.int64]
+_Sides = NDArray[np.int8]
 _Singles = NDArray[np.float32]
 _Doubles = NDArray[np.float64]
 
@@ -32,6 +35,16 @@ def transitions(
     features: _Singles, rows: _Rows, rewards: _Singles, history: int, places: _Rows, /
 ) -> tuple[_Singles, _Singles, _Singles]:
     """State, next state and rewards of the bars `rows[places]`; `rewards` runs along `rows`."""
+
+def observe(features: _Singles, rows: _Rows, history: int, sides: _Sides, /) -> _Singles:
+    """The flat window of each of `rows`, followed by its side."""
+
+class Accounts:
+    def __init__(self, market: Market, count: int, sizing: int, size: float, /) -> None: ...
+    def reset(self, accounts: _Rows, first_bars: _Rows, /) -> None:
+        """Open these accounts afresh. Their next step takes no action and closes the first bar."""
+    def step(self, actions: _Rows, /) -> tuple[_Rows, _Sides, _Doubles]:
+        """Each account's bar, side and equity once its next bar has closed."""
 
 class SumTree:
     def __init__(self, slots: int, /) -> None: ...

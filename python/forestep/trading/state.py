@@ -36,7 +36,7 @@ SETTLING = 1_000
 """After this many bars, where the twelve features' averages began is lost in rounding."""
 MAX_HISTORY = 10_000
 _SERIES = ("open", "high", "low", "close", "volume")
-_CLIP_DEVIATIONS = 10.0
+MAX_DEVIATIONS = 10.0
 
 
 def _standard_indicators(bars: Bars) -> list[Floats]:
@@ -119,7 +119,7 @@ class Scaler:
     def apply(self, values: Singles) -> None:
         """Scale in place, to at most ten deviations from the mean."""
         gain = np.array([1 / deviation if deviation else 0.0 for deviation in self.deviation])
-        _core.state.standardise(values, np.array(self.mean, dtype=float), gain, _CLIP_DEVIATIONS)
+        _core.state.standardise(values, np.array(self.mean, dtype=float), gain, MAX_DEVIATIONS)
 
 
 class States:
@@ -150,8 +150,10 @@ class States:
         rows = _core.state.complete_windows(self.values[first:stop], self.history, int(with_next))
         return rows + first if first else rows
 
-    def at(self, rows: Rows) -> Singles:
-        """The states of `rows`, each flat, oldest bar first."""
+    def at(self, rows: Rows, sides: NDArray[np.int8] | None = None) -> Singles:
+        """The states of `rows`, each flat, oldest bar first, and ending in its side if given."""
+        if sides is not None:
+            return _core.state.observe(self.values, rows, self.history, sides)
         return _core.state.gather(self.values, rows, self.history).reshape(len(rows), self.size)
 
 

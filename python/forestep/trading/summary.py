@@ -8,6 +8,7 @@ import numpy as np
 
 from forestep._core import trading as core
 from forestep.trading.clock import stamp_text
+from forestep.trading.settings import Settings
 
 if TYPE_CHECKING:
     from forestep.trading.result import Result
@@ -89,9 +90,8 @@ def _terms_text(terms: Mapping[str, Any]) -> str:
     )
 
 
-def assumptions(result: "Result") -> str:
+def assumptions(settings: Settings) -> str:
     """The costs and terms that the run assumed."""
-    settings = result.market.settings
     terms = settings.changed_terms()
     parts = [_terms_text(terms)] * bool(terms)
     parts += [f"{symbol}: {_terms_text(own)}" for symbol, own in settings.instruments.items()]
@@ -105,7 +105,7 @@ def assumptions(result: "Result") -> str:
 def remarks(result: "Result") -> list[str]:
     """What a reader must know beside the figures."""
     stats, records, settings = result.stats, result.records, result.market.settings
-    lines = [assumptions(result)]
+    lines = [assumptions(settings)]
     if math.isfinite(periods := stats["periods_per_year"]):
         lines.append(
             f"Annualised by the {periods:,.0f} bars a year observed, at a risk-free rate of "

@@ -1,0 +1,81 @@
+"""Trading by side: accounts that are told, bar by bar, to be long, short or flat."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from forestep import _core
+from forestep.errors import ForestepError
+from forestep.trading.bars import Bars
+from forestep.trading.market import Market
+from forestep.trading.result import Result
+from forestep.trading.rewards import SIDES, Reward, Sides, Steps
+from forestep.trading.rules import Rules
+from forestep.trading.state import Rows
+from forestep.trading.strategy import Strategy
+
+_ACCOUNTS_AT_ONCE = 1_024
+
+
+def sizing_of(weight: float, qty: float | None) -> dict[str, float]:
+    """An order's size keyword: `qty` where it is given, or else `weight`."""
+    name, size = ("weight", weight) if qty is None else ("qty", qty)
+    if not 0 < size < np.inf:
+        raise ForestepError(f"{name} must be above 0, not {size}.")
+    return {name: size}
+
+
+def open_accounts(market: Market, count: int, sizing: Mapping[str, float]) -> _core.state.Accounts:
+    """`count` of the backtester's own brokers, stepped together."""
+    ((name, size),) = sizing.items()
+    return _core.state.Accounts(market.native, count, _core.trading.SIZINGS.index(name), size)
+
+
+class FixedSides(Strategy):
+    """Takes the given side (+1, -1 or 0) at each bar's close. Its size is an order's keyword."""
+
+    def __init__(self, sides: NDArray[np.integer], **sizing: float) -> None:
+        super().__init__()
+        self._sides, self._sizing = np.asarray(sides), sizing
+
+    def rules(self, bars: Bars) -> Rules:
+        sides = self._sides[: len(bars)]
+        return Rules(
+            enter=sides > 0,
+            exit=sides <= 0,
+            enter_short=sides < 0,
+            exit_short=sides >= 0,
+            **self._sizing,  # type: ignore[arg-type]
+        )
+
+
+def sides_held(result: Result) -> Sides:
+    """The side that a run on one symbol held at the close of each bar, warm-up included."""
+    return np.pad(np.sign(result.position()).astype(np.int8), (result.market.first_step, 0))
+
+
+def all_rewards(
+    reward: Reward, market: Market, rows: Rows, sizing: Mapping[str, float]
+) -> NDArray[np.float64]:
+    """The reward of every action at each of `rows`: [rows, action].
+
+    One that `uses_account` gives [rows, action before, action]. Each of those comes from an
+    account that was opened a bar earlier, so that all are measured on the same starting cash.
+    """
+    (bars,) = market.universe.values()
+    if not reward.uses_account:
+        return np.stack([reward(Steps(bars, rows, np.full(len(rows), s))) for s in SIDES], axis=1)
+    before, after = np.divmod(np.arange(9 * _ACCOUNTS_AT_ONCE) % 9, 3)
+    accounts = open_accounts(market, len(before), sizing)
+    everyone = np.arange(len(before))
+    table = np.empty((len(rows), 3, 3))
+    for first in range(0, len(rows), _ACCOUNTS_AT_ONCE):
+        part = rows[first : first + _ACCOUNTS_AT_ONCE]
+        accounts.reset(everyone, np.resize(part, _ACCOUNTS_AT_ONCE).repeat(9) - 1)
+        accounts.step(before)
+        index, held, equity = accounts.step(before)
+        change = accounts.step(after)[2] - equity
+        rewards = reward(Steps(bars, index, SIDES[after], held, change))
+        table[first : first + len(part)] = rewards.reshape(-1, 3, 3)[: len(part)]
+    return table
