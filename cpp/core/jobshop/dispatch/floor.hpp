@@ -112,4 +112,13 @@ inline double mean_duration(const Shop& shop, int op) {
   return std::accumulate(durations + first, durations + last, 0.0) / (last - first);
 }
 
+// For each operation of an order, stores its mean duration plus all later ones. Returns the whole.
+inline double sum_work(const Shop& shop, int order, std::vector<double>& work_from) {
+  double work = 0;
+  for (int op = shop.first_operation[order + 1]; op-- > shop.first_operation[order];) {
+    work_from[op] = work += mean_duration(shop, op);
+  }
+  return work;
+}
+
 }  // namespace forestep::jobshop

@@ -95,11 +95,7 @@ class Dispatcher {
   }
 
   void admit(int order) {
-    double work = 0;
-    for (int op = shop_.first_operation[order + 1]; op-- > shop_.first_operation[order];) {
-      work_from_[op] = work += mean_duration(shop_, op);
-    }
-    known_work_ += work;
+    known_work_ += sum_work(shop_, order, work_from_);
     known_operations_ += floor_.operations_left(order);
     returns_.emplace(floor_.now, order);
   }

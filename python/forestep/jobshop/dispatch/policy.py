@@ -1,0 +1,33 @@
+"""A scoring network that plans a whole shop inside the C++ simulator."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from forestep._core.jobshop import dispatch as core
+from forestep.jobshop.plan import Plan
+from forestep.jobshop.scheduler import Run
+from forestep.jobshop.shop import Shop
+
+
+class Policy:
+    """Dense layers with ReLU between them, from a candidate's `FEATURES` to its score.
+
+    A layer is `(weights [outputs, inputs], bias [outputs])`, and the last has one output.
+    """
+
+    def __init__(self, layers: Sequence[tuple[ArrayLike, ArrayLike]]) -> None:
+        self._network = core.Network(
+            [np.asarray(weights, np.float32) for weights, _ in layers],
+            [np.asarray(bias, np.float32) for _, bias in layers],
+        )
+
+    def plan(
+        self, shop: Shop, *, online: bool = False, temperature: float = 0.0, seed: int = 0
+    ) -> Plan:
+        """Take the best score at every step, or draw from softmax(score / temperature).
+
+        Other threads run meanwhile.
+        """
+        return Plan(shop, *self._network.play(shop.core, online, temperature, Run(seed=seed).seed))
