@@ -14,6 +14,12 @@ from forestep.trading import Bars, read_bars, sample_bars
 _MOST_NOTES = 8
 
 
+def _resampled(bars: Bars, period: str) -> Bars:
+    longer = bars.resample(period)
+    longer.notes += (f"Merged them into bars of {period}.",)
+    return longer
+
+
 @Parameter(name="*", group="Reading files")
 @dataclass(frozen=True, kw_only=True)
 class BarFlags(TableFlags):
@@ -23,9 +29,19 @@ class BarFlags(TableFlags):
     """What to do with different bars that have one stamp."""
     reader: str | None = None
     """Read with this plugin: its name, or file.py:Class."""
+    resample: str | None = None
+    """Merge the bars into longer ones: 15m, 4h, 1d, 1w, 1mo, 1q or 1y."""
 
     def read(self, paths: Sequence[StrPath]) -> Bars | dict[str, Bars]:
-        """The bars in files, folders or patterns."""
+        """The bars in files, folders or patterns. With no path, they are a synthetic sample."""
+        found = self._from_files(paths) if paths else sample_bars()
+        if self.resample is None:
+            return found
+        if isinstance(found, Bars):
+            return _resampled(found, self.resample)
+        return {symbol: _resampled(bars, self.resample) for symbol, bars in found.items()}
+
+    def _from_files(self, paths: Sequence[StrPath]) -> Bars | dict[str, Bars]:
         with progress_bar("Reading") as update:
             found: Bars | dict[str, Bars] = read_bars(
                 list(paths),
@@ -38,29 +54,29 @@ class BarFlags(TableFlags):
         return found
 
 
-def brief_notes(universe: Mapping[str, Bars]) -> list[str]:
+def brief_notes(universe: Mapping[str, Bars], most: int | None = _MOST_NOTES) -> list[str]:
     """The notes of many symbols in a few lines: each note once, with the symbols that have it."""
     holders: dict[str, list[str]] = {}
     for symbol, bars in universe.items():
         for line in bars.notes:
-            if not line.startswith(f"Read {len(bars):,} bars"):
+            if f" bars of {symbol} from " not in line:
                 holders.setdefault(line, []).append(symbol)
     lines = [f"Read {sum(map(len, universe.values())):,} bars of {len(universe):,} symbols."]
     ranked = sorted(
         holders, key=lambda line: (not line.startswith("Left out"), -len(holders[line]))
     )
-    for line in ranked[:_MOST_NOTES]:
+    for line in ranked[:most]:
         symbols = holders[line]
         who = ", ".join(symbols) if len(symbols) <= 3 else f"{len(symbols):,} symbols"
         general = len(symbols) == len(universe) or line.startswith(("Left out", "The reader"))
         lines.append(line if general else f"{who}: {line}")
-    if rest := ranked[_MOST_NOTES:]:
+    if most and (rest := ranked[most:]):
         lines.append(f"{len(rest):,} more note(s): `forestep inspect` shows them all.")
     return lines
 
 
 def load_bars(paths: Sequence[StrPath], flags: BarFlags) -> Bars | dict[str, Bars]:
-    """Read the bars and say how, on standard error. With no path, they are a synthetic sample."""
-    found = flags.read(paths) if paths else sample_bars()
+    """Read the bars and say how, on standard error."""
+    found = flags.read(paths)
     note(*(found.notes if isinstance(found, Bars) else brief_notes(found)))
     return found

@@ -2,6 +2,7 @@
 
 from forestep.tables.options import ReadOptions
 from forestep.tables.reading import Source, is_frame, read_table, read_tables, sheet_names
+from forestep.tables.spacing import Spacing, spacing, usual_step
 from forestep.tables.table import Key, Table
 from forestep.tables.times import Stamps
 from forestep.tables.unpacking import read_text, table_files
@@ -13,6 +14,7 @@ __all__ = [
     "Key",
     "ReadOptions",
     "Source",
+    "Spacing",
     "Stamps",
     "Table",
     "Vocabulary",
@@ -24,7 +26,9 @@ __all__ = [
     "read_text",
     "role_of",
     "sheet_names",
+    "spacing",
     "table_files",
+    "usual_step",
     "words",
     "write_table",
 ]

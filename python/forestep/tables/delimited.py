@@ -39,12 +39,19 @@ def _share_of_values(rows: Sequence[Row]) -> float:
     return (kinds["number"] + kinds["time"]) / kinds.total()
 
 
+def _is_remark(line: str) -> bool:
+    """Whether a line is words alone, with nothing that could separate cells but spaces."""
+    return not any(s in line for s in _SEPARATORS) and kind_of(line.strip(PADDING + '"')) == "text"
+
+
 def _separator(lines: Sequence[str]) -> str:
     """The character that cuts most of the late lines into the cleanest values."""
     if stated := _STATED_SEPARATOR.fullmatch(lines[0]):
         return stated[1]
     filled = [line for line in lines if line.strip(PADDING + _SEPARATORS + '"')] or lines
-    late = filled[-_SAMPLE_ROWS:]
+    late = [line for line in filled[-_SAMPLE_ROWS:] if not _is_remark(line)] or filled[
+        -_SAMPLE_ROWS:
+    ]
 
     def cleanness(separator: str) -> tuple[float, int]:
         rows = [split(line, separator) for line in late]

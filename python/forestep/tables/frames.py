@@ -1,6 +1,7 @@
 """Sources whose columns already have types: polars and pandas frames, Parquet and Arrow files."""
 
 import ast
+import datetime
 import io
 from typing import Any
 
@@ -46,24 +47,37 @@ def from_polars(source: str, frame: pl.DataFrame, lexicon: Lexicon) -> Grid:
     return _grid(source, list(map(_name, frame.columns)), frame.get_columns(), lexicon)
 
 
-def _series(values: Any) -> pl.Series:
-    """A pandas column or index as a polars series, with no need of pyarrow."""
-    values = values.array
-    if zone := getattr(values, "tz", None):
-        instants = pl.Series(values.tz_convert(None).as_unit("us").to_numpy())
-        if key := getattr(zone, "key", None) or getattr(zone, "zone", None):
-            return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(key)
-        return pl.Series(values.strftime("%Y-%m-%d %H:%M:%S.%f%z"), dtype=pl.String, strict=False)
+def _zone_name(zone: datetime.tzinfo) -> str | None:
+    """The name of a zone from zoneinfo, from pytz or of UTC."""
+    own = getattr(zone, "key", None) or getattr(zone, "zone", None)
+    return own or ("UTC" if zone == datetime.UTC else None)
+
+
+def _series(column: Any) -> pl.Series:
+    """A copy of a pandas column or index, made with no need of pyarrow."""
+    values = column.array
     kind = values.dtype.kind
     if kind in "Mm" and hasattr(values, "as_unit"):
-        return pl.Series(values.as_unit("us").to_numpy())
-    if kind in "iub" and not values.isna().any():
-        return pl.Series(values.to_numpy(dtype=bool if kind == "b" else "int64"))
+        zone = getattr(values, "tz", None)
+        if zone is None:
+            return pl.Series(values.as_unit("us").to_numpy(copy=True))
+        if key := _zone_name(zone):
+            instants = pl.Series(values.tz_convert(None).as_unit("us").to_numpy(copy=True))
+            return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(key)
+        # polars has no type for a fixed offset.
+        offset = zone.utcoffset(None)
+        if offset is not None:
+            minutes = offset // datetime.timedelta(minutes=1)
+            suffix = f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
+            local = pl.Series(values.tz_localize(None).as_unit("us").to_numpy())
+            return local.cast(pl.String) + suffix
+    if kind in "iub" and not column.isna().any():
+        return pl.Series(values.to_numpy(dtype=bool if kind == "b" else "int64", copy=True))
     if kind in "iuf":
-        return pl.Series(values.to_numpy(dtype=float, na_value=float("nan")), nan_to_null=True)
-    cells = values.to_numpy(dtype=object)
-    texts = [None if gap else str(cell) for cell, gap in zip(cells, values.isna(), strict=True)]
-    return pl.Series(texts, dtype=pl.String)
+        numbers = values.to_numpy(dtype=float, na_value=float("nan"), copy=True)
+        return pl.Series(numbers, nan_to_null=True)
+    cells = zip(values.to_numpy(dtype=object), column.isna().tolist(), strict=True)
+    return pl.Series([None if blank else str(cell) for cell, blank in cells], dtype=pl.String)
 
 
 def from_pandas(source: str, frame: Any, lexicon: Lexicon) -> Grid:

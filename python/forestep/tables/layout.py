@@ -130,7 +130,13 @@ def _header(rows: Sequence[Row], width: int, lexicon: Lexicon) -> int | None:
         named = kinds["text"] and not kinds["time"] and not remark
         if named and (2 * _count(row) >= width or hits >= 3):
             full = _count(row) >= width - 1
-            scores[place] = (hits if full or hits > 1 else 0, full, block, len(set(row) - {""}))
+            texts = {cell for cell in row if kind_of(cell) == "text"}
+            # Units are short and stand below the header; details of the export stand above it.
+            wordy = 2 * sum(len(text) > 3 and not _UNIT.fullmatch(text) for text in texts) > len(
+                texts
+            )
+            position = place if wordy and width > 1 else -place
+            scores[place] = (hits if full or hits > 1 else 0, full, block, len(texts), position)
     return max(scores, key=scores.__getitem__, default=None)
 
 

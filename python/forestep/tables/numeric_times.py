@@ -55,7 +55,8 @@ def _epochs(values: NDArray[np.float64], low: float, high: float) -> Times:
             "is a time stamp that a spreadsheet has rounded, so the real times are lost. Export "
             "the data again, and do not save it from a spreadsheet",
         )
-    return ticks.astype(UNIT)
+    times: Times = ticks.astype(UNIT)
+    return times
 
 
 def is_serial(values: NDArray[np.float64]) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from forestep.errors import ForestepError
 from forestep.trading.bars import Floats
+from forestep.trading.clock import stamp_text
 from forestep.trading.reading.rows import Rows
 from forestep.trading.reading.vocabulary import PRICES
 
@@ -66,7 +67,7 @@ def _without_duplicates(rows: Rows, duplicates: Duplicates, done: list[str]) -> 
         conflicts |= ~np.isclose(column[later], column[later - 1], 1e-12, 0, equal_nan=True)
     if conflicts.any() and duplicates == "refuse":
         row = later[conflicts.argmax()]
-        stamp = np.datetime_as_string(rows.local[row], unit="auto").replace("T", " ")
+        stamp = stamp_text(rows.local[row])
         advice = "Pass --duplicates first or --duplicates last to keep one"
         if 3 * conflicts.sum() > len(rows) > 5:
             advice = (

@@ -1,8 +1,9 @@
 """From a table to each symbol's rows: plain, long, wide or without a header."""
 
+import itertools
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -24,19 +25,29 @@ class NoBarsError(ForestepError):
     """The table is about something else."""
 
 
-def _ticker_row(table: Table) -> list[str] | None:
-    """The row of the header that puts a ticker over or under each column of values."""
-    roles = [role_of(name, BAR_WORDS) for name in table.names]
-    valued = [place for place, role in enumerate(roles) if role and role not in _NOT_VALUES]
-    for row in table.labels if valued else ():
-        labels = [*row, *[""] * len(roles)][: len(roles)]
-        repeated = len({table.names[place] for place in valued}) < len(valued)
-        for place in range(1, len(labels)) if repeated else ():
-            # A merged cell stands over the first of its columns alone.
-            labels[place] = labels[place] or labels[place - 1]
+def _spread_right(cells: Sequence[str]) -> list[str]:
+    """A merged cell stands over the first of its columns alone."""
+    filled: Iterator[str] = itertools.accumulate(cells, lambda left, cell: cell or left)
+    return list(filled)
+
+
+def _ticker_row(table: Table) -> tuple[list[str], list[str]] | None:
+    """Each column's ticker and field, where a row of the header holds tickers."""
+    names = ["" if name == f"column {n}" else name for n, name in enumerate(table.names, 1)]
+    for row in table.labels:
+        labels = [*row, *[""] * len(names)][: len(names)]
+        fields = [
+            f if label else n
+            for f, n, label in zip(_spread_right(names), names, labels, strict=True)
+        ]
+        valued = {
+            p for p, f in enumerate(fields) if role_of(f, BAR_WORDS) not in (None, *_NOT_VALUES)
+        }
+        repeated = len({fields[place] for place in valued}) < len(valued)
+        labels = _spread_right(labels) if repeated else labels
         tickers = {labels[place] for place in valued}
         if (repeated or len(tickers) == 1) and not any(map(_NO_TICKER.fullmatch, tickers)):
-            return [labels[place] if place in valued else "" for place in range(len(roles))]
+            return [label if p in valued else "" for p, label in enumerate(labels)], fields
     return None
 
 
@@ -58,17 +69,17 @@ def _split_name(name: str) -> tuple[str, str]:
 
 def _by_ticker(table: Table) -> dict[str, Table]:
     """A table for each ticker that the header names."""
-    fields = table.names
-    tickers = _ticker_row(table)
-    if tickers is None and table.has_header and "close" not in table and "adj_close" not in table:
+    stacked = _ticker_row(table)
+    tickers, fields = stacked or ([], [])
+    if not stacked and table.has_header and "close" not in table and "adj_close" not in table:
         tickers, fields = map(list, zip(*map(_split_name, table.names), strict=True))
     places: dict[str, list[int]] = {}
-    for place, ticker in enumerate(tickers or ()):
+    for place, ticker in enumerate(tickers):
         if ticker:
             places.setdefault(ticker, []).append(place)
     parts = {name: table.select(own, [fields[p] for p in own]) for name, own in places.items()}
     priced = {name: part for name, part in parts.items() if {"close", "adj_close"} & {*part.roles}}
-    return dict.fromkeys(priced, table) if len(priced) == 1 and fields is table.names else priced
+    return dict.fromkeys(priced, table) if len(priced) == 1 and stacked else priced
 
 
 def _name_by_position(table: Table) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
+from forestep.tables import usual_step
 from forestep.trading.bars import Floats, Times
 
 
@@ -50,13 +51,6 @@ class Rows:
             row = int(wrong.argmax())
             shown = {role: f"{column[row]:.12g}" for role, column in self.values.items()}
             raise ForestepError(f"{self.where(row)}: {cause.format(**shown)}.")
-
-
-def usual_step(time: Times) -> np.timedelta64:
-    """The median time from one stamp to the next, in either direction; 0 for a single stamp."""
-    steps = np.abs(np.diff(time[:10_000]))
-    steps = np.sort(steps[steps > np.timedelta64(0)])
-    return steps[len(steps) // 2] if len(steps) else np.timedelta64(0, "us")
 
 
 def join(parts: Sequence[Rows]) -> Rows:

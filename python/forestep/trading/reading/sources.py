@@ -133,8 +133,7 @@ class _Collection:
                     f"{path}: {symbol} is in another file too. A reader's files are joined "
                     "only if it returns frames."
                 )
-            self.finished[symbol] = bars[:]
-            self.finished[symbol].symbol = symbol
+            self.finished[symbol] = bars.renamed(symbol)
 
     def by_symbol(self) -> dict[str, list[Rows]]:
         unnamed = [rows for rows in self.rows if rows.symbol is None]
@@ -150,7 +149,7 @@ def _to_bars(symbol: str, rows: Rows, repairs: list[str], adjust: bool) -> Bars:
     adjusted = apply_adjustment(rows, adjust)
     arrays: dict[str, Any] = {role: rows.values[role] for role in _FIELDS if role in rows.values}
     arrays["time"] = rows.time
-    if rows.local is not rows.time:
+    if rows.zoned:
         arrays["local_time"] = rows.local
     for array in arrays.values():
         array.flags.writeable = False  # Bars then shares it.

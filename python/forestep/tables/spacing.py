@@ -1,0 +1,55 @@
+"""How a column of times is spaced: its step, repeats and gaps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from forestep.tables.times import Times
+
+_LONGEST = 3
+
+
+def usual_step(time: Times) -> np.timedelta64:
+    """The median time from one stamp to the next that differs; 0 if none does."""
+    steps = np.abs(np.diff(time[:100_000]))
+    steps = np.sort(steps[steps > np.timedelta64(0)])
+    return steps[(len(steps) - 1) // 2] if len(steps) else np.timedelta64(0, "us")
+
+
+@dataclass(frozen=True)
+class Spacing:
+    """A gap is a step half as long again as the usual one."""
+
+    first: np.datetime64
+    last: np.datetime64
+    step: np.timedelta64
+    repeats: int
+    gaps: int
+    weekend_gaps: int
+    """Those of the gaps that leave out no whole weekday, and part of a weekend."""
+    longest_gaps: list[tuple[np.datetime64, np.datetime64]]
+    """The stamps on either side of the longest other gaps."""
+
+
+def spacing(time: Times, local: Times) -> Spacing:
+    """The spacing of stamps in any order. `local` is the same stamps on the source's clock."""
+    order = np.argsort(time, kind="stable")[: np.count_nonzero(~np.isnat(time))]
+    time, local = time[order], local[order]
+    steps, step = np.diff(time), usual_step(time)
+    gaps = np.flatnonzero(2 * steps > 3 * step)
+    before, after = local[gaps].astype("datetime64[D]"), local[gaps + 1].astype("datetime64[D]")
+    weekend = (before != after) & (np.busday_count(before + 1, after) <= 0)
+    weekend &= np.busday_count(before, after + 1, weekmask="Sat Sun") > 0
+    # Where Saturdays have data, a gap in a weekend is a gap like any other.
+    weekend &= np.is_busday(local.astype("datetime64[D]"), weekmask="Sat").mean() < 0.05
+    others = gaps[~weekend]
+    longest = others[np.argsort(-steps[others], kind="stable")[:_LONGEST]]
+    return Spacing(
+        first=local[0],
+        last=local[-1],
+        step=step,
+        repeats=int((steps == np.timedelta64(0)).sum()),
+        gaps=len(gaps),
+        weekend_gaps=int(weekend.sum()),
+        longest_gaps=[(local[gap], local[gap + 1]) for gap in longest],
+    )

@@ -1,0 +1,178 @@
+"""Archives, workbooks, Parquet and frames, the limits on them, and writing."""
+
+import bz2
+import datetime as dt
+import gzip
+import io
+import lzma
+import zipfile
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import xlsxwriter
+from hypothesis import given
+from hypothesis import strategies as st
+
+from forestep import ForestepError
+from forestep.tables import limits, read_table, read_text, sheet_names, unpacking, write_table
+
+TEXT = b"time,order,duration\n2024-01-05 09:30,007,1.2345678901e-08\n2024-01-05 10:00,B,2\n"
+TIMES = [dt.datetime(2024, 1, 5, 9, 30), dt.datetime(2024, 1, 5, 10)]
+FRAME = pl.DataFrame({"time": TIMES, "order": ["007", "B"], "duration": [1.2345678901e-8, 2]})
+
+
+def saved(write):
+    buffer = io.BytesIO()
+    write(buffer)
+    return buffer.getvalue()
+
+
+def zipped(**files):
+    def write(buffer):
+        with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, content in files.items():
+                archive.writestr(name.replace("_", "."), content)
+
+    return saved(write)
+
+
+def workbook(**sheets):
+    def write(buffer):
+        with xlsxwriter.Workbook(buffer, {"default_date_format": "yyyy-mm-dd hh:mm"}) as book:
+            for name, rows in sheets.items():
+                sheet = book.add_worksheet(name)
+                for number, row in enumerate(rows):
+                    sheet.write_row(number, 1, row)
+
+    return saved(write)
+
+
+ROWS = [[], ["Week 7"], FRAME.columns, *FRAME.rows()]
+CONTAINERS = {
+    "gzip": gzip.compress(TEXT),
+    "bzip2": bz2.compress(TEXT),
+    "xz": lzma.compress(TEXT),
+    "zip": zipped(a_csv=TEXT, a_txt="A report", readme_txt="Hello"),
+    "parquet": saved(FRAME.write_parquet),
+    "arrow": saved(FRAME.write_ipc),
+    "excel": workbook(Notes=[["Hello"]], Empty=[], Orders=[*ROWS, [], ["Total", None, 2]]),
+}
+
+
+@pytest.mark.parametrize("content", CONTAINERS.values(), ids=CONTAINERS)
+def test_a_container_is_known_by_its_bytes_and_refused_if_cut(table, content):
+    found = table(content)
+    assert found.timeline().time.tolist() == TIMES
+    assert found.text("order").to_list() == ["007", "B"]
+    assert found.numbers("duration").tolist() == [1.2345678901e-8, 2]
+    with pytest.raises(ForestepError, match=r"data.csv: .*(damaged|cut short)"):
+        table(content[:-30])
+
+
+def test_sheets(table, tmp_path):
+    book = workbook(One=ROWS, Two=[*ROWS, [TIMES[0], "C", "soon"]])
+    with pytest.raises(ForestepError, match=r"'One', 'Two' fit equally.*--sheet"):
+        table(book)
+    assert sheet_names(tmp_path / "data.csv") == ["One", "Two"]
+    with pytest.raises(ForestepError, match="row 6: 'soon'"):
+        table(book, sheet="two").numbers("duration")
+    with pytest.raises(ForestepError, match="Did you mean 'Two'"):
+        table(book, sheet="Twoo")
+
+
+def test_a_sheet_with_a_clock_column_and_numbers_as_text(table):
+    rows = [
+        [dt.date(2024, 1, 5), t.time(), text, 1.234]
+        for t, text in zip(TIMES, ("1.200", "0,5"), strict=True)
+    ]
+    sheet = table(workbook(One=[["Date", "Time", "a", "b"], *rows]))
+    assert sheet.timeline().time.tolist() == TIMES
+    assert sheet.numbers("a").tolist() == [1200, 0.5]
+    assert sheet.numbers("b").tolist() == [1.234, 1.234]
+
+
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", dt.timezone(dt.timedelta(hours=9))])
+def test_a_pandas_index_is_a_column(zone):
+    frame = pd.DataFrame(
+        {"x": pd.array([1, None], "Int64"), "y": ["a", None]}, pd.DatetimeIndex(TIMES, tz=zone)
+    )
+    found = read_table(frame)
+    stamps = found.timeline()
+    assert stamps.local.tolist() == TIMES
+    assert stamps.time.tolist() == [time - dt.timedelta(hours=9) for time in TIMES]
+    np.testing.assert_array_equal(found.numbers("x"), [1, np.nan])
+    assert found.text("y").to_list() == ["a", None]
+    assert read_table(frame.reset_index(drop=True)).names == ["x", "y"]
+
+
+def test_legacy_encodings(table):
+    text = "订单,机器,工时\n" + "甲号订单,数控铣床,1\n乙号订单,普通车床,2\n" * 5
+    assert table(text.encode("gbk")).text(1)[0] == "数控铣床"
+    assert table("a,b\nŁódź,1\n".encode("cp1250"), encoding="cp1250").text(0)[0] == "Łódź"
+    with pytest.raises(ForestepError, match=r"data.csv: .*--encoding"):
+        table(b"a,b\n" + b"x,1\n" * 200 + b"\xe9,1\nx,1\n", encoding="utf-8")
+
+
+def test_paths_that_are_no_files(tmp_path):
+    for path, message in ((tmp_path / "absent.csv", "no such file"), (tmp_path, "directory")):
+        with pytest.raises(ForestepError, match=message):
+            read_text(path)
+
+
+@pytest.mark.parametrize(
+    ("limit", "content"),
+    [
+        ("MAX_BYTES", TEXT),
+        ("MAX_UNPACKED_BYTES", CONTAINERS["gzip"]),
+        ("MAX_UNPACKED_BYTES", CONTAINERS["zip"]),
+        ("MAX_UNPACKED_BYTES", CONTAINERS["excel"]),
+        ("MAX_ROWS", TEXT),
+        ("MAX_ROWS", CONTAINERS["parquet"]),
+        ("MAX_COLUMNS", TEXT),
+        ("MAX_CELLS", CONTAINERS["parquet"]),
+        ("MAX_LINE_BYTES", b"x" * 50_000),
+    ],
+    ids=range(9),
+)
+def test_limits(table, monkeypatch, limit, content):
+    monkeypatch.setattr(limits, limit, 1)
+    monkeypatch.setattr(unpacking, "_HELD_UNCOUNTED", 8)
+    with pytest.raises(ForestepError, match="past the limit of 1 "):
+        table(content)
+
+
+def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
+    frame = pl.DataFrame(
+        {"=name": ["=1+1", "@x", "-5", "'+a", "it's"], "gain": [-1.5, 2, 3, 4, np.nan]}
+    )
+    write_table(frame, tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == (
+        "'=name,gain\n'=1+1,-1.5\n'@x,2.0\n'-5,3.0\n''+a,4.0\nit's,\n"
+    )
+    assert read_table(tmp_path / "out.csv").names == frame.columns
+
+
+NAMES = st.text("=+-@'\",;a1é \n", min_size=1, max_size=6).filter(lambda name: name == name.strip())
+
+
+@given(st.lists(NAMES, min_size=1, max_size=4), st.sampled_from([".csv", ".tsv", ".parquet"]))
+def test_written_names_come_back_unchanged(tmp_path_factory, names, suffix):
+    path = tmp_path_factory.getbasetemp() / f"names{suffix}"
+    frame = pl.DataFrame({"order": names}).with_columns(time=TIMES[0], duration=-0.125)
+    write_table(frame, path)
+    found = read_table(path)
+    assert found.text("order").to_list() == names
+    assert found.numbers("duration").tolist() == [-0.125] * len(names)
+    assert found.times("time").time.tolist() == [TIMES[0]] * len(names)
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    path = tmp_path / "out.csv"
+    path.write_text("old")
+    with pytest.raises(ForestepError, match="Cannot write"):
+        write_table(pl.DataFrame({"nested": [[1]]}), path)
+    with pytest.raises(ForestepError, match=r"\.csv, \.tsv or \.parquet"):
+        write_table(FRAME, tmp_path / "out.xlsx")
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out.csv", "old")]
