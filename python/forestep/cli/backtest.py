@@ -8,6 +8,7 @@ from forestep import registry
 from forestep.cli.bar_input import BarFlags, load_bars
 from forestep.cli.broker_input import BrokerFlags
 from forestep.cli.console import Json, Params, Report, note, progress_bar
+from forestep.cli.research_input import GuardFlag
 from forestep.files import check_outputs
 from forestep.params import parse_assignments
 from forestep.trading import Result, backtest, summary
@@ -19,6 +20,7 @@ def command(
     *bars: Path,
     params: Params = (),
     engine: str | None = None,
+    guard: GuardFlag = True,
     report: Report = None,
     export: Path | None = None,
     export_format: Literal["csv", "parquet"] = "csv",
@@ -47,7 +49,9 @@ def command(
     strategy = registry.create("strategy", name, **values)
     prices = load_bars(bars, reading)
     with progress_bar("Backtesting") as progress:
-        result = backtest(strategy, prices, engine=engine, progress=progress, **broker.keywords())
+        result = backtest(
+            strategy, prices, engine=engine, guard=guard, progress=progress, **broker.keywords()
+        )
     if json:
         note(*summary.remarks(result))
     else:

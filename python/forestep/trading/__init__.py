@@ -6,6 +6,7 @@ from forestep.trading.context import Context, Fill, Order
 from forestep.trading.engine import Engine, Session
 from forestep.trading.market import Market
 from forestep.trading.reading import Reader, read_bars
+from forestep.trading.research.guard import LookAheadError, UnrepeatableError
 from forestep.trading.result import Result
 from forestep.trading.rules import Rules, percent, points
 from forestep.trading.sample import sample_bars
@@ -18,6 +19,7 @@ __all__ = [
     "Context",
     "Engine",
     "Fill",
+    "LookAheadError",
     "Market",
     "Order",
     "Reader",
@@ -28,6 +30,7 @@ __all__ = [
     "Strategy",
     "Track",
     "Universe",
+    "UnrepeatableError",
     "backtest",
     "percent",
     "points",

@@ -13,6 +13,7 @@ from forestep.trading.clock import stamp_text
 from forestep.trading.decisions import blame_strategy
 from forestep.trading.engine import Engine, Progress
 from forestep.trading.market import Market
+from forestep.trading.research.guard import Guard
 from forestep.trading.result import Result
 from forestep.trading.settings import Settings
 from forestep.trading.strategy import Strategy
@@ -69,21 +70,26 @@ def backtest(
     bars: Bars | Mapping[str, Bars],
     *,
     engine: str | None = None,
+    guard: bool = True,
     progress: Progress | None = None,
     **settings: Any,
 ) -> Result:
     """Run a strategy on one symbol's bars, or on a mapping of symbol to bars with one account.
 
     `strategy` is an instance, a class, a plugin's name or "file.py:Class". The `settings` are the
-    fields of `Settings`: `cash`, `commission`, `start` and so on.
+    fields of `Settings`: `cash`, `commission`, `start` and so on. `guard` reruns the strategy with
+    other futures first, and raises `LookAheadError` if its past decisions change.
     """
     instance = _instance(strategy)
     blueprint = instance.clone()
     engine = engine or instance.engine
     runner: Engine = Engine() if engine == "forestep" else registry.create("engine", engine)
     market, notes = _unseen_market(blueprint.clone(), Universe(bars), Settings.of(**settings))
-    result = runner.run(instance, market, progress=progress)
-    result.notes += notes
+    check = Guard(blueprint, instance, market)
+    result = runner.run(
+        instance, market, progress=progress, inspect=check.inspect if guard else None
+    )
+    result.notes += notes + check.coverage.notes
     result.engine = engine
     if engine == "forestep":
         result.rerun = lambda other: runner.run(blueprint.clone(), other)
