@@ -52,6 +52,9 @@ LAYOUTS = {
     "Polygon": "v,vw,o,c,h,l,t,n\n1500,1,10,11,12.5,9,1705017600000,1\n2000,1,11,13,14,10.5,1705276800000,1\n",
     "CryptoDataDownload": "https://example.com\nunix,date,symbol,open,high,low,close,Volume ACM,Volume USD\n"
     "1705276800,2024-01-15 12-AM,ACME,11,14,10.5,13,2000,1\n1705017600,2024-01-12 12-AM,ACME,10,12.5,9,11,1500,1\n",
+    "turnover first": "start,open,high,low,close,Volume USD,Volume ACM\n"
+    "1705017600,10,12.5,9,11,16000,1500\n1705276800,11,14,10.5,13,25000,2000\n",
+    "unnamed last column": (HEADER + ONE[:-1] + ",7\n" + TWO[:-1] + ",7\n").replace(",", "\t"),
     "Dukascopy": "Gmt time,Open,High,Low,Close,Volume\n"
     "12.01.2024 00:00:00.000,10,12.5,9,11,1500\n15.01.2024 00:00:00.000,11,14,10.5,13,2000\n",
     "Investing": '"Date","Price","Open","High","Low","Vol.","Change %"\n'

@@ -121,12 +121,15 @@ def _refuse_cut(source: str, content: bytes, start: int, separator: str) -> None
             raise ForestepError(f"{source}, line {line}: the file is cut short in this line.")
 
 
-def _width(sample: Sequence[Row], names: Row | None) -> int:
-    """Cells past the header may be empty, as after a trailing separator, but never filled."""
+def _width(sample: Sequence[Row], layout: Layout, separator: str, lexicon: Lexicon) -> int:
+    """How many columns there are. Cells past the header are refused where they may be a shift."""
     usual = Counter(map(len, sample)).most_common(1)[0][0]
+    names = layout.names
     if names is None:
         return usual
-    return len(names) if any(any(row[len(names) :]) for row in sample) else max(usual, len(names))
+    empty = not any(any(row[len(names) :]) for row in sample)
+    anchored = separator != "," and layout.kinds.get(0) == "time" and lexicon.match(names[0])
+    return max(usual, len(names)) if empty or anchored else len(names)
 
 
 def _is_plain(sample: Sequence[Row], place: int) -> bool:
@@ -155,7 +158,7 @@ def read_delimited(source: str, content: bytes, lexicon: Lexicon, decimal: str |
     if not sample:
         raise no_rows(source)
     sample = sample[:: max(1, len(sample) // _SAMPLE_ROWS)]
-    width = _width(sample, layout.names)
+    width = _width(sample, layout, separator, lexicon)
     if len(content) > min(limits.MAX_ROWS, limits.MAX_CELLS // width):
         limits.check_shape(source, content.count(b"\n"), width)
     end, footers = _end(content, start, separator, layout)

@@ -30,7 +30,7 @@ def pattern(mark: str, named: bool = True) -> str:
     digits = rf"(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
     number = (
         rf"^'?(?P<before>\(|{_MINUS}|\+)? ?{_CURRENCY}? ?(?P<after>\(|{_MINUS})?(?P<digits>{digits})"
-        rf"(?P<scale>{'|'.join(_SCALES)})? ?(?:%|{_CURRENCY})?\)?$"
+        rf"(?P<scale>{'|'.join(_SCALES)})? ?(?:%|{_CURRENCY})?(?:\)|(?P<last>-))?$"
     )
     return number if named else re.sub(r"\?P<\w+>", "?:", number)
 
@@ -44,7 +44,7 @@ def _proof(mark: str) -> str:
         rf"[0-9]{{1,3}}(?:{group}[0-9]{{2,3}})+{group}[0-9]{{3}}",
         rf"[0-9]+{point}[0-9]+[eE][-+]?[0-9]+",
     )
-    return rf"^[-+( ]*{_CURRENCY}?[- ]*(?:{'|'.join(forms)})[KMB]? ?(?:%|{_CURRENCY})?[ )]*$"
+    return rf"^[-+( ]*{_CURRENCY}?[- ]*(?:{'|'.join(forms)})[KMB]? ?(?:%|{_CURRENCY})?[- )]*$"
 
 
 _PROOFS = {mark: re.compile(_proof(mark), re.MULTILINE) for mark in _OTHER}
@@ -63,7 +63,7 @@ def decimal_mark(
 
     The column's own numbers speak first, then the table's (which may be `known`), then the separator.
     """
-    if known and not cells.str.contains(_OTHER[known], literal=True).any():
+    if known and not cells.str.contains(f"[{_OTHER[known]}]|[{known}].*[{known}]").any():
         return known, None
     proofs = {mark: cells.str.contains(_proof(mark)).sum() for mark in _OTHER}
     if any(proofs.values()):
@@ -102,7 +102,9 @@ def parse_numbers(cells: pl.Series, mark: str) -> NDArray[np.float64]:
     digits = part("digits").str.replace_all(f"[{_OTHER[mark]}]|{_SPACER}", "")
     # The scale joins as an exponent, so that 65.59K is exactly 65590.
     power = part("scale").replace_strict({s: f"e{n}" for s, n in _SCALES.items()}, default="")
-    negative = (part("before").fill_null("+") != "+") | part("after").is_not_null()
+    negative = (part("before").fill_null("+") != "+") | pl.coalesce(
+        part("after"), part("last")
+    ).is_not_null()
     sign = pl.when(negative).then(pl.lit("-")).otherwise(pl.lit(""))
     number = pl.concat_str(sign, digits.str.replace(",", ".", literal=True), power)
     parts = dressed.str.extract_groups(pattern(mark)).to_frame("parts")

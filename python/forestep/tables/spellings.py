@@ -35,9 +35,10 @@ _CLOCK = (
     r"(?P<H>\d\d?)(?:(?P<tick>[:.-]?)(?P<M>\d\d)(?:(?P=tick)(?P<S>\d\d)(?P<f>[.,]\d+)?)?)?"
     r"(?:[ -]?(?P<p>[AaPp][Mm]))?"
 )
-_OFFSET = re.compile(r" ?(?:UTC|GMT)?([-+])(\d\d?)(?::?(\d\d))?(?: UTC)?")
+_OFFSET = re.compile(r" ?(?:UTC|GMT)?([-+])(\d\d?)(?::?(\d\d))?(?: UTC| \(.*\))?")
+_ZONE_NAME = re.compile(r" (?:US|Africa|America|Asia|Australia|Europe|Pacific)/[\w/]+")
 _STAMP = re.compile(
-    rf"{_WEEKDAY}(?:{_DATE})(?:(?:[T_]|,? +| - ){_CLOCK}(?P<zone> ?[A-Z]{{1,4}}| ?[A-Z]*[-+].+)?)?"
+    rf"{_WEEKDAY}(?:{_DATE})(?:(?:[T_]|,? +| - ){_CLOCK}(?P<zone> ?[A-Z]{{1,4}}| ?[A-Z]*[-+].+| \w+/.+)?)?"
 )
 # A workbook gives a time of day as a date-time on its day zero.
 SPREADSHEET_DAY = "(?:1899-12-3[01] )?"
@@ -51,7 +52,8 @@ class Spelling(NamedTuple):
 
     patterns: dict[str, str]
     """A strftime pattern for each order of day, month and year that the stamp allows."""
-    zone_length: int = 0
+    zone: str = ""
+    """The stamp's ending, if that is an offset or the name of a zone."""
     edits: tuple[tuple[str, str], ...] = ()
     """Regular expressions and their replacements."""
 
@@ -125,7 +127,8 @@ def spelling_of(cell: str, order: str | None = None) -> Spelling | None:
         swap = (r"^(Q\d)[- ](\d{4})$", "${2}${1}"), ("[- ]?Q", "-Q")
         return Spelling({"ym": "%Y-%m"}, edits=(*swap, *months))
     stamp = _STAMP.fullmatch(cell)
-    if not stamp or (stamp["zone"] and offset_minutes(stamp["zone"]) is None):
+    zone = (stamp and stamp["zone"]) or ""
+    if not stamp or (zone and offset_minutes(zone) is None and not _ZONE_NAME.fullmatch(zone)):
         return None
     fields = [name for name in "abc" if stamp[name]]
     orders = _orders([stamp[name] for name in fields], stamp["ab"]) if fields else ["ymd"]
@@ -150,4 +153,4 @@ def spelling_of(cell: str, order: str | None = None) -> Spelling | None:
         for name, letter in zip(fields, choice, strict=False):
             parts[name] = "%y" if letter == "y" and len(stamp[name]) < 4 else _DIRECTIVES[letter]
         patterns[choice] = _substituted(stamp, parts)
-    return Spelling(patterns, len(stamp["zone"] or ""), tuple(edits))
+    return Spelling(patterns, zone, tuple(edits))

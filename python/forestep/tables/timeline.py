@@ -83,11 +83,17 @@ def _read_all(table: "Table", places: list[int]) -> dict[int, Stamps]:
 
 
 def _looks_like_stamps(table: "Table", place: int) -> bool:
-    """Whether a column of numbers, with no name to say so, holds epochs or dates."""
+    """Whether a column of numbers, whose name does not say so, holds epochs or dates.
+
+    Under another name, only epochs on whole minutes do.
+    """
     last = len(table.names) - 1
-    if table.names[place] != f"column {place + 1}" or place not in (0, 1, last):
+    unnamed = table.names[place] == f"column {place + 1}" and place in (0, 1, last)
+    if not unnamed and not re.fullmatch(r"1\d{8}0(000)*(\.0)?", _first(table, place)):
         return False
     values = table.numbers(place)
+    if not unnamed and (values % 60).any():
+        return False
     steps = np.diff(values)
     ordered = max((steps >= 0).sum(), (steps <= 0).sum()) >= 0.9 * len(steps)
     serial = place == 0 and last >= 4 and numeric_times.is_serial(values)

@@ -83,11 +83,14 @@ def _refuse_swapped(local: Times, year_first: NDArray[np.bool_]) -> None:
 def _respelt(cells: pl.Series, spelling: Spelling) -> tuple[pl.Series, NDArray[np.float64] | None]:
     """The cells as the spelling's patterns expect them, and the minutes of each one's offset."""
     minutes = None
-    if spelling.zone_length:
-        zones = cells.str.tail(spelling.zone_length)
+    if spelling.zone and offset_minutes(spelling.zone) is None:
+        cells = cells.zip_with(cells.str.ends_with(spelling.zone), pl.Series([""]))
+    elif spelling.zone:
+        zones = cells.str.tail(len(spelling.zone))
         known = {zone: offset_minutes(zone) for zone in zones.unique().drop_nulls().head(1000)}
         minutes = zones.replace_strict(known, default=None, return_dtype=pl.Float64).to_numpy()
-        cells = cells.str.head(-spelling.zone_length)
+    if spelling.zone:
+        cells = cells.str.head(-len(spelling.zone))
     for old, new in spelling.edits:
         cells = cells.str.replace(old, new)
     return cells, minutes
@@ -126,7 +129,8 @@ class TextReader:
                 self.found_order = order
         local = readings[order]
         if minutes is None:
-            return Stamps(local, local)
+            stamps = Stamps(local, local)
+            return in_zone(stamps, spelling.zone.strip()) if spelling.zone else stamps
         return Stamps(local - minutes.astype("timedelta64[m]"), local, zoned=True)
 
     def _read_mixed(self, cells: pl.Series) -> Stamps:

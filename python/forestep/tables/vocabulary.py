@@ -20,15 +20,16 @@ def words(text: str) -> tuple[str, ...]:
 
 TIME_WORDS: Vocabulary = {
     "time": words(
-        """open time, datetime, timestamp, time utc, utc time, gmt time, local time, time gmt, utc,
-        datetime utc, timestamp utc, date utc, start time, time open, time period start, bar time,
-        candle begin time, unix, unix time, unix timestamp, epoch, timestamp ms, ts event, window start, ts, dt, ds, t,
+        """open time, time open, start time, start at, time period start, window start, bar time,
+        candle begin time, datetime, timestamp, time utc, utc time, gmt time, local time, time gmt,
+        utc, datetime utc, timestamp utc, date utc, unix, unix time, unix timestamp, epoch,
+        timestamp ms, ts event, ts, dt, ds, t,
         zeit, uhrzeit, zeitstempel, heure, horodatage, hora, fecha hora, data hora, ora, tijd, tid,
         czas, godzina, čas, aika, saat, время, 时间, 時間, 日期时间, 交易时间, trade time, 時刻, 日時,
         시간, 일시"""
     ),
     "date": words(
-        """trade date, trading date, trading day, price date, business date, dtyyyymmdd, yyyymmdd,
+        """dates, trade date, trading date, trading day, price date, business date, dtyyyymmdd, yyyymmdd,
         datum, data, fecha, dato, dia, tag, jour, séance, päivä, päivämäärä, tarih, tanggal, ngày,
         дата, ημερομηνία, تاريخ, תאריך, วันที่, 日期, 交易日期, 交易日, 日付, 日付け, 年月日, 날짜, 일자"""
     ),

@@ -177,6 +177,18 @@ def _spread(rows: Rows, in_points: bool) -> None:
     values["spread"] = np.where(spread < 0, np.nan, spread)
 
 
+def _prefer_base_volume(table: Table) -> None:
+    """Of two volumes, as in BTC and in USD, the one that is the other times the price is turnover."""
+    first, *others = table.fits("volume")
+    if others and "close" in table and table.kind(others[0]) == "number":
+        one, other, close = (table.numbers(key)[:1000] for key in (first, others[0], "close"))
+        as_turnover, as_volume = np.abs(one - other * close), np.abs(other - one * close)
+        if 2 * ((as_turnover < 0.2 * one) & (as_turnover * other < as_volume * one)).sum() > len(
+            one
+        ):
+            table.assign("volume", others[0])
+
+
 def _used_columns(table: Table) -> dict[str, str]:
     """Each role of the bars, and the role of the table that fills it."""
     used = {role: role for role in table.roles if role not in _NOT_VALUES}
@@ -213,6 +225,8 @@ def _splits(table: Table) -> Floats:
 
 
 def _values(table: Table, notes: list[str]) -> dict[str, Floats]:
+    if "volume" in table:
+        _prefer_base_volume(table)
     used = _used_columns(table)
     main = [role for role in (*PRICES, "volume") if role in used]
     if not table.has_header:

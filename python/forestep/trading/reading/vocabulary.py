@@ -49,12 +49,13 @@ BAR_WORDS: Vocabulary = {
         kapanış, şimdi, penutupan, terakhir, đóng cửa, giá đóng cửa, lần cuối, закрытие,
         цена закрытия, κλείσιμο, τελευταία, إغلاق, اخر سعر, סגירה, ราคาปิด, 收盘, 收盘价, 收盤,
         收盤價, 收市, 終値, 종가, settle, settlement, settlement price, price, kurs, cours, precio,
-        preço, prezzo, koers, цена""",
+        preço, prezzo, koers, цена, close close price*""",
     ),
     # Shares come before words that some vendors use for turnover.
     "volume": words(
         """stück, stuecke, stücke, volume, vol, total volume, volume traded, traded volume,
         trade volume, base volume, volume from, px volume, shares traded, no of shares,
+        number of shares,
         total traded quantity, tottrdqty, real volume, quantity, qty, volumen, volumi, volym, volum,
         wolumen, objem, hacim, hac, khối lượng, kl, объём, 成交量, 成交股數, 交易量, 出来高, 거래량,
         v, volume*"""
@@ -69,7 +70,9 @@ BAR_WORDS: Vocabulary = {
     "adj_high": _adjusted("high"),
     "adj_low": _adjusted("low"),
     "adj_close": _adjusted("close")
-    + words("adjusted, cierre ajustado, fechamento ajustado, 复权收盘价, 調整後終値, 수정종가"),
+    + words(
+        "adjusted, cierre ajustado, fechamento ajustado, 复权收盘价, 調整後終値, 수정종가, adj close adjusted*"
+    ),
     "adj_volume": _adjusted("volume"),
     "adj_factor": words("adjustment factor, 复权因子"),
     "dividend": words("dividends, ex dividend, dividend amount, div cash, dividende, dividendo"),
