@@ -37,7 +37,7 @@ def _chosen_keys(evidence: Evidence) -> list[Key]:
 def quick_probes(
     evidence: Evidence, first: int, last: int, futures: Sequence[Future]
 ) -> tuple[list[Probe], list[Probe]]:
-    """Probes that always run, earliest first, and further ones for code that is fast.
+    """Probes that always run, plain cuts before invented futures, and further ones for code that is fast.
 
     Their cuts lie after the step `first` and at most at `last`.
     """
@@ -60,7 +60,8 @@ def quick_probes(
         near = max(end - _WARM_STEPS, first)
         found = evidence.firings(keys[turn % len(keys)], near, end) if keys else np.empty(0)
         further.append(Probe(int(found[-1]) + 1 if len(found) else end, futures[turn % 3]))
-    return sorted(needed), [probe for probe in dict.fromkeys(further) if probe not in needed]
+    ordered = sorted(needed, key=lambda probe: (probe.future != plain, probe))
+    return ordered, [probe for probe in dict.fromkeys(further) if probe not in needed]
 
 
 def thorough_probes(
