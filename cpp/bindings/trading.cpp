@@ -184,23 +184,27 @@ bool Run::advance(int steps, py::handle on_bar, py::handle on_fill, py::handle c
     return !broker.done();
   }
 
-  const Raised decide_scope(deciding);
-  const auto& fills = broker.ledger().fills;
   while (broker.current_step() + 1 < end) {
     broker.step();
-    while (!on_fill.is_none() && reported_fills < fills.size()) {
-      const Fill fill = fills[reported_fills++];
-      on_fill(fill.step, fill.symbol, fill.qty, fill.price, fill.fee, fill.order, fill.reason);
-    }
-    decide_from_arrays();
-    if (on_bar.is_none()) continue;
-    PyObject* arguments[] = {nullptr, context.ptr()};
-    PyObject* answer = PyObject_Vectorcall(on_bar.ptr(), arguments + 1,
-                                           1 | PY_VECTORCALL_ARGUMENTS_OFFSET, nullptr);
-    if (!answer) throw py::error_already_set();
-    Py_DECREF(answer);
+    decide(on_bar, on_fill, context);
   }
   return !broker.done();
+}
+
+void Run::decide(py::handle on_bar, py::handle on_fill, py::handle context) {
+  const Raised decide_scope(deciding);
+  const auto& fills = broker.ledger().fills;
+  while (!on_fill.is_none() && reported_fills < fills.size()) {
+    const Fill fill = fills[reported_fills++];
+    on_fill(fill.step, fill.symbol, fill.qty, fill.price, fill.fee, fill.order, fill.reason);
+  }
+  decide_from_arrays();
+  if (on_bar.is_none()) return;
+  PyObject* arguments[] = {nullptr, context.ptr()};
+  PyObject* answer =
+      PyObject_Vectorcall(on_bar.ptr(), arguments + 1, 1 | PY_VECTORCALL_ARGUMENTS_OFFSET, nullptr);
+  if (!answer) throw py::error_already_set();
+  Py_DECREF(answer);
 }
 
 void bind_trading(py::module_ module) {
@@ -251,6 +255,7 @@ void bind_trading(py::module_ module) {
                           found.longest_drawdown);
   });
   bind_trading_views(module);
+  bind_trading_external(module);
 }
 
 }  // namespace forestep::bindings

@@ -20,6 +20,8 @@ struct Run {
 
   // Takes up to `steps` steps, each followed by its decisions. False once the run has ended.
   bool advance(int steps, py::handle on_bar, py::handle on_fill, py::handle context);
+  // The decisions that follow a step.
+  void decide(py::handle on_bar, py::handle on_fill, py::handle context);
   void decide_from_arrays();
   // The broker, for taking orders: only a strategy's own callbacks may.
   trading::Broker& desk();
@@ -34,6 +36,7 @@ struct Run {
   bool advancing = false, deciding = false;
 };
 
+void bind_trading_external(py::module_& module);
 void bind_trading_market(py::module_& module);
 void bind_trading_views(py::module_& module);
 

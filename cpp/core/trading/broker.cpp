@@ -155,14 +155,18 @@ void Broker::split(Book& book, double ratio) {
   }
 }
 
+void Broker::mark_closes() {
+  for (Book& book : books_) {
+    if (book.fresh) ledger_.mark(book.position, book.terms(), book.instrument->close[book.bar]);
+  }
+}
+
 void Broker::close_step() {
   const auto waits_for_close = [](const Book* book) {
     return std::ranges::any_of(book->orders, &Order::on_close);
   };
   if (std::ranges::any_of(working_, waits_for_close)) {
-    for (Book& book : books_) {
-      if (book.fresh) ledger_.mark(book.position, book.terms(), book.instrument->close[book.bar]);
-    }
+    mark_closes();
     auction(/*at_close=*/true);
   }
   for (Book* book : working_) end_bar(*book);

@@ -66,12 +66,14 @@ class Broker {
   std::string where(int symbol) const;
 
  private:
+  friend class External;
   enum class Rank { closer, reducer, reverser, bracket, opener, waiting };
   struct Forks;
 
   // broker.cpp: the clock
   void open_step();
   void close_step();
+  void mark_closes();
   void begin_bar(Book& book);
   void end_bar(Book& book);
   void split(Book& book, double ratio);
@@ -102,6 +104,15 @@ class Broker {
   double quantity(const Book& book, const Order& order, double price, Obstacle& obstacle) const;
   double affordable(const Book& book, double closing, double price) const;
   void fill(Book& book, double qty, double price, double quoted, int id, Reason reason);
+  void post(Book& book, const Fill& fill, double quoted) {
+    const double held = book.position.qty;
+    ledger_.account.slippage += fill.qty * (fill.price - quoted) * book.terms().multiplier;
+    ledger_.book(book.position, book.terms(), fill);
+    if (held != 0 && held * book.position.qty <= 0) {
+      std::erase_if(book.orders, [](const Order& order) { return order.role != Role::entry; });
+    }
+  }
+  void follow_fill(Book& book, const Order& order, double opened, double price);
   void refuse(const Book& book, int id, double wanted, double filled, Obstacle obstacle);
   void reduce_to_targets();
   void add_to_targets();

@@ -61,18 +61,12 @@ inline void Broker::fill(Book& book, double qty, double price, double quoted, in
                          Reason reason) {
   const Terms& terms = book.terms();
   const double amount = std::abs(qty), spread = amount * half_spread(book);
-  const double held = book.position.qty;
   book.capacity -= amount;
   if (book.capacity < 1e-11 * amount) book.capacity = 0;
   book.target.reached_weight = kNone;
   ledger_.account.spread += spread;
-  ledger_.account.slippage += qty * (price - quoted) * terms.multiplier;
-  ledger_.book(book.position, terms,
-               {step_, book.symbol, qty, price, terms.fee(amount, price) + spread, id,
-                static_cast<std::int32_t>(reason)});
-  if (held != 0 && held * book.position.qty <= 0) {
-    std::erase_if(book.orders, [](const Order& order) { return order.role != Role::entry; });
-  }
+  const double fee = terms.fee(amount, price) + spread;
+  post(book, {step_, book.symbol, qty, price, fee, id, static_cast<std::int32_t>(reason)}, quoted);
 }
 
 void Broker::refuse(const Book& book, int id, double wanted, double filled, Obstacle obstacle) {
@@ -134,14 +128,18 @@ void Broker::execute(Book& book, std::size_t index, double quoted) {
   }
   if (qty == 0) return;
   fill(book, side * qty, price, quoted, order.id, reason);
+  follow_fill(book, order, qty - closable, price);
+}
+
+// What an order's fill means for the other orders of its symbol.
+void Broker::follow_fill(Book& book, const Order& order, double opened, double price) {
   if (order.group) {
     std::erase_if(book.orders, [&order](const Order& other) {
       return other.group == order.group && other.id != order.id;
     });
   }
   if (order.role != Role::entry) book.target = {};
-  if (qty > closable && order.exits.any())
-    protect(book, order.id, qty - closable, price, order.exits);
+  if (opened > 0 && order.exits.any()) protect(book, order.id, opened, price, order.exits);
 }
 
 // Trades each target's reducing part, and lists what is to be opened in `purchases_`.

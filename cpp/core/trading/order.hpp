@@ -32,14 +32,24 @@ inline constexpr const char* kReasons[] = {
     "market", "limit",     "stop",        "stop_limit",    "on_close",  "rebalance",
     "exit",   "stop_loss", "take_profit", "trailing_stop", "time_exit", "liquidation"};
 
-enum class Obstacle : std::uint8_t { none, cash, volume_cap, lot, zero_size, price, past_stop };
+enum class Obstacle : std::uint8_t {
+  none,
+  cash,
+  volume_cap,
+  lot,
+  zero_size,
+  price,
+  past_stop,
+  rejected
+};
 inline constexpr const char* kObstacles[] = {"",
                                              "not enough cash",
                                              "volume cap",
                                              "lot step",
                                              "size of zero",
                                              "price not above zero",
-                                             "price already past the stop"};
+                                             "price already past the stop",
+                                             "rejected by the engine"};
 
 // A price, or a distance from one.
 struct Level {

@@ -72,6 +72,43 @@ class Run:
     def set_exits(self, symbol: int, exits: _Exits, /) -> int: ...
     def set_target(self, symbol: int, amount: object, is_weight: bool, /) -> None: ...
 
+class External:
+    def __init__(self, run: Run, /) -> None: ...
+    def open(self) -> list[tuple[Any, ...]]: ...
+    def size(self, symbol: int, order: int, bracket: bool, price: float, /) -> float: ...
+    def fill(
+        self,
+        symbol: int,
+        order: int,
+        bracket: bool,
+        qty: float,
+        price: float,
+        quoted: float,
+        fee: float,
+        /,
+    ) -> None: ...
+    def book(
+        self,
+        symbol: int,
+        order: int,
+        reason: int,
+        qty: float,
+        price: float,
+        quoted: float,
+        fee: float,
+        /,
+    ) -> None: ...
+    def refuse(
+        self, symbol: int, order: int, wanted: float, filled: float, for_cash: bool, /
+    ) -> None: ...
+    def close(
+        self,
+        on_bar: Callable[[Any], object] | None,
+        on_fill: Callable[..., object] | None,
+        context: object,
+        /,
+    ) -> float: ...
+
 class AccountView:
     @property
     def index(self) -> int: ...

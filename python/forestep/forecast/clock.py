@@ -136,7 +136,9 @@ class Clock:
             final_day = (future + 1).astype("datetime64[D]") - 1
             if ((month + 1) - recent <= np.timedelta64(4, "D")).all():
                 return final_day + (last - last.astype("datetime64[D]"))
-            return np.minimum(future + (last - month[-1]), final_day + (last - last.astype("M8[D]")))
+            return np.minimum(
+                future + (last - month[-1]), final_day + (last - last.astype("M8[D]"))
+            )
         if self.sessions:
             edges = np.ravel(self.sessions)
             weeks = int(count * self.step // np.diff(edges)[::2].sum()) + 2

@@ -168,7 +168,11 @@ def make_series(
         rows = rows[np.argsort(utc[rows], kind="stable")]
     if len(rows) < 2 or utc[rows[0]] == utc[rows[-1]]:
         raise ForestepError(f"{name} needs values at two or more times.")
-    table, utc, local = np.column_stack([column[rows] for column in columns]), utc[rows], local[rows]
+    table, utc, local = (
+        np.column_stack([column[rows] for column in columns]),
+        utc[rows],
+        local[rows],
+    )
     clock = Clock(1) if time is None else _clock(name, utc, local, clock)
     if changes := np.count_nonzero(np.diff(local - utc)):
         said.append(f"The clocks change {changes:,} time(s); steps are counted in real time.")

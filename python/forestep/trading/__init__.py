@@ -4,31 +4,37 @@ from forestep.trading.backtesting import backtest
 from forestep.trading.bars import Bars
 from forestep.trading.context import Context, Fill, Order
 from forestep.trading.engine import Engine, Session
+from forestep.trading.external import ExternalBroker, Ticket
 from forestep.trading.market import Market
 from forestep.trading.reading import Reader, read_bars
+from forestep.trading.records import Records
 from forestep.trading.research.guard import LookAheadError, UnrepeatableError
 from forestep.trading.result import Result
 from forestep.trading.rules import Rules, percent, points
 from forestep.trading.sample import sample_bars
 from forestep.trading.settings import Settings
-from forestep.trading.strategy import Strategy, Track
+from forestep.trading.strategy import Strategy, Track, Tracked
 from forestep.trading.universe import Universe
 
 __all__ = [
     "Bars",
     "Context",
     "Engine",
+    "ExternalBroker",
     "Fill",
     "LookAheadError",
     "Market",
     "Order",
     "Reader",
+    "Records",
     "Result",
     "Rules",
     "Session",
     "Settings",
     "Strategy",
+    "Ticket",
     "Track",
+    "Tracked",
     "Universe",
     "UnrepeatableError",
     "backtest",

@@ -26,6 +26,8 @@ class Session:
         self.strategy, self.market = strategy, market
         self.run = core.Run(market.native)
         self.tags: dict[int, str] = {}
+        self.tracks = [tracked for _, tracked in decisions.tracks]
+        self.notes: list[str] = []
         decisions.load(self.run, market.universe)
         self._on_bar = overrides(type(strategy), "on_bar")
         self._on_fill = overrides(type(strategy), "on_fill")
@@ -35,9 +37,12 @@ class Session:
 
     def advance(self, steps: int) -> bool:
         """Take up to `steps` time steps, each followed by its decisions. False at the end."""
+        return self.run.advance(steps, *self.callbacks())
+
+    def callbacks(self) -> tuple[Any, Any, Context | None]:
+        """`on_bar`, `on_fill` and the context, as the run takes them."""
         on_bar = self.strategy.on_bar if self._on_bar else None
-        on_fill = self._report_fill if self._on_fill else None
-        return self.run.advance(steps, on_bar, on_fill, self.context)
+        return on_bar, self._report_fill if self._on_fill else None, self.context
 
     def _report_fill(
         self, step: int, place: int, qty: float, price: float, fee: float, order: int, reason: int
@@ -89,6 +94,14 @@ class Engine(Configurable):
             strategy._remember(before)
             if session and session.context:
                 session.context.release()
-        tracks = [tracked for _, tracked in decisions.tracks]
         name = type(strategy).__name__
-        return Result(market, records, name, params, session.tags, tracks, strategy.metrics)
+        return Result(
+            market,
+            records,
+            name,
+            params,
+            session.tags,
+            session.tracks,
+            strategy.metrics,
+            session.notes,
+        )

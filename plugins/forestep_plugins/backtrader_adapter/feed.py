@@ -1,0 +1,64 @@
+"""Our bars as a backtrader feed."""
+
+import datetime
+
+import backtrader as bt
+import numpy as np
+from numpy.typing import NDArray
+
+import forestep as fs
+
+_SECOND = np.timedelta64(1, "s")
+_DAY = 86_400_000_000
+# The shortest step, in seconds, that counts as each timeframe, and the length of its unit.
+_TIMEFRAMES = (
+    (bt.TimeFrame.Years, 360 * 86_400, 365 * 86_400),
+    (bt.TimeFrame.Months, 26 * 86_400, 30 * 86_400),
+    (bt.TimeFrame.Weeks, 4 * 86_400, 7 * 86_400),
+    (bt.TimeFrame.Days, 20 * 3_600, 86_400),
+    (bt.TimeFrame.Minutes, 60, 60),
+    (bt.TimeFrame.Seconds, 1, 1),
+    (bt.TimeFrame.MicroSeconds, 0, 1e-6),
+)
+
+
+def day_numbers(bars: fs.Bars | fs.Universe) -> NDArray[np.float64]:
+    """Times as backtrader counts them: on the source's own clock, or in UTC if that runs back."""
+    for time in (bars.local_time, bars.time):
+        days, rest = np.divmod(time.view(np.int64), _DAY)
+        numbers: NDArray[np.float64] = days + datetime.date(1970, 1, 1).toordinal() + rest / _DAY
+        if (np.diff(numbers) > 0).all():
+            return numbers
+    raise fs.ForestepError("backtrader cannot tell apart bars less than 10 microseconds apart.")
+
+
+class BarsFeed(bt.feed.DataBase):  # type: ignore[misc]
+    """`cerebro.adddata(BarsFeed(bars))`. Its name and timeframe are the bars' unless given."""
+
+    params = (("timeframe", None),)
+
+    def __init__(self, bars: fs.Bars, numbers: NDArray[np.float64] | None = None) -> None:
+        if not isinstance(bars, fs.Bars):
+            raise fs.ForestepError(f"BarsFeed takes one symbol's Bars, not {type(bars).__name__}.")
+        low, high = bars.traded_range()
+        numbers = day_numbers(bars) if numbers is None else numbers
+        self._rows = np.column_stack((numbers, bars.open, high, low, bars.close, bars.volume))
+        self.p.name = self.p.name or bars.symbol
+        if self.p.timeframe is None:
+            seconds = float(bars.interval / _SECOND) or 86_400
+            self.p.timeframe, _, unit = next(frame for frame in _TIMEFRAMES if seconds >= frame[1])
+            self.p.compression = max(round(seconds / unit), 1)
+
+    def start(self) -> None:
+        super().start()
+        self._next_bar = 0
+
+    def _load(self) -> bool:
+        if self._next_bar == len(self._rows):
+            return False
+        lines = self.lines
+        row = self._rows[self._next_bar].tolist()
+        lines.datetime[0], lines.open[0], lines.high[0], lines.low[0], lines.close[0] = row[:5]
+        lines.volume[0], lines.openinterest[0] = row[5], 0.0
+        self._next_bar += 1
+        return True
