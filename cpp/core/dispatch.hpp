@@ -1,8 +1,10 @@
 #pragma once
 
-// Compiles a function once per instruction set; the loader picks the best. Such a function must not
-// throw, and its helpers must be inlined into it to share its instructions.
-#ifdef FORESTEP_DISPATCH
+#include <cstdint>  // Defines __GLIBC__.
+
+// Compiles a function once per instruction set; glibc's loader picks the best. Such a function must
+// not throw, and its helpers must be inlined into it to share its instructions.
+#if defined(FORESTEP_DISPATCH) && defined(__GLIBC__)
 #define FORESTEP_KERNEL __attribute__((target_clones("avx2", "default")))
 #else
 #define FORESTEP_KERNEL
@@ -20,7 +22,7 @@ __attribute__((target("avx2,fma"), noinline)) auto with_avx2(const Work& work) {
 }
 #endif
 
-// FORESTEP_KERNEL for templates and for code that may throw. `work` is a FORESTEP_LAMBDA.
+// The same for templates and code that may throw, with any C library. `work` is a FORESTEP_LAMBDA.
 template <class Work>
 auto dispatched(const Work& work) {
 #if defined(FORESTEP_DISPATCH)

@@ -21,7 +21,7 @@ constexpr auto gain_and_move = [](const auto& at) FORESTEP_LAMBDA {
 
 constexpr auto relative_strength = [](const auto& sums) FORESTEP_LAMBDA {
   const auto [gains, moves] = sums;
-  return moves == 0 ? 50.0 : gains / moves * 100;
+  return only(moves != 0, gains / moves * 100) + only(moves == 0, moves + 50);
 };
 
 // Wilder's directional movement, with its sign and without.

@@ -4,7 +4,7 @@ import threading
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -29,7 +29,7 @@ _current = _Current()
 class _Entry:
     # While the inputs' owners live, their addresses cannot come to mean other data.
     owners: list[weakref.ref[NDArray[Any]]]
-    computing: threading.Lock = field(default_factory=threading.Lock)
+    computing: AbstractContextManager[bool] = field(default_factory=threading.RLock)
     result: Any = None
     size: int = 0
 
