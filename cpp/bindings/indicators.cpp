@@ -123,6 +123,11 @@ bool are_ready(const py::tuple& series) {
   return true;
 }
 
+bool has_gap(const py::tuple& series) {
+  const Inputs<1> inputs(series);
+  return indicators::has_gap(inputs.columns[0], inputs.size);
+}
+
 Array<bool> crossover(const py::tuple& series) {
   const Inputs<2> inputs(series);
   Array<bool> result(static_cast<py::ssize_t>(inputs.size));
@@ -159,6 +164,7 @@ void bind_indicators(py::module_ module) {
   module.def("are_ready", are_ready);
   module.def("address",
              [](const py::array& array) { return reinterpret_cast<std::uintptr_t>(array.data()); });
+  module.def("has_gap", has_gap);
   module.def("crossover", crossover);
 }
 

@@ -1,6 +1,7 @@
 import inspect
 import itertools
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -148,6 +149,10 @@ def test_talib_functions_skip_leading_gaps():
     np.testing.assert_array_equal(ta.kama(late)[2:], talib.KAMA(close))
     np.testing.assert_array_equal(ta.maxindex(late)[31:], talib.MAXINDEX(close)[29:] + 2)
     assert np.isnan(ta.kama(close * np.nan)).all()
+
+
+def test_talib_functions_can_be_sent_to_a_worker():
+    assert pickle.loads(pickle.dumps(ta.kama)) is ta.kama
 
 
 def test_indicators_chain():

@@ -63,6 +63,8 @@ void adx(Columns<3, 1> columns, Period period);
 void roc(Columns<1, 1> columns, Period period);
 void obv(Columns<2, 1> columns);
 
+bool has_gap(const double* values, std::size_t size);
+
 // crosses.cpp. True where `first` comes above `second`, unless it only touched it from above.
 void crossover(const double* first, const double* second, bool* crossed, std::size_t size);
 

@@ -196,4 +196,12 @@ void obv(Columns<2, 1> all) {
   });
 }
 
+bool has_gap(const double* values, std::size_t size) {
+  return dispatched([=]() FORESTEP_LAMBDA {
+    std::int64_t gaps = 0;
+    for (std::size_t bar = 0; bar < size; ++bar) gaps += !(magnitude(values[bar]) < INFINITY);
+    return gaps > 0;
+  });
+}
+
 }  // namespace forestep::indicators

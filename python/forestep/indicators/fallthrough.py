@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from forestep._core import indicators as core
 from forestep.errors import ForestepError, unknown
 from forestep.indicators.cache import cached
 from forestep.indicators.inputs import Floats, as_number, as_period, as_series
@@ -21,66 +22,72 @@ def talib_names() -> frozenset[str]:
     return frozenset(map(str.lower, talib.get_functions()))  # type: ignore[no-untyped-call]
 
 
+class _Function:
+    """One of TA-Lib's functions, with its signature and its real defaults."""
+
+    def __init__(self, name: str) -> None:
+        import talib
+        from talib import abstract
+
+        # TA-Lib's own wrapper only converts frames, which is done by then.
+        self._original = inspect.unwrap(getattr(talib, name.upper()))
+        self._defaults = dict(abstract.Function(name).parameters)  # type: ignore[attr-defined]
+        declared = inspect.signature(self._original).parameters
+        self._names = list(declared)
+        self._inputs = self._names[: len(declared) - len(self._defaults)]
+        self._whole = {key for key in self._defaults if f"int {key}=" in self._original.__doc__}
+        self.__name__ = name
+        self.__doc__ = self._original.__doc__
+        self.__signature__ = inspect.Signature(
+            [
+                one.replace(default=self._defaults.get(key, one.empty))
+                for key, one in declared.items()
+            ]
+        )
+
+    def __reduce__(self) -> tuple[Callable[..., Any], tuple[str]]:
+        return talib_function, (self.__name__,)
+
+    def __call__(self, *args: Any, **named: Any) -> Any:
+        given = dict(zip(self._names, args, strict=False), **named)
+        count = len(given)
+        series = {key: given.pop(key) for key in self._inputs if key in given}
+        if count < len(args) + len(named) or len(series) < len(self._inputs):
+            raise ForestepError(f"The call must be {self.__name__}{self.__signature__}.")
+        for key, value in given.items():
+            if key not in self._defaults:
+                raise ForestepError(unknown(f"{self.__name__} parameter", key, self._defaults))
+            given[key] = as_period(value, key, 0) if key in self._whole else as_number(key, value)
+        return cached(self._compute, as_series(**series), **given)
+
+    def _compute(self, series: tuple[Floats, ...], **settings: float) -> Any:
+        length = len(series[0])
+        for one in series:
+            if core.has_gap((one,)):
+                series = _before_first_gap(series)
+                break
+        try:
+            result = self._original(*series, **settings)
+        except Exception as error:  # TA-Lib raises nothing more exact.
+            given = ", ".join(f"{key}={value}" for key, value in settings.items())
+            raise ForestepError(f"TA-Lib refused {self.__name__}({given}): {error}") from None
+        if isinstance(result, tuple):
+            return tuple(_extended(output, length) for output in result)
+        return _extended(result, length)
+
+
 @functools.cache
 def talib_function(name: str) -> Callable[..., Any]:
     """One of TA-Lib's functions, by its name in lower case."""
-    import talib
-    from talib import abstract
-
-    original = getattr(talib, name.upper())
-    defaults = abstract.Function(name).parameters  # type: ignore[attr-defined]
-    signature = inspect.signature(original)
-    names = list(signature.parameters)
-    inputs = names[: len(names) - len(defaults)]
-    whole = {key for key in defaults if f"int {key}=" in original.__doc__}
-
-    def compute(*series: Floats, **settings: float) -> Any:
-        known = np.isfinite(series[0])
-        for other in series[1:]:
-            known &= np.isfinite(other)
-        start, stop = _first_run(known)
-        if stop - start < len(known):
-            # TA-Lib skips leading NaNs itself, and so keeps the indices that some functions return.
-            series = tuple(np.where(known[:stop], one[:stop], np.nan) for one in series)
-        try:
-            result = original(*series, **settings)
-        except Exception as error:  # TA-Lib raises nothing more exact.
-            given = ", ".join(f"{key}={value}" for key, value in settings.items())
-            raise ForestepError(f"TA-Lib refused {name}({given}): {error}") from None
-        if isinstance(result, tuple):
-            return tuple(_extended(output, len(known)) for output in result)
-        return _extended(result, len(known))
-
-    def call(*args: Any, **named: Any) -> Any:
-        given = dict(zip(names, args, strict=False)) | named
-        if len(given) < len(args) + len(named) or not given.keys() >= set(inputs):
-            raise ForestepError(f"The call must be {name}{call.__signature__}.")  # type: ignore[attr-defined]
-        series = as_series(**{key: given.pop(key) for key in inputs})
-        for key, value in given.items():
-            if key not in defaults:
-                raise ForestepError(unknown(f"{name} parameter", key, defaults))
-            given[key] = as_period(value, key, 0) if key in whole else as_number(key, value)
-        return cached(compute, *series, **given)
-
-    call.__name__ = call.__qualname__ = name
-    call.__module__ = __package__
-    call.__doc__ = original.__doc__
-    call.__signature__ = signature.replace(  # type: ignore[attr-defined]
-        parameters=[
-            parameter.replace(default=defaults.get(key, parameter.empty))
-            for key, parameter in signature.parameters.items()
-        ]
-    )
-    return call
+    return _Function(name)
 
 
-def _first_run(known: NDArray[np.bool_]) -> tuple[int, int]:
-    """Where the first unbroken run of known bars starts and stops."""
-    if not known.any():
-        return len(known), len(known)
-    start = int(known.argmax())
-    length = int(known[start:].argmin())
-    return start, start + length if length else len(known)
+def _before_first_gap(series: tuple[Floats, ...]) -> tuple[Floats, ...]:
+    """The series up to their first inner gap. Leading gaps stay, as NaN, which TA-Lib skips."""
+    known = np.logical_and.reduce([np.isfinite(one) for one in series])
+    (ends,) = np.nonzero(known[:-1] & ~known[1:])
+    stop = ends[0] + 1 if len(ends) else len(known)
+    return tuple(np.where(known[:stop], one[:stop], np.nan) for one in series)
 
 
 def _extended(output: NDArray[Any], length: int) -> NDArray[Any]:

@@ -18,7 +18,7 @@ _FLOAT = np.dtype(np.float64)
 def _as_floats(name: str, values: ArrayLike) -> Floats:
     """One series as floats, with NaN where it is null or masked. Floats are not copied."""
     try:
-        array = np.asarray(values)
+        array = np.asarray(values.to_numpy() if hasattr(values, "to_numpy") else values)
         if array.ndim != 1:
             found = f"of shape {array.shape}" if array.ndim else reprlib.repr(values)
             raise ForestepError(f"{name} must be one series, such as bars.close, not {found}.")
