@@ -1,0 +1,26 @@
+"""The same moving-average cross in both styles."""
+
+import forestep as fs
+from forestep import indicators as ta
+
+
+class Cross(fs.Strategy):
+    fast: int = 10
+    slow: int = 30
+
+    def rules(self, bars):
+        up = ta.sma(bars.close, self.fast) > ta.sma(bars.close, self.slow)
+        return fs.Rules(enter=up, exit=~up, qty=10)
+
+
+class CrossByBar(fs.Strategy):
+    def setup(self, bars):
+        self.fast = self.track(ta.sma(bars.close, 10))
+        self.slow = self.track(ta.sma(bars.close, 30))
+
+    def on_bar(self, ctx):
+        if self.fast.now > self.slow.now:
+            if not ctx.position:
+                ctx.buy(qty=10)
+        elif ctx.position:
+            ctx.close_position()
