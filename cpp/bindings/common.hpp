@@ -23,10 +23,11 @@ std::span<const T> view(const Array<T>& array) {
 }
 
 // Hands a vector's memory to numpy without a copy.
-template <class T>
-Array<T> to_numpy(std::vector<T>&& values) {
-  auto* owned = new std::vector<T>(std::move(values));
-  py::capsule owner(owned, [](void* held) { delete static_cast<std::vector<T>*>(held); });
+template <class T, class Allocator>
+Array<T> to_numpy(std::vector<T, Allocator>&& values) {
+  using Vector = std::vector<T, Allocator>;
+  auto* owned = new Vector(std::move(values));
+  py::capsule owner(owned, [](void* held) { delete static_cast<Vector*>(held); });
   return Array<T>(static_cast<py::ssize_t>(owned->size()), owned->data(), owner);
 }
 

@@ -177,8 +177,9 @@ bool Run::advance(int steps, py::handle on_bar, py::handle on_fill, py::handle c
     py::gil_scoped_release release;
     const bool can_coast = broker.books().size() == 1 && rules.size() == 1 && !weights;
     while (broker.current_step() + 1 < end) {
-      if (can_coast) broker.coast(std::min(end - 1, rules[0].next_decision(broker.books()[0])));
-      broker.step();
+      const int due = can_coast ? std::min(end - 1, rules[0].next_decision(broker.books()[0])) : 0;
+      if (can_coast) broker.coast(due + 1);
+      if (!can_coast || broker.current_step() < due) broker.step();
       decide_from_arrays();
     }
     return !broker.done();
@@ -226,6 +227,8 @@ void bind_trading(py::module_ module) {
              if (run.advancing) fail("The run is already advancing.");
              const auto cells = run.market->steps() * std::ssize(run.broker.books());
              run.weights = hold<double>(run, weights, cells, "weights");
+             // Pages that no fill reaches are never touched.
+             run.broker.ledger().fills.reserve(std::min<py::ssize_t>(cells, 1 << 23));
            })
       .def("advance", &Run::advance)
       .def("finish", &finish)

@@ -5,14 +5,9 @@ import pytest
 from pytest import approx
 
 import forestep as fs
-from tests.trading.scripted import FLAT, Side, bars_of, play
+from tests.trading.scripted import FLAT, bars_of, play
 
 IN = (1, 100, "market")
-
-
-@pytest.fixture(params=[1, -1], ids=["long", "short"])
-def side(request):
-    return Side(request.param)
 
 
 def bracket(side):

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/dispatch.hpp"
 #include "core/error.hpp"
 
 namespace forestep::trading {
@@ -12,6 +13,17 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 bool below_maintenance(double equity, double required) { return equity <= 0 || equity < required; }
+
+// Values one holding over many closes. False if it is ever worth nothing.
+FORESTEP_KERNEL bool value_run(const double* __restrict close, int bars, double cash, double units,
+                               double* __restrict equity) {
+  std::int64_t ruined = 0;
+  for (int bar = 0; bar < bars; ++bar) {
+    equity[bar] = cash + units * close[bar];
+    ruined |= equity[bar] <= 0;
+  }
+  return !ruined;
+}
 }  // namespace
 
 Broker::Broker(const Market& market, std::span<double> equity) : market_(&market), equity_(equity) {
@@ -89,6 +101,11 @@ void Broker::open_step() {
                  (book.bar + 1 < instrument.bars && instrument.time[book.bar + 1] == now);
     if (book.fresh) {
       ++book.bar;
+      if (book.bar % 8 == 0 && book.bar + 8 < instrument.bars) {
+        // Hundreds of symbols are more streams than the processor follows by itself.
+        __builtin_prefetch(instrument.open + book.bar + 8);
+        __builtin_prefetch(instrument.close + book.bar + 8);
+      }
       begin_bar(book);
       Ledger::value_at(book.position, instrument.terms, instrument.open[book.bar]);
       if (!book.orders.empty()) working_.push_back(&book);
@@ -241,6 +258,11 @@ void Broker::coast(int end) {
   const double maintenance = terms.maintenance_margin;
   const double *high = instrument.high, *low = instrument.low, *close = instrument.close;
   int bar = step_ + 1;
+  if (end < instrument.bars) __builtin_prefetch(instrument.open + end);  // where the next fill is
+  if (!waiting && maintenance == 0 && !equity_.empty() && bar < end) {
+    double* equity = equity_.data() + (bar - first_step_);
+    if (value_run(close + bar, end - bar, cash, units, equity) || !held) bar = end;
+  }
   for (; bar < end; ++bar) {
     if (waiting && (low[bar] <= floor || high[bar] >= ceiling)) break;
     const double value = units * close[bar];

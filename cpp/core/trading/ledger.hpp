@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cmath>
-#include <vector>
 
+#include "core/large_vector.hpp"
 #include "core/trading/order.hpp"
 
 namespace forestep::trading {
@@ -30,9 +30,9 @@ struct Account {
 // The one place where money moves. It books what it is told; the broker decides what that is.
 struct Ledger {
   Account account;
-  std::vector<Fill> fills;
-  std::vector<Trade> trades;  // closed ones
-  std::vector<Refusal> refusals;
+  LargeVector<Fill> fills;
+  LargeVector<Trade> trades;  // closed ones
+  LargeVector<Refusal> refusals;
 
   static void value_at(Position& position, const Terms& terms, double price) {
     position.mark = price;

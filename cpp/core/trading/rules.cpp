@@ -1,6 +1,7 @@
 #include "core/trading/rules.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 namespace forestep::trading {
@@ -10,6 +11,9 @@ int Signal::next(int from, int bars) {
   if (upcoming >= from) return upcoming;
   for (std::uint64_t eight; from + 8 <= bars; from += 8) {
     std::memcpy(&eight, flags + from, 8);
+    if (eight && std::endian::native == std::endian::little) {
+      return upcoming = from + std::countr_zero(eight) / 8;
+    }
     if (eight) break;
   }
   while (from < bars && !flags[from]) ++from;

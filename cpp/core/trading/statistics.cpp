@@ -53,30 +53,40 @@ struct Drawdowns {
 };
 
 FORESTEP_KERNEL Drawdowns find_drawdowns(const double* curve, int steps) {
-  constexpr int kBlock = 16;
+  constexpr int kBlock = 32;
   Drawdowns found{.solvent = steps};
-  double peak = curve[0], alarm = peak;  // only a value below `alarm` sets a record
+  double peak = curve[0], trough = peak;
   int peak_step = 0;
+  const auto sink_to = [&](double value) FORESTEP_LAMBDA {
+    trough = value;
+    found.deepest = std::max(found.deepest, (peak - value) / peak);
+  };
   for (int start = 0; start < steps; start += kBlock) {
     const int end = std::min(start + kBlock, steps);
     if (end - start == kBlock) {
-      // Most of a curve lies between its records.
-      std::int64_t outside = 0;
-      for (int step = 0; step < kBlock; ++step) {
-        outside |= (curve[start + step] >= peak) | (curve[start + step] < alarm);
+      // Most of a curve lies below its peak, where only the lowest value of a block matters.
+      Lanes low, high, next;
+      std::memcpy(&low, curve + start, sizeof low);
+      high = low;
+      for (int step = kLanes; step < kBlock; step += kLanes) {
+        std::memcpy(&next, curve + start + step, sizeof next);
+        low = next < low ? next : low;
+        high = next > high ? next : high;
       }
-      if (!outside) continue;
+      const double lowest = std::min(std::min(low[0], low[1]), std::min(low[2], low[3]));
+      if (std::max(std::max(high[0], high[1]), std::max(high[2], high[3])) < peak && lowest > 0) {
+        sink_to(std::min(lowest, trough));
+        continue;
+      }
     }
     for (int step = start; step < end; ++step) {
       if (curve[step] >= peak) {
         found.longest = std::max(found.longest, step - peak_step - 1);
-        peak = curve[step];
+        trough = peak = curve[step];
         peak_step = step;
-        alarm = peak * (1 - found.deepest);
-      } else if (curve[step] < alarm) {
-        alarm = curve[step];
-        found.deepest = std::max(found.deepest, (peak - alarm) / peak);
-        if (alarm <= 0) found.solvent = std::min(found.solvent, step);
+      } else if (curve[step] < trough) {
+        sink_to(curve[step]);
+        if (trough <= 0) found.solvent = std::min(found.solvent, step);
       }
     }
   }

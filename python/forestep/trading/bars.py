@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from forestep.errors import ForestepError
-from forestep.trading.clock import stamp_text
+from forestep.trading.clock import stamp_text, utc_and_local
 from forestep.trading.timeframes import Groups
 
 Floats = NDArray[np.float64]
@@ -86,6 +86,8 @@ class Bars:
         adjusted: bool = False,
         notes: Iterable[str] = (),
     ) -> None:
+        if local_time is None:
+            time, local_time = utc_and_local(time)
         self.symbol = symbol
         self.adjusted = adjusted
         self.notes = tuple(notes)

@@ -37,3 +37,14 @@ def moment(value: Any, name: str, *, last: bool = False) -> np.datetime64:
 def stamp_text(stamp: np.datetime64) -> str:
     """A time without the parts that are zero: "2021-03-15" or "2021-03-15 09:30"."""
     return str(np.datetime_as_string(stamp, unit="auto")).replace("T", " ")
+
+
+def utc_and_local(time: Any) -> tuple[Any, Any]:
+    """Split pandas or polars times that have a zone in two; any others have no local part."""
+    dtype = getattr(time, "dtype", None)
+    if getattr(dtype, "time_zone", None):
+        return time, time.dt.replace_time_zone(None)
+    if getattr(dtype, "tz", None):
+        clock = getattr(time, "dt", time)
+        return clock.tz_convert(None), clock.tz_localize(None)
+    return time, None

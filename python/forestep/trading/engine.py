@@ -1,5 +1,6 @@
 """Running a strategy on a market: the base class of engines, and forestep's own."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +17,7 @@ Progress = Callable[[int, int], None]
 Inspector = Callable[[Decisions], None]
 
 # Between chunks Python gets a turn, to show progress and to notice Ctrl-C.
-_ARRAY_CHUNK, _CALLBACK_CHUNK = 4_000_000, 2_000
+_LONGEST_CHUNK, _CHUNK_SECONDS = 4_000_000, 0.05
 
 
 class Session:
@@ -49,9 +50,9 @@ class Session:
     ) -> None:
         assert self.context is not None
         universe = self.market.universe
-        time, symbol = universe.time[step], universe.symbols[place]
+        stamp, symbol = universe.time[step], universe.symbols[place]
         fill = Fill(
-            time, symbol, qty, price, fee, core.REASONS[reason], order, self.tags.get(order)
+            stamp, symbol, qty, price, fee, core.REASONS[reason], order, self.tags.get(order)
         )
         self.strategy.on_fill(self.context, fill)
 
@@ -62,12 +63,16 @@ class Engine(Configurable):
     def trade(self, session: Session, progress: Progress | None) -> Records:
         """Take the session through all of its market's time steps."""
         total, done = len(session.market.time), 0
-        chunk = _CALLBACK_CHUNK if session.context else _ARRAY_CHUNK
-        chunk = max(chunk // len(session.market.universe), 1)
+        longest = max(_LONGEST_CHUNK // len(session.market.universe), 1)
+        chunk = 1 if session.context else longest
+        began = time.monotonic()
         while session.advance(chunk):
             done += chunk
             if progress:
                 progress(done, total)
+            before, began = began, time.monotonic()
+            if began - before < _CHUNK_SECONDS:
+                chunk = min(4 * chunk, longest)
         return Records.of(session.run)
 
     def run(

@@ -157,6 +157,10 @@ class Result:
         for frame, path in zip(frames, paths.values(), strict=True):
             write_table(frame, path)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The figures travel; the strategy's code does not."""
+        return {"stats": self.stats} | vars(self) | {"own_metrics": None, "rerun": None}
+
     def __repr__(self) -> str:
         return summary.as_text(self)
 

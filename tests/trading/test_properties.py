@@ -1,0 +1,217 @@
+"""Seeded random order streams, checked against what must hold for any of them."""
+
+import numpy as np
+import polars as pl
+import pytest
+from pytest import approx
+
+import forestep as fs
+
+SEEDS = range(60)
+STEPS = 80
+
+
+def random_bars(random, count=STEPS, gaps=False):
+    """Prices on a coarse grid, so that levels are often touched exactly."""
+    close = 100 + np.cumsum(random.integers(-3, 4, count)).clip(-60, None)
+    open = np.append(100, close[:-1]) + random.integers(-2, 3, count)
+    days = (
+        np.sort(random.choice(count * 5 // 4, count, replace=False)) if gaps else np.arange(count)
+    )
+    return fs.Bars(
+        time=np.datetime64("2024-01-01") + days.astype("timedelta64[D]"),
+        open=open,
+        high=np.maximum(open, close) + random.integers(0, 4, count),
+        low=np.minimum(open, close) - random.integers(0, 4, count),
+        close=close,
+        volume=random.integers(1, 60, count),
+        dividend=(random.random(count) < 0.05) * 0.5,
+    )
+
+
+def random_settings(random):
+    choices = {
+        "commission": 0.002,
+        "fee_flat": 0.5,
+        "fee_minimum": 1,
+        "fee_per_unit": 0.01,
+        "slippage": 0.004,
+        "spread": 0.1,
+        "volume_cap": 0.5,
+        "borrow_rate": 0.05,
+        "swap_long": 0.01,
+        "lot": 0.5,
+        "multiplier": 2,
+        "leverage": 3,
+        "path": "better",
+        "deposits": {"2024-01-20": 500},
+    }
+    return {"cash": 5_000} | {name: v for name, v in choices.items() if random.random() < 0.4}
+
+
+class Stream(fs.Strategy):
+    """Sends every kind of order. An order's tag is its limit, so that fills can be held to it."""
+
+    seed: int = 0
+    long_only: bool = False
+
+    def setup(self, bars):
+        self.random = np.random.default_rng(self.seed)
+        self.accounts = []
+
+    def on_bar(self, ctx):
+        self.accounts.append((ctx.cash, [ctx[symbol].position for symbol in ctx.symbols]))
+        for symbol in ctx.symbols:
+            while ctx[symbol].index >= 0 and self.random.random() < 0.45:
+                self.act(ctx[symbol])
+
+    def act(self, ctx):
+        random = self.random
+        side = 1 if self.long_only or random.random() < 0.5 else -1
+        roll = random.random()
+        if roll < 0.1:
+            return ctx.close_position(on_close=roll < 0.03)
+        if roll < 0.15:
+            return ctx.cancel()
+        if roll < 0.22:
+            return ctx.target(weight=side * random.random() * 0.6)
+        if roll < 0.26 and ctx.position:
+            return ctx.set_exits(trailing_stop=3, take_profit=fs.points(4))
+        sizes = [{"qty": random.integers(1, 30)}, {"value": 900}, {"weight": 0.7}]
+        options = sizes[random.integers(3)]
+        for name, chance, value in (
+            ("limit", 0.4, ctx.close - side * random.integers(-2, 5)),
+            ("stop", 0.3, ctx.close + side * random.integers(-1, 5)),
+            ("trail", 0.05, 2),
+            ("stop_loss", 0.4, ctx.close - side * random.integers(1, 6)),
+            ("take_profit", 0.4, ctx.close + side * random.integers(1, 6)),
+            ("trailing_stop", 0.15, fs.percent(3)),
+            ("max_bars", 0.2, random.integers(1, 5)),
+            ("tif", 0.3, ["day", "ioc"][random.integers(2)]),
+        ):
+            if random.random() < chance:
+                options[name] = value
+        options["on_close"] = roll > 0.9 and not options.keys() & {"stop", "trail"}
+        if ctx.orders and random.random() < 0.2:
+            options["oco"] = ctx.orders[-1]
+        return (ctx.buy if side > 0 else ctx.sell)(**options, tag=options.get("limit"))
+
+
+def random_run(seed, **params):
+    random = np.random.default_rng(seed)
+    bars = {name: random_bars(random, gaps=seed % 2) for name in "ABC"[: 1 + seed % 3]}
+    settings = random_settings(random)
+    strategy = Stream(seed=seed, **params)
+    return strategy, bars, settings, fs.backtest(strategy, bars, **settings)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_account_identity_holds_at_every_step(seed):
+    _, bars, settings, result = random_run(seed)
+    universe, fills = fs.Universe(bars), result.fills
+    units = settings.get("multiplier", 1)
+    change = np.zeros(len(result.time))
+    change[np.searchsorted(result.time, np.datetime64("2024-01-20"))] += 500 * (
+        "deposits" in settings
+    )
+    for symbol, own in bars.items():
+        trades = fills.filter(pl.col("symbol") == symbol)
+        at = np.searchsorted(own.time, trades["time"].to_numpy())
+        qty, price, fee = (trades[name].to_numpy() for name in ("qty", "price", "fee"))
+        before = np.cumsum(np.bincount(at, qty, minlength=len(own)))[:-1]
+        days = np.diff(own.time) / np.timedelta64(1, "D")
+        carry = days * np.where(
+            before < 0,
+            -before * own.close[:-1] * settings.get("borrow_rate", 0) / 365,
+            before * settings.get("swap_long", 0),
+        )
+        gain = np.append(0, units * (before * (np.diff(own.close) + own.dividend[1:]) - carry))
+        gain += np.bincount(at, units * qty * (own.close[at] - price) - fee, minlength=len(own))
+        change[np.searchsorted(universe.time, own.time)] += gain
+    assert len(fills) > 0
+    assert result.equity == approx(5_000 + np.cumsum(change), abs=1e-6)
+    earned = result.equity[-1] - 5_000 - result.stats["deposits"]
+    assert result.trades["pnl"].sum() == approx(earned, abs=1e-6)
+    assert result.trades["fees"].sum() == approx(fills["fee"].sum())
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_fills_stay_inside_their_bar_their_limit_and_the_volume_cap(seed):
+    strategy, bars, settings, result = random_run(seed)
+    used = {}
+    for time, symbol, qty, price, _, reason, limit in result.fills.rows():
+        own = bars[symbol]
+        (bar,) = np.flatnonzero(own.time == np.datetime64(time))
+        assert own.low[bar] <= price <= own.high[bar]
+        if limit and reason in ("limit", "stop_limit", "on_close"):
+            assert qty * (price - float(limit)) <= 0
+        used[symbol, bar] = used.get((symbol, bar), 0) + abs(qty)
+        assert used[symbol, bar] <= settings.get("volume_cap", np.inf) * own.volume[bar] + 1e-9
+    held = np.array([positions for _, positions in strategy.accounts])
+    for place, symbol in enumerate(bars):
+        assert result.position(symbol) == approx(held[:, place], abs=1e-8)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_later_bars_never_change_an_earlier_fill(seed):
+    _, bars, settings, result = random_run(seed)
+    cut = result.time[25 + seed % 40]
+    changed = {}
+    for symbol, own in bars.items():
+        arrays = own.arrays()
+        del arrays["local_time"]
+        for name in ("open", "high", "low", "close", "volume"):
+            arrays[name] = np.where(own.time > cut, arrays[name][::-1] + 7, arrays[name])
+        changed[symbol] = fs.Bars(**arrays)
+    other = fs.backtest(Stream(seed=seed), changed, **settings)
+    earlier = pl.col("time") <= cut
+    assert other.fills.filter(earlier).equals(result.fills.filter(earlier))
+    assert np.array_equal(other.equity[result.time <= cut], result.equity[result.time <= cut])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_purchases_never_overdraw_a_cash_account(seed):
+    random = np.random.default_rng(seed)
+    bars = {name: random_bars(random, gaps=True) for name in "ABC"}
+    strategy = Stream(seed=seed, long_only=True)
+    fs.backtest(strategy, bars, cash=2_000, commission=0.01, slippage=0.003, spread=0.2)
+    assert min(cash for cash, _ in strategy.accounts) >= 0
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_skipping_idle_bars_changes_nothing(seed):
+    random = np.random.default_rng(seed)
+    arrays = random_bars(random, 300).arrays()
+    bars = fs.Bars(**{name: arrays[name] for name in arrays.keys() - {"dividend"}})
+    signals = dict(
+        zip(
+            ("enter", "exit", "enter_short", "exit_short"),
+            random.random((4, 300)) < 0.05,
+            strict=True,
+        )
+    )
+    choices = {
+        "limit": fs.points(2),
+        "stop": fs.points(1),
+        "stop_loss": fs.points(6),
+        "take_profit": fs.percent(7),
+        "trailing_stop": 9,
+        "max_bars": 12,
+        "entry_bars": 3,
+        "weight": 2.9,
+    }
+    options = {name: value for name, value in choices.items() if random.random() < 0.4}
+
+    class Skipping(fs.Strategy):
+        def rules(self, bars):
+            return fs.Rules(**{name: on[: len(bars)] for name, on in signals.items()}, **options)
+
+    class Stepping(Skipping):
+        def on_fill(self, ctx, fill):
+            """With a callback, the engine visits every bar."""
+
+    settings = random_settings(random)
+    skipped, stepped = (fs.backtest(style(), bars, **settings) for style in (Skipping, Stepping))
+    assert skipped.fills.equals(stepped.fills)
+    assert np.array_equal(skipped.equity, stepped.equity)
+    assert skipped.stats == stepped.stats
