@@ -141,7 +141,7 @@ def test_momentum_rotation_holds_the_leader_and_skips_a_delisted_symbol():
     rising = 100 * 1.01 ** np.arange(12)
     bars = {
         "slow": bars_of(*rising),
-        "fast": bars_of(*(rising**2)[:5]),
+        "fast": bars_of(*(rising**4)[:5]),
         "down": bars_of(*rising[::-1]),
     }
     from forestep_plugins.strategies.rotation import MomentumRotation

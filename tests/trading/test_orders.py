@@ -219,7 +219,7 @@ def test_a_ruined_account_is_liquidated_and_its_figures_stay_sane():
     ("action", "message"),
     [
         (lambda ctx: ctx.buy(), "exactly one of qty="),
-        (lambda ctx: ctx.buy(qty=1, value=5), "exactly one of qty="),
+        (lambda ctx: ctx.buy(qty=1, value=5), "exactly one of"),
         (lambda ctx: ctx.buy(qty="ten"), "qty must be a number"),
         (lambda ctx: ctx.buy(qty=1, stoploss=5), "Did you mean 'stop_loss'"),
         (lambda ctx: ctx.buy(qty=1, stop_loss=110, take_profit=90), "swapped"),

@@ -99,9 +99,11 @@ void Broker::auction(bool at_close) {
   if (working_.size() > 1 || rebalancing) {
     // Sales fund purchases, and the purchases go in the order sent.
     for (Book* book : working_) settle(*book, price_of(*book), at_close, Rank::reverser);
-    if (rebalancing) reduce_to_targets();
+    if (rebalancing) {
+      reduce_to_targets();
+      add_to_targets();
+    }
     for (Book* book : working_) settle(*book, price_of(*book), at_close, Rank::opener);
-    if (rebalancing) add_to_targets();
     std::vector<std::pair<int, Book*>> openers;
     for (Book* book : working_) {
       for (Order& order : book->orders) {

@@ -1,6 +1,5 @@
 """The price bars of one symbol."""
 
-import copy
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, Self
@@ -159,9 +158,12 @@ class Bars:
 
     def renamed(self, symbol: str) -> Self:
         """The same bars under another name."""
-        renamed = copy.copy(self)
-        renamed.symbol = symbol
-        return renamed
+        return self._with({"symbol": symbol})
+
+    def _with(self, changes: dict[str, Any]) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), **changes)
+        return twin
 
     def resample(self, period: str) -> "Bars":
         """Longer bars, by the source's own clock: "15m", "4h", "1d", "1w", "1mo", "1q" or "1y".
@@ -206,9 +208,7 @@ class Bars:
             raise ForestepError(
                 "Bars take a slice such as bars[100:200]; for one value, bars.close[i]."
             )
-        part = copy.copy(self)
-        vars(part).update({name: array[span] for name, array in self.arrays().items()})
-        return part
+        return self._with({name: array[span] for name, array in self.arrays().items()})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -60,10 +60,10 @@ float Simulator::urgency(int order, double start, double duration, double tail) 
   if (shop_.objective == Objective::makespan) {
     return static_cast<float>(1.5 * (tail + 0.5 * duration) / (summary_.longest_work + unit_));
   }
-  const double slack = std::clamp((shop_.due[order] - start - duration - 1.3 * tail) * per_unit_,
-                                  0.0, kFar);
-  const double ratio = shop_.weight[order] * unit_ /
-                       (summary_.weight * (duration + 0.1 * tail + 0.1 * unit_));
+  const double slack =
+      std::clamp((shop_.due[order] - start - duration - 1.3 * tail) * per_unit_, 0.0, kFar);
+  const double ratio =
+      shop_.weight[order] * unit_ / (summary_.weight * (duration + 0.1 * tail + 0.1 * unit_));
   const double index = rough_log2(ratio) - 2 * rough_log2(1 + 0.5 * slack);
   return static_cast<float>(0.6 + 0.6 * index / (3 + std::abs(index)));
 }

@@ -85,7 +85,8 @@ void LuoSimulator::measure() {
     const double excess = mean_end_ + *first - due_[order];
     if (excess > 0) {
       const auto in_time = [&](double following) { return following >= excess; };
-      expected_late += static_cast<double>(last - std::partition_point(first + 1, last, in_time) + 1);
+      expected_late +=
+          static_cast<double>(last - std::partition_point(first + 1, last, in_time) + 1);
     }
     if (floor_.ready[order] > due_[order]) late += floor_.operations_left(order);
   }

@@ -112,8 +112,8 @@ void Outlook::settle(int op) {
   price[target] = steep(load(target));
   duration[op] += moved * (added - saved);
   work[order] += moved * (added - saved);
-  machine[op] = shop.option_machine[std::max_element(&share[first], &share[last - 1] + 1) -
-                                    share.data()];
+  machine[op] =
+      shop.option_machine[std::max_element(&share[first], &share[last - 1] + 1) - share.data()];
 }
 
 }  // namespace forestep::jobshop
