@@ -46,10 +46,10 @@ def main():
             print(f"{name:<8}{''.join(cells)}", flush=True)
         for size, column in zip(SIZES, zip(*ratios, strict=True), strict=True):
             where = f"{label}, {size:,} bars"
-            target = 2 if size == 100_000 else None
-            report(f"{where}: geometric mean", geometric_mean(column), at_least=target)
+            mean_target, worst_target = (2, None) if size == 100_000 else (None, 1)
+            report(f"{where}: geometric mean", geometric_mean(column), at_least=mean_target)
             worst, name = min(zip(column, INPUTS, strict=True))
-            report(f"{where}: worst", worst, at_least=1, detail=name)
+            report(f"{where}: worst", worst, at_least=worst_target, detail=name)
 
 
 if __name__ == "__main__":

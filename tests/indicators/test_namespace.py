@@ -15,7 +15,7 @@ import pytest
 import talib
 from talib import abstract
 
-from forestep import ForestepError
+from forestep import ForestepError, read_bars
 from forestep import indicators as ta
 from forestep._core import indicators as core
 from forestep.hooks import Plugin
@@ -211,8 +211,6 @@ def test_ctrl_c_stops_a_long_kernel():
 
 
 def test_equals_talib_on_real_histories(shared):
-    from forestep import read_bars
-
     for path in sorted((shared / "bars" / "history").glob("*.csv")):
         found = read_bars(path)
         for one in found.values() if hasattr(found, "values") else [found]:
