@@ -26,6 +26,7 @@ class _HistoryEnv(gymnasium.Env[Singles, Singles]):
     def __init__(self, followed: Flags, observed: int, actions: int, episode: int) -> None:
         if not len(followed):
             raise ForestepError("The span has no complete window.")
+        self.observed = observed
         self.observation_space = gymnasium.spaces.Box(-10, 10, (observed,), np.float32)
         self.action_space = gymnasium.spaces.Box(-1, 1, (actions,), np.float32)
         self.following: Rows = np.arange(len(followed)) + followed

@@ -24,6 +24,22 @@ _KIND = "forecaster"
 _MOST_MONITORED = 10_000
 
 
+def plugin_name(kind: type[Forecaster]) -> str:
+    """The name under which a class is installed, or else its own."""
+    installed, package = registry.installed(), kind.__module__.partition(".")[0]
+    for plugin in (entry.plugin for entry in installed.entries if entry.plugin.kind == _KIND):
+        # A package may offer its class from another module than the one that defines it.
+        target = plugin.target
+        near = isinstance(target, str) and target.startswith(package)
+        if target is kind or (
+            near
+            and str(target).endswith(kind.__name__)
+            and registry.load(_KIND, plugin.name) is kind
+        ):
+            return plugin.name
+    return kind.__name__
+
+
 @dataclass(frozen=True)
 class Seen:
     """Where the rows end that a model was trained or validated on."""
@@ -182,8 +198,13 @@ class Model:
         ).save(path)
 
     @classmethod
-    def load(cls, path: StrPath, plugin: str | type[Forecaster] | None = None) -> Self:
-        """Read a model. One whose class is not installed needs it, or its file, as `plugin`."""
+    def load(
+        cls, path: StrPath, plugin: str | type[Forecaster] | None = None, /, **params: Any
+    ) -> Self:
+        """Read a model. One whose class is not installed needs it, or its file, as `plugin`.
+
+        `params` replace saved parameters, for training on.
+        """
         require_extra("rl", "Loading a model")
         from forestep.checkpoint import Checkpoint, unnest
 
@@ -200,11 +221,13 @@ class Model:
                 )
             chosen = plugin or name
             kind = registry.load(_KIND, chosen) if isinstance(chosen, str) else chosen
+            if plugin and plugin_name(kind) != name:
+                raise ForestepError(f"{path} was made by {name}, not by {plugin_name(kind)}.")
             layout = Layout.from_dict(saved.scaler)
-            forecaster = kind(**saved.settings)
+            forecaster = kind(**saved.settings | params)
             forecaster.restore(unnest(tensors, "forecaster"), layout)
             return cls(
-                plugin if isinstance(plugin, str) else name,
+                name,
                 forecaster,
                 layout,
                 Calibration(**unnest(tensors, "calibration")),

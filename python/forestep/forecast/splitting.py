@@ -10,30 +10,15 @@ from forestep.errors import ForestepError
 from forestep.forecast.model import Model, Seen
 from forestep.forecast.series import Series
 from forestep.forecast.windows import HORIZON, WINDOW, Layout, Span, check_sizes
+from forestep.splits import split_rows
 
 _SPANS = ("training", "validation", "test")
 
 
-def split_rows(rows: int, split: Sequence[float]) -> tuple[int, int, int]:
-    """Where training, validation and test end, from three row counts or three fractions."""
-    if len(split) == 3 and all(0 < part < 1 for part in split) and sum(split) < 1 + 1e-6:
-        train, validation, test = (int(rows * share + 1e-6) for share in np.cumsum(split))
-        return train, validation, rows if sum(split) > 1 - 1e-6 else test
-    if len(split) != 3 or not all(part >= 1 and float(part).is_integer() for part in split):
-        raise ForestepError(
-            "The split takes three row counts, or three fractions above 0 that add up to at most "
-            f"1, as in 0.7,0.1,0.2; not {','.join(f'{part:g}' for part in split)}."
-        )
-    if sum(split) > rows:
-        raise ForestepError(f"The split takes {sum(split):,.0f} rows, but there are {rows:,}.")
-    return int(split[0]), int(split[0] + split[1]), int(sum(split))
-
-
 def _default_ends(rows: int, horizon: int) -> tuple[int, int, int]:
     """70%, 10% and 20%, but with room for several forecasts in validation and for one in test."""
-    train, validation, _ = split_rows(rows, (0.7, 0.1, 0.2))
-    end = min(validation, rows - horizon)
-    return max(min(train, end - 3 * horizon // 2), 0), max(end, 0), rows
+    end = min(8 * rows // 10, rows - horizon)
+    return max(min(7 * rows // 10, end - 3 * horizon // 2), 0), max(end, 0), rows
 
 
 def _scorable(span: Span) -> Span:
@@ -60,7 +45,7 @@ class Split:
         series: Series,
         window: int | None = None,
         horizon: int | None = None,
-        split: Sequence[float] | None = None,
+        split: str | Sequence[float] | None = None,
         earlier: Model | None = None,
     ) -> Self:
         """Split a series. An `earlier` model keeps its scaler, and is tested on new rows only."""

@@ -15,7 +15,7 @@ from forestep.forecast.decisions import Cost, Decider, Stretch
 from forestep.forecast.diagnostics import Distribution, diagnose
 from forestep.forecast.forecaster import DecidingForecaster, Forecaster, Progress, Task, part_of
 from forestep.forecast.intervals import Calibration
-from forestep.forecast.model import Model
+from forestep.forecast.model import Model, plugin_name
 from forestep.forecast.rewards import ForecastReward, NegativeRmse
 from forestep.forecast.scores import MOST_SCORED, Trial
 from forestep.forecast.series import Series
@@ -39,6 +39,7 @@ class _Job:
     task: Task
     cost: Cost | None = None
     resumed: bool = False
+    decider: Decider | None = None
 
     def run(self, progress: Progress | None = None) -> tuple[float, Model]:
         """The model, and the validation figure by which seeds compete: lower is better."""
@@ -60,6 +61,7 @@ class _Job:
             Distribution.of(task.train.latest()),
             Distribution.of(validation.errors),
             split.seen,
+            self.decider,
         )
         test = Trial.run(forecaster.predict, split.test, self.name)
         model.evaluation = {
@@ -99,7 +101,9 @@ def _learn_decisions(model: Model, task: Task, test: Span, cost: Cost) -> float:
         Stretch.of(span, model.predict(span), cost, choices)
         for span in (task.train[-most:], tuned, test[:most])
     )
-    quantile, hysteresis = validation.tuned_rules(Decider.fit(train.outlook, choices))
+    # A resumed policy keeps the scales that it has learnt with.
+    scales = model.decider or Decider.fit(train.outlook, choices)
+    quantile, hysteresis = validation.tuned_rules(replace(scales, choices=choices, by_agent=False))
     policies: dict[str, tuple[Decider, Any]] = {
         "quantile": (quantile, None),
         "hysteresis": (hysteresis, None),
@@ -131,14 +135,10 @@ def _learn_decisions(model: Model, task: Task, test: Span, cost: Cost) -> float:
 
 def _named(forecaster: str | Forecaster) -> tuple[str, Forecaster]:
     """A forecaster, and the name under which a saved model finds its class again."""
-    if isinstance(forecaster, str):
-        return forecaster, registry.create("forecaster", forecaster)
-    if not isinstance(forecaster, Forecaster):
+    made = registry.create("forecaster", forecaster) if isinstance(forecaster, str) else forecaster
+    if not isinstance(made, Forecaster):
         raise ForestepError(f"Pass a plugin's name or a Forecaster(), not {forecaster!r}.")
-    kind = type(forecaster)
-    targets = (kind, f"{kind.__module__}:{kind.__qualname__}")
-    offers = (entry.plugin for entry in registry.installed().entries)
-    return next((p.name for p in offers if p.target in targets), kind.__name__), forecaster
+    return plugin_name(type(made)), made
 
 
 def _over_seeds(models: Sequence[Model]) -> dict[str, Any]:
@@ -174,13 +174,12 @@ def train(
     *,
     window: int | None = None,
     horizon: int | None = None,
-    split: Sequence[float] | None = None,
+    split: str | Sequence[float] | None = None,
     reward: ForecastReward | None = None,
     cost: Cost | None = None,
     baselines: Sequence[str | Forecaster] = BASELINES,
     seed: int = 0,
     seeds: int = 1,
-    name: str | None = None,
     device: str = "cpu",
     executor: Executor | None = None,
     progress: Progress | None = None,
@@ -205,13 +204,14 @@ def train(
     parts = Split.of(series, window, horizon, split, earlier)
     task = Task(parts.train, parts.validation, reward or NegativeRmse(), seed, device)
     rivals: Mapping[str, Forecaster] = dict(map(_named, baselines))
+    decider = earlier.decider if earlier else None
     groups = [
         [
             replace(job, task=replace(task, seed=seed + n))
             for n in range(1 if job.forecaster.deterministic else seeds)
         ]
         for job in (
-            _Job(name or own_name, learner, parts, task, cost, resumed=earlier is not None),
+            _Job(own_name, learner, parts, task, cost, bool(earlier), decider),
             *(_Job(*rival, parts, task) for rival in rivals.items()),
         )
     ]

@@ -18,6 +18,10 @@ class Critics(nn.Module):
     def _sizes(self, features: int, actions: int) -> tuple[int, int]:
         return features + actions, 1
 
+    def start_from(self, actor: Actor) -> None:
+        """Take over what a trained actor knows, as far as the form of the critics allows."""
+        self.encoder.load_state_dict(actor.encoder.state_dict())
+
     def forward(self, state: Tensor, action: Tensor, first_only: bool = False) -> Tensor:
         """States [batch, states], actions [batch, candidates, actions] -> [critics, batch, candidates]."""
         members = list(self.members)[: 1 if first_only else None]
@@ -52,7 +56,7 @@ class QuadraticCritics(Critics):
     @torch.no_grad()
     def start_from(self, actor: Actor) -> None:
         """Put every peak at the actor's action, so that what it knows is not learnt again."""
-        self.encoder.load_state_dict(actor.encoder.state_dict())
+        super().start_from(actor)
         actions = actor.architecture.actions
         *hidden, weight, bias = actor.body.parameters()
         for member in self.members:

@@ -1,0 +1,34 @@
+"""The example of a cost that is not smooth, and in which decisions carry over."""
+
+import math
+
+import numpy as np
+
+from forestep import ForestepError
+from forestep.forecast import Choices, Cost
+from forestep.forecast.clock import Floats
+
+
+class Servers(Cost):
+    """Whole servers for a load, with a price for running, for shortage and for switching."""
+
+    capacity: float = 500.0
+    """The load that one server carries in a step."""
+    running: float = 1.0
+    shortage: float = 10.0
+    """For each server's worth of load that is not carried."""
+    switching: float = 4.0
+    """For each server that starts or stops."""
+    most: int | None = None
+
+    def choices(self) -> Choices:
+        if not all(
+            0 <= price < math.inf for price in (self.running, self.shortage, self.switching)
+        ):
+            raise ForestepError(f"Prices must be 0 or more: {self}.")
+        return Choices(self.capacity, whole=True, most=math.inf if self.most is None else self.most)
+
+    def cost(self, decision: Floats, previous: Floats, actual: Floats) -> Floats:
+        lacking = np.maximum(actual / self.capacity - decision, 0)
+        switched = np.abs(decision - previous)
+        return self.running * decision + self.shortage * lacking + self.switching * switched

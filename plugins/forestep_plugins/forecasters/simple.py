@@ -1,0 +1,100 @@
+"""Baselines that need no network."""
+
+import math
+
+import numpy as np
+
+from forestep import ForestepError
+from forestep.forecast import Forecaster, Span, Task, Windows
+from forestep.forecast.clock import Floats
+from forestep.forecast.framing import last_value
+
+_MOST_FITTED = 200_000
+_PENALTIES = 10.0 ** np.arange(-7, 4.1, 0.25)
+"""In units of the features' mean sum of squares."""
+
+
+class LastValue(Forecaster):
+    """Repeats the last value."""
+
+    deterministic = True
+
+    def predict(self, windows: Windows) -> Floats:
+        return last_value(windows)
+
+
+class SeasonalNaive(Forecaster):
+    """Repeats the last season."""
+
+    deterministic = True
+    season: int | None = None
+    """In steps. By default, the length within the window that does best in training."""
+
+    def fit(self, task: Task) -> None:
+        window, horizon = task.layout.window, task.layout.horizon
+        if self.season is not None:
+            if not 1 <= self.season <= window:
+                raise ForestepError(f"season must be within 1 to the window, {window}.")
+            self.length = np.int64(self.season)
+            return
+        misses = np.zeros(window + horizon)
+        for chunk in task.train.sample(10_000).chunks():
+            backwards = np.hstack([chunk.windows().values, chunk.targets()])[:, ::-1]
+            misses += np.square(backwards - backwards[:, :1]).sum(0)
+        lengths = np.arange(min(2, window), window + 1)[:, None]
+        lags = lengths * (np.arange(horizon) // lengths + 1)
+        self.length = np.int64(lengths[misses[lags].sum(1).argmin(), 0])
+
+    def predict(self, windows: Windows) -> Floats:
+        return windows.values[:, np.arange(windows.horizon) % self.length - self.length]
+
+
+def _features(windows: Windows) -> Floats:
+    return np.hstack([(windows.values - windows.last)[:, :-1], windows.covariates])
+
+
+def _moments(span: Span) -> tuple[Floats, Floats]:
+    """X'X and X'Y, where X ends with a column of ones."""
+    products: Floats | float = 0.0
+    for chunk in span.sample(_MOST_FITTED).chunks():
+        windows = chunk.windows()
+        inputs = np.hstack([_features(windows), np.ones((len(windows), 1))])
+        products += np.hstack([inputs.T @ inputs, inputs.T @ (chunk.targets() - windows.last)])
+    products = np.asarray(products)
+    return products[:, : len(products)], products[:, len(products) :]
+
+
+class Ridge(Forecaster):
+    """Ridge regression on windows centred on their last value, for all steps at once."""
+
+    deterministic = True
+    alpha: float | None = None
+    """The penalty. By default, the one that does best on validation."""
+
+    def fit(self, task: Task) -> None:
+        if self.alpha is not None and not 0 < self.alpha < math.inf:
+            raise ForestepError(f"alpha must be above 0, not {self.alpha}.")
+        gram, cross = _moments(task.train)
+        # The constant gets the size of the other features. Then the largest penalty removes the
+        # drift as well, and leaves the last value: the best that a random walk allows.
+        typical = float(np.diag(gram)[:-1].mean()) if len(gram) > 1 else 0.0
+        typical = typical or float(gram[-1, -1])
+        sizes = np.r_[np.ones(len(gram) - 1), np.sqrt(typical / gram[-1, -1])][:, None]
+        strengths, axes = np.linalg.eigh(sizes * gram * sizes.T)
+        axes *= sizes
+        strengths, projected = strengths.clip(min=0)[:, None], axes.T @ cross
+        alpha = self.alpha
+        if alpha is None:
+            gram, cross = _moments(task.validation)
+            gram, cross = axes.T @ gram @ axes, axes.T @ cross
+
+            def validation_error(penalty: float) -> float:
+                weights = projected / (strengths + penalty)
+                return float(np.vdot(weights, gram @ weights - 2 * cross))
+
+            alpha = min((typical * _PENALTIES[::-1]).tolist(), key=validation_error)
+        self.weights: Floats = axes @ (projected / (strengths + alpha))
+
+    def predict(self, windows: Windows) -> Floats:
+        forecast: Floats = windows.last + _features(windows) @ self.weights[:-1] + self.weights[-1]
+        return forecast
