@@ -16,7 +16,7 @@ from forestep.forecast.clock import Floats
 from forestep.forecast.env import ForecastEnv
 from forestep.forecast.framing import Singles
 from forestep.rl import loop
-from forestep.rl.networks import load_weights, weights_of
+from forestep.rl.networks import Target, load_weights, weights_of
 from forestep.rl.optimizer import Adam
 from forestep.rl.runtime import threads
 
@@ -25,6 +25,8 @@ Build = Callable[[int, Layout], nn.Module]
 
 _MOST_VALUES = 30_000_000
 _REVIEWS = 10
+_AVERAGE_EVERY = 4
+_AVERAGED_SHARE = 0.07
 
 
 @torch.no_grad()
@@ -33,6 +35,12 @@ def run(network: nn.Module, observations: Singles) -> Singles:
     inputs = torch.from_numpy(observations).to(next(network.parameters()).device)
     outputs: Singles = torch.cat([network(part) for part in inputs.split(1_024)]).numpy(force=True)
     return outputs
+
+
+def rewards(network: nn.Module, env: ForecastEnv) -> Floats:
+    """What a network earns at each window of an environment."""
+    actions = run(network, env.observations)[:, None]
+    return env.outcomes(np.arange(len(env)), actions)[:, 0]
 
 
 def pace(done: int, updates: int) -> float:
@@ -44,12 +52,31 @@ def optimise(
     network: nn.Module,
     update: Callable[[int], float],
     updates: int,
-    validate: Callable[[], float],
+    validate: Callable[[nn.Module], float],
     task: Task,
 ) -> None:
-    """Train, and leave the network at the best of ten validations."""
-    every = max(updates // _REVIEWS, 1)
-    loop.train(network, update, updates, validate=validate, every=every, progress=task.progress)
+    """Train, and leave the network at the best of ten validations of its running average.
+
+    The average is free of the noise of single updates, so early validations compete fairly.
+    """
+    average = Target(network)
+    tau = min(_AVERAGE_EVERY / (_AVERAGED_SHARE * updates + 1), 1)
+
+    def step(done: int) -> float:
+        loss = update(done)
+        if (done + 1) % _AVERAGE_EVERY == 0:
+            average.sync(tau)
+        return loss
+
+    history = loop.train(
+        average.network,
+        step,
+        updates,
+        validate=lambda: validate(average.network),
+        every=max(updates // _REVIEWS, 1),
+        progress=task.progress,
+    )
+    load_weights(network, history.best_weights)
 
 
 @dataclass
@@ -64,7 +91,7 @@ class Corrector:
     def new(cls, base: Forecaster, framing: Framing, layout: Layout, build: Build) -> Self:
         """An untrained corrector."""
         observed = framing.view(layout.blank(), base.predict).observation.shape[1]
-        return cls(base, framing, build(observed, layout).eval())
+        return cls(base, framing, build(observed, layout))
 
     @classmethod
     def restored(
@@ -98,11 +125,6 @@ class Corrector:
         width = layout.window + 5 * layout.horizon + layout.blank().covariates.size
         sample = span.sample(min(most, _MOST_VALUES // width))
         return ForecastEnv(sample, task.reward, base=self.base.predict, framing=self.framing)
-
-    def rewards(self, env: ForecastEnv) -> Floats:
-        """What the network earns at each window of an environment."""
-        actions = run(self.network, env.observations)[:, None]
-        return env.outcomes(np.arange(len(env)), actions)[:, 0]
 
     def supervise(
         self,
@@ -138,4 +160,4 @@ class Corrector:
             optimizer.learning_rate = rate * pace(done, updates)
             return optimizer.step((loss or rmse)(observations[rows], wanted[rows], reach[rows]))
 
-        optimise(self.network, update, updates, lambda: self.rewards(validation).mean(), task)
+        optimise(self.network, update, updates, lambda net: rewards(net, validation).mean(), task)

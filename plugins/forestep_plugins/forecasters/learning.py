@@ -1,6 +1,7 @@
 """Trains an agent's forecast: the base, the warm start and the RL stage."""
 
 import functools
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, cast
@@ -11,13 +12,14 @@ from numpy.typing import NDArray
 
 from forestep.forecast import Forecaster, Framing, Layout, Stage, Task, clearly_better
 from forestep.forecast.env import ForecastEnv
+from forestep.forecast.framing import BOUND_IN_ERRORS
 from forestep.rl.actor_critic import Candidates, Settings
 from forestep.rl.actors import Actor, Architecture
 from forestep.rl.critics import Critics, QuadraticCritics
 from forestep.rl.optimizer import Adam
 from forestep.rl.runtime import choose_device, seeded, threads
 from forestep_plugins.forecasters.agents import Agent
-from forestep_plugins.forecasters.corrector import Corrector, optimise, pace
+from forestep_plugins.forecasters.corrector import Corrector, optimise, pace, rewards
 from forestep_plugins.forecasters.learners import new_actor, new_learner
 from forestep_plugins.forecasters.network_forecaster import updates_for
 from forestep_plugins.forecasters.simple import LastValue, Ridge, SeasonalNaive
@@ -67,17 +69,19 @@ def _reinforce(
         following = observations[train.following[rows], None] if settings.discount else None
         return Candidates(state, action, reward.to(device), following)
 
-    # Rewards are measured from their mean, in units of what exploration changes in them.
+    # Scale the rewards so that candidates differ in them as they do in their squared distance from
+    # the truth. A quadratic critic then starts at the right steepness, and does not overshoot.
     first = attempt(8).reward
-    usual, unit = first.mean(), float(first.std(1).mean()) or 1.0
+    wanted = 2 * settings.noise * math.sqrt(task.layout.horizon) / BOUND_IN_ERRORS
+    usual, scale = first.mean(), wanted / (float(first.std(1).mean()) or 1.0)
 
     def update(done: int) -> float:
         learner.slow_down(pace(done, updates))
         batch = attempt(agent.candidates)
-        reward = (batch.reward - usual) * ((1 - settings.discount) / unit)
+        reward = (batch.reward - usual) * scale
         return learner.update(batch._replace(reward=reward))
 
-    optimise(actor, update, updates, lambda: corrector.rewards(validation).mean(), task)
+    optimise(actor, update, updates, lambda network: rewards(network, validation).mean(), task)
 
 
 def fit(
@@ -110,8 +114,8 @@ def fit(
         def review(name: str, trial: Corrector) -> None:
             nonlocal best
             trial = trial.on("cpu")
-            rewards = trial.rewards(envs[1]), best.rewards(envs[1])
-            stages.append(Stage(name, trial.predict, clearly_better(*rewards, task.layout.horizon)))
+            earned = rewards(trial.network, envs[1]), rewards(best.network, envs[1])
+            stages.append(Stage(name, trial.predict, clearly_better(*earned, task.layout.horizon)))
             best = trial if stages[-1].kept else best
 
         usual = updates_for(len(envs[0]), agent.batch, 4_000)

@@ -1,6 +1,7 @@
 """Trains an agent's decisions, where each action sets the state for the next."""
 
 import copy
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -90,8 +91,8 @@ class Policy:
             after = train.observe(np.repeat(following[:, None], _CANDIDATES, 1), decisions)
             return learner.update(Candidates(state, action, tensor(reward), tensor(after)))
 
-        def validate() -> float:
-            return -validation.stretch.mean_cost(validation.decider, policy.act)
+        def validate(actor: torch.nn.Module) -> float:
+            return -validation.stretch.mean_cost(validation.decider, functools.partial(run, actor))
 
         with seeded(task.seed, device), threads(1):
             policy = copy.deepcopy(start) or cls._new(agent, train.observed)

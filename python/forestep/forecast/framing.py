@@ -12,7 +12,7 @@ from forestep.forecast.windows import Span, Windows
 
 Singles = NDArray[np.float32]
 _DIFFERENCES = 24
-_BOUND_IN_ERRORS = 5.0
+BOUND_IN_ERRORS = 5.0
 _WIDEST_INPUT = 10.0
 
 
@@ -58,7 +58,7 @@ class Framing:
         steps = np.diff(values / spread)
         return cls(
             least,
-            _BOUND_IN_ERRORS * float(np.sqrt(np.mean(errors**2))) + 1e-6,
+            BOUND_IN_ERRORS * float(np.sqrt(np.mean(errors**2))) + 1e-6,
             float(steps.std()) + 1e-3 if differences and steps.size else 0.0,
             float(values.mean(1).min()),
             float(values.mean(1).max()),

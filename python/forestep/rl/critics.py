@@ -50,7 +50,7 @@ class QuadraticCritics(Critics):
             peak = peak.tanh()
             overlap = torch.bmm(action, peak[..., None])[..., 0]
             distance = squares - 2 * overlap + peak.square().sum(-1, keepdim=True)
-            values.append(height - steepness.clamp(-8, 8).exp() * distance)
+            values.append(height - (steepness / 4).clamp(-4, 8).exp() * distance)
         return values
 
     @torch.no_grad()
