@@ -41,5 +41,6 @@ void bind_indicators(py::module_ module);
 void bind_state(py::module_ module);
 void bind_trading(py::module_ module);
 void bind_jobshop(py::module_ module);
+void bind_tables(py::module_ module);
 
 }  // namespace forestep::bindings

@@ -17,6 +17,7 @@ PYBIND11_MODULE(_core, module) {
   bind_state(module.def_submodule("state"));
   bind_trading(module.def_submodule("trading"));
   bind_jobshop(module.def_submodule("jobshop"));
+  bind_tables(module.def_submodule("tables"));
 }
 
 }  // namespace forestep::bindings

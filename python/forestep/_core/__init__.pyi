@@ -1,4 +1,5 @@
 from . import indicators as indicators
 from . import jobshop as jobshop
 from . import state as state
+from . import tables as tables
 from . import trading as trading

@@ -3,35 +3,47 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from forestep.errors import ForestepError
 from forestep.tables import limits
 from forestep.tables.cells import kind_of
 from forestep.tables.grid import Grid, no_rows
 from forestep.tables.layout import HEAD_ROWS, TAIL_ROWS, Layout, Row, find_layout
-from forestep.tables.lines import PADDING, Body, split
+from forestep.tables.lines import NUMBER, PADDING, TEXT, Body, split, stamp_form
 from forestep.tables.numbers import proven_marks
+from forestep.tables.options import ReadOptions
 from forestep.tables.vocabulary import Lexicon
 
 _SEPARATORS = "\t;|,"
 _NO_SEPARATOR = "\x1f"
 _SAMPLE_ROWS = 12
 _GLANCE = 1 << 14
-_STATED_SEPARATOR = re.compile(r'"?sep=([\t -~])"?[\s,;]*')
+_STATED_SEPARATOR = re.compile(r'"?sep=([\t,;|~^])"?[\s,;]*')
 _LONE_RETURN = re.compile(rb"\r[^\n]")
 _MARKUP = re.compile(rb'(?i)\s*(?:<!doctype|<html|<\?xml|\{\s*"|\[\s*[{\[])')
-# Leading zeros mark a code or a clock, which must stay text.
-_PLAIN_NUMBERS = re.compile(r"(?:(?:-?(?:0|[1-9]\d*+)(?:\.\d++)?(?:[eE][-+]?\d+)?|NaN|nan)?\n)*+")
+_SHORT_HEAD = 5
 
 
-def _head(source: str, content: bytes) -> list[str]:
+class _Survey(NamedTuple):
+    content: bytes
+    separator: str
+    rows: list[list[str]]
+    layout: Layout
+    start: int
+    """The byte at which the data begins."""
+
+
+def _head(source: str, content: bytes, count: int) -> list[str]:
     """The first lines, with no copy of the rest."""
-    size = _GLANCE
-    while size < len(content) and content.count(b"\n", 0, size) < HEAD_ROWS:
-        longest = size - content.rfind(b"\n", 0, size)
-        limits.check_limit(source, longest, limits.MAX_LINE_BYTES, "bytes in a line")
-        size *= 2
-    return [line.decode() for line in content[:size].split(b"\n", HEAD_ROWS)[:HEAD_ROWS]]
+    lines: list[str] = []
+    start = 0
+    while len(lines) < count and start <= len(content):
+        end = content.find(b"\n", start) % (len(content) + 1)
+        limits.check_limit(source, end - start, limits.MAX_LINE_BYTES, "bytes in a line")
+        lines.append(content[start:end].decode())
+        start = end + 1
+    return lines
 
 
 def _share_of_values(rows: Sequence[Row]) -> float:
@@ -132,59 +144,71 @@ def _width(sample: Sequence[Row], layout: Layout, separator: str, lexicon: Lexic
     return max(usual, len(names)) if empty or anchored else len(names)
 
 
-def _is_plain(sample: Sequence[Row], place: int) -> bool:
-    cells = [row[place] for row in sample if place < len(row)]
-    return bool(_PLAIN_NUMBERS.fullmatch("\n".join(cells) + "\n"))
+def _forms(
+    sample: Sequence[Row], layout: Layout, width: int, numeric: bool, options: ReadOptions
+) -> list[str]:
+    """How each column is best read."""
+    forms = [TEXT] * width
+    for place, kind in layout.kinds.items():
+        cell = next((row[place] for row in sample if any(row[place : place + 1])), "")
+        if place < width and kind == "time":
+            forms[place] = stamp_form(cell, options.date_format)
+        elif place < width and numeric:
+            forms[place] = NUMBER
+    return forms
 
 
-def read_delimited(source: str, content: bytes, lexicon: Lexicon, decimal: str | None) -> Grid:
+def _survey(source: str, content: bytes, count: int, lexicon: Lexicon) -> _Survey | None:
+    """What the first `count` lines show. None if they are empty."""
+    lines = _head(source, content, count)
+    separator = _separator(lines)
+    if separator == " ":
+        content = re.sub(rb" +", b"\t", re.sub(rb"(?m)^ +| +(?=\r?$)", b"", content))
+        lines, separator = _head(source, content, count), "\t"
+    limits.check_shape(source, 1, max(line.count(separator) for line in lines))
+    rows = _rows(lines, separator)
+    if not any(map(any, rows)):
+        return None
+    layout = find_layout(rows, lexicon)
+    start = sum(len(line.encode()) + 1 for line in lines[: layout.start])
+    return _Survey(content, separator, rows, layout, start)
+
+
+def _is_evident(survey: _Survey, lexicon: Lexicon) -> bool:
+    """Whether the first line is a header that names several roles, with data right below it."""
+    names, start = survey.layout.names, survey.layout.start
+    return start == 1 and lexicon.hits(names or ()) >= 3 and all(map(any, survey.rows[:-1]))
+
+
+def read_delimited(source: str, content: bytes, lexicon: Lexicon, options: ReadOptions) -> Grid:
     """The grid in UTF-8 text."""
     if _MARKUP.match(content, 0, _GLANCE):
         raise ForestepError(f"{source}: this is a web page, XML or JSON, not a table.")
     if _LONE_RETURN.search(content, 0, _GLANCE):
         content = content.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    lines = _head(source, content)
-    separator = _separator(lines)
-    if separator == " ":
-        content = re.sub(rb" +", b"\t", re.sub(rb"(?m)^ +| +(?=\r?$)", b"", content))
-        lines, separator = _head(source, content), "\t"
-    limits.check_shape(source, 1, max(line.count(separator) for line in lines))
-    rows = _rows(lines, separator)
-    if not any(map(any, rows)):
+    survey = _survey(source, content, _SHORT_HEAD, lexicon)
+    if not (survey and _is_evident(survey, lexicon)):
+        survey = _survey(source, content, HEAD_ROWS, lexicon)
+    if not survey:
         raise no_rows(source)
-    layout = find_layout(rows, lexicon)
-    start = sum(len(line.encode()) + 1 for line in lines[: layout.start])
+    content, separator, rows, layout, start = survey
     sample = [row for row in rows[layout.start :] if any(row)]
-    if not sample:
-        raise no_rows(source)
-    sample = sample[:: max(1, len(sample) // _SAMPLE_ROWS)]
-    width = _width(sample, layout, separator, lexicon)
-    if len(content) > min(limits.MAX_ROWS, limits.MAX_CELLS // width):
-        limits.check_shape(source, content.count(b"\n"), width)
     end, footers = _end(content, start, separator, layout)
-    if end == start:
+    if not sample or end == start:
         raise no_rows(source)
     if end == len(content) and not content.endswith(b"\n"):
         _refuse_cut(source, content, start, separator)
 
-    marks = {decimal} if decimal else proven_marks(cell for row in sample for cell in row)
-    numeric: list[int] = []
-    if marks == {"."} or (not marks and separator in ",\t"):
-        numeric = [
-            p for p, kind in layout.kinds.items() if kind == "number" and _is_plain(sample, p)
-        ]
-    body = Body(source, content[:end], layout.start, separator, width)
-    frame, numbers = body.read(numeric)
-    grid = Grid(
-        source,
-        layout.names,
-        frame.get_columns(),
-        numbers,
-        labels=layout.labels,
-        separator=separator,
-        mark=marks.pop() if len(marks) == 1 else None,
-        as_written=lambda place: body.as_text[0].to_series(place),
+    sample = sample[:: max(1, len(sample) // _SAMPLE_ROWS)]
+    marks = set(options.decimal or proven_marks(cell for row in sample for cell in row))
+    mark = min(marks) if len(marks) == 1 else None
+    numeric = mark != separator if mark else not marks and separator in ",\t"
+    width = _width(sample, layout, separator, lexicon)
+    body = Body(source, content, start, end, layout.start + 1, separator, width)
+    columns, lines = body.read(
+        _forms(sample, layout, width, numeric, options), mark if numeric else None
     )
+    grid = Grid(source, layout.names, columns, lines, layout.labels, separator, mark, body.text)
     grid.note_skipped([rows[place] for place in layout.skipped], "above")
     grid.note_skipped(footers, "below")
     return grid

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from forestep.errors import ForestepError
 from forestep.tables.cells import shortened
 from forestep.tables.layout import Row
+from forestep.tables.times import WITH_OFFSETS
 
 
 def no_rows(source: str) -> ForestepError:
@@ -17,8 +18,14 @@ def no_rows(source: str) -> ForestepError:
     return ForestepError(f"{source}: there are no rows of data.")
 
 
+def _is_typed(cells: pl.Series) -> bool:
+    return not isinstance(cells.dtype, pl.String | pl.Struct)
+
+
 def _trimmed(place: int, cells: pl.Series) -> pl.Expr:
     cell = pl.nth(place)
+    if cells.dtype == WITH_OFFSETS:
+        return cell.struct.field("local")
     return cell.str.strip_chars().replace("", None) if cells.dtype == pl.String else cell
 
 
@@ -37,7 +44,7 @@ class Grid:
     mark: str | None = None
     """The decimal mark, if the first rows have shown it."""
     as_written: Callable[[int], pl.Series] | None = None
-    """The text of a column that was read as numbers."""
+    """The text of a column that was read as numbers or times."""
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -61,7 +68,7 @@ class Grid:
         comment = repeat = pl.lit(False)
         if self.separator and first.dtype == pl.String:
             comment = pl.first().str.starts_with("# ")
-            if self.names and all(cells.dtype == pl.String for cells in self.columns):
+            if self.names:
                 repeat = _trimmed(0, first) == self.names[0]
         rows = first.to_frame().select((suspect | comment | repeat).arg_true()).to_series()
         if rows.is_empty():
@@ -70,16 +77,16 @@ class Grid:
         cells = [_trimmed(place, column) for place, column in enumerate(self.columns)]
         filled = pl.sum_horizontal(cell.is_not_null() for cell in cells)
         idle = (filled == 0) | ((filled == 1) & comment)
-        if self.separator and self.names and set(frame.dtypes) == {pl.String}:
+        if self.separator and self.names:
             pairs = zip(cells, self.names, strict=False)
-            idle |= pl.all_horizontal(cell.fill_null("") == name for cell, name in pairs)
+            idle |= pl.all_horizontal(c.cast(pl.String).fill_null("") == name for c, name in pairs)
         return rows.filter(frame.select(idle).to_series()).to_numpy()
 
     def without_gaps(self) -> "Grid":
         """The grid without the rows that hold no data."""
         if not len(self.lines) or not self.columns:
             raise no_rows(self.source)
-        full = any(cells.dtype != pl.String and not cells.has_nulls() for cells in self.columns)
+        full = any(not cells.has_nulls() and _is_typed(cells) for cells in self.columns)
         if full or not len(idle := self._idle_rows()):
             return self
         if len(idle) == len(self.lines):

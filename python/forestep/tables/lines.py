@@ -3,14 +3,23 @@
 import csv
 import functools
 import io
-from collections.abc import Collection
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from forestep import _core
 from forestep.errors import ForestepError
+from forestep.tables import limits
+from forestep.tables.spellings import spelling_of
+from forestep.tables.times import with_offsets
 
+TEXT, NUMBER = "text", "number"
+_CORE_PATTERN = re.compile(r"(?:%[YmdHMSz]|%\.f|[-/.: T])+")
 PADDING = " \t\r\x00\x1a\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}"
 
 
@@ -24,62 +33,85 @@ def split(line: str, separator: str) -> list[str]:
     return [cell.strip(PADDING) for cell in cells]
 
 
+def stamp_form(cell: str, date_format: str | None) -> str:
+    """The pattern by which the core can read a column that begins with this stamp, or else TEXT."""
+    if re.fullmatch(r"\d\d?:\d\d(:\d\d(\.\d+)?)?", cell):
+        return "%H:%M" if len(cell) <= 5 else "%H:%M:%S%.f"
+    spelling = None if "%" in (date_format or "") else spelling_of(cell, date_format)
+    if not spelling or spelling.edits or len(spelling.patterns) > 1:
+        return TEXT
+    pattern = next(iter(spelling.patterns.values())) + ("%z" if spelling.zone else "")
+    return pattern if _CORE_PATTERN.fullmatch(pattern) else TEXT
+
+
+def _series(form: str, outputs: list[Any], blanks: bool) -> pl.Series:
+    if form == NUMBER:
+        return pl.Series(outputs[0], nan_to_null=blanks)
+    if form == TEXT:
+        cells: pl.Series = pl.Series(outputs).str.split("\n")[0].head(-1)
+        return cells.replace("", None) if blanks else cells
+    ticks = pl.Series(outputs[0])
+    ticks = ticks.replace(np.iinfo(np.int64).min, None) if blanks else ticks
+    stamps = ticks.cast(pl.Datetime("us") if "%Y" in form else pl.Duration("us"))
+    return with_offsets(stamps, pl.Series(outputs[1])) if outputs[1:] else stamps
+
+
+@dataclass
 class Body:
-    """The lines of data: those of `content` after the first `skip`."""
+    """The lines of data in a text. The core reads them, unless their quoting is loose."""
 
-    def __init__(self, source: str, content: bytes, skip: int, separator: str, width: int) -> None:
-        self.source = source
-        self.content = content
-        self.skip = skip
-        self.separator = separator
-        self.width = width
+    source: str
+    content: bytes
+    start: int
+    end: int
+    first_line: int
+    separator: str
+    width: int
 
-    def read(self, numeric: Collection[int]) -> tuple[pl.DataFrame, range | NDArray[np.int64]]:
-        """The cells, with the `numeric` columns as numbers if they all are, and each row's line."""
-        frame = self._by_polars(numeric) if numeric else None
-        return self.as_text if frame is None else (frame, self._lines(frame))
+    def read(
+        self, forms: Sequence[str], mark: str | None
+    ) -> tuple[list[pl.Series], range | NDArray[np.int64]]:
+        """Each column in its form, or as text where a cell does not fit; and each row's line.
+
+        With no decimal `mark` it is a point, unless a number fails to fit: that may be a comma.
+        """
+        columns = self._scan(dict(enumerate(forms)), mark or ".")
+        if columns is None:
+            frame, starts = self._by_csv
+            return frame.get_columns(), starts
+        misfits = [place for place in range(self.width) if place not in columns]
+        if not mark and any(forms[place] == NUMBER for place in misfits):
+            misfits += [place for place, form in enumerate(forms) if form == NUMBER]
+        if misfits:
+            columns |= self._scan(dict.fromkeys(misfits, TEXT)) or {}
+        lines = range(self.first_line, self.first_line + len(columns[0]))
+        return [columns[place] for place in range(self.width)], lines
+
+    def text(self, place: int) -> pl.Series:
+        """One column as it is written."""
+        columns = self._scan({place: TEXT})
+        return columns[place] if columns else self._by_csv[0].to_series(place)
+
+    def _scan(self, wanted: Mapping[int, str], mark: str = ".") -> dict[int, pl.Series] | None:
+        """Those of the wanted columns that fit their forms. None if some line is no row."""
+        forms = [wanted.get(place, "skip") for place in range(self.width)]
+        most = min(limits.MAX_ROWS, limits.MAX_CELLS // self.width)
+        span = self.content, self.start, self.end
+        rows, found = _core.tables.scan(*span, self.separator, mark, forms, most)
+        limits.check_shape(self.source, rows, self.width)
+        if found is None:
+            return None
+        return {p: _series(form, *found[p]) for p, form in wanted.items() if found[p][0]}
 
     @functools.cached_property
-    def as_text(self) -> tuple[pl.DataFrame, range | NDArray[np.int64]]:
-        """Every cell as it is written, and each row's line."""
-        frame = self._by_polars(())
-        return self._by_csv() if frame is None else (frame, self._lines(frame))
-
-    def _lines(self, frame: pl.DataFrame) -> range:
-        return range(self.skip + 1, self.skip + 1 + len(frame))
-
-    def _by_polars(self, numeric: Collection[int]) -> pl.DataFrame | None:
-        """None unless each line gives one sound row."""
-        content = self.content
-        quoted = b'"' in content
-        if quoted and f'{self.separator} "'.encode() in content:
-            return None
-        schema = {str(n): pl.Float64 if n in numeric else pl.String for n in range(self.width)}
-        try:
-            frame = pl.scan_csv(
-                content,
-                has_header=False,
-                skip_lines=self.skip,
-                separator=self.separator,
-                schema=schema,
-                missing_columns="insert",
-            ).collect()
-        except pl.exceptions.PolarsError:
-            return None
-        if quoted and self.skip + len(frame) != content.count(b"\n") + (content[-1:] != b"\n"):
-            return None
-        return frame
-
     def _by_csv(self) -> tuple[pl.DataFrame, NDArray[np.int64]]:
-        """Slower, but it takes loose quoting, and knows the line of each row and of each fault."""
-        text = self.content.split(b"\n", self.skip)[-1].decode()
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=self.separator, skipinitialspace=True
-        )
-        rows, starts = [], [self.skip + 1]
+        """Slower, but it takes line breaks in quotes, and knows the line of each fault."""
+        text = io.StringIO(self.content[self.start : self.end].decode(), newline="")
+        reader = csv.reader(text, delimiter=self.separator, skipinitialspace=True)
+        rows, starts = [], [self.first_line]
         try:
             for row in reader:
-                starts.append(self.skip + 1 + reader.line_num)
+                starts.append(self.first_line + reader.line_num)
                 if len(row) != self.width or starts[-1] > starts[-2] + 1:
                     row = self._fitted(row)
                 rows.append(row)

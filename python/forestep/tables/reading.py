@@ -47,7 +47,7 @@ def _grids(source: Source, words: Lexicon, options: ReadOptions) -> Iterator[Gri
             else:
                 with decoding(name):
                     text = to_utf8(name, content, options.encoding)
-                    yield read_delimited(name, text, words, options.decimal)
+                    yield read_delimited(name, text, words, options)
 
 
 def read_tables(

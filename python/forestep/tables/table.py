@@ -151,6 +151,8 @@ class Table:
         dtype = cells.dtype
         if isinstance(dtype, pl.Categorical | pl.Enum | pl.Null):
             return cells.cast(pl.String)
+        if isinstance(dtype, pl.Struct) and dtype == times.WITH_OFFSETS:
+            return cells.struct.field("local")
         if dtype.is_nested() or isinstance(dtype, pl.Object | pl.Binary):
             return pl.Series(
                 [None if cell is None else str(cell) for cell in cells], dtype=pl.String
@@ -199,11 +201,10 @@ class Table:
     def text(self, key: Key, required: bool = False) -> pl.Series:
         """A column as trimmed text, null where empty. 007 stays 007."""
         cells = self.cells(key)
-        if cells.dtype.is_float():
-            written = self._grid.as_written
-            cells = (
-                written(self.position(key)) if written else cells.cast(str).str.strip_suffix(".0")
-            )
+        if self._grid.as_written and cells.dtype != pl.String:
+            cells = self._grid.as_written(self.position(key))
+        elif cells.dtype.is_float():
+            cells = cells.cast(pl.String).str.strip_suffix(".0")
         elif cells.dtype == pl.Duration:
             cells = cells.dt.to_string("polars")
         cell = pl.first().cast(pl.String).str.strip_chars().str.strip_chars("\0").str.normalize()
@@ -263,7 +264,7 @@ class Table:
         cells = self.cells(key)
         with self.blaming(key):
             if cells.dtype in (pl.Date, pl.Datetime):
-                return times.from_typed(cells)
+                return times.from_typed(self._grid.columns[self.position(key)])
             written = cells.dtype == pl.String and kind_of((cells[0] or "").strip()) == "time"
             if not (written or self._dates.pattern) and self.kind(key) == "number":
                 return numeric_times.from_numbers(self.numbers(key))

@@ -16,6 +16,7 @@ from forestep.tables.spellings import Spelling, offset_minutes, spelling_of
 Times = NDArray[np.datetime64]
 
 UNIT = "datetime64[us]"
+WITH_OFFSETS = pl.Struct({"local": pl.Datetime("us"), "minutes": pl.Int16})
 _EARLIEST = np.datetime64("1000-01-01", "us")
 _MOST_SPELLINGS = 200
 _NOT_A_DATE = "is not a date. If it is one, give its pattern, as in --date-format '%d/%m/%Y'"
@@ -196,8 +197,16 @@ class TextReader:
         return stamps
 
 
+def with_offsets(local: pl.Series, minutes: pl.Series) -> pl.Series:
+    """A column of type `WITH_OFFSETS`: polars has none for stamps whose offsets vary."""
+    return pl.DataFrame({"local": local, "minutes": minutes}).to_struct()
+
+
 def from_typed(cells: pl.Series) -> Stamps:
-    """Stamps from a column of dates or date-times."""
+    """Stamps from a column of dates, date-times or date-times with offsets."""
+    if isinstance(cells.dtype, pl.Struct):
+        local, minutes = (part.to_numpy() for part in cells.struct.unnest())
+        return Stamps(local - minutes.astype("timedelta64[m]"), local, zoned=True)
     if getattr(cells.dtype, "time_zone", None):
         local = cells.dt.replace_time_zone(None).to_numpy().astype(UNIT)
         return Stamps(cells.to_numpy().astype(UNIT), local, zoned=True)

@@ -9,9 +9,10 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import IO
 
+from forestep import _core
 from forestep.errors import ForestepError
 from forestep.files import StrPath
 from forestep.tables import limits
@@ -87,12 +88,21 @@ def _members(source: str, content: bytes) -> Iterator[tuple[str, bytes]]:
                 yield f"{source}/{name}", member.read(files[name].file_size)
 
 
+def _piped(source: str, file: IO[bytes]) -> bytes:
+    content = file.read(_HELD_UNCOUNTED + 1)
+    limits.check_limit(source, len(content), _HELD_UNCOUNTED, "bytes from a pipe")
+    return content
+
+
 def unpack(path: StrPath) -> Iterator[tuple[str, bytes]]:
     """The name and the bytes of a file, or of each table in an archive."""
     source = os.fspath(path)
     try:
-        limits.check_limit(source, Path(source).stat().st_size, limits.MAX_BYTES, "bytes")
-        content = Path(source).read_bytes()
+        with open(source, "rb") as file:  # noqa: PTH123
+            size = os.fstat(file.fileno()).st_size
+            limits.check_limit(source, size, limits.MAX_BYTES, "bytes")
+            # A pipe has no size.
+            content = _core.tables.read_bytes(file, size) if size else _piped(source, file)
     except FileNotFoundError:
         raise ForestepError(f"{source}: no such file.") from None
     except (OSError, ValueError) as error:

@@ -2,9 +2,7 @@
 
 import glob
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
@@ -21,7 +19,6 @@ from forestep.trading.reading.rows import Rows, join
 from forestep.trading.reading.vocabulary import BAR_WORDS, PRICES
 
 _FIELDS = (*PRICES, "volume", "spread", "dividend", "split")
-_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -81,21 +78,9 @@ class _Collection:
         self.finished: dict[str, Bars] = {}
         self.notes = readers.notes
 
-    def add(self, items: Sequence[_Item], progress: Callable[[int, int], None] | None) -> None:
-        """Plugins run here, one at a time. Tables are read on threads: polars frees the GIL."""
-        tables = [left for item in items if (left := self._offer(item))]
-        with ExitStack() as stack:
-            results: Iterable[list[Rows]] = map(self._read, tables)
-            if len(tables) > 1:
-                pool = ThreadPoolExecutor(min(_THREADS, os.cpu_count() or 1))
-                stack.callback(pool.shutdown, cancel_futures=True)
-                results = pool.map(self._read, tables)
-            for done, (item, found) in enumerate(zip(tables, results, strict=True), 1):
-                if not found:
-                    self.notes.append(f"Left out {item.path}: it has no columns of prices.")
-                self.rows += found
-                if progress:
-                    progress(done, len(tables))
+    def add(self, item: _Item) -> None:
+        if left := self._offer(item):
+            self.rows += self._read(left)
 
     def _offer(self, item: _Item) -> _Item | None:
         """Let a plugin take a file. Returns what is left to read as a table."""
@@ -118,6 +103,7 @@ class _Collection:
         except NoBarsError:
             if not item.in_folder:
                 raise
+            self.notes.append(f"Left out {item.path}: it has no columns of prices.")
         if item.symbol and len({rows.symbol for rows in found} - {None}) > 1:
             raise ForestepError(f"{found[0].sources[0]}: it holds more symbols than {item.symbol}.")
         for rows in found:
@@ -186,7 +172,11 @@ def read_bars(
     if duplicates not in get_args(Duplicates):
         raise ForestepError(unknown("rule for duplicates", duplicates, get_args(Duplicates)))
     collection = _Collection(Readers(reader), ReadOptions(**options))
-    collection.add(list(_items(source, collection.readers)), progress)
+    items = list(_items(source, collection.readers))
+    for done, item in enumerate(items, 1):
+        collection.add(item)
+        if progress:
+            progress(done, len(items))
     found = collection.finished
     for symbol, parts in collection.by_symbol().items():
         if symbol in found:
