@@ -27,10 +27,10 @@ endif()
 if(FORESTEP_DISPATCH)
   include(CheckCXXSourceCompiles)
   check_cxx_source_compiles([[
-    __attribute__((target_clones("avx2", "default"))) int twice(int x) { return 2 * x; }
-    int main() { return twice(0); }
-  ]] FORESTEP_HAS_TARGET_CLONES)
-  if(FORESTEP_HAS_TARGET_CLONES)
+    __attribute__((target("avx2,fma"))) int twice(int x) { return 2 * x; }
+    int main() { return __builtin_cpu_supports("avx2") ? twice(0) : 0; }
+  ]] FORESTEP_CAN_DISPATCH)
+  if(FORESTEP_CAN_DISPATCH)
     target_compile_definitions(_core PRIVATE FORESTEP_DISPATCH)
   endif()
 endif()

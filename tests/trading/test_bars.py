@@ -10,8 +10,11 @@ def test_bars_cannot_change():
     prices = np.array([1.0, 2.0])
     time = np.array(["2024-01-01", "2024-01-02"], "M8[D]")
     bars = fs.Bars(time=time, open=prices, high=prices, low=prices, close=prices)
+    view = prices.view()
+    view.flags.writeable = False
+    through_view = fs.Bars(time=time, open=view, high=view, low=view, close=view)
     prices[0] = 9
-    assert bars.close[0] == 1
+    assert bars.close[0] == through_view.close[0] == 1
     with pytest.raises(ValueError, match="read-only"):
         bars.close[0] = 9
 

@@ -107,7 +107,7 @@ def _identify(values: tuple[Any, ...], parts: list[object], owners: list[NDArray
             parts += tuple, len(value)
             if not _identify(value, parts, owners):
                 return False
-        elif (owner := _frozen_owner(value)) is not None:
+        elif (owner := frozen_owner(value)) is not None:
             owners.append(owner)
             parts += core.address(value), value.shape, value.strides, value.dtype
         else:
@@ -115,7 +115,7 @@ def _identify(values: tuple[Any, ...], parts: list[object], owners: list[NDArray
     return True
 
 
-def _frozen_owner(value: object) -> NDArray[Any] | None:
+def frozen_owner(value: object) -> NDArray[Any] | None:
     """The array that holds the memory of `value`, where nothing on the way to it can write."""
     if type(value) is not np.ndarray or value.dtype.hasobject:
         return None

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from forestep.errors import ForestepError
+from forestep.indicators.cache import frozen_owner
 from forestep.trading.clock import stamp_text, utc_and_local
 from forestep.trading.timeframes import Groups
 
@@ -24,7 +25,7 @@ def _frozen(name: str, values: ArrayLike, dtype: np.dtype[Any]) -> NDArray[Any]:
         given = np.asarray(values)
         if dtype == TIME_UNIT and given.dtype.kind in "iufb" and given.size:
             raise ValueError("plain numbers have no unit")
-        array = given.astype(dtype, order="C", copy=given.flags.writeable)
+        array = given.astype(dtype, order="C", copy=frozen_owner(given) is None)
     except (TypeError, ValueError) as error:
         kind = "date-times" if dtype == TIME_UNIT else "numbers"
         raise ForestepError(f"Bars: {name} must hold {kind} ({error}).") from None

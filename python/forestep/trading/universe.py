@@ -136,14 +136,17 @@ class Universe(Mapping[str, Bars]):
                 f"The times of {clocks[True]} have a time zone and those of {clocks[False]} have "
                 "none, so their order is unknown. Read them all with a time zone (--timezone)."
             )
-        lengths = sorted(
-            (bars.interval, symbol) for symbol, bars in self._bars.items() if len(bars) > 20
-        )
-        if lengths and lengths[-1][0] >= 4 * lengths[0][0]:
-            (short, fine), (long, coarse) = lengths[0], lengths[-1]
+        judged = [bars for bars in self._bars.values() if len(bars) > 20]
+        if not judged or all(len(bars) == len(self.time) for bars in judged):
+            return
+        fine, coarse = (pick(judged, key=lambda bars: bars.interval) for pick in (min, max))
+        # One stray short step does not make a symbol's bars short.
+        usual = np.sort(np.diff(fine.time))[len(fine) // 4]
+        if coarse.interval >= 4 * usual:
             raise ForestepError(
-                f"{coarse} has bars of {long.item()} and {fine} of {short.item()}, so the long ones "
-                f"would be seen before they close. Resample {fine} first (--resample)."
+                f"{coarse.symbol} has bars of {coarse.interval.item()} and {fine.symbol} of "
+                f"{usual.item()}, so the long ones would be seen before they close. Resample "
+                f"{fine.symbol} first (--resample)."
             )
 
     def __repr__(self) -> str:
