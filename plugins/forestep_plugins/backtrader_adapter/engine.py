@@ -27,6 +27,31 @@ class _WarmUp(bt.Analyzer):  # type: ignore[misc]
         self.strategy._minperiods = list(map(max, self.strategy._minperiods, self.p.bars))
 
 
+class _PastOnly(bt.LineBuffer):  # type: ignore[misc]
+    def __getitem__(self, ago: int) -> Any:
+        if ago > 0:
+            raise fs.LookAheadError(
+                f"Look-ahead: in backtrader [{ago}] is a bar that has not happened yet, and "
+                f"[-{ago}] an earlier one. To run it regardless, use guard=False (--no-guard)."
+            )
+        return self.array[self.idx + ago]
+
+
+class _Guard(bt.Analyzer):  # type: ignore[misc]
+    """Stops a strategy that indexes a feed or an indicator forwards."""
+
+    def start(self) -> None:
+        lines = [
+            line for one in (*self.datas, *self.strategy.getindicators()) for line in one.lines
+        ]
+        clocks = {
+            id(feed.lines.datetime) for feed in self.datas
+        }  # Cerebro itself reads them ahead.
+        for line in lines:
+            if type(line) is bt.LineBuffer and id(line) not in clocks:
+                line.__class__ = _PastOnly
+
+
 def _cerebro(broker: LedgerBroker, market: fs.Market, first_step: int, **options: bool) -> Any:
     """A Cerebro with this broker, and the market's bars from `first_step` on."""
     universe = market.universe
@@ -63,6 +88,8 @@ def _run_theirs(session: fs.Session, wrapped: Wrapped, progress: Progress) -> fs
     times = (market.universe[feed._name].time for feed in cerebro.datas)
     warm_up = [int(np.searchsorted(time, market.time[0], side="right")) for time in times]
     cerebro.addanalyzer(_WarmUp, bars=warm_up)
+    if session.guarded:
+        cerebro.addanalyzer(_Guard)
     for strategy in cerebro.run():
         session.tracks += indicator_tracks(strategy, market.universe)
     if broker.p.coo or broker.p.coc:

@@ -29,6 +29,8 @@ class Session:
         self.tags: dict[int, str] = {}
         self.tracks = [tracked for _, tracked in decisions.tracks]
         self.notes: list[str] = []
+        self.guarded = False
+        """Whether look-ahead is to be refused, for an engine that can see some itself."""
         decisions.load(self.run, market.universe)
         self._on_bar = overrides(type(strategy), "on_bar")
         self._on_fill = overrides(type(strategy), "on_fill")
@@ -93,6 +95,7 @@ class Engine(Configurable):
             if inspect:
                 inspect(decisions)
             session = Session(strategy, market, decisions)
+            session.guarded = inspect is not None
             with blame_strategy(strategy):
                 records = self.trade(session, progress)
         finally:
