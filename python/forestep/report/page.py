@@ -2,7 +2,7 @@
 
 import html
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
@@ -36,18 +36,32 @@ def label(text: object) -> str:
     return html.escape(str(text), quote=False).replace("%{", "%&#123;")
 
 
-def extremes(values: ArrayLike, limit: int = 4_000) -> NDArray[np.intp]:
-    """About `limit` indices that draw like the whole line: both ends, and each stretch's extremes."""
-    line = np.asarray(values, dtype=float)
-    if len(line) <= limit:
-        return np.arange(len(line))
-    width = -(-2 * len(line) // limit)
+def stretch_extremes(line: NDArray[np.float64], width: int) -> NDArray[np.intp]:
+    """The indices of both ends, and of the lowest and highest of every `width` values."""
     stretches = np.pad(line, (0, -len(line) % width), mode="edge").reshape(-1, width)
     missing = np.isnan(stretches)
     starts = np.arange(len(stretches)) * width
     lows = starts + np.where(missing, np.inf, stretches).argmin(axis=1)
     highs = starts + np.where(missing, -np.inf, stretches).argmax(axis=1)
     return np.unique(np.concatenate([[0, len(line) - 1], lows, highs]).clip(max=len(line) - 1))
+
+
+def extremes(values: ArrayLike, limit: int = 4_000) -> NDArray[np.intp]:
+    """About `limit` indices that draw like the whole line: both ends, and each stretch's extremes."""
+    line = np.asarray(values, dtype=float)
+    if len(line) <= limit:
+        return np.arange(len(line))
+    return stretch_extremes(line, -(-2 * len(line) // limit))
+
+
+class View(NamedTuple):
+    """One of the charts that share a section."""
+
+    name: str
+    traces: Sequence[Mapping[str, Any]]
+    layout: Mapping[str, Any]
+    caption: str = ""
+    height: int = 340
 
 
 class Page:
@@ -73,20 +87,24 @@ class Page:
         *,
         caption: str = "",
         height: int = 340,
+        half: bool = False,
     ) -> None:
-        """A plotly chart from plain dicts and arrays. Users' text in them needs `label`."""
-        layout = {"template": {"layout": _LAYOUT}, "height": height, **(layout or {})}
-        # This encoder escapes <, > and /, so no value can close the script element around it.
-        figure = to_json_plotly({"data": traces, "layout": layout})
-        self._blocks.append(
-            {
-                "kind": "chart",
-                "title": title,
-                "caption": caption,
-                "figure": figure,
-                "height": height,
-            }
-        )
+        """A plotly chart from plain dicts and arrays. Users' text in them needs `label`.
+
+        Sections that are `half` as wide stand side by side where there is room.
+        """
+        self.views(title, [View(title, traces, layout or {}, caption, height)], half=half)
+
+    def views(self, title: str, views: Iterable[View], *, half: bool = False) -> None:
+        """Charts of which the reader chooses one by its name. Only that one is drawn."""
+
+        def figure(view: View) -> Any:
+            layout = {"template": {"layout": _LAYOUT}, "height": view.height, **view.layout}
+            # This encoder escapes <, > and /, so no value can close the script element around it.
+            return to_json_plotly({"data": view.traces, "layout": layout})
+
+        figures = [(view, figure(view)) for view in views]
+        self._blocks.append({"kind": "chart", "title": title, "views": figures, "half": half})
 
     def table(
         self,
@@ -96,10 +114,11 @@ class Page:
         *,
         caption: str = "",
         left: int = 1,
+        half: bool = False,
     ) -> None:
         """A table that scrolls when long, its first `left` columns flush left."""
         block = {"title": title, "caption": caption, "header": header, "rows": list(rows)}
-        self._blocks.append({"kind": "table", "left": left, **block})
+        self._blocks.append({"kind": "table", "left": left, "half": half, **block})
 
     def render(self) -> str:
         """The whole HTML document."""

@@ -4,6 +4,7 @@ import datetime
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
 
@@ -48,3 +49,10 @@ def utc_and_local(time: Any) -> tuple[Any, Any]:
         clock = getattr(time, "dt", time)
         return clock.tz_convert(None), clock.tz_localize(None)
     return time, None
+
+
+def stamp_texts(stamps: NDArray[np.datetime64]) -> list[str]:
+    """Many times, all written as finely as the finest of them needs."""
+    exact = (unit for unit in "Dms" if (stamps.astype(f"datetime64[{unit}]") == stamps).all())
+    texts = stamps.astype(f"datetime64[{next(exact, 'us')}]").astype(str).tolist()
+    return [text.replace("T", " ") for text in texts]

@@ -1,0 +1,163 @@
+"""A backtest's account over time: equity, drawdown and monthly returns."""
+
+import calendar
+from typing import Any
+
+import numpy as np
+
+from forestep.report.page import BLUE, GREEN, GREY, ORANGE, RED, Page, extremes
+from forestep.trading import Result, summary
+from forestep.trading.bars import Floats, Times
+from forestep.trading.clock import stamp_texts
+
+_POINTS = 2_000
+
+
+def local_time(result: Result) -> Times:
+    """The steps traded, on the data's own clock."""
+    return result.market.universe.local_time[result.market.first_step :]
+
+
+def drawdown(growth: Floats) -> Floats:
+    """The share by which a curve lies below its peak so far, as 0 or less."""
+    return growth / np.maximum.accumulate(growth) - 1
+
+
+def _line(time: Times, values: Floats, name: str, colour: str, **options: Any) -> dict[str, Any]:
+    kept = extremes(values, _POINTS)
+    line = {"color": colour, "width": 1.2 if colour == GREY else 1.6}
+    points = {"x": stamp_texts(time[kept]), "y": values[kept]}
+    return {**points, "name": name, "mode": "lines", "line": line, **options}
+
+
+def _band_caption(result: Result) -> str:
+    count, other = result.records.totals.ambiguous_bars, result.other_path
+    if other is None:
+        exact = not count and result.engine == "forestep"
+        return "No outcome depended on the unknown path inside a bar, so there is no band." * exact
+    ends = {
+        run.market.settings.path: summary.figure_text("final_equity", run.equity[-1])
+        for run in (result, other)
+    }
+    return (
+        f"The band is what the bars cannot tell. In {count:,} of them the order of the high and "
+        f"the low decided: the worse outcome each time ends at {ends['worse']}, the better at "
+        f"{ends['better']}."
+    )
+
+
+def add_curves(page: Page, result: Result) -> None:
+    """Equity beside buy-and-hold, the band between the two paths, and drawdown below."""
+    time, held, other = local_time(result), result.market.buy_and_hold(), result.other_path
+    below: dict[str, Any] = {"yaxis": "y2", "showlegend": False}
+    traces, lowest = [], result.equity.min()
+    if np.isfinite(held[-1]):
+        fall = drawdown(result.market.growth(held))
+        traces += [
+            _line(time, held, "Buy and hold", GREY, legendgroup="held", legendrank=1002),
+            _line(time, fall, "Buy and hold", GREY, legendgroup="held", **below),
+        ]
+    traces.append(_line(time, result.equity, "Strategy", BLUE, legendgroup="own"))
+    if other is not None:
+        name = f"On the {other.market.settings.path} path inside bars"
+        traces.append(
+            _line(
+                time,
+                other.equity,
+                name,
+                ORANGE,
+                fill="tonexty",
+                fillcolor=f"{ORANGE}33",
+                legendrank=1001,
+            )
+        )
+        lowest = min(lowest, other.equity.min())
+    traces.append(
+        _line(
+            time,
+            drawdown(result.growth),
+            "Strategy",
+            BLUE,
+            legendgroup="own",
+            fill="tozeroy",
+            fillcolor=f"{BLUE}22",
+            **below,
+        )
+    )
+    scales = [
+        {"label": scale.capitalize(), "method": "relayout", "args": [{"yaxis.type": scale}]}
+        for scale in ("linear", "log")
+    ]
+    switch = {"type": "buttons", "direction": "right", "x": 0.75, "y": 1, "yanchor": "bottom"}
+    layout = {
+        "showlegend": True,
+        "legend": {"traceorder": "normal"},
+        "hovermode": "x unified",
+        "hoversubplots": "axis",
+        "xaxis": {"type": "date", "anchor": "y2"},
+        "yaxis": {"domain": [0.3, 1], "hoverformat": ",.2f"},
+        "yaxis2": {"domain": [0, 0.25], "tickformat": ".3~%", "hoverformat": ".2%"},
+        "updatemenus": [{**switch, "buttons": scales}] if lowest > 0 else [],
+    }
+    page.chart("Equity and drawdown", traces, layout, caption=_band_caption(result), height=420)
+
+
+def period_returns(time: Times, growth: Floats, unit: str) -> tuple[Times, Floats]:
+    """Each month ("M") or year ("Y") and its return, which is NaN once the account is empty."""
+    periods = np.arange(time.min().astype(f"M8[{unit}]"), time.max().astype(f"M8[{unit}]") + 2)
+    # A local clock can run backwards for an hour.
+    edges = np.searchsorted(np.maximum.accumulate(time), periods.astype(time.dtype))
+    values = growth[np.maximum(edges - 1, 0)]
+    known = (np.diff(edges) > 0) & (values[:-1] > 0)
+    return periods[:-1], values[1:] / np.where(known, values[:-1], np.nan) - 1
+
+
+def _heatmap(columns: list[str], years: list[str], returns: Floats, axis: str) -> dict[str, Any]:
+    sizes = np.abs(returns[np.isfinite(returns)])
+    # One wild month must not leave all the others white.
+    reach = max(float(np.quantile(sizes, 0.95)) if len(sizes) else 0, 1e-4)
+    return {
+        "type": "heatmap",
+        "x": columns,
+        "y": years,
+        "z": np.nan_to_num(returns),
+        "text": [
+            [f"{value:z.1%}" if np.isfinite(value) else "" for value in row] for row in returns
+        ],
+        "texttemplate": "%{text}",
+        "textfont": {"size": 12, "color": "#1b2230"},
+        "hoverinfo": "skip",
+        "colorscale": [[0, f"{RED}99"], [0.5, "#ffffff99"], [1, f"{GREEN}99"]],
+        "zmin": -reach,
+        "zmax": reach,
+        "showscale": False,
+        "xgap": 2,
+        "ygap": 2,
+        "xaxis": axis,
+    }
+
+
+def add_monthly_returns(page: Page, result: Result) -> None:
+    """A row per year: its months, the whole year, and buy-and-hold's year."""
+    time, held = local_time(result), result.market.growth(result.market.buy_and_hold())
+    months, monthly = period_returns(time, result.growth, "M")
+    years, yearly = period_returns(time, result.growth, "Y")
+    grid = np.full(12 * len(years), np.nan)
+    grid[(months - years[0]).astype(int)] = monthly
+    names = [str(year) for year in years]
+    totals = np.column_stack([yearly, period_returns(time, held, "Y")[1]])
+    axis = {"type": "category", "side": "top", "showgrid": False, "fixedrange": True, "ticks": ""}
+    page.chart(
+        "Monthly returns",
+        [
+            _heatmap(list(calendar.month_abbr[1:]), names, grid.reshape(-1, 12), "x"),
+            _heatmap(["Year", "Buy and hold"], names, totals, "x2"),
+        ],
+        {
+            "xaxis": {**axis, "domain": [0, 0.8]},
+            "xaxis2": {**axis, "domain": [0.82, 1]},
+            "yaxis": {**axis, "side": "left", "autorange": "reversed", "dtick": 1},
+            "margin": {"b": 4},
+        },
+        height=40 + 26 * len(years),
+    )
