@@ -80,6 +80,7 @@ void bind_jobshop(py::module_ module) {
   module.attr("MAX_TIME") = kMaxTime;
   py::class_<Shop, std::shared_ptr<Shop>>(module, "Shop").def(py::init(&make_shop));
   module.def("parse_fjsplib", &read_fjsplib);
+  bind_jobshop_search(module);
   bind_dispatch(module.def_submodule("dispatch"));
 }
 

@@ -11,6 +11,7 @@ inline py::tuple to_python(jobshop::Plan&& plan) {
                         to_numpy(std::move(plan.end)));
 }
 
+void bind_jobshop_search(py::module_ module);
 void bind_dispatch(py::module_ module);
 
 }  // namespace forestep::bindings

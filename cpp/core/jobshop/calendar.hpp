@@ -48,6 +48,14 @@ class Calendar {
     }
   }
 
+  double open_time(Span span) const {
+    double open = span.end - span.start;
+    for (const Span* next = first_ending_after(span.start); next->start < span.end; ++next) {
+      open -= std::min(next->end, span.end) - std::max(next->start, span.start);
+    }
+    return open;
+  }
+
  private:
   const Span* first_ending_after(double time) const {
     time += tolerance(time);

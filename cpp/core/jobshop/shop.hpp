@@ -50,6 +50,12 @@ struct Shop {
     return first_operation[order_of[operation] + 1] == operation + 1;
   }
 
+  // A rush order that the objective does not hurry: it is then finished as soon as the objective
+  // allows.
+  bool hurries(int order) const {
+    return rush[order] && (objective == Objective::makespan || due[order] == kNever);
+  }
+
   // The option that runs `operation` on `machine`, or -1.
   int option(int operation, int machine) const {
     for (int at = first_option[operation]; at < first_option[operation + 1]; ++at) {
@@ -75,6 +81,15 @@ struct Shop {
     }
     if (setup > 0) free = calendars[machine].run(free, setup).end;
     return calendars[machine].run(std::max(free, arrival), duration);
+  }
+
+  // The latest time at which `work` can begin on a machine and still be done by `deadline`.
+  double latest_start(int machine, double deadline, double work) const {
+    return calendars.empty() ? deadline - work : calendars[machine].latest_start(deadline, work);
+  }
+
+  double open_time(int machine, Span span) const {
+    return calendars.empty() ? span.end - span.start : calendars[machine].open_time(span);
   }
 
   // What an order that ends at `end` adds to the weighted tardiness.

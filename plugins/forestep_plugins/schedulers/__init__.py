@@ -15,6 +15,18 @@ _RULES = {
 @hookimpl
 def forestep_plugins() -> list[Plugin]:
     return [
+        Plugin(
+            "scheduler",
+            "search",
+            f"{__name__}.optimisers:Search",
+            "Anytime local search on all cores. The default, and the best given a moment.",
+        ),
+        Plugin(
+            "scheduler",
+            "ga",
+            f"{__name__}.optimisers:Genetic",
+            "A genetic algorithm on the decoder.",
+        ),
         *(
             Plugin("scheduler", name, f"{__name__}.rules:{name.title()}", summary)
             for name, summary in _RULES.items()

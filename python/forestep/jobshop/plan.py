@@ -7,16 +7,28 @@ from forestep.jobshop.shop import Floats, Ints, Shop, frozen
 
 
 class Plan:
-    """Arrays by operation. `proven` says that no plan has a better `value`."""
+    """Arrays by operation.
+
+    No plan has a `value` below `bound`, where the scheduler knows one. `interrupted` says that
+    Ctrl-C ended the search early.
+    """
 
     def __init__(
-        self, shop: Shop, machine: ArrayLike, start: ArrayLike, end: ArrayLike, proven: bool = False
+        self,
+        shop: Shop,
+        machine: ArrayLike,
+        start: ArrayLike,
+        end: ArrayLike,
+        *,
+        bound: float | None = None,
+        interrupted: bool = False,
     ) -> None:
         self.shop = shop
         self.machine: Ints = frozen("machine", machine, np.int32, shop.operations)
         self.start: Floats = frozen("start", start, float, shop.operations)
         self.end: Floats = frozen("end", end, float, shop.operations)
-        self.proven = proven
+        self.bound = bound
+        self.interrupted = interrupted
 
     @property
     def completion(self) -> Floats:
@@ -43,6 +55,11 @@ class Plan:
     def value(self) -> float:
         """The shop's objective."""
         return self.makespan if self.shop.objective == "makespan" else self.tardiness
+
+    @property
+    def optimal(self) -> bool:
+        """Whether the plan is proven to be the best."""
+        return self.bound is not None and self.value <= self.bound * (1 + 1e-11) + 1e-9
 
     def __repr__(self) -> str:
         return f"<Plan of {self.shop.name}: {self.shop.objective} {self.value:.12g}>"

@@ -1,38 +1,22 @@
 """The base class of scheduler plugins, and the function that runs one."""
 
 import inspect
-import math
-from collections.abc import Callable
-from dataclasses import dataclass
+import time
+from dataclasses import replace
+
+import numpy as np
 
 from forestep import registry
-from forestep.errors import ForestepError, PluginError, blame
+from forestep.errors import PluginError, blame
 from forestep.jobshop.checker import require_valid
 from forestep.jobshop.plan import Plan
+from forestep.jobshop.run import Progress, Run
+from forestep.jobshop.running import Running
 from forestep.jobshop.shop import Shop
 from forestep.params import Configurable
 
-
-@dataclass(frozen=True)
-class Run:
-    """What one call of a scheduler may use."""
-
-    seconds: float | None = None
-    """The time limit; None leaves it to the scheduler."""
-    seed: int = 0
-    workers: int | None = None
-    """Threads; None is every core."""
-    start: Plan | None = None
-    """A valid plan to improve on, which a scheduler may ignore."""
-    progress: Callable[[float, float], None] | None = None
-
-    def __post_init__(self) -> None:
-        if self.seconds is not None and not 0 <= self.seconds < math.inf:
-            raise ForestepError(f"seconds must be 0 or more, not {self.seconds}.")
-        if not 0 <= self.seed < 2**63:
-            raise ForestepError(f"seed must be from 0 to 2**63 - 1, not {self.seed}.")
-        if self.workers is not None and not 1 <= self.workers <= 1024:
-            raise ForestepError(f"workers must be from 1 to 1024, not {self.workers}.")
+# Handing a plan back and checking it counts towards the time limit.
+_CHECK_SECONDS_PER_OPERATION = 6e-6
 
 
 class Scheduler(Configurable):
@@ -40,11 +24,54 @@ class Scheduler(Configurable):
 
     def plan(self, shop: Shop, run: Run) -> Plan:
         """Plan the whole shop, with every order known from the start."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} must define plan(shop, run)")
 
     def plan_online(self, shop: Shop, run: Run) -> Plan:
-        """Plan with each order unknown until its release."""
-        raise NotImplementedError
+        """Plan with each order unknown until its release.
+
+        By default `plan` replans at every release, on a shop of the released work that has not
+        started. The calls share `run.seconds`.
+        """
+        running, interrupted = Running(shop), False
+        releases = np.unique(shop.release).tolist()
+        deadline = None if run.seconds is None else time.monotonic() + run.seconds
+        for done, now in enumerate(releases):
+            known = (shop.release[shop.order_of] <= now) & ~running.started(now)
+            part = running.remaining(known, now)
+            seconds = 0.0 if interrupted else None
+            if deadline is not None and not interrupted:
+                seconds = max(deadline - time.monotonic(), 0) / (len(releases) - done)
+            previous = running.previous(known, None) if done else None
+            plan = _own(
+                self.plan(part, replace(run, seconds=seconds, previous=previous, progress=None)),
+                part,
+                self,
+            )
+            running.adopt(known, plan)
+            interrupted |= plan.interrupted
+            if run.progress:
+                run.progress(done + 1, len(releases))
+        return running.plan(interrupted)
+
+
+def _own(plan: object, shop: Shop, scheduler: Scheduler) -> Plan:
+    if not isinstance(plan, Plan) or plan.shop is not shop:
+        raise PluginError(
+            f"{type(scheduler).__name__} must return a Plan of the shop that it was given."
+        )
+    return plan
+
+
+def call(agent: str | Scheduler, shop: Shop, run: Run, online: bool = False) -> Plan:
+    """The unchecked plan of a scheduler or its name, with time left over to check it."""
+    began = time.monotonic()
+    scheduler: Scheduler = registry.create("scheduler", agent) if isinstance(agent, str) else agent
+    if run.seconds is not None:
+        spent = time.monotonic() - began + _CHECK_SECONDS_PER_OPERATION * shop.operations
+        run = replace(run, seconds=max(run.seconds - spent, run.seconds / 2))
+    method = scheduler.plan_online if online else scheduler.plan
+    with blame(type(scheduler).__name__, inspect.getfile(scheduler.plan)):
+        return _own(method(shop, run), shop, scheduler)
 
 
 def schedule(
@@ -55,15 +82,8 @@ def schedule(
     online: bool = False,
     seed: int = 0,
     workers: int | None = None,
-    progress: Callable[[float, float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Plan:
     """Plan a shop with a scheduler or its name. The plan has passed the checker."""
-    run = Run(seconds, seed, workers, None, progress)
-    scheduler = registry.create("scheduler", agent) if isinstance(agent, str) else agent
-    name = type(scheduler).__name__
-    method = scheduler.plan_online if online else scheduler.plan
-    with blame(name, inspect.getsourcefile(scheduler.plan)):
-        plan = method(shop, run)
-    if not isinstance(plan, Plan) or plan.shop is not shop:
-        raise PluginError(f"{name} must return a Plan of the shop that it was given.")
-    return require_valid(plan, f"The plan of {name}")
+    plan = call(agent, shop, Run(seconds, seed, workers, None, progress), online)
+    return require_valid(plan, "The scheduler's plan")

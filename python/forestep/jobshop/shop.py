@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, compress
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -177,6 +177,32 @@ class Shop:
         rows = slice(self.first_option[operation], self.first_option[operation + 1])
         machines, durations = self.option_machine[rows], self.option_duration[rows]
         return dict(zip(machines.tolist(), durations.tolist(), strict=True))
+
+    def changeover_table(self, machine: int) -> Floats:
+        """A machine's `[from, to]` changeover times, in a shop that has any."""
+        table: Floats = self.changeovers[machine if len(self.changeovers) > 1 else 0]
+        return table
+
+    def select(self, kept: NDArray[np.bool_], **changes: Any) -> "Shop":
+        """The shop of some operations alone. An order that keeps none is left out.
+
+        `changes` are as for `replace`, with arrays by order given for all of this shop's orders.
+        """
+        steps = np.bincount(self.order_of[kept], minlength=self.orders)
+        orders, options = steps > 0, np.diff(self.first_option)
+        fields = {**self.__getstate__(), **changes}
+        for name in ("release", "due", "weight", "rush"):
+            fields[name] = fields[name][orders]
+        for name in ("option_machine", "option_duration"):
+            fields[name] = fields[name][kept.repeat(options)]
+        fields |= {
+            "first_operation": np.append(0, steps[orders].cumsum()),
+            "first_option": np.append(0, options[kept].cumsum()),
+            "family": self.family[kept],
+            "order_names": list(compress(self.order_names, orders.tolist())),
+            "operation_names": list(compress(self.operation_names, kept.tolist())),
+        }
+        return Shop(**fields)
 
     def replace(self, **changes: Any) -> "Shop":
         """A copy with some of the constructor's arguments changed."""

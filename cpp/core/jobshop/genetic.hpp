@@ -1,0 +1,18 @@
+#pragma once
+
+#include "core/jobshop/budget.hpp"
+#include "core/jobshop/shop.hpp"
+
+namespace forestep::jobshop {
+
+struct GeneticSettings {
+  int population;
+  double crossover, mutation;
+  std::uint64_t seed;
+  int threads;
+};
+
+// A genetic algorithm on (sequence, options) pairs. The budget's iterations are generations.
+Plan evolve(const Shop& shop, const GeneticSettings& settings, const Budget& budget);
+
+}  // namespace forestep::jobshop

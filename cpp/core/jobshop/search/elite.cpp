@@ -1,0 +1,98 @@
+#include "core/jobshop/search/elite.hpp"
+
+#include <cstdio>
+#include <limits>
+
+#include "core/jobshop/parallel.hpp"
+#include "core/jobshop/search/knob.hpp"
+
+namespace forestep::jobshop {
+namespace {
+
+// Solutions from best to worst, with the distance between every two.
+class Elite {
+ public:
+  explicit Elite(const Shop& shop) : shop_(shop) {}
+
+  const Solution& operator[](int place) const { return members_[place]; }
+  int size() const { return static_cast<int>(members_.size()); }
+
+  void add(Solution solution) {
+    int place = 0;
+    while (place < size() && members_[place] < solution) ++place;
+    std::vector<int> row;
+    for (int other = 0; other < size(); ++other) {
+      row.push_back(distance(shop_, solution, members_[other]));
+      apart_[other].insert(apart_[other].begin() + place, row.back());
+    }
+    row.insert(row.begin() + place, 0);
+    apart_.insert(apart_.begin() + place, std::move(row));
+    members_.insert(members_.begin() + place, std::move(solution));
+  }
+
+  // Drops whoever is closest to a better solution, if that is within `room`, or else the worst.
+  void drop_one(double room) {
+    int dropped = size() - 1;
+    for (int place = size() - 1; place > 0; --place) {
+      const int nearest = *std::min_element(apart_[place].begin(), apart_[place].begin() + place);
+      if (nearest < room) room = nearest, dropped = place;
+    }
+    members_.erase(members_.begin() + dropped);
+    apart_.erase(apart_.begin() + dropped);
+    for (auto& row : apart_) row.erase(row.begin() + dropped);
+  }
+
+  double mean_distance() const {
+    double total = 0;
+    for (const auto& row : apart_) {
+      for (const int apart : row) total += apart;
+    }
+    return total / std::max(1, size() * (size() - 1));
+  }
+
+ private:
+  const Shop& shop_;
+  std::vector<Solution> members_;
+  std::vector<std::vector<int>> apart_;
+};
+
+}  // namespace
+
+Solution EliteSearch::run(const Shop& shop, const Budget& budget, Random& random) const {
+  Elite elite(shop);
+  std::vector<Solution> results(lanes);
+  double first_distance = 0;
+  for (int round = 0; round < rounds; ++round) {
+    const double begun = static_cast<double>(round) / rounds, until = (round + 1.0) / rounds;
+    if (round > 0 && (budget.expired() || elite[0].value <= bound + tolerance(1e3 * bound))) break;
+    const bool founding = round * lanes < size;
+    const std::uint64_t seed = random.next();
+    parallel_for(lanes, threads, [&](int lane, int) {
+      Random own(seed + lane);
+      const Budget part = budget.part(begun, until, lanes);
+      if (founding) {
+        const Solution founder =
+            found(round * lanes + lane, lane, part.part(0, KNOB(FOUND, 0.1)), own);
+        results[lane] = improve(founder, false, lane, part.part(KNOB(FOUND, 0.1), 1), own);
+      } else if (elite.size() == 1) {
+        results[lane] = improve(elite[0], false, lane, part, own);
+      } else {
+        const int from = std::min(own.below(elite.size()), own.below(elite.size()));
+        const int to = (from + 1 + own.below(elite.size() - 1)) % elite.size();
+        const double share = KNOB(SHARE, 0.5) * (0.5 + 0.5 * own.uniform());
+        results[lane] = improve(relink(elite[from], elite[to], share, own), true, lane, part, own);
+      }
+    });
+    for (Solution& result : results) elite.add(std::move(result));
+    if (founding) first_distance = elite.mean_distance();
+    // The room that members must keep shrinks to nothing, so the search narrows as it ends.
+    while (elite.size() > size) elite.drop_one(1 + KNOB(ROOM, 0.5) * first_distance * (1 - until));
+    if (KNOB(VERBOSE, 0) && round % (rounds / 10 + 1) == 0)
+      std::fprintf(stderr, "round %d/%d size %d best %g worst %g dist %g\n", round, rounds, size,
+                   elite[0].value, elite[elite.size() - 1].value, elite.mean_distance());
+    budget.report(until);
+  }
+  return elite[0];
+}
+
+}  // namespace forestep::jobshop

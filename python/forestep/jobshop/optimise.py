@@ -1,0 +1,85 @@
+"""The C++ optimisers, and the decoder on which plugins can build their own."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from forestep._core import jobshop as core
+from forestep.errors import ForestepError
+from forestep.jobshop.plan import Plan
+from forestep.jobshop.run import Previous, Run
+from forestep.jobshop.shop import Floats, Ints, Shop, frozen
+
+SEARCH_SECONDS = 1.0
+_NO_PREVIOUS = Previous(np.zeros(0, np.int32), np.zeros(0))
+
+
+def _indices(name: str, values: ArrayLike) -> Ints:
+    if isinstance(values, np.ndarray) and values.dtype == np.int32:
+        return np.ascontiguousarray(values)
+    return frozen(name, values, np.int32)
+
+
+def decode(shop: Shop, sequence: ArrayLike, machine: ArrayLike) -> Plan:
+    """The plan that books operations in turn, each into the first gap that it fits.
+
+    The n-th time that `sequence` names an order stands for that order's n-th operation. `machine`
+    has each operation's machine, in the shop's own numbering of operations.
+    """
+    arrays = core.decode(shop.core, _indices("sequence", sequence), _indices("machine", machine))
+    return Plan(shop, *arrays)
+
+
+def decode_values(
+    shop: Shop, sequences: ArrayLike, machines: ArrayLike, workers: int | None = None
+) -> Floats:
+    """The objective of `decode` for every row, computed on threads."""
+    rows = _indices("sequences", sequences), _indices("machines", machines)
+    return core.decode_values(shop.core, *rows, Run(workers=workers).threads)
+
+
+def search(shop: Shop, run: Run, iterations: int | None = None) -> Plan:
+    """The best plan that local search finds in `run.seconds`, or `iterations`, or else a second.
+
+    With `iterations`, a seed gives the same plan whatever the number of workers.
+    """
+    if iterations is not None and not 0 <= iterations <= 10**15:
+        raise ForestepError(f"iterations must be from 0 to 10**15, not {iterations}.")
+    default = SEARCH_SECONDS if iterations is None else math.inf
+    previous = run.previous or _NO_PREVIOUS
+    arrays, bound, interrupted = core.search(
+        shop.core,
+        previous.machine,
+        previous.start,
+        -1 if previous.change_cost is None else previous.change_cost,
+        default if run.seconds is None else run.seconds,
+        math.inf if iterations is None else iterations,
+        run.seed,
+        run.threads,
+        run.progress,
+    )
+    return Plan(shop, *arrays, bound=bound, interrupted=interrupted)
+
+
+def evolve(
+    shop: Shop, run: Run, generations: int, population: int, crossover: float, mutation: float
+) -> Plan:
+    """The best plan of a genetic algorithm on the decoder. `run.seconds` may end it sooner."""
+    if not (0 <= generations <= 10**9 and 2 <= population <= 10**6):
+        raise ForestepError("generations must be from 0 to 10**9, and population from 2 to 10**6.")
+    if not (0 <= crossover <= 1 and 0 <= mutation <= 1):
+        raise ForestepError("crossover and mutation are chances, from 0 to 1.")
+    seconds = math.inf if run.seconds is None else run.seconds
+    arrays, interrupted = core.evolve(
+        shop.core,
+        population,
+        crossover,
+        mutation,
+        seconds,
+        generations,
+        run.seed,
+        run.threads,
+        run.progress,
+    )
+    return Plan(shop, *arrays, interrupted=interrupted)
