@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "core/state/candle.hpp"
 #include "core/state/features.hpp"
 #include "core/state/sampler.hpp"
 #include "core/state/sum_tree.hpp"
@@ -91,11 +92,19 @@ Array<float> observe(const Array<float>& features, const Array<std::int64_t>& ro
   const std::int64_t size = history * matrix.columns;
   Array<float> states(std::vector<std::int64_t>{rows.size(), size + 1});
   float* out = states.mutable_data();
-  for (py::ssize_t i = 0; i < rows.size(); ++i, out += size + 1) {
-    gather(matrix, view(rows).subspan(i, 1), extent, out);
-    out[size] = sides.data()[i];
-  }
+  gather(matrix, view(rows), extent, out, 1);
+  for (py::ssize_t i = 0; i < rows.size(); ++i) out[i * (size + 1) + size] = sides.data()[i];
   return states;
+}
+
+Array<double> candle_rewards(const Array<double>& open, const Array<double>& close,
+                             const Array<std::int64_t>& decided, const Array<std::int8_t>& sides,
+                             std::int64_t distance, double right, double wrong, double flat) {
+  if (sides.size() != decided.size()) fail("Each decision needs one side.");
+  Array<double> rewards(decided.size());
+  CandleRule{distance, right, wrong, flat}.reward(view(open), view(close), view(decided),
+                                                  sides.data(), rewards.mutable_data());
+  return rewards;
 }
 
 void bind_features(py::module_& module) {
@@ -122,6 +131,7 @@ void bind_features(py::module_& module) {
     Sampler(seed, batch).draw(range, recent, {places.mutable_data(), view(places).size()});
     return places;
   });
+  module.def("candle_rewards", &candle_rewards);
   module.def("observe", &observe);
   module.def("transitions", &transitions);
 }

@@ -18,7 +18,7 @@ py::tuple step(Accounts& accounts, const Array<std::int64_t>& actions) {
   Array<std::int64_t> bars(count);
   Array<std::int8_t> sides(count);
   Array<double> equity(count);
-  accounts.step(view(actions), bars.mutable_data(), sides.mutable_data(), equity.mutable_data());
+  accounts.step(view(actions), {bars.mutable_data(), sides.mutable_data(), equity.mutable_data()});
   return py::make_tuple(bars, sides, equity);
 }
 

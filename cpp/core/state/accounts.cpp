@@ -1,8 +1,21 @@
 #include "core/state/accounts.hpp"
 
 #include "core/error.hpp"
+#include "core/state/stretches.hpp"
 
 namespace forestep::state {
+
+namespace {
+
+constexpr int kStretch = 64;
+
+template <class T>
+void prefetch(const T* object) {
+  for (std::size_t at = 0; at < sizeof(T); at += 64)
+    __builtin_prefetch(reinterpret_cast<const char*>(object) + at, /*for writing=*/1);
+}
+
+}  // namespace
 
 Accounts::Accounts(const trading::Market& market, std::int64_t count, trading::Sizing sizing,
                    double size)
@@ -29,27 +42,46 @@ void Accounts::reset(std::int64_t account, std::int64_t first_bar) {
   seats_[account].has_seen_a_bar = false;
 }
 
-void Accounts::step(std::span<const std::int64_t> actions, std::int64_t* bars, std::int8_t* sides,
-                    double* equity) {
+void Accounts::step(std::span<const std::int64_t> actions, Readings out) {
   for (const std::int64_t action : actions) {
     if (action < 0 || action >= kActions)
       fail("An action is 0 (buy), 1 (sell) or 2 (flat), not ", action, ".");
   }
-  const std::int64_t* action = actions.data();
-  for (auto& [broker, has_seen_a_bar] : seats_) {
+  in_stretches(size(), kStretch, 512, [&](std::int64_t first, std::int64_t stop) {
+    step_stretch(actions, first, stop, out);
+  });
+}
+
+void Accounts::step_stretch(std::span<const std::int64_t> actions, std::int64_t first,
+                            std::int64_t stop, Readings out) {
+  // Accounts that hold the same and do the same go in a row, so that branches are predictable.
+  std::int64_t groups[kActions * 3][kStretch];
+  int sizes[kActions * 3] = {};
+  for (std::int64_t account = first; account < stop; ++account) {
+    const trading::Broker& broker = seats_[account].broker;
     const trading::Book& book = broker.books().front();
-    if (has_seen_a_bar) rules_[*action].decide(broker, book);
-    ++action;
-    broker.step();
-    has_seen_a_bar = true;
-    // Nothing reads these records, which would grow with the episode.
-    trading::Ledger& ledger = broker.ledger();
-    ledger.fills.clear();
-    ledger.trades.clear();
-    ledger.refusals.clear();
-    *bars++ = book.bar;
-    *sides++ = static_cast<std::int8_t>(trading::sign(book.position.qty));
-    *equity++ = ledger.account.equity();
+    prefetch(&broker);
+    prefetch(&book);
+    if (book.orders.capacity()) prefetch(book.orders.data());
+    const std::int64_t group = actions[account] * 3 + trading::sign(book.position.qty) + 1;
+    groups[group][sizes[group]++] = account;
+  }
+  for (int group = 0; group < kActions * 3; ++group) {
+    for (const std::int64_t account : std::span(groups[group], sizes[group])) {
+      auto& [broker, has_seen_a_bar] = seats_[account];
+      const trading::Book& book = broker.books().front();
+      if (has_seen_a_bar) rules_[actions[account]].decide(broker, book);
+      broker.step();
+      has_seen_a_bar = true;
+      // Nothing reads these records, which would grow with the episode.
+      trading::Ledger& ledger = broker.ledger();
+      ledger.fills.clear();
+      ledger.trades.clear();
+      ledger.refusals.clear();
+      out.bars[account] = book.bar;
+      out.sides[account] = static_cast<std::int8_t>(trading::sign(book.position.qty));
+      out.equity[account] = ledger.account.equity();
+    }
   }
 }
 

@@ -15,6 +15,12 @@ class Accounts {
  public:
   static constexpr int kActions = 3;  // buy, sell, flat
 
+  struct Readings {
+    std::int64_t* bars;
+    std::int8_t* sides;
+    double* equity;
+  };
+
   Accounts(const trading::Market& market, std::int64_t count, trading::Sizing sizing, double size);
   Accounts(const Accounts&) = delete;
 
@@ -22,14 +28,16 @@ class Accounts {
   // A fresh account. Its next step ignores the action, and ends at the close of `first_bar`.
   void reset(std::int64_t account, std::int64_t first_bar);
   // Takes an action for each account, and writes where each stands once its next bar has closed.
-  void step(std::span<const std::int64_t> actions, std::int64_t* bars, std::int8_t* sides,
-            double* equity);
+  void step(std::span<const std::int64_t> actions, Readings out);
 
  private:
   struct Seat {
     trading::Broker broker;
     bool has_seen_a_bar = false;
   };
+
+  void step_stretch(std::span<const std::int64_t> actions, std::int64_t first, std::int64_t stop,
+                    Readings out);
 
   std::vector<std::uint8_t> always_;
   std::array<trading::Rules, kActions> rules_;

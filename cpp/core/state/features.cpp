@@ -3,12 +3,14 @@
 #include <chrono>
 
 #include "core/dispatch.hpp"
+#include "core/state/stretches.hpp"
 
 namespace forestep::state {
 namespace {
 
 constexpr std::int64_t kHour = 3'600'000'000;
 constexpr std::int64_t kDay = 24 * kHour;
+constexpr std::int64_t kStretch = 65'536, kRowsPerThread = 2 * kStretch;
 
 // Remembers the last date, because most bars share theirs with the bar before.
 struct Calendar {
@@ -35,23 +37,28 @@ FORESTEP_KERNEL void scale_block(float* __restrict values, std::size_t count, co
   }
 }
 
-FORESTEP_KERNEL void add_rows(const float* __restrict values, std::int64_t rows,
-                              std::int64_t columns, const float* __restrict origin,
-                              double* __restrict sums, double* __restrict squares) {
-  for (std::int64_t row = 0; row < rows; ++row, values += columns) {
-    for (std::int64_t column = 0; column < columns; ++column) {
-      const double offset = double{values[column]} - origin[column];
-      sums[column] += offset;
-      squares[column] += offset * offset;
-    }
+FORESTEP_KERNEL void add_block(const float* values, std::size_t count, const float* origin,
+                               double* __restrict sums, double* __restrict squares) {
+  for (std::size_t i = 0; i < count; ++i) {
+    const double offset = double{values[i]} - origin[i];
+    sums[i] += offset;
+    squares[i] += offset * offset;
   }
 }
 
-}  // namespace
+// A row repeated, so that a block of rows is one long loop whatever the number of columns.
+template <class T>
+std::vector<float> tiled(std::span<const T> row) {
+  std::vector<float> block;
+  while (block.size() < 256) block.insert(block.end(), row.begin(), row.end());
+  return block;
+}
 
-void assemble(const Candles& candles, std::span<const double* const> indicators, float* out) {
+void assemble_rows(const Candles& candles, std::span<const double* const> indicators,
+                   std::int64_t first, std::int64_t stop, float* out) {
   Calendar calendar;
-  for (std::int64_t bar = 0; bar < candles.count; ++bar) {
+  out += first * (kCandleFeatures + std::ssize(indicators));
+  for (std::int64_t bar = first; bar < stop; ++bar) {
     const std::int64_t stamp = candles.microseconds[bar];
     const bool before_epoch = stamp % kDay < 0;
     calendar.turn_to(stamp / kDay - before_epoch);
@@ -67,36 +74,58 @@ void assemble(const Candles& candles, std::span<const double* const> indicators,
   }
 }
 
-Moments moments(Matrix<float> matrix) {
-  std::vector<double> sums(matrix.columns), squares(matrix.columns);
-  // Offsets from a real row keep the sums small, and a constant column's exactly 0.
-  const float* origin = nullptr;
-  double count = 0;
-  for_each_complete_run(matrix, [&](std::int64_t first, std::int64_t stop) {
-    if (!origin) origin = matrix.row(first);
-    add_rows(matrix.row(first), stop - first, matrix.columns, origin, sums.data(), squares.data());
-    count += static_cast<double>(stop - first);
+}  // namespace
+
+void assemble(const Candles& candles, std::span<const double* const> indicators, float* out) {
+  in_stretches(candles.count, kStretch, kRowsPerThread, [&](std::int64_t first, std::int64_t stop) {
+    assemble_rows(candles, indicators, first, stop, out);
   });
-  Moments found;
-  for (std::int64_t column = 0; column < matrix.columns; ++column) {
-    const double offset = sums[column] / count;
-    found.mean.push_back(origin ? origin[column] + offset : NAN);
-    found.deviation.push_back(std::sqrt(std::max(squares[column] / count - offset * offset, 0.0)));
+}
+
+Moments moments(Matrix<float> matrix) {
+  const auto columns = static_cast<std::size_t>(matrix.columns);
+  // Offsets from a real row keep the sums small, and a constant column's exactly 0.
+  std::vector<float> origin;
+  std::vector<double> sums, squares;
+  double count = 0;
+  // A few rows at a time, so that they are still in the cache once they have been checked.
+  constexpr std::int64_t kRows = 512;
+  for (std::int64_t row = 0; row < matrix.rows; row += kRows) {
+    const Matrix<float> part{matrix.row(row), std::min(kRows, matrix.rows - row), matrix.columns};
+    for_each_complete_run(part, [&](std::int64_t first, std::int64_t stop) {
+      if (origin.empty()) {
+        origin = tiled(std::span(part.row(first), columns));
+        sums = squares = std::vector<double>(origin.size());
+      }
+      const std::span run(part.row(first), part.row(stop));
+      for (std::size_t at = 0; at < run.size(); at += origin.size())
+        add_block(&run[at], std::min(origin.size(), run.size() - at), origin.data(), sums.data(),
+                  squares.data());
+      count += static_cast<double>(stop - first);
+    });
+  }
+  Moments found{std::vector<double>(columns, NAN), std::vector<double>(columns, NAN)};
+  for (std::size_t column = 0; count > 0 && column < columns; ++column) {
+    double mean = 0, square = 0;
+    for (std::size_t at = column; at < origin.size(); at += columns) {
+      mean += sums[at] / count;
+      square += squares[at] / count;
+    }
+    found.mean[column] = origin[column] + mean;
+    found.deviation[column] = std::sqrt(std::max(square - mean * mean, 0.0));
   }
   return found;
 }
 
 void standardise(std::span<float> values, std::span<const double> mean,
                  std::span<const double> gain, float limit) {
-  // Repeating the constants over many rows gives one long loop, whatever the number of columns.
-  std::vector<float> means, gains;
-  while (means.size() < std::min<std::size_t>(values.size(), 512)) {
-    means.insert(means.end(), mean.begin(), mean.end());
-    gains.insert(gains.end(), gain.begin(), gain.end());
-  }
-  for (std::size_t first = 0; first < values.size(); first += means.size())
-    scale_block(&values[first], std::min(means.size(), values.size() - first), means.data(),
-                gains.data(), limit);
+  const std::vector<float> means = tiled(mean), gains = tiled(gain);
+  const std::int64_t rows = std::ssize(values) / std::ssize(mean);
+  in_stretches(rows, kStretch, kRowsPerThread, [&](std::size_t first, std::size_t stop) {
+    const std::size_t end = stop * mean.size();
+    for (std::size_t at = first * mean.size(); at < end; at += means.size())
+      scale_block(&values[at], std::min(means.size(), end - at), means.data(), gains.data(), limit);
+  });
 }
 
 }  // namespace forestep::state

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -66,22 +67,36 @@ std::vector<std::int64_t> complete_windows(Matrix<T> matrix, Extent extent,
   std::vector<std::int64_t> found;
   found.reserve(matrix.rows);
   for_each_complete_run(matrix, [&](std::int64_t first, std::int64_t stop) {
-    for (std::int64_t last = first; last < stop; ++last) {
-      if (!breaks.empty() && breaks[last]) first = last;
-      if (last - first + 1 >= extent.length()) found.push_back(last - extent.after);
+    for (std::int64_t end = first + 1; first < stop; first = end++) {
+      if (breaks.empty()) end = stop;
+      while (end < stop && !breaks[end]) ++end;
+      const std::size_t held = found.size();
+      found.resize(held + std::max<std::int64_t>(end - first + 1 - extent.length(), 0));
+      std::iota(found.begin() + held, found.end(), first + extent.before - 1);
     }
   });
   return found;
 }
 
-// Copies the window of each of `rows` into `out`, one after another.
+// Copies the window of each of `rows` into `out`, leaving `gap` values free after each.
 template <class T>
-void gather(Matrix<T> matrix, std::span<const std::int64_t> rows, Extent extent, T* out) {
-  const std::int64_t size = extent.length() * matrix.columns;
+void gather(Matrix<T> matrix, std::span<const std::int64_t> rows, Extent extent, T* out,
+            std::int64_t gap = 0) {
   for (const std::int64_t row : rows) {
     if (row < extent.before - 1 || row >= matrix.rows - extent.after)
       fail("The window at row ", row, " reaches outside the ", matrix.rows, " rows.");
-    out = std::copy_n(matrix.row(row + 1 - extent.before), size, out);
+  }
+  // Windows lie far apart, so the processor cannot guess the next ones. It does follow a long one.
+  constexpr std::size_t kAhead = 2;
+  constexpr std::int64_t kLine = 64 / sizeof(T), kMostLines = 16;
+  const std::int64_t size = extent.length() * matrix.columns;
+  const auto window = [&](std::size_t i) { return matrix.row(rows[i] + 1 - extent.before); };
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (i + kAhead < rows.size()) {
+      for (std::int64_t at = 0; at < std::min(size, kMostLines * kLine); at += kLine)
+        __builtin_prefetch(window(i + kAhead) + at);
+    }
+    out = std::copy_n(window(i), size, out) + gap;
   }
 }
 

@@ -1,13 +1,13 @@
 """The DQN trader as a strategy: its parameters, and trading with a trained model."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from forestep import Bars, Context, ForestepError, registry
 from forestep.checkpoint import unnest
 from forestep.errors import require_extra
 from forestep.params import parameters, parse_assignments
-from forestep.trading.accounts import sides_held, sizing_of
+from forestep.trading.accounts import judge, sizing_of
 from forestep.trading.learner import Fit, Learner, Task
 from forestep.trading.result import Result
 from forestep.trading.rewards import BUY, FLAT, SELL, CandleBody, Reward
@@ -26,8 +26,8 @@ class DqnTrader(Learner):
     """
 
     kind = "dqn-trader"
-    bar_by_bar: ClassVar[bool] = False
-    """Set on an instance, it rebuilds each state from the bars seen so far, as live trading must."""
+    bar_by_bar = False
+    """When set, it rebuilds each state from the bars seen so far, as live trading must."""
 
     history: int = 20
     features: tuple[str, ...] = ()
@@ -49,6 +49,8 @@ class DqnTrader(Learner):
     learning_rate: float = 1e-3
     sync_every: int = 20
     tau: float = 1.0
+    keep: Literal["best", "last"] = "best"
+    caution: float = 2.0
     weight: float = 1.0
     qty: float | None = None
 
@@ -159,6 +161,5 @@ class DqnTrader(Learner):
             (ctx.buy if action == BUY else ctx.sell)(**self._size)
 
     def metrics(self, result: Result) -> Mapping[str, float]:
-        (bars,) = result.market.universe.values()
-        scores = self.candle().score(bars, sides_held(result), result.market.first_step)
-        return {name: scores[name] for name in ("hit_rate", "candle_reward")}
+        judgement = judge(result, self.candle())
+        return {"hit_rate": judgement.hit_rate, "candle_reward": judgement.candle_reward}

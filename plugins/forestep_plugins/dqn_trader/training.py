@@ -18,7 +18,7 @@ from forestep.trading.accounts import all_rewards
 from forestep.trading.learner import Fit, Task
 from forestep.trading.market import Market
 from forestep.trading.rewards import FLAT, Reward
-from forestep.trading.state import WARM_UP, Experience, Rows, States
+from forestep.trading.state import WARM_UP, Experience, Rows, Singles, States
 from forestep_plugins.dqn_trader.policy import Policy
 
 if TYPE_CHECKING:
@@ -101,8 +101,14 @@ def _rows(states: States, reward: Reward, start: int, end: int, part: str) -> Ro
     return rows
 
 
-def _validator(dqn: DQN, states: States, rows: Rows, rewards: np.ndarray) -> Callable[[], float]:
-    """The mean reward per bar of the greedy policy, which starts flat."""
+def _validator(
+    dqn: DQN, states: States, rows: Rows, rewards: Singles, caution: float
+) -> Callable[[], float]:
+    """The mean reward per bar of the greedy policy, which starts flat.
+
+    Where the reward is the account's, `caution` standard errors are taken off. Staying flat has
+    none, so a profit that could well be luck does not beat it.
+    """
     places = np.arange(len(rows))
 
     def validate() -> float:
@@ -113,7 +119,8 @@ def _validator(dqn: DQN, states: States, rows: Rows, rewards: np.ndarray) -> Cal
         actions = [FLAT]
         for choices in table.tolist():
             actions.append(choices[actions[-1]])
-        return float(rewards[places, actions[:-1], actions[1:]].mean())
+        earned = rewards[places, actions[:-1], actions[1:]]
+        return float(earned.mean() - caution * earned.std() / len(earned) ** 0.5)
 
     return validate
 
@@ -125,6 +132,8 @@ def fit(trader: "DqnTrader", task: Task) -> Fit:
             f"Expected 0 to {_MOST_UPDATES:,} updates on batches of 1 to {_LARGEST_BATCH:,}, "
             f"not {trader.updates:,} on {trader.batch:,}."
         )
+    if not 0 <= trader.caution < np.inf:
+        raise ForestepError(f"caution must be 0 or more standard errors, not {trader.caution}.")
     bars, reward, sizing = task.bars, trader.reward_plugin(), trader.sizing()
     resumed = trader.checkpoint if trader.has_model else None
     states = (
@@ -142,7 +151,7 @@ def fit(trader: "DqnTrader", task: Task) -> Fit:
 
     with threads(1):
         dqn = build(trader, states.size, reward, task)
-        validate = _validator(dqn, states, validation_rows, validation_rewards)
+        validate = _validator(dqn, states, validation_rows, validation_rewards, trader.caution)
         earlier = None
         if resumed:
             with resumed.reading():
@@ -159,6 +168,8 @@ def fit(trader: "DqnTrader", task: Task) -> Fit:
             trader.updates,
             validate=validate,
             every=min(max(-(-trader.updates // _VALIDATIONS), 1), 1_000),
+            # The policy changes fastest around the first syncs, when the future term sets in.
+            also_at=() if done else (trader.sync_every, 2 * trader.sync_every),
             score_start=True,
             restore_best=False,
             progress=task.progress,
@@ -166,11 +177,14 @@ def fit(trader: "DqnTrader", task: Task) -> Fit:
 
     best, score = history.best_weights, history.best_score
     note = f"Kept the weights of update {done + history.best_update:,}, which validated best."
-    if earlier and earlier_score >= score:
+    if trader.keep == "last":
+        best, score = weights_of(dqn.network), history.curve[-1]["score"]
+        note = "Kept the last weights, as asked."
+    elif earlier and earlier_score >= score:
         best, score = earlier, earlier_score
         note = "Kept the earlier model's weights: no later ones validated better."
     elif not done + history.best_update:
-        note = "Nothing that it learned beat staying flat on the validation bars, so it stays flat."
+        note = "Nothing that it learned clearly beat staying flat in validation, so it stays flat."
     checkpoint = Checkpoint(
         trader.kind,
         nest(best=best, last=dqn.state()),

@@ -39,6 +39,18 @@ def transitions(
 def observe(features: _Singles, rows: _Rows, history: int, sides: _Sides, /) -> _Singles:
     """The flat window of each of `rows`, followed by its side."""
 
+def candle_rewards(
+    open: _Doubles,
+    close: _Doubles,
+    decided: _Rows,
+    sides: _Sides,
+    distance: int,
+    right: float,
+    wrong: float,
+    flat: float,
+    /,
+) -> _Doubles: ...
+
 class Accounts:
     def __init__(self, market: Market, count: int, sizing: int, size: float, /) -> None: ...
     def reset(self, accounts: _Rows, first_bars: _Rows, /) -> None:

@@ -1,7 +1,7 @@
 """The one training loop: update, validate now and then, keep the best."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from torch import nn
@@ -29,6 +29,7 @@ def train(
     *,
     validate: Callable[[], float] | None = None,
     every: int = 100,
+    also_at: Collection[int] = (),
     score_start: bool = False,
     patience: int | None = None,
     restore_best: bool = True,
@@ -36,9 +37,10 @@ def train(
 ) -> History:
     """Call `update(done)`, which returns its loss, `updates` times.
 
-    `validate` scores `network` every `every` updates and after the last; higher is better, and
-    the earliest wins a tie. Without it the last weights count as the best. With `score_start` the
-    starting weights compete too. Training stops after `patience` scores without a new best.
+    `validate` scores `network` every `every` updates, after those in `also_at` and after the last.
+    Higher is better, and the earliest wins a tie. Without it the last weights count as the best.
+    With `score_start` the starting weights compete too. Training stops after `patience` intervals
+    without a new best.
     The network is left in evaluation mode, with its best weights unless `restore_best` is off.
     """
     if updates < 0 or every < 1:
@@ -58,19 +60,20 @@ def train(
 
     if score_start or not updates:
         review(0, math.nan)
-    for first in range(0, updates, every):
-        last = min(first + every, updates)
-        network.train()
-        total = 0.0
-        for done in range(first, last):
-            total += update(done)
-            if not math.isfinite(total):
-                raise DivergedError(f"The loss became {total} at update {done + 1}.")
-            if progress:
-                progress(done + 1, updates)
-        review(last, total / (last - first))
-        if patience is not None and last - history.best_update >= patience * every:
-            break
+    total, count = 0.0, 0
+    for done in range(1, updates + 1):
+        if not count:
+            network.train()
+        total, count = total + update(done - 1), count + 1
+        if not math.isfinite(total):
+            raise DivergedError(f"The loss became {total} at update {done}.")
+        if progress:
+            progress(done, updates)
+        if done % every == 0 or done == updates or done in also_at:
+            review(done, total / count)
+            total, count = 0.0, 0
+            if patience is not None and done - history.best_update >= patience * every:
+                break
     if restore_best:
         load_weights(network, history.best_weights)
     return history

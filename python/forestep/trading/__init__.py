@@ -5,6 +5,7 @@ from forestep.trading.bars import Bars
 from forestep.trading.context import Context, Fill, Order
 from forestep.trading.engine import Engine, Session
 from forestep.trading.external import ExternalBroker, Ticket
+from forestep.trading.learner import Fit, Learner, Task
 from forestep.trading.market import Market
 from forestep.trading.reading import Reader, read_bars
 from forestep.trading.records import Records
@@ -14,6 +15,7 @@ from forestep.trading.rules import Rules, percent, points
 from forestep.trading.sample import sample_bars
 from forestep.trading.settings import Settings
 from forestep.trading.strategy import Strategy, Track, Tracked
+from forestep.trading.training import Training, train
 from forestep.trading.universe import Universe
 
 __all__ = [
@@ -22,6 +24,8 @@ __all__ = [
     "Engine",
     "ExternalBroker",
     "Fill",
+    "Fit",
+    "Learner",
     "LookAheadError",
     "Market",
     "Order",
@@ -32,9 +36,11 @@ __all__ = [
     "Session",
     "Settings",
     "Strategy",
+    "Task",
     "Ticket",
     "Track",
     "Tracked",
+    "Training",
     "Universe",
     "UnrepeatableError",
     "backtest",
@@ -42,4 +48,5 @@ __all__ = [
     "points",
     "read_bars",
     "sample_bars",
+    "train",
 ]

@@ -10,12 +10,13 @@ from forestep.errors import ForestepError
 from forestep.trading.bars import Bars
 from forestep.trading.market import Market
 from forestep.trading.result import Result
-from forestep.trading.rewards import SIDES, Reward, Sides, Steps
+from forestep.trading.rewards import SIDES, CandleBody, Judgement, Reward, Steps
 from forestep.trading.rules import Rules
-from forestep.trading.state import Rows
+from forestep.trading.state import Rows, Singles
 from forestep.trading.strategy import Strategy
 
-_ACCOUNTS_AT_ONCE = 1_024
+# Both keep the work in the processor's cache.
+_DECISIONS_AT_ONCE, _BARS_AT_ONCE = 8_192, 128
 
 
 def sizing_of(weight: float, qty: float | None) -> dict[str, float]:
@@ -50,29 +51,42 @@ class FixedSides(Strategy):
         )
 
 
-def sides_held(result: Result) -> Sides:
-    """The side that a run on one symbol held at the close of each bar, warm-up included."""
-    return np.pad(np.sign(result.position()).astype(np.int8), (result.market.first_step, 0))
+def judge(result: Result, candle: CandleBody) -> Judgement:
+    """The candle-body reward of a backtest on one symbol, from the positions that it held."""
+    (bars,) = result.market.universe.values()
+    traded = bars[result.market.first_step :]
+    return candle.judge(traded.close - traded.open, result.position())
 
 
-def all_rewards(
-    reward: Reward, market: Market, rows: Rows, sizing: Mapping[str, float]
-) -> NDArray[np.float64]:
+def all_rewards(reward: Reward, market: Market, rows: Rows, sizing: Mapping[str, float]) -> Singles:
     """The reward of every action at each of `rows`: [rows, action].
 
     One that `uses_account` gives [rows, action before, action]. Each of those comes from an
     account that was opened a bar earlier, so that all are measured on the same starting cash.
     """
     (bars,) = market.universe.values()
-    if not reward.uses_account:
-        return np.stack([reward(Steps(bars, rows, np.full(len(rows), s))) for s in SIDES], axis=1)
-    before, after = np.divmod(np.arange(9 * _ACCOUNTS_AT_ONCE) % 9, 3)
-    accounts = open_accounts(market, len(before), sizing)
-    everyone = np.arange(len(before))
-    table = np.empty((len(rows), 3, 3))
-    for first in range(0, len(rows), _ACCOUNTS_AT_ONCE):
-        part = rows[first : first + _ACCOUNTS_AT_ONCE]
-        accounts.reset(everyone, np.resize(part, _ACCOUNTS_AT_ONCE).repeat(9) - 1)
+    if reward.uses_account:
+        return _account_rewards(
+            reward, bars, open_accounts(market, 9 * _BARS_AT_ONCE, sizing), rows
+        )
+    table = np.empty((len(rows), 3), np.float32)
+    for first in range(0, len(rows), _DECISIONS_AT_ONCE):
+        part = rows[first : first + _DECISIONS_AT_ONCE]
+        for action, side in enumerate(SIDES):
+            steps = Steps(bars, part, np.full(len(part), side))
+            table[first : first + len(part), action] = reward(steps)
+    return table
+
+
+def _account_rewards(
+    reward: Reward, bars: Bars, accounts: _core.state.Accounts, rows: Rows
+) -> Singles:
+    everyone = np.arange(9 * _BARS_AT_ONCE)
+    before, after = np.divmod(everyone % 9, 3)
+    table = np.empty((len(rows), 3, 3), np.float32)
+    for first in range(0, len(rows), _BARS_AT_ONCE):
+        part = rows[first : first + _BARS_AT_ONCE]
+        accounts.reset(everyone, np.resize(part, _BARS_AT_ONCE).repeat(9) - 1)
         accounts.step(before)
         index, held, equity = accounts.step(before)
         change = accounts.step(after)[2] - equity

@@ -128,12 +128,15 @@ class VectorTradingEnv(gym.vector.VectorEnv[Singles, NDArray[np.int64], NDArray[
         index, held, equity, ended = self._index, self._side, self._equity, self._ended
         if len(ended):
             self._restart(ended)
-        self._index, self._side, self._equity = self._accounts.step(actions.astype(np.int64))
+        self._index, self._side, self._equity = self._accounts.step(
+            actions.astype(np.int64, copy=False)
+        )
         if len(ended):  # They have only just begun: keep their unused reward within the bars.
             index[ended], equity[ended] = self._index[ended], self._equity[ended]
-        steps = Steps(self._bars, index, SIDES[actions], held, self._equity - equity)
+        steps = Steps(self._bars, index, SIDES.take(actions), held, self._equity - equity)
         rewards = self._reward(steps)
-        rewards[ended] = 0
+        if len(ended):
+            rewards[ended] = 0
         terminated, truncated = self._equity <= 0, self._index >= self._stops
         self._ended = (terminated | truncated).nonzero()[0]
         observations, info = self._observe()

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from forestep import _core
 from forestep.errors import ForestepError, blame
 from forestep.params import Configurable
 from forestep.trading.bars import Bars, Floats
@@ -14,11 +15,10 @@ from forestep.trading.bars import Bars, Floats
 Sides = NDArray[np.int8]
 BUY, SELL, FLAT = range(3)
 SIDES: Sides = np.array([1, -1, 0], np.int8)
-"""The side that each action asks for. `ACTIONS[side]` is the way back."""
-ACTIONS = np.array([FLAT, BUY, SELL])
+"""The side that each action asks for."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Steps:
     """Many decisions at once. Each array has a value per decision; sides are +1, -1 or 0."""
 
@@ -50,19 +50,35 @@ class Reward(Configurable):
     def __call__(self, steps: Steps) -> Floats:
         """`rewards`, checked."""
         name = type(self).__name__
-        with blame(f"The reward {name}"):
+        try:
             values = np.asarray(self.rewards(steps), dtype=float)
+        except Exception:
+            # Entered only on failure: an environment calls this at every step.
+            with blame(f"The reward {name}"):
+                raise
         if values.shape != steps.index.shape:
             raise ForestepError(
                 f"The reward {name} must give {len(steps.index):,} values, one per decision, "
                 f"not an array of shape {values.shape}."
             )
-        if not (finite := np.isfinite(values)).all():
+        if np.count_nonzero(finite := np.isfinite(values)) < len(values):
             place = finite.argmin()
             raise ForestepError(
                 f"The reward {name} is {values[place]} at bar {steps.index[place]}."
             )
         return values
+
+
+class Judgement(NamedTuple):
+    """A run by the candle-body rule."""
+
+    in_market: float
+    """The share of decisions that were long or short."""
+    hit_rate: float
+    """The share of those that were on the candle's side."""
+    candle_reward: float
+    rewards: Floats
+    """Of each decision."""
 
 
 class CandleBody(Reward):
@@ -79,40 +95,36 @@ class CandleBody(Reward):
             raise ForestepError(f"distance must be 1 to 1,000,000 bars, not {self.distance}.")
         if not math.isfinite(self.right + self.wrong + self.flat):
             raise ForestepError("The multipliers right, wrong and flat must be finite numbers.")
-        self._multipliers = np.array([self.flat, self.right, self.wrong])
 
     @property
     def reach(self) -> int:
         return self.distance
 
-    def bodies(self, steps: Steps) -> Floats:
-        """The body of the candle that judges each decision."""
-        label = steps.index + self.distance
-        bodies: Floats = steps.bars.close[label] - steps.bars.open[label]
-        return bodies
-
-    def of(self, body: Any, side: Any) -> Any:
-        """The reward of holding `side` against a candle's `body`: numbers, or arrays of them."""
-        return self._multipliers[np.where(body < 0, -side, side)] * np.abs(body)
+    def _earned(
+        self, open: Floats, close: Floats, index: NDArray[np.int64], sides: Sides
+    ) -> Floats:
+        rule = (self.distance, self.right, self.wrong, self.flat)
+        return _core.state.candle_rewards(open, close, index, sides, *rule)
 
     def rewards(self, steps: Steps) -> Floats:
-        rewards: Floats = self.of(self.bodies(steps), steps.side)
-        return rewards
+        return self._earned(steps.bars.open, steps.bars.close, steps.index, steps.side)
 
-    def score(self, bars: Bars, held: Sides, first: int = 0) -> dict[str, float]:
-        """Judge a run from bar `first` on, by the side that it `held` at each bar's close.
+    def judge(self, bodies: ArrayLike, positions: ArrayLike) -> Judgement:
+        """Judge a run from each bar's close - open, and the position held at its close.
 
-        `hit_rate` is the share of its long or short bars that were on the candle's side.
+        The first decision falls at the first close, and shows in the second bar's position.
         """
-        index = np.arange(first, len(bars) - self.distance)
-        steps = Steps(bars, index, held[index + 1])
-        taken = int(np.count_nonzero(steps.side))
-        hits = int(np.count_nonzero(steps.side * self.bodies(steps) > 0))
-        return {
-            "in_market": taken / len(index) if len(index) else math.nan,
-            "hit_rate": hits / taken if taken else math.nan,
-            "candle_reward": float(self.rewards(steps).sum()),
-        }
+        bodies = np.asarray(bodies, dtype=float)
+        labels = bodies[self.distance :]
+        sides = np.sign(positions).astype(np.int8)[1 : len(labels) + 1]
+        rewards = self._earned(np.zeros_like(bodies), bodies, np.arange(len(sides)), sides)
+        taken = int(np.count_nonzero(sides))
+        return Judgement(
+            taken / len(sides) if len(sides) else math.nan,
+            int(np.count_nonzero(sides * labels > 0)) / taken if taken else math.nan,
+            float(rewards.sum()),
+            rewards,
+        )
 
 
 class Net(Reward):

@@ -161,7 +161,12 @@ class Experience:
     """Draws (state, next state, rewards) of the bars `rows`, ready for `torch.from_numpy`."""
 
     def __init__(self, states: States, rows: Rows, rewards: NDArray[Any]) -> None:
-        self._source = (states.values, rows, rewards.astype(np.float32, "C"), states.history)
+        self._source = (
+            states.values,
+            rows,
+            np.ascontiguousarray(rewards, np.float32),
+            states.history,
+        )
         self._count = len(rows)
 
     def __len__(self) -> int:

@@ -13,7 +13,7 @@ import numpy as np
 from forestep.errors import ForestepError
 from forestep.files import StrPath
 from forestep.splits import Split, split_rows
-from forestep.trading.accounts import FixedSides, sides_held
+from forestep.trading.accounts import FixedSides, judge
 from forestep.trading.backtesting import backtest, strategy_class
 from forestep.trading.bars import Bars, Floats
 from forestep.trading.clock import stamp_text
@@ -27,7 +27,18 @@ from forestep.trading.settings import Settings
 Scores = dict[str, float]
 MAX_SEEDS = 1_000
 _RANDOM_RUNS = 21
-_STATS = ("total_return", "sharpe", "max_drawdown", "trades", "fees", "final_equity")
+_FIGURES = (
+    "bars",
+    "in_market",
+    "hit_rate",
+    "candle_reward",
+    "total_return",
+    "sharpe",
+    "max_drawdown",
+    "trades",
+    "fees",
+    "final_equity",
+)
 
 
 @dataclass(frozen=True)
@@ -118,11 +129,9 @@ class Training:
 
 
 def _outcome(result: Result, candle: CandleBody) -> Outcome:
-    (bars,) = result.market.universe.values()
-    first, stats = result.market.first_step, result.run_stats()
-    sides = sides_held(result)
-    scores = {"bars": len(result.equity), **candle.score(bars, sides, first)}
-    return Outcome(scores | {name: stats[name] for name in _STATS}, result.equity, sides[first:])
+    figures = result.run_stats() | judge(result, candle)._asdict()
+    sides = np.sign(result.position()).astype(np.int8)
+    return Outcome({name: figures[name] for name in _FIGURES}, result.equity, sides)
 
 
 def _run(strategy: Learner, bars: Bars, task: Task) -> Run:

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "core/indicators/tasks.hpp"
+
+namespace forestep::state {
+
+// Calls `work(first, stop)` on stretches of `length` among `count` items.
+// Each `per_thread` items are worth a thread.
+template <class Work>
+void in_stretches(std::int64_t count, std::int64_t length, std::int64_t per_thread, Work work) {
+  const auto stretch = [&](std::int64_t number) {
+    work(number * length, std::min((number + 1) * length, count));
+    return true;
+  };
+  const std::int64_t threads = std::clamp<std::int64_t>(count / per_thread, 1, 4);
+  indicators::all_tasks((count + length - 1) / length, threads, std::cref(stretch));
+}
+
+}  // namespace forestep::state

@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+import forestep as fs
+from forestep.trading.accounts import FixedSides, judge
+from forestep.trading.env import TradingEnv, VectorTradingEnv
+from forestep.trading.rewards import FLAT, SELL, SIDES, CandleBody
+from tests.trader.test_rewards import candles
+
+BARS = fs.sample_bars(300)
+COSTS = {"commission": 0.001, "slippage": 0.0005, "spread": 0.02, "borrow_rate": 0.05}
+
+
+@pytest.mark.parametrize("options", [{}, {"reward": "net", "episode_bars": 30}])
+def test_it_passes_gymnasiums_checker(options):
+    check_env(TradingEnv(BARS, **options), skip_render_check=True)
+
+
+@pytest.mark.parametrize("sizing", [{"weight": 1.0}, {"qty": 50}])
+@pytest.mark.parametrize("reward", ["net", "candle-body"])
+def test_one_list_of_actions_gives_a_backtests_equity(sizing, reward):
+    actions = np.random.default_rng(0).integers(3, size=len(BARS))
+    env = TradingEnv(BARS, reward=reward, start="2015-04-01", **sizing, **COSTS)
+    _, info = env.reset()
+    equity, rewards, truncated = [info["equity"]], [], False
+    while not truncated:
+        _, earned, _, truncated, info = env.step(actions[info["index"]])
+        equity.append(info["equity"])
+        rewards.append(earned)
+    result = fs.backtest(FixedSides(SIDES[actions], **sizing), BARS, start="2015-04-01", **COSTS)
+    assert equity == result.equity.tolist()
+    expected = np.diff(equity) if reward == "net" else judge(result, CandleBody()).rewards
+    assert rewards == expected.tolist()
+
+
+@pytest.mark.parametrize("count", [3, 1_100])
+def test_each_row_of_the_vector_form_is_its_own_account_and_restarts(count):
+    env = VectorTradingEnv(BARS, count, reward="net", history=2, episode_bars=5, **COSTS)
+    _, first = env.reset(seed=1)
+    actions = np.random.default_rng(0).integers(3, size=(5, count))
+    for row in actions:
+        observations, _, terminated, truncated, info = env.step(row)
+    assert truncated.all()
+    assert not terminated.any()
+    assert observations in env.observation_space
+    assert np.array_equal(observations[:, -1], SIDES[actions[-1]])
+    for account in (0, count - 1):
+        start = first["index"][account]
+        sides = np.pad(SIDES[actions[:, account]], (start, 1))
+        result = fs.backtest(
+            FixedSides(sides, weight=1), BARS[: start + 6], start=BARS.time[start], **COSTS
+        )
+        assert info["equity"][account] == result.equity[-1]
+    _, rewards, _, truncated, info = env.step(actions[0])
+    assert not np.any([rewards, truncated, info["side"]])
+    assert (info["equity"] == 100_000).all()
+
+
+def test_an_observation_knows_no_later_bar():
+    scaler = TradingEnv(BARS[:100]).scaler
+    short, long = (TradingEnv(BARS[:end], scaler=scaler).reset()[0] for end in (54, 300))
+    assert np.array_equal(short, long)
+
+
+def test_ruin_terminates():
+    prices = np.append(np.full(40, 100.0), [100, 300, 300, 300])
+    env = TradingEnv(candles(prices, prices), history=1)
+    env.reset()
+    ends = [env.step(SELL)[2:4] for _ in range(8)]
+    assert ends == [(False, False)] * 7 + [(True, False)]
+    with pytest.raises(fs.ForestepError, match="reset"):
+        env.step(FLAT)
+
+
+@pytest.mark.parametrize("action", [3, -1, 1.5, [0, 1], "buy"])
+def test_a_bad_action_is_refused_and_changes_nothing(action):
+    env = TradingEnv(BARS)
+    _, info = env.reset()
+    with pytest.raises(fs.ForestepError, match="action"):
+        env.step(action)
+    assert env.step(FLAT)[4]["index"] == info["index"] + 1
+
+
+def test_too_few_bars_are_refused():
+    with pytest.raises(fs.ForestepError, match="too few"):
+        TradingEnv(BARS, reward=CandleBody(distance=260))
+
+
+def test_it_trains_under_stable_baselines3(sine):
+    baselines = pytest.importorskip("stable_baselines3")
+    env = TradingEnv(sine, history=2)
+    agent = baselines.DQN(
+        "MlpPolicy", env, 0.01, 2_000, gamma=0, policy_kwargs={"net_arch": [16]}, seed=0
+    )
+    agent.learn(1_000)
+    observation, rewards = env.reset()[0], []
+    for _ in range(100):
+        observation, reward, *_ = env.step(agent.predict(observation, deterministic=True)[0])
+        rewards.append(reward)
+    assert np.mean(np.array(rewards) > 0) > 0.75
