@@ -1,5 +1,6 @@
 """A backtest on the price chart: candles, entries, exits and tracked indicators."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,7 +16,7 @@ from forestep.trading.bars import Floats
 from forestep.trading.clock import stamp_texts
 
 CANDLES, CLOSE_UP, MOST_SYMBOLS = 500, 250, 30
-_MOST_FILLS, _LARGEST_TRADES = 300, 60
+_MOST_FILLS, _LARGEST_TRADES, _MOST_PAGES = 300, 60, 20
 _TRACK_COLOURS = (BLUE, ORANGE, PURPLE, "#0891b2", "#be185d", "#65a30d")
 _PRICE_HEIGHT, _PANE_HEIGHT = 400, 110
 _MARKERS = {
@@ -26,8 +27,8 @@ _MARKERS = {
 
 
 def _rounded(values: Floats) -> list[float]:
-    """Seven digits draw the same, in less than half the room."""
-    return [float(f"{value:.7g}") for value in values.tolist()]
+    """Nine digits hold any quote, in half the room."""
+    return [float(f"{value:.9g}") for value in values.tolist()]
 
 
 class PriceChart:
@@ -45,6 +46,11 @@ class PriceChart:
             .with_columns(pl.col("exit_time").fill_null(self.bars.time[-1].item()))
             .pipe(self._with_bars, entry="entry_time", exit="exit_time")
         )
+        for end in ("entry", "exit"):
+            # A trade of many fills has mean prices, which can lie far from its first and last bar.
+            at = self.trades[end].to_numpy()
+            price = np.clip(self.trades[f"{end}_price"].to_numpy(), self.low[at], self.high[at])
+            self.trades = self.trades.with_columns(pl.Series(f"{end}_price", price))
 
     def _with_bars(self, frame: pl.DataFrame, **times: str) -> pl.DataFrame:
         """The frame with new columns that hold the bar of each of its columns of times."""
@@ -89,29 +95,23 @@ class PriceChart:
         traces: list[dict[str, Any]] = [candles]
         for number, line in enumerate(self.lines):
             places, values = tracks.thinned(line.values[start:end], width)
+            style = {"width": 1.2, "color": _TRACK_COLOURS[number % len(_TRACK_COLOURS)]}
+            trace = {"name": label(line.name), "x": x[places], "y": _rounded(values), "line": style}
+            axis = f"y{line.pane + 1}" if line.pane else "y"
             traces.append(
-                {
-                    "name": label(line.name),
-                    "x": x[places],
-                    "y": _rounded(values),
-                    "mode": "lines",
-                    "line": {"width": 1.2, "color": _TRACK_COLOURS[number % len(_TRACK_COLOURS)]},
-                    "yaxis": f"y{line.pane + 1}" if line.pane else "y",
-                }
+                {**trace, "mode": "lines", "yaxis": axis, "opacity": 1 if width < 5 else 0.55}
             )
         fills, trades, remarks = self._activity(start, end)
         candle_of = np.repeat(x, width)[: end - start]
         traces += [*_trade_lines(trades, candle_of, start), *_fill_markers(fills, candle_of, start)]
         if width > 1:
             remarks.insert(
-                0, f"Each candle is {width:,} bars, with their highest high and lowest low."
+                0, f"Each candle is {width:,} bars, from their lowest low to their highest high."
             )
         if self.undrawn:
             remarks.append(f"No room for {', '.join(self.undrawn)}.")
-        panes = max((line.pane for line in self.lines), default=0)
-        return View(
-            name, traces, _layout(panes), " ".join(remarks), _PRICE_HEIGHT + panes * _PANE_HEIGHT
-        )
+        layout = _layout(self.lines, len(x))
+        return View(name, traces, layout, " ".join(remarks), layout["height"])
 
     def _activity(self, start: int, end: int) -> tuple[pl.DataFrame, pl.DataFrame, list[str]]:
         """The fills and the whole trades in a stretch, or as many as can be told apart."""
@@ -121,34 +121,36 @@ class PriceChart:
             return fills, trades, []
         trades = trades.top_k(_LARGEST_TRADES, by=pl.col("pnl").abs())
         ends = [*trades["entry"], *trades["exit"]]
-        remark = (
-            f"Of {len(fills):,} fills, only those that begin or end the {len(trades):,} largest "
-            "wins and losses are marked."
-        )
+        remark = f"Of {len(fills):,} fills, those that begin or end the largest trades are marked."
         return fills.filter(pl.col("bar").is_in(ends)).head(_MOST_FILLS), trades, [remark]
 
     def close_ups(self) -> Iterator[View]:
-        """Single bars where the most happened, for a run too long to show them all."""
-        count, time = len(self.bars), self.result.time
-        if count - self.first <= CANDLES:
+        """Single bars of a run too long for one chart: all of them in pages, or where most happened."""
+        count = len(self.bars)
+        pages = -(-(count - self.first) // CANDLES)
+        if pages == 1:
             return
-        spots = {"The first bars": self.first, "The last bars": count}
-        if len(self.trades):
-            ranked = self.trades.sort("pnl")
-            for name, trade in (
-                ("best", ranked.row(-1, named=True)),
-                ("worst", ranked.row(0, named=True)),
-            ):
-                whole = trade["exit"] - trade["entry"] < 0.9 * CLOSE_UP
-                middle = (trade["entry"] + trade["exit"]) // 2
-                spots[f"The {name} trade" if whole else f"The end of the {name} trade"] = (
-                    middle if whole else trade["exit"]
-                )
-            deepest = time[drawdown(self.result.growth).argmin()]
-            spots["The deepest drawdown"] = int(np.searchsorted(self.bars.time, deepest))
-        for name, spot in spots.items():
+        for name, spot in self._spots().items():
             start = min(max(spot - CLOSE_UP // 2, self.first), count - CLOSE_UP)
             yield self.view(name, start, start + CLOSE_UP)
+        edges = np.linspace(self.first, count, pages + 1, dtype=int) if pages <= _MOST_PAGES else ()
+        for start, end in itertools.pairwise(map(int, edges)):
+            name = " to ".join(stamp_texts(self.bars.local_time[[start, end - 1]]))
+            yield self.view(name, start, end)
+
+    def _spots(self) -> dict[str, int]:
+        """The bars that deserve a close-up, by name."""
+        spots = {"The first bars": self.first, "The last bars": len(self.bars)}
+        if self.trades.is_empty():
+            return spots
+        ranked = self.trades.sort("pnl").select("entry", "exit")
+        for name, (entry, exit) in ("best", ranked.row(-1)), ("worst", ranked.row(0)):
+            if exit - entry < 0.9 * CLOSE_UP:
+                spots[f"The {name} trade"] = (entry + exit) // 2
+            else:
+                spots[f"The end of the {name} trade"] = exit
+        deepest = self.result.time[drawdown(self.result.growth).argmin()]
+        return spots | {"The deepest drawdown": int(np.searchsorted(self.bars.time, deepest))}
 
 
 def _trade_lines(
@@ -203,24 +205,33 @@ def _fill_markers(
         }
 
 
-def _layout(panes: int) -> dict[str, Any]:
-    share = _PANE_HEIGHT / (_PRICE_HEIGHT + panes * _PANE_HEIGHT)
-    below = {
-        f"yaxis{pane + 1}": {"domain": [(panes - pane) * share, (panes - pane + 0.88) * share]}
-        for pane in range(1, panes + 1)
-    }
-    return {
+def _layout(lines: list[tracks.Line], candles: int) -> dict[str, Any]:
+    panes = max((line.pane for line in lines), default=0)
+    height = _PRICE_HEIGHT + panes * _PANE_HEIGHT
+    share = _PANE_HEIGHT / height
+    layout = {
+        "height": height,
         "showlegend": True,
         # Categories leave no holes for nights and weekends.
         "xaxis": {
             "type": "category",
             "nticks": 8,
+            "range": [-1, candles],
             "rangeslider": {"visible": False},
             "anchor": f"y{panes + 1}" if panes else "y",
         },
         "yaxis": {"domain": [panes * share, 1]},
-        **below,
     }
+    for pane in range(1, panes + 1):
+        names = ", ".join(line.name for line in lines if line.pane == pane)
+        layout[f"yaxis{pane + 1}"] = {
+            "domain": [(panes - pane) * share, (panes - pane + 0.88) * share],
+            "title": {
+                "text": label(names if len(names) < 15 else f"{names[:12]}..."),
+                "font": {"size": 11},
+            },
+        }
+    return layout
 
 
 def add_candles(page: Page, result: Result) -> None:

@@ -40,9 +40,8 @@ def _band_caption(result: Result) -> str:
         for run in (result, other)
     }
     return (
-        f"The band is what the bars cannot tell. In {count:,} of them the order of the high and "
-        f"the low decided: the worse outcome each time ends at {ends['worse']}, the better at "
-        f"{ends['better']}."
+        f"In {count:,} bar(s) the unknown order of high and low decided. The band ends between "
+        f"{ends['worse']} (worse path) and {ends['better']} (better)."
     )
 
 
@@ -57,38 +56,23 @@ def add_curves(page: Page, result: Result) -> None:
             _line(time, held, "Buy and hold", GREY, legendgroup="held", legendrank=1002),
             _line(time, fall, "Buy and hold", GREY, legendgroup="held", **below),
         ]
-    traces.append(_line(time, result.equity, "Strategy", BLUE, legendgroup="own"))
+    own: dict[str, Any] = {"legendgroup": "own"}
+    band = {}
     if other is not None:
         name = f"On the {other.market.settings.path} path inside bars"
-        traces.append(
-            _line(
-                time,
-                other.equity,
-                name,
-                ORANGE,
-                fill="tonexty",
-                fillcolor=f"{ORANGE}33",
-                legendrank=1001,
-            )
-        )
+        traces.append(_line(time, other.equity, name, ORANGE, legendrank=1001))
+        band = {"fill": "tonexty", "fillcolor": f"{ORANGE}33"}
         lowest = min(lowest, other.equity.min())
-    traces.append(
-        _line(
-            time,
-            drawdown(result.growth),
-            "Strategy",
-            BLUE,
-            legendgroup="own",
-            fill="tozeroy",
-            fillcolor=f"{BLUE}22",
-            **below,
-        )
-    )
+    shaded = {"fill": "tozeroy", "fillcolor": f"{BLUE}22"}
+    traces += [
+        _line(time, result.equity, "Strategy", BLUE, **own, **band),
+        _line(time, drawdown(result.growth), "Strategy", BLUE, **own, **shaded, **below),
+    ]
     scales = [
         {"label": scale.capitalize(), "method": "relayout", "args": [{"yaxis.type": scale}]}
         for scale in ("linear", "log")
     ]
-    switch = {"type": "buttons", "direction": "right", "x": 0.75, "y": 1, "yanchor": "bottom"}
+    switch = {"type": "buttons", "direction": "right", "x": 1, "y": 1, "yanchor": "bottom"}
     layout = {
         "showlegend": True,
         "legend": {"traceorder": "normal"},
@@ -96,7 +80,12 @@ def add_curves(page: Page, result: Result) -> None:
         "hoversubplots": "axis",
         "xaxis": {"type": "date", "anchor": "y2"},
         "yaxis": {"domain": [0.3, 1], "hoverformat": ",.2f"},
-        "yaxis2": {"domain": [0, 0.25], "tickformat": ".3~%", "hoverformat": ".2%"},
+        "yaxis2": {
+            "domain": [0, 0.25],
+            "tickformat": ".3~%",
+            "hoverformat": ".2%",
+            "autorangeoptions": {"maxallowed": 0},
+        },
         "updatemenus": [{**switch, "buttons": scales}] if lowest > 0 else [],
     }
     page.chart("Equity and drawdown", traces, layout, caption=_band_caption(result), height=420)

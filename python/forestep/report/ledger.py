@@ -1,6 +1,5 @@
 """A backtest's tables: figures, costs, trades and refused orders."""
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -108,24 +107,19 @@ def add_costs(page: Page, result: Result) -> None:
         "Profit": net,
     }
     rows = [
-        (
-            name,
-            f"{amount:{_MONEY}}",
-            f"{amount / settings.cash:{_PERCENT}}",
-            f"{1e4 * amount / traded:z,.1f}" if traded else "",
-        )
+        (name, f"{amount:{_MONEY}}", f"{amount / traded:z.3%}" if traded else "")
         for name, amount in amounts.items()
     ]
     page.table(
         "Costs",
-        ("", "Money", "Of starting cash", "Basis points traded"),
+        ("", "Money", "Of value traded"),
         rows,
         caption=f"{summary.assumptions(settings)} {len(fills):,} fill(s) traded a value of {traded:,.0f}.",
         half=True,
     )
 
 
-def _add_groups(page: Page, result: Result, key: str, heading: str, half: bool) -> None:
+def _add_groups(page: Page, result: Result, key: str, heading: str) -> None:
     pnl = pl.col("pnl")
     groups = (
         result.trades.group_by(key, maintain_order=True)
@@ -138,15 +132,8 @@ def _add_groups(page: Page, result: Result, key: str, heading: str, half: bool) 
         .sort(pnl, descending=True, maintain_order=True)
     )
     shown, caption = _largest(groups)
-    _table(
-        page,
-        result,
-        f"By {heading.lower()}",
-        shown,
-        {key: (heading, _TEXT), **_GROUPS},
-        caption,
-        half,
-    )
+    columns = {key: (heading, _TEXT), **_GROUPS}
+    _table(page, result, f"By {heading.lower()}", shown, columns, caption, half=True)
 
 
 def _largest(frame: pl.DataFrame) -> tuple[pl.DataFrame, str]:
@@ -170,7 +157,7 @@ def _add_histogram(page: Page, pnl: pl.Series) -> None:
         "marker": {"color": [GREEN if place > 0 else RED for place in bins]},
         "hovertemplate": "%{y} near %{x:,.2f}<extra></extra>",
     }
-    layout = {"margin": {"t": 8}, "yaxis": {"dtick": max(1, math.ceil(counts.max() / 4))}}
+    layout = {"margin": {"t": 8}, "yaxis": {"dtick": 1} if counts.max() < 5 else {}}
     page.chart("Trades by their profit", [bars], layout, height=200, half=True)
 
 
@@ -181,11 +168,11 @@ def add_trades(page: Page, result: Result) -> None:
         page.text("Trades", "There were none.")
         return
     _add_histogram(page, trades["pnl"])
-    _add_groups(page, result, "exit_reason", "Exit", half=True)
+    _add_groups(page, result, "exit_reason", "Exit")
     if trades["tag"].drop_nulls().n_unique() > 1:
-        _add_groups(page, result, "tag", "Tag", half=True)
+        _add_groups(page, result, "tag", "Tag")
     if len(result.market.universe) > 1:
-        _add_groups(page, result, "symbol", "Symbol", half=True)
+        _add_groups(page, result, "symbol", "Symbol")
     shown, caption = _largest(trades)
     caption = caption and f"{caption} {_EXPORT}."
     caption = (

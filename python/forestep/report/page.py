@@ -23,7 +23,11 @@ BLUE, ORANGE, GREEN, RED, PURPLE, GREY = COLOURS = (
 _LAYOUT = {
     "colorway": COLOURS,
     "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#39414f"},
-    "margin": {"l": 56, "r": 16, "t": 28, "b": 36},
+    "margin": {"l": 56, "r": 32, "t": 28, "b": 36},
+    "modebar": {
+        "orientation": "v",
+        "remove": ["select", "lasso", "zoomin", "zoomout", "autoscale"],
+    },
     "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
     "xaxis": {"gridcolor": "#eceff3", "zeroline": False, "automargin": True},
     "yaxis": {"gridcolor": "#eceff3", "zeroline": False, "automargin": True},

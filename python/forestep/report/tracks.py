@@ -36,7 +36,7 @@ def _follows_price(values: Floats, close: Floats) -> bool:
 
 def _share_a_scale(one: tuple[float, float], other: tuple[float, float]) -> bool:
     lows, highs = zip(one, other, strict=True)
-    if one[0] == one[1]:  # A threshold goes with what crosses it.
+    if one[0] == one[1]:
         return other[0] <= one[0] <= other[1]
     return bool(min(highs) - max(lows) >= 0.25 * (max(highs) - min(lows)))
 
@@ -56,7 +56,10 @@ def arrange(result: Result, bars: Bars) -> tuple[list[Line], list[str]]:
         if np.isnan(values).all():
             continue
         scale, pane = (float(np.nanmin(values)), float(np.nanmax(values))), 0
-        if not _follows_price(values, bars.close):
+        last = lines[-1].pane if lines else 0
+        if last and scale[0] == scale[1] and _share_a_scale(scale, scales[last - 1]):
+            pane = last  # A threshold tracked after its oscillator, even if it could be a price.
+        elif not _follows_price(values, bars.close):
             shared = (n for n, other in enumerate(scales, start=1) if _share_a_scale(scale, other))
             pane = next(shared, len(scales) + 1)
         if pane > _MOST_PANES or len(lines) == _MOST_LINES:
