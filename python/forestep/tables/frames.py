@@ -76,6 +76,8 @@ def _series(column: Any) -> pl.Series:
     if kind in "iuf":
         numbers = values.to_numpy(dtype=float, na_value=float("nan"), copy=True)
         return pl.Series(numbers, nan_to_null=True)
+    if values.dtype.name in ("str", "string"):
+        return pl.Series(values.to_numpy(dtype=object, na_value=None).tolist(), dtype=pl.String)
     cells = zip(values.to_numpy(dtype=object), column.isna().tolist(), strict=True)
     return pl.Series([None if blank else str(cell) for cell, blank in cells], dtype=pl.String)
 

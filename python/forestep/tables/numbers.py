@@ -89,29 +89,49 @@ def decimal_mark(
     return customary, f"Took the comma in {cell!r} to mark {meaning}." if written == "," else None
 
 
-def parse_numbers(cells: pl.Series, mark: str) -> NDArray[np.float64]:
-    """The value of each cell of text, and NaN for a blank."""
-    plain = cells if mark == "." else cells.str.replace_many([".", ","], ["x", "."])
-    parsed = plain.cast(pl.Float64, strict=False)
-    if parsed.null_count() == cells.null_count():
-        return parsed.to_numpy()
-    values = parsed.to_numpy(writable=True)
-    rows = (parsed.is_null() & cells.is_not_null()).arg_true()
-    dressed = cells.gather(rows).str.normalize("NFKC").str.strip_chars()
+def _plain(cells: pl.Series, mark: str) -> pl.Series:
+    """Digits with a sign, a decimal mark and an exponent."""
+    pointed = cells if mark == "." else cells.str.replace_many([".", ","], ["x", "."])
+    return pointed.cast(pl.Float64, strict=False)
+
+
+def _grouped(cells: pl.Series, mark: str) -> pl.Series:
+    """The commonest dress, which needs no slow capturing: $1,234.50."""
+    group = _OTHER[mark]
+    fits = cells.str.contains(
+        rf"^\$?(?:[1-9][0-9]{{0,2}}(?:[{group}][0-9]{{3}})+|[0-9]+)(?:[{mark}][0-9]+)?$"
+    )
+    bare = cells.str.replace_many(["$", group, mark], ["", "", "."])
+    return bare.zip_with(fits, pl.Series([""])).cast(pl.Float64, strict=False)
+
+
+def _dressed(cells: pl.Series, mark: str) -> pl.Series:
+    """Whatever `pattern` allows, and NaN for the words that mean a blank."""
+    cell = pl.col("cell")
     part = pl.col("parts").struct.field
     digits = part("digits").str.replace_all(f"[{_OTHER[mark]}]|{_SPACER}", "")
     # The scale joins as an exponent, so that 65.59K is exactly 65590.
     power = part("scale").replace_strict({s: f"e{n}" for s, n in _SCALES.items()}, default="")
-    negative = (part("before").fill_null("+") != "+") | pl.coalesce(
-        part("after"), part("last")
-    ).is_not_null()
+    negative = pl.coalesce(part("after"), part("last"), part("before"), pl.lit("+")) != "+"
     sign = pl.when(negative).then(pl.lit("-")).otherwise(pl.lit(""))
     number = pl.concat_str(sign, digits.str.replace(",", ".", literal=True), power)
-    parts = dressed.str.extract_groups(pattern(mark)).to_frame("parts")
-    found = parts.select(number.cast(pl.Float64, strict=False)).to_series()
-    if found.has_nulls():
-        wrong = found.is_null() & ~dressed.str.to_lowercase().is_in(list(BLANKS))
-        if wrong.any():
-            raise CellError(rows.filter(wrong)[0], "is not a number")
-    values[rows.to_numpy()] = found.to_numpy()
-    return values
+    blank = cell.str.to_lowercase().is_in(list(BLANKS))
+    frame = cells.str.normalize("NFKC").str.strip_chars().to_frame("cell")
+    frame = frame.with_columns(parts=cell.str.extract_groups(pattern(mark)))
+    value = pl.when(blank).then(np.nan).otherwise(number.cast(pl.Float64, strict=False))
+    return frame.select(value).to_series()
+
+
+def parse_numbers(cells: pl.Series, mark: str) -> NDArray[np.float64]:
+    """The value of each cell of text, and NaN for a blank. Each parser gets what the last left."""
+    values = np.full(len(cells), np.nan)
+    rows = np.flatnonzero(cells.is_not_null().to_numpy())
+    cells = cells.drop_nulls()
+    for parser in (_plain, _grouped, _dressed):
+        parsed = parser(cells, mark)
+        values[rows] = parsed.to_numpy()
+        if not parsed.has_nulls():
+            return values
+        left = parsed.is_null()
+        cells, rows = cells.filter(left), rows[left.to_numpy()]
+    raise CellError(rows[0], "is not a number")

@@ -27,6 +27,7 @@ Key = str | int
 _YES = words("1, 1.0, true, t, yes, y, x, ja, j, wahr, oui, vrai, si, sí, sim, tak, да, 是, ✓")
 _NO = words("0, 0.0, false, f, no, n, nein, nee, falsch, non, faux, não, nie, нет, 否")
 _SAMPLE = 24
+_UNTIDY = r"^$|^[ ']| $|[^ -~]"
 
 
 def _count_kinds(cells: pl.Series) -> Counter[Kind]:
@@ -207,9 +208,11 @@ class Table:
             cells = cells.cast(pl.String).str.strip_suffix(".0")
         elif cells.dtype == pl.Duration:
             cells = cells.dt.to_string("polars")
-        cell = pl.first().cast(pl.String).str.strip_chars().str.strip_chars("\0").str.normalize()
-        cell = unescape(cell) if self._grid.separator else cell
-        texts = cells.to_frame().select(cell.replace("", None)).to_series().alias(self.name(key))
+        texts = cells.cast(pl.String).alias(self.name(key))
+        if texts.str.contains(_UNTIDY).any():
+            cell = pl.first().str.strip_chars().str.strip_chars("\0").str.normalize()
+            cell = unescape(cell) if self._grid.separator else cell
+            texts = texts.to_frame().select(cell.replace("", None)).to_series()
         if required and texts.has_nulls():
             self._require_filled(key, texts.is_null().to_numpy())
         return texts

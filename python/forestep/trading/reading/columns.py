@@ -135,7 +135,8 @@ def _symbols(table: Table) -> tuple[list[str], NDArray[np.uint32] | None]:
     if len(names) < 2:
         return names, None
     codes = {w: code for code, found in enumerate(spellings.values()) for _, w in found}
-    cells = table.text("symbol", required=True)
+    if cells.has_nulls():
+        raise table.error(cells.is_null().arg_true()[0], "there is no symbol")
     return names, cells.replace_strict(codes, return_dtype=pl.UInt32).to_numpy()
 
 
