@@ -10,8 +10,8 @@ from torch import Tensor
 
 from forestep.errors import ForestepError
 from forestep.rl.actors import Actor
-from forestep.rl.critics import Critics
-from forestep.rl.networks import Target
+from forestep.rl.critics import Critics, paired
+from forestep.rl.networks import Backprop, Mlp, Target
 from forestep.rl.optimizer import Adam
 
 Policy = TypeVar("Policy", bound=Actor)
@@ -68,6 +68,10 @@ class ActorCritic(ABC, Generic[Policy]):
         self.critics = critics
         self.settings = settings
         self.target_critics = Target(critics)
+        plain = type(critics) is Critics and not actor.architecture.sequence
+        members = critics.members if plain else ()
+        self.direct = [Backprop(member) for member in members if isinstance(member, Mlp)]
+        """Plain dense critics are trained without autograd, which is faster."""
         decay = settings.weight_decay
         self.actor_optimizer = Adam(
             actor.parameters(), settings.actor_learning_rate, weight_decay=decay
@@ -103,16 +107,25 @@ class ActorCritic(ABC, Generic[Policy]):
             future = future.masked_fill(batch.done.bool()[:, None], 0)
         return batch.reward.add(future, alpha=self.settings.discount)
 
-    def _update_critics(self, batch: Candidates) -> float:
-        targets = self.targets(batch)
-        errors = self.critics.forward(batch.state, batch.action) - targets
-        if errors.shape[-1] == 1:
-            loss = errors.square().mean()
-        else:
+    def _loss(self, errors: Tensor) -> tuple[Tensor, Tensor]:
+        """The critics' loss, and its slope in each of the errors [critics, batch, candidates]."""
+        weighted = errors
+        if errors.shape[-1] > 1:
             # Luck that all of a state's candidates share cancels in their differences. Their
             # common level matters only as the worth of a next state.
             level = errors.mean(-1, keepdim=True)
-            loss = _DIFFERENCE_WEIGHT * (errors - level).square().mean()
-            if self.settings.discount:
-                loss = loss + level.square().mean()
-        return self.optimizer.step(loss, **batch._asdict())
+            weighted = _DIFFERENCE_WEIGHT * (errors - level) + bool(self.settings.discount) * level
+        return (weighted * errors).mean(), weighted * (2 / errors.numel())
+
+    def _update_critics(self, batch: Candidates) -> float:
+        targets = self.targets(batch)
+        if not self.direct:
+            errors = self.critics.forward(batch.state, batch.action) - targets
+            return self.optimizer.step(self._loss(errors)[0], **batch._asdict())
+        pairs = paired(batch.state, batch.action).detach()
+        values = torch.stack([critic.forward(pairs) for critic in self.direct])
+        loss, slopes = self._loss(values.view(-1, *targets.shape) - targets)
+        value = self.optimizer.checked(loss.item(), batch._asdict())
+        passes = zip(self.direct, slopes.view_as(values), strict=True)
+        self.optimizer.apply([part for critic, slope in passes for part in critic.gradients(slope)])
+        return value

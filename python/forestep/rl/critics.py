@@ -6,6 +6,11 @@ from torch import Tensor, nn
 from forestep.rl.actors import Actor, Architecture
 
 
+def paired(state: Tensor, action: Tensor) -> Tensor:
+    """A row for each candidate action, after its state."""
+    return torch.cat([state[:, None].expand(-1, action.shape[1], -1), action], -1).flatten(0, 1)
+
+
 class Critics(nn.Module):
     """`count` dense networks over state and action, behind one encoder of states."""
 
@@ -23,13 +28,13 @@ class Critics(nn.Module):
         self.encoder.load_state_dict(actor.encoder.state_dict())
 
     def forward(self, state: Tensor, action: Tensor, first_only: bool = False) -> Tensor:
-        """States [batch, states], actions [batch, candidates, actions] -> [critics, batch, candidates]."""
+        """The values [critics, batch, candidates] of actions [batch, candidates, actions]."""
         members = list(self.members)[: 1 if first_only else None]
         return torch.stack(self._values(members, self.encoder.forward(state), action))
 
     def _values(self, members: list[nn.Module], features: Tensor, action: Tensor) -> list[Tensor]:
-        pairs = torch.cat([features[:, None].expand(-1, action.shape[1], -1), action], -1)
-        return [member.forward(pairs.flatten(0, 1)).view(action.shape[:2]) for member in members]
+        pairs = paired(features, action)
+        return [member.forward(pairs).view(action.shape[:2]) for member in members]
 
 
 class QuadraticCritics(Critics):

@@ -33,5 +33,5 @@ class TransformerEncoder(nn.Module):
 
     def forward(self, state: Tensor) -> Tensor:
         sequence = nn.functional.pad(state[:, : self.length], (-self.length % self.patch, 0))
-        tokens = self.embedding(sequence.unflatten(1, (-1, self.patch))) + self.position
+        tokens = self.embedding(sequence.reshape(len(state), -1, self.patch)) + self.position
         return torch.cat([self.layers(tokens).flatten(1), state[:, self.length :]], 1)

@@ -85,6 +85,12 @@ class Backprop:
                 slope = self._slope(slope.mm(self._weights[place]), self._sums[place - 1])
         return found[::-1]
 
+    def input_gradient(self, slope: Tensor, last: int) -> Tensor:
+        """The gradient of the `last` inputs alone, from that of the last `forward`'s output."""
+        for place in range(len(self._layers) - 1, 0, -1):
+            slope = self._slope(slope.mm(self._weights[place]), self._sums[place - 1])
+        return slope.mm(self._weights[0][:, -last:])
+
 
 def dueling(value: Tensor, advantage: Tensor, mask: Tensor | None = None) -> Tensor:
     """Q from a state's value [..., 1] and advantages [..., actions], centred on allowed actions."""

@@ -19,9 +19,7 @@ class SAC(ActorCritic[GaussianActor]):
     The temperature moves until the entropy is that of a normal spread of `settings.noise`.
     """
 
-    def __init__(
-        self, actor: GaussianActor, critics: Critics, settings: Settings = Settings()
-    ) -> None:
+    def __init__(self, actor: GaussianActor, critics: Critics, settings: Settings) -> None:
         super().__init__(actor, critics, settings)
         self.temperature = settings.noise**2
         self._wanted_entropy = math.log(settings.noise * math.sqrt(2 * math.pi * math.e))

@@ -9,7 +9,7 @@ from forestep.errors import ForestepError
 from forestep.rl.actor_critic import ActorCritic, Candidates, Settings
 from forestep.rl.actors import Actor
 from forestep.rl.critics import Critics
-from forestep.rl.networks import Target
+from forestep.rl.networks import Backprop, Target
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,10 @@ class TD3(ActorCritic[Actor]):
 
     settings: TD3Settings
 
-    def __init__(
-        self, actor: Actor, critics: Critics, settings: TD3Settings = TD3Settings()
-    ) -> None:
+    def __init__(self, actor: Actor, critics: Critics, settings: TD3Settings) -> None:
         super().__init__(actor, critics, settings)
         self.target_actor = Target(actor)
+        self._direct_actor = Backprop(actor.body)
 
     @torch.no_grad()
     def explore(self, state: Tensor, count: int = 1) -> Tensor:
@@ -54,15 +53,24 @@ class TD3(ActorCritic[Actor]):
             action = action.add(noise, alpha=self.settings.smoothing).clamp_(-1, 1)
         return self.target_critics.network.forward(state, action[:, None]).amin(0)
 
+    def _update_actor(self, state: Tensor) -> None:
+        if not self.direct:
+            value = self.critics.forward(state, self.actor.forward(state)[:, None], first_only=True)
+            self.actor_optimizer.step(-value.mean(), state=state)
+            return
+        action = self._direct_actor.forward(state).tanh()
+        value = self.direct[0].forward(torch.cat([state, action], 1))
+        ascent = torch.full_like(value, -1 / len(state))
+        slope = self.direct[0].input_gradient(ascent, action.shape[1]) * (1 - action.square())
+        self.actor_optimizer.apply(self._direct_actor.gradients(slope))
+
     def update(self, batch: Candidates) -> float:
         settings = self.settings
         loss = self._update_critics(batch)
         if self.optimizer.steps % settings.delay:
             return loss
         if self.optimizer.steps > settings.actor_waits:
-            action = self.actor.forward(batch.state)[:, None]
-            value = self.critics.forward(batch.state, action, first_only=True)
-            self.actor_optimizer.step(-value.mean(), state=batch.state)
+            self._update_actor(batch.state)
         if settings.discount:
             self.target_actor.sync(settings.tau)
             self.target_critics.sync(settings.tau)
