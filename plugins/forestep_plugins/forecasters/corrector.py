@@ -33,7 +33,9 @@ _AVERAGED_SHARE = 0.07
 def run(network: nn.Module, observations: Singles) -> Singles:
     """A network's output, on whichever device it is."""
     inputs = torch.from_numpy(observations).to(next(network.parameters()).device)
-    outputs: Singles = torch.cat([network(part) for part in inputs.split(1_024)]).numpy(force=True)
+    outputs: Singles = torch.cat([network(part) for part in torch.split(inputs, 1_024)]).numpy(
+        force=True
+    )
     return outputs
 
 

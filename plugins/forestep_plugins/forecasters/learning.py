@@ -109,7 +109,9 @@ def fit(
         envs = best.env(task.train, task), best.env(task.validation, task, most=4_000)
 
         def trained() -> bool:
-            return bool(cast(Actor, best.network).body.layers[-1].weight.any())
+            return any(
+                weight.any() for weight in cast(Actor, best.network).body.layers[-1].parameters()
+            )
 
         def review(name: str, trial: Corrector) -> None:
             nonlocal best

@@ -10,7 +10,7 @@ from forestep.forecast.clock import Floats
 from forestep.forecast.framing import last_value
 
 _MOST_FITTED = 200_000
-_PENALTIES = 10.0 ** np.arange(-7, 4.1, 0.25)
+_PENALTIES = 10.0 ** np.arange(4, -7.1, -0.25)
 """In units of the features' mean sum of squares."""
 
 
@@ -64,6 +64,31 @@ def _moments(span: Span) -> tuple[Floats, Floats]:
     return products[:, : len(products)], products[:, len(products) :]
 
 
+class _Path:
+    """The ridge solutions of one span for every penalty, from one eigendecomposition."""
+
+    def __init__(self, span: Span) -> None:
+        gram, cross = _moments(span)
+        # The constant gets the size of the other features. Then the largest penalty removes the
+        # drift as well, and leaves the last value: the best that a random walk allows.
+        typical = float(np.diag(gram)[:-1].mean()) if len(gram) > 1 else 0.0
+        self.typical = typical or float(gram[-1, -1])
+        sizes = np.r_[np.ones(len(gram) - 1), np.sqrt(self.typical / gram[-1, -1])][:, None]
+        strengths, axes = np.linalg.eigh(sizes * gram * sizes.T)
+        self._axes = sizes * axes
+        self._strengths, self._projected = strengths.clip(min=0)[:, None], self._axes.T @ cross
+
+    def weights(self, alpha: float) -> Floats:
+        weights: Floats = self._axes @ (self._projected / (self._strengths + alpha))
+        return weights
+
+    def errors(self, span: Span) -> Floats:
+        """The squared error on another span under each of the penalties, up to a constant."""
+        gram, cross = _moments(span)
+        solutions = map(self.weights, self.typical * _PENALTIES)
+        return np.array([np.vdot(weights, gram @ weights - 2 * cross) for weights in solutions])
+
+
 class Ridge(Forecaster):
     """Ridge regression on windows centred on their last value, for all steps at once."""
 
@@ -74,26 +99,17 @@ class Ridge(Forecaster):
     def fit(self, task: Task) -> None:
         if self.alpha is not None and not 0 < self.alpha < math.inf:
             raise ForestepError(f"alpha must be above 0, not {self.alpha}.")
-        gram, cross = _moments(task.train)
-        # The constant gets the size of the other features. Then the largest penalty removes the
-        # drift as well, and leaves the last value: the best that a random walk allows.
-        typical = float(np.diag(gram)[:-1].mean()) if len(gram) > 1 else 0.0
-        typical = typical or float(gram[-1, -1])
-        sizes = np.r_[np.ones(len(gram) - 1), np.sqrt(typical / gram[-1, -1])][:, None]
-        strengths, axes = np.linalg.eigh(sizes * gram * sizes.T)
-        axes *= sizes
-        strengths, projected = strengths.clip(min=0)[:, None], axes.T @ cross
-        alpha = self.alpha
+        train, horizon = task.train, task.layout.horizon
+        path, alpha = _Path(train), self.alpha
         if alpha is None:
-            gram, cross = _moments(task.validation)
-            gram, cross = axes.T @ gram @ axes, axes.T @ cross
-
-            def validation_error(penalty: float) -> float:
-                weights = projected / (strengths + penalty)
-                return float(np.vdot(weights, gram @ weights - 2 * cross))
-
-            alpha = min((typical * _PENALTIES[::-1]).tolist(), key=validation_error)
-        self.weights: Floats = axes @ (projected / (strengths + alpha))
+            errors = path.errors(task.validation)
+            if len(task.validation) < 10 * horizon:
+                # So few windows favour a lucky penalty: the end of training has a say as well.
+                for held_out in np.array_split(np.arange(len(train)), 5)[3:]:
+                    if len(held_out) and held_out[0] > 2 * horizon:
+                        errors += _Path(train[: held_out[0] - horizon]).errors(train[held_out])
+            alpha = path.typical * _PENALTIES[errors.argmin()]
+        self.weights = path.weights(alpha)
 
     def predict(self, windows: Windows) -> Floats:
         forecast: Floats = windows.last + _features(windows) @ self.weights[:-1] + self.weights[-1]

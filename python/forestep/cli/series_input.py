@@ -7,6 +7,7 @@ from pathlib import Path
 from cyclopts import Parameter
 
 from forestep.cli.table_input import TableFlags
+from forestep.errors import ForestepError
 from forestep.forecast import Model, Series, read_series, sample_series
 from forestep.forecast.series import MAX_GAP
 
@@ -29,6 +30,8 @@ def load_series(
 ) -> Series:
     """A file's series or the synthetic sample, with the columns that a model was trained on."""
     if path is None:
+        if covariates or flags.column:
+            raise ForestepError("Name the file that has these columns: the sample is synthetic.")
         return sample_series().between(flags.since, flags.until)
     layout = model.layout if model else None
     series = read_series(

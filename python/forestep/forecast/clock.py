@@ -1,5 +1,6 @@
 """The rhythm of a series' timestamps: its step, its opening hours and what comes next."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -59,6 +60,17 @@ def _opening_hours(local: Rows, step: int) -> tuple[tuple[int, int], ...]:
     return tuple((int(start), int(end)) for start, end in edges.reshape(-1, 2))
 
 
+def _following_months(recent: Times, ahead: Rows) -> Times:
+    """Stamps some months after the last: on its day, or on the final one where they all were."""
+    last, month = recent[-1], recent.astype("datetime64[M]")
+    future = month[-1] + ahead
+    final_day: Times = (future + 1).astype("datetime64[D]") - 1 + (last - last.astype("M8[D]"))
+    if ((month + 1) - recent <= np.timedelta64(4, "D")).all():
+        return final_day
+    same_day: Times = np.minimum(future + (last - month[-1]), final_day)
+    return same_day
+
+
 @dataclass(frozen=True)
 class Clock:
     """A step in microseconds, or in calendar `months` where that is above 0.
@@ -102,11 +114,10 @@ class Clock:
 
     def positions(self, time: Times, local: Times) -> Rows:
         """The number of the step nearest to each stamp. It depends on no later stamp."""
+        moments, step = ticks(local if self.step >= DAY else time), self.step
         if self.months:
-            months = local.astype("datetime64[M]").view(np.int64)
-            return (months - months[0] + self.months // 2) // self.months
-        moments = ticks(local if self.step >= DAY else time)
-        positions: Rows = (moments - moments[0] + (self.step - 1) // 2) // self.step
+            moments, step = local.astype("datetime64[M]").view(np.int64), self.months
+        positions: Rows = (moments - moments[0] + (step - 1) // 2) // step
         return positions
 
     def _open_time(self, local: Rows) -> Floats:
@@ -129,27 +140,18 @@ class Clock:
 
     def following(self, recent: Times, count: int) -> Times:
         """The `count` local stamps after the last of `recent`. Future holidays are not known."""
-        last, ahead = recent[-1], np.arange(1, count + 1)
         if self.months:
-            month = recent.astype("datetime64[M]")
-            future = month[-1] + self.months * ahead
-            final_day = (future + 1).astype("datetime64[D]") - 1
-            if ((month + 1) - recent <= np.timedelta64(4, "D")).all():
-                return final_day + (last - last.astype("datetime64[D]"))
-            return np.minimum(
-                future + (last - month[-1]), final_day + (last - last.astype("M8[D]"))
-            )
-        if self.sessions:
-            edges = np.ravel(self.sessions)
-            weeks = int(count * self.step // np.diff(edges)[::2].sum()) + 2
-            now = int(ticks(recent)[-1])
-            starts = np.add.outer((now // WEEK + np.arange(weeks)) * WEEK, self.sessions)
-            found: list[int] = []
-            for start, end in starts.reshape(-1, 2).tolist():
-                first = max(start + (now - start) % self.step, now + self.step)
-                found += range(first, end, self.step)[: count - len(found)]
-            return np.array(found, "datetime64[us]")
-        return last + ahead * np.timedelta64(self.step, "us")
+            return _following_months(recent, self.months * np.arange(1, count + 1))
+        now = int(ticks(recent)[-1])
+        if not self.sessions:
+            return (now + self.step * np.arange(1, count + 1)).astype("datetime64[us]")
+        weeks = count * self.step // sum(end - start for start, end in self.sessions) + 2
+        sessions = np.add.outer((now // WEEK + np.arange(weeks)) * WEEK, self.sessions)
+        found: list[int] = []
+        for start, end in sessions.reshape(-1, 2).tolist():
+            first = max(start + (now - start) % self.step, now + self.step)
+            found += range(first, end, self.step)[: count - len(found)]
+        return np.array(found, "datetime64[us]")
 
     def cycles(self, span: int) -> tuple[str, ...]:
         """The calendar cycles that steps of this size resolve, and that `span` holds thrice."""
@@ -163,4 +165,4 @@ def calendar(local: Times, cycles: tuple[str, ...]) -> Floats:
     waves = [(_CYCLES[name][0], k + 1) for name in cycles for k in range(_CYCLES[name][1])]
     lengths, harmonics = np.array(waves, np.int64).reshape(-1, 2).T
     angles = ticks(local)[:, None] % lengths * (2 * np.pi * harmonics / lengths)
-    return np.hstack([np.sin(angles), np.cos(angles)]) * np.sqrt(2)
+    return np.hstack([np.sin(angles), np.cos(angles)]) * math.sqrt(2)

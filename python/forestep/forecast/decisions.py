@@ -108,7 +108,7 @@ class Decider:
     reach: float
     centre: float
     spread: float
-    rule: Rule = Rule(0.0)
+    rule: Rule
     by_agent: bool = False
 
     @classmethod
@@ -117,12 +117,12 @@ class Decider:
         levels = training.latest[:, -1]
         reach = 2 * float(np.quantile(np.abs(np.diff(levels, append=levels[-1])), 0.995))
         reach = max(reach, 4.0) if choices.whole else reach or 1.0
-        return cls(choices, reach, float(levels.mean()), float(levels.std()) or 1.0)
+        return cls(choices, reach, float(levels.mean()), float(levels.std()) or 1.0, Rule(0.0))
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         """The inverse of `dataclasses.asdict`."""
-        return cls(**saved | {"choices": Choices(**saved["choices"]), "rule": Rule(*saved["rule"])})
+        return replace(cls(**saved), choices=Choices(**saved["choices"]), rule=Rule(*saved["rule"]))
 
     def observe(self, outlook: Outlook, rows: Rows, held: Floats) -> Singles:
         """What an agent sees at `rows` when it holds `held`, which has the same shape."""
@@ -185,7 +185,7 @@ class Stretch:
         )
         grid = [
             (margin, slack, spare)
-            for margin in np.quantile(errors[self.scored], _QUANTILES).tolist()
+            for margin in np.ravel(np.quantile(errors[self.scored], _QUANTILES)).tolist()
             for slack in slacks.tolist()
             for spare in sorted({0.0, slack})
         ]

@@ -143,11 +143,13 @@ def predict_span(predict: Predict, span: Span, name: str = "The forecaster") -> 
 def clearly_better(candidate: Floats, incumbent: Floats, overlap: int = 1) -> bool:
     """Whether rewards in time order beat others by more than twice the standard error.
 
-    Neighbouring windows share `overlap` targets, so the error is taken over blocks of them.
+    Neighbouring windows share `overlap` targets, so the error is taken over blocks of them. One
+    standard error is enough for a gain of over a quarter: a short span can prove no more.
     """
     gains = candidate - incumbent
     blocks = min(max(len(gains) // overlap, 4), 20)
     if len(gains) < blocks:
         return False
     means = np.array([block.mean() for block in np.array_split(gains, blocks)])
-    return bool(means.mean() > 2 * means.std(ddof=1) / np.sqrt(blocks))
+    large = len(gains) >= 4 * overlap and gains.mean() > 0.25 * np.abs(incumbent).mean()
+    return bool(means.mean() > (1 if large else 2) * means.std(ddof=1) / np.sqrt(blocks))

@@ -226,11 +226,15 @@ class Model:
             layout = Layout.from_dict(saved.scaler)
             forecaster = kind(**saved.settings | params)
             forecaster.restore(unnest(tensors, "forecaster"), layout)
+            calibration = Calibration(**unnest(tensors, "calibration"))
+            trial = np.shape(forecaster.predict(layout.blank())), calibration.by_step.shape
+            if trial != ((1, layout.horizon), (layout.horizon,)):
+                raise ValueError("its arrays do not fit its horizon")
             return cls(
                 name,
                 forecaster,
                 layout,
-                Calibration(**unnest(tensors, "calibration")),
+                calibration,
                 Distribution(**unnest(tensors, "inputs")),
                 Distribution(**unnest(tensors, "errors")),
                 Seen(**saved.info["seen"]),

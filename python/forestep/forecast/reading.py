@@ -44,7 +44,7 @@ def read_series(
     *,
     covariates: Sequence[str] = (),
     max_gap: int = MAX_GAP,
-    options: ReadOptions = ReadOptions(),
+    options: ReadOptions | None = None,
     clock: Clock | None = None,
 ) -> Series:
     """One column of a file or a frame, with the table's timestamps where it has any.
@@ -52,6 +52,7 @@ def read_series(
     `column` may be left out where there is one column of numbers, or one named value, y, target
     or close. Rows without timestamps are taken to be evenly spaced, oldest first.
     """
+    options = options or ReadOptions()
     table = read_table(source, _WORDS, options)
     stamps = table.timeline()
     extra = {table.name(place): place for place in (_position(table, c) for c in covariates)}

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -44,7 +44,9 @@ class Series:
     def __getitem__(self, rows: slice) -> Self:
         if not isinstance(rows, slice) or rows.step not in (None, 1):
             raise ForestepError("A series takes a slice such as series[100:200].")
-        arrays = {name: a[rows] for name, a in vars(self).items() if isinstance(a, np.ndarray)}
+        arrays: dict[str, Any] = {
+            name: a[rows] for name, a in vars(self).items() if isinstance(a, np.ndarray)
+        }
         covariates = {name: column[rows] for name, column in self.covariates.items()}
         return replace(self, covariates=covariates, **arrays)
 
@@ -211,7 +213,7 @@ def make_series(
         month = local[source].astype("datetime64[M]")
         shift = (month + since_source * clock.months).astype("datetime64[us]") - month
     filled = [_carry_forward(column)[source] for column in table.T]
-    if blank := np.count_nonzero(np.isnan(table)):
+    if blank := int(np.isnan(table).sum()):
         said.append(f"Filled {blank:,} blank covariate value(s) with the value before.")
     return Series(
         name,

@@ -103,7 +103,8 @@ class Layout:
             name: tuple(value) if isinstance(value, list) else value
             for name, value in saved.items()
         }
-        return cls(**fields | {"clock": saved["clock"] and Clock.from_dict(saved["clock"])})
+        fields["clock"] = saved["clock"] and Clock.from_dict(saved["clock"])
+        return cls(**fields)
 
     def unscale(self, scaled: Floats) -> Floats:
         """Scaled values in the user's units."""
@@ -194,7 +195,8 @@ class Span:
 
     def followed(self) -> Flags:
         """Whether the next window begins one step after each."""
-        return np.diff(self.origins, append=-1) == 1
+        followed: Flags = np.diff(self.origins, append=-1) == 1
+        return followed
 
     def chunks(self) -> Iterator[Self]:
         """The span in pieces that fit in a few megabytes."""
