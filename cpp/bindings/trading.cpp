@@ -230,6 +230,13 @@ void bind_trading(py::module_ module) {
              // Pages that no fill reaches are never touched.
              run.broker.ledger().fills.reserve(std::min<py::ssize_t>(cells, 1 << 23));
            })
+      .def("clear_decisions",
+           [](Run& run) {
+             if (run.advancing) fail("The run is already advancing.");
+             run.rules.clear();
+             run.weights = nullptr;
+             run.arrays.clear();
+           })
       .def("advance", &Run::advance)
       .def("finish", &finish)
       .def("submit", &submit)

@@ -5,6 +5,7 @@ import pytest
 import forestep as fs
 from forestep import indicators as ta
 from forestep import registry
+from tests.research import strategies
 
 BARS = fs.sample_bars(6_000, seed=3, step="h")
 
@@ -288,3 +289,30 @@ def test_nothing_built_in_raises_an_alarm_on_real_histories(shared):
         bars = fs.read_bars(source, duplicates="first")
         for strategy in (*(registry.load("strategy", name) for name in BUILT_IN), EveryIndicator):
             assert not fs.backtest(strategy, bars).notes
+
+
+def test_the_thorough_check_finds_what_a_sample_can_miss():
+    once = long_while(lambda b: np.where(np.arange(len(b)) == 377, jump(b) > 0, trend(b)))
+    assert fs.backtest(once, BARS[:500]).stats["trades"]
+    with pytest.raises(fs.LookAheadError, match="at bar 377 "):
+        fs.check_lookahead(once, BARS[:500], cuts=500)
+
+
+@pytest.mark.parametrize("kind", HONEST)
+def test_the_thorough_check_passes_honest_code(kind):
+    assert len(fs.check_lookahead(HONEST[kind], TIED[:3_200], cuts=12).cuts) >= 6
+
+
+def test_the_commands(cli):
+    leaky = f"{strategies.__file__}:Peeking"
+    for command in ("backtest", "check-lookahead"):
+        outcome = cli(command, leaky, "-p", "ahead=1")
+        assert (outcome.status, outcome.out) == (2, "")
+        assert "Look-ahead in Peeking" in outcome.err
+    assert cli("backtest", leaky, "-p", "ahead=1", "--no-guard", "--json").json["sharpe"] > 5
+    assert cli("check-lookahead", leaky, "--cuts", "20", "--json").json["arrays"] == [
+        "enter",
+        "exit",
+        "weight",
+    ]
+    assert "No look-ahead was found" in cli("check-lookahead", "breakout", "--cuts", "20").out

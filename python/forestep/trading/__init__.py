@@ -9,7 +9,12 @@ from forestep.trading.learner import Fit, Learner, Task
 from forestep.trading.market import Market
 from forestep.trading.reading import Reader, read_bars
 from forestep.trading.records import Records
+from forestep.trading.research.checking import check_lookahead
+from forestep.trading.research.grid import Between
 from forestep.trading.research.guard import LookAheadError, UnrepeatableError
+from forestep.trading.research.overfitting import Overfitting, deflated_sharpe
+from forestep.trading.research.sweeping import read_sweep, sweep
+from forestep.trading.research.walking import WalkForward, walk_forward
 from forestep.trading.result import Result
 from forestep.trading.rules import Rules, percent, points
 from forestep.trading.sample import sample_bars
@@ -20,6 +25,7 @@ from forestep.trading.universe import Universe
 
 __all__ = [
     "Bars",
+    "Between",
     "Context",
     "Engine",
     "ExternalBroker",
@@ -29,6 +35,7 @@ __all__ = [
     "LookAheadError",
     "Market",
     "Order",
+    "Overfitting",
     "Reader",
     "Records",
     "Result",
@@ -43,10 +50,16 @@ __all__ = [
     "Training",
     "Universe",
     "UnrepeatableError",
+    "WalkForward",
     "backtest",
+    "check_lookahead",
+    "deflated_sharpe",
     "percent",
     "points",
     "read_bars",
+    "read_sweep",
     "sample_bars",
+    "sweep",
     "train",
+    "walk_forward",
 ]

@@ -40,7 +40,7 @@ def _instance(strategy: StrategyLike) -> Strategy:
         return plugin()
 
 
-def _unseen_market(
+def unseen_market(
     strategy: Strategy, universe: Universe, settings: Settings
 ) -> tuple[Market, list[str]]:
     """The market, starting by default after the bars that a learned strategy has seen."""
@@ -84,7 +84,7 @@ def backtest(
     blueprint = instance.clone()
     engine = engine or instance.engine
     runner: Engine = Engine() if engine == "forestep" else registry.create("engine", engine)
-    market, notes = _unseen_market(blueprint.clone(), Universe(bars), Settings.of(**settings))
+    market, notes = unseen_market(blueprint.clone(), Universe(bars), Settings.of(**settings))
     check = Guard(blueprint, instance, market)
     result = runner.run(
         instance, market, progress=progress, inspect=check.inspect if guard else None

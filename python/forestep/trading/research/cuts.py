@@ -44,7 +44,8 @@ def quick_probes(
     keys = _chosen_keys(evidence)
     names = len({name for name, _ in keys})
     plain, up, down = futures
-    settled, opening = [], []
+    settled: list[Probe] = []
+    opening: list[Probe] = []
     for key in keys:
         if len(opening) >= max(_MOST_ARRAYS, names):
             break
@@ -58,7 +59,7 @@ def quick_probes(
     for turn, share in enumerate(_FAR_SHARES):
         end = first + max(int(reach * share), 1)
         near = max(end - _WARM_STEPS, first)
-        found = evidence.firings(keys[turn % len(keys)], near, end) if keys else np.empty(0)
+        found = evidence.firings(keys[turn % len(keys)], near, end) if keys else np.arange(0)
         further.append(Probe(int(found[-1]) + 1 if len(found) else end, futures[turn % 3]))
     ordered = sorted(needed, key=lambda probe: (probe.future != plain, probe))
     return ordered, [probe for probe in dict.fromkeys(further) if probe not in needed]

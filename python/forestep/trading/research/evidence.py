@@ -51,7 +51,8 @@ def _unequal(ours: NDArray[Any], theirs: NDArray[Any], tolerance: float) -> NDAr
         return np.asarray(ours != theirs)
     sizes = np.abs(ours[np.isfinite(ours) & (ours != 0)])
     typical = np.median(sizes) if sizes.size else 0.0
-    return ~np.isclose(theirs, ours, tolerance, tolerance * typical + 1e-12, equal_nan=True)
+    close = np.isclose(theirs, ours, tolerance, tolerance * typical + 1e-12, equal_nan=True)
+    return np.asarray(~close)
 
 
 @dataclass
@@ -77,7 +78,7 @@ class Evidence:
         values = self.arrays[key][start:end]
         fires = _active(values).copy()
         fires[1:] &= values[1:] != values[:-1]
-        rows = start + (fires.any(axis=1) if fires.ndim > 1 else fires).nonzero()[0]
+        rows = start + np.flatnonzero(fires.any(axis=1) if fires.ndim > 1 else fires)
         if symbol is None or len(universe[symbol]) == len(universe.time):
             return rows
         return universe.time.searchsorted(universe[symbol].time[rows])

@@ -34,7 +34,6 @@ _ARRAY_FUTURES: tuple[Future, ...] = ("none", "up", "down")
 _ORDER_FUTURES: tuple[Future, ...] = ("flat", "up", "down")
 _FEW_SYMBOLS = 6
 _REPLAYED_STEPS = 1_000
-_PATIENCE_SECONDS = 1.0
 _MOST_FULL_LENGTH_CUTS = 3
 _SWITCH = "guard=False (--no-guard)"
 _CHANGES = {
@@ -209,7 +208,7 @@ def _hushed() -> Iterator[None]:
         stack.enter_context(np.errstate(all="ignore"))
         if threading.current_thread() is threading.main_thread():
             stack.enter_context(warnings.catch_warnings(action="ignore"))
-            stack.enter_context(contextlib.redirect_stdout(_Muted(sys.stdout)))  # type: ignore[type-var]
+            stack.enter_context(contextlib.redirect_stdout(_Muted(sys.stdout)))
         yield
 
 
@@ -217,6 +216,7 @@ class Guard:
     """Checks one run. `inspect` takes what `running` decided; `blueprint` has not been run.
 
     With `cuts` the check is thorough: that many cuts over all the bars, with every future at each.
+    Otherwise the probes that are not essential stop after `patience` seconds.
     """
 
     def __init__(
@@ -226,11 +226,12 @@ class Guard:
         market: Market,
         cuts: int | None = None,
         progress: Progress | None = None,
+        patience: float = 1.0,
     ) -> None:
         self.coverage = Coverage()
         self._blueprint, self._running, self._market = blueprint, running, market
         self._cuts, self._progress = cuts, progress
-        self._deadline = 0.0
+        self._patience, self._deadline = patience, 0.0
 
     def inspect(self, decisions: Decisions) -> None:
         """Raise `LookAheadError` or `UnrepeatableError` where the reruns disagree with this run."""
@@ -238,7 +239,7 @@ class Guard:
         sees_arrays = not overrides(kind, "on_bar") or overrides(kind, "setup")
         if len(market.time) < 2 or not sees_arrays:
             return
-        self._deadline = time.monotonic() + _PATIENCE_SECONDS
+        self._deadline = time.monotonic() + self._patience
         with _hushed():
             arrays = self._arrays(Evidence.of(self._running, market.universe, decisions))
             wide = self._cuts is None and len(market.universe) > 2 * _FEW_SYMBOLS
