@@ -135,7 +135,7 @@ class Parser {
 
   void read_header() {
     const char* layout = "an FJSPLIB header is `jobs machines [mean machines per operation]`.";
-    if (!words_.next_line()) fail("the file is empty.");
+    if (!words_.next_line()) fail("line 1: the file is empty.");
     jobs_ = count("the number of jobs", 1, kMaxOperations);
     if (words_.line_done()) refuse("this is another format: ", layout);
     machines_ = count("the number of machines", 1, kMaxMachines);

@@ -4,16 +4,25 @@ from forestep.jobshop.checker import Violation, check_plan, require_valid
 from forestep.jobshop.clock import Clock
 from forestep.jobshop.optimise import decode, decode_values
 from forestep.jobshop.plan import Plan
-from forestep.jobshop.read import parse_fjsplib, read_shop
+from forestep.jobshop.replanning import Replan, reschedule
 from forestep.jobshop.run import Previous, Run
 from forestep.jobshop.scheduler import Scheduler, schedule
 from forestep.jobshop.shop import Objective, Shop
+from forestep.jobshop.storage import (
+    parse_fjsplib,
+    plan_frame,
+    read_plan,
+    read_shop,
+    write_plan,
+    write_shop,
+)
 
 __all__ = [
     "Clock",
     "Objective",
     "Plan",
     "Previous",
+    "Replan",
     "Run",
     "Scheduler",
     "Shop",
@@ -22,7 +31,12 @@ __all__ = [
     "decode",
     "decode_values",
     "parse_fjsplib",
+    "plan_frame",
+    "read_plan",
     "read_shop",
     "require_valid",
+    "reschedule",
     "schedule",
+    "write_plan",
+    "write_shop",
 ]

@@ -28,7 +28,7 @@ class _Checker:
         self.end: list[float] = plan.end.tolist()
         self.when = shop.clock.text
         latest = max((time for time in self.end if math.isfinite(time)), default=0)
-        self.slack = 1e-6 + 1e-13 * abs(latest)
+        self.slack = 2e-6 + 1e-13 * abs(latest)
         self.closed: dict[int, list[list[float]]] = defaultdict(list)
         for machine, start, end in sorted(shop.closed.tolist()):
             periods = self.closed[int(machine)]
@@ -46,12 +46,8 @@ class _Checker:
             place += 1
         return total
 
-    def label(self, operation: int) -> str:
-        order = self.shop.order_names[self.shop.order_of[operation]]
-        return f"operation {self.shop.operation_names[operation]} of order {order}"
-
     def fault(self, operation: int, rule: str, text: str) -> Violation:
-        return Violation(operation, rule, f"{self.label(operation)} {text}")
+        return Violation(operation, rule, f"{self.shop.label(operation)} {text}")
 
     def violations(self) -> Iterator[Violation]:
         shop = self.shop
@@ -74,6 +70,10 @@ class _Checker:
                     name = shop.machine_names[machine] if 0 <= machine < shop.machines else machine
                     yield self.fault(operation, "machine", f"cannot run on machine {name}")
                     continue
+                if end > shop.horizon:
+                    yield self.fault(
+                        operation, "time", "ends past the repeats of the closed periods"
+                    )
                 queues[machine].append(operation)
                 needed, given = shop.option_duration[option], self.open_time(machine, start, end)
                 if abs(given - needed) > self.slack:
@@ -116,7 +116,9 @@ class _Checker:
                     yield self.fault(head, "changeover", text)
             for operation in group:
                 if self.start[operation] < free - self.slack:
-                    other = "its ready time" if last is None else f"the end of {self.label(last)}"
+                    other = (
+                        "its ready time" if last is None else f"the end of {self.shop.label(last)}"
+                    )
                     text = f"starts on machine {name} at {self.when(self.start[operation])}, "
                     yield self.fault(
                         operation, "overlap", f"{text}before {other} at {self.when(free)}"

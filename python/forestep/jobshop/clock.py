@@ -2,17 +2,46 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Literal
+
+from forestep.errors import ForestepError
+
+Unit = Literal["seconds", "minutes", "hours", "days"]
+SECONDS: dict[Unit, int] = {"seconds": 1, "minutes": 60, "hours": 3_600, "days": 86_400}
 
 
 @dataclass(frozen=True)
 class Clock:
-    """Time 0 is `origin`, and one unit of time is `unit`. With no origin, times stay numbers."""
+    """Time 0 is `origin`, and times count `unit`s. With no origin, times stay numbers."""
 
     origin: datetime | None = None
-    unit: timedelta = timedelta(minutes=1)
+    unit: Unit | None = None
+    borrowed: bool = False
+    """Whether the origin is a plan's first start, from which a file's plain numbers cannot count."""
+
+    @property
+    def seconds(self) -> int:
+        """The length of one unit of time."""
+        if self.unit is None:
+            raise ForestepError(
+                "Date-times need the unit of the durations. Name it in the header, as in "
+                "'duration (min)', or pass --unit seconds, minutes, hours or days."
+            )
+        return SECONDS[self.unit]
+
+    def moment(self, time: float) -> datetime | float:
+        """A time as a date-time, where the shop has them."""
+        if self.origin is None:
+            return time
+        try:
+            return self.origin + timedelta(seconds=time * self.seconds)
+        except OverflowError:
+            raise ForestepError(f"{time:.12g} {self.unit} from the start is no date.") from None
 
     def text(self, time: float) -> str:
         """A time as the user would write it."""
-        if self.origin is None:
-            return f"{time:.12g}"
-        return (self.origin + time * self.unit).isoformat(" ")
+        moment = self.moment(time)
+        if not isinstance(moment, datetime):
+            return f"{round(time, 9):.15g}"
+        whole_minute = not (moment.second or moment.microsecond)
+        return moment.isoformat(" ", "minutes" if whole_minute else "seconds")

@@ -12,6 +12,7 @@ from forestep.jobshop.run import Previous, Run
 from forestep.jobshop.shop import Floats, Ints, Shop, frozen
 
 SEARCH_SECONDS = 1.0
+_REPLAN_SECONDS = 0.5  # So that the whole command answers within a second.
 _NO_PREVIOUS = Previous(np.zeros(0, np.int32), np.zeros(0))
 
 
@@ -46,8 +47,9 @@ def search(shop: Shop, run: Run, iterations: int | None = None) -> Plan:
     """
     if iterations is not None and not 0 <= iterations <= 10**15:
         raise ForestepError(f"iterations must be from 0 to 10**15, not {iterations}.")
-    default = SEARCH_SECONDS if iterations is None else math.inf
     previous = run.previous or _NO_PREVIOUS
+    default = SEARCH_SECONDS if previous.change_cost is None else _REPLAN_SECONDS
+    default = default if iterations is None else math.inf
     arrays, bound, interrupted = core.search(
         shop.core,
         previous.machine,

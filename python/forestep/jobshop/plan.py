@@ -1,8 +1,11 @@
 """A plan: where and when every operation of a shop runs."""
 
-import numpy as np
-from numpy.typing import ArrayLike
+from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from forestep._core import jobshop as core
 from forestep.jobshop.shop import Floats, Ints, Shop, frozen
 
 
@@ -60,6 +63,46 @@ class Plan:
     def optimal(self) -> bool:
         """Whether the plan is proven to be the best."""
         return self.bound is not None and self.value <= self.bound * (1 + 1e-11) + 1e-9
+
+    @property
+    def late_orders(self) -> NDArray[np.intp]:
+        """The orders that are late, the costliest first."""
+        lateness = self.lateness
+        late = np.flatnonzero(lateness)
+        return late[np.argsort(-(self.shop.weight * lateness)[late], kind="stable")]
+
+    def changeover_start(self) -> Floats:
+        """When each operation's changeover must begin: its own start, where it needs none."""
+        shop, begin = self.shop, self.start.copy()
+        if len(shop.changeovers):
+            family = shop.initial_family.tolist()
+            for operation in np.argsort(self.start + self.end, kind="stable").tolist():
+                machine, own = int(self.machine[operation]), shop.family[operation]
+                if family[machine] >= 0 and (
+                    work := shop.changeover_table(machine)[family[machine], own]
+                ):
+                    begin[operation] = core.latest_start(shop.core, machine, begin[operation], work)
+                family[machine] = own
+        return begin
+
+    def summary(self) -> dict[str, Any]:
+        """The plan's figures, as plain values."""
+        shop = self.shop
+        return {
+            "shop": shop.name,
+            "orders": shop.orders,
+            "machines": shop.machines,
+            "operation_count": shop.operations,
+            "unit": shop.clock.unit,
+            "objective": shop.objective,
+            "value": round(self.value, 9),
+            "makespan": round(self.makespan, 9),
+            "weighted_tardiness": round(self.tardiness, 9),
+            "late_orders": [shop.order_names[order] for order in self.late_orders],
+            "lower_bound": self.bound,
+            "optimal": self.optimal,
+            "interrupted": self.interrupted,
+        }
 
     def __repr__(self) -> str:
         return f"<Plan of {self.shop.name}: {self.shop.objective} {self.value:.12g}>"

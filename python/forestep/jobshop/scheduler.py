@@ -62,9 +62,14 @@ def _own(plan: object, shop: Shop, scheduler: Scheduler) -> Plan:
     return plan
 
 
-def call(agent: str | Scheduler, shop: Shop, run: Run, online: bool = False) -> Plan:
-    """The unchecked plan of a scheduler or its name, with time left over to check it."""
-    began = time.monotonic()
+def call(
+    agent: str | Scheduler, shop: Shop, run: Run, online: bool = False, began: float | None = None
+) -> Plan:
+    """The unchecked plan of a scheduler or its name, with time left over to check it.
+
+    The time limit counts from `began`, on the monotonic clock, or else from now.
+    """
+    began = began or time.monotonic()
     scheduler: Scheduler = registry.create("scheduler", agent) if isinstance(agent, str) else agent
     if run.seconds is not None:
         spent = time.monotonic() - began + _CHECK_SECONDS_PER_OPERATION * shop.operations

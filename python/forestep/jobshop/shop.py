@@ -60,6 +60,8 @@ class Shop:
         `[from, to]` times for all machines, or `[machine, from, to]`.
     closed
         Rows of `(machine, start, end)`. Work and changeovers pause over them.
+    horizon
+        How far `closed` is complete, where periods repeat. No plan may run past it.
     ready, initial_family
         By machine: when it is first free, and the family that it is set up for (-1 for any).
     objective
@@ -81,6 +83,7 @@ class Shop:
         family: ArrayLike = 0,
         changeovers: ArrayLike | None = None,
         closed: ArrayLike = (),
+        horizon: float = np.inf,
         ready: ArrayLike = 0.0,
         initial_family: ArrayLike = -1,
         objective: Objective | None = None,
@@ -117,9 +120,7 @@ class Shop:
         self.closed: Floats = periods if periods.size else periods.reshape(0, 3)
         if objective is not None and objective not in get_args(Objective):
             raise ForestepError(unknown("objective", objective, get_args(Objective)))
-        self.objective: Objective = objective or (
-            "tardiness" if np.isfinite(self.due).any() else "makespan"
-        )
+        self.objective: Objective = objective or ("tardiness" if self.has_due_times else "makespan")
         self.core = core.Shop(
             self.first_operation,
             self.first_option,
@@ -145,6 +146,7 @@ class Shop:
             if not len(pairs) == len(self.operation_names) == operations:
                 raise ForestepError("Every operation needs a name of its own within its order.")
         self.clock = clock or Clock()
+        self.horizon = horizon
         self.name = name
         self.notes = tuple(notes)
 
@@ -171,6 +173,15 @@ class Shop:
         """Each operation's name within its order: by default its step, counted from 1."""
         steps = np.arange(1, self.operations + 1) - self.first_operation[self.order_of]
         return tuple(map(str, steps.tolist()))
+
+    @property
+    def has_due_times(self) -> bool:
+        """Whether any order can be late."""
+        return bool(np.isfinite(self.due).any())
+
+    def label(self, operation: int) -> str:
+        """An operation in words."""
+        return f"operation {self.operation_names[operation]} of order {self.order_names[self.order_of[operation]]}"
 
     def options(self, operation: int) -> dict[int, float]:
         """The duration of an operation on each eligible machine."""
