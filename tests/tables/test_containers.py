@@ -82,6 +82,17 @@ def test_sheets(table, tmp_path):
         table(book, sheet="Twoo")
 
 
+def test_a_stray_cell_far_out_is_refused(table):
+    def write(buffer):
+        with xlsxwriter.Workbook(buffer) as book:
+            sheet = book.add_worksheet()
+            sheet.write("A1", "order")
+            sheet.write("XFD1048576", "stray")
+
+    with pytest.raises(ForestepError, match="past the limit of 50,000,000 cells"):
+        table(saved(write))
+
+
 def test_a_sheet_with_a_clock_column_and_numbers_as_text(table):
     rows = [
         [dt.date(2024, 1, 5), t.time(), text, 1.234]
@@ -110,6 +121,10 @@ def test_a_pandas_index_is_a_column(zone):
 def test_legacy_encodings(table):
     text = "订单,机器,工时\n" + "甲号订单,数控铣床,1\n乙号订单,普通车床,2\n" * 5
     assert table(text.encode("gbk")).text(1)[0] == "数控铣床"
+    assert (
+        table("Datum;Eröffnung;Stück\n10.01.2024;10,5;1\n".encode("cp1252")).names[1] == "Eröffnung"
+    )
+    assert table("order,machine\n+AGEAYg-,M2\n").text("order")[0] == "+AGEAYg-"
     assert table("a,b\nŁódź,1\n".encode("cp1250"), encoding="cp1250").text(0)[0] == "Łódź"
     with pytest.raises(ForestepError, match=r"data.csv: .*--encoding"):
         table(b"a,b\n" + b"x,1\n" * 200 + b"\xe9,1\nx,1\n", encoding="utf-8")

@@ -78,8 +78,11 @@ class Grid:
         filled = pl.sum_horizontal(cell.is_not_null() for cell in cells)
         idle = (filled == 0) | ((filled == 1) & comment)
         if self.separator and self.names:
-            pairs = zip(cells, self.names, strict=False)
-            idle |= pl.all_horizontal(c.cast(pl.String).fill_null("") == name for c, name in pairs)
+            named = zip(cells, frame.dtypes, self.names, strict=False)
+            idle |= pl.all_horizontal(
+                cell.fill_null("") == name if kind == pl.String else cell.is_null() & (not name)
+                for cell, kind, name in named
+            )
         return rows.filter(frame.select(idle).to_series()).to_numpy()
 
     def without_gaps(self) -> "Grid":

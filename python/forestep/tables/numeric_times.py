@@ -90,13 +90,18 @@ def clock_times(cells: pl.Series) -> NDArray[np.timedelta64]:
         return cells.to_numpy().astype("timedelta64[us]")
     # A column has few different clocks, however long it is.
     distinct = cells.unique().drop_nulls()
-    texts = distinct.cast(pl.String).str.strip_chars().str.replace(r"^(\d+)\.0$", "${1}")
+    texts = (
+        distinct.cast(pl.String)
+        .str.normalize("NFKC")
+        .str.strip_chars()
+        .str.replace(r"^(\d+)\.0$", "${1}")
+    )
     if texts.str.contains(r"^\d*$").all():
         width = texts.str.len_bytes().to_numpy().max(initial=0)
         texts = texts.str.zfill(2 if width <= 2 else 4 if width <= 4 else 6)
     form = rf"^{SPREADSHEET_DAY}(\d\d?)(?::?(\d\d)(?::?(\d\d(?:\.\d+)?))?)? ?(?i:([AP])M)?$"
     *parts, halves = texts.str.extract_groups(form).struct.unnest()
-    hour, minute, second = (part.cast(pl.Float64).to_numpy() for part in parts)
+    hour, minute, second = (part.cast(pl.Float64, strict=False).to_numpy() for part in parts)
     half = halves.str.to_uppercase().replace_strict({"A": 0.0, "P": 12.0}, default=None).to_numpy()
     hour = np.where(np.isnan(half), hour, hour % 12 + half)
     minute, second = np.nan_to_num(minute), np.nan_to_num(second)

@@ -97,9 +97,10 @@ class Table:
             shown = ", ".join(self.names[:20]) + (", ..." if len(self.names) > 20 else "")
             found = f"Its columns are: {shown}" if self.has_header else "It has no header"
             example = "NAME" if self.has_header else "NUMBER"
+            garbled = "" if shown.isascii() else " If the names are garbled, pass --encoding."
             raise ForestepError(
                 f"{self.source}: found no column for {', '.join(missing)}. {found}. "
-                f"If one of them is meant, pass --columns {missing[0]}={example}."
+                f"If one of them is meant, pass --columns {missing[0]}={example}.{garbled}"
             )
 
     def select(self, positions: Sequence[int], names: Sequence[str]) -> "Table":

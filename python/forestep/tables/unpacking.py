@@ -18,11 +18,11 @@ from forestep.files import StrPath
 from forestep.tables import limits
 
 _COMPRESSORS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\xfd7zXZ": "lzma"}
-_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".prn", ".parquet", ".pq", ".feather", ".arrow"}
 _TABLE_SUFFIXES |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zip"}
-_DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 _CHUNK = 1 << 24
 _HELD_UNCOUNTED = 1 << 28
 _ENCODING_EVIDENCE = 1 << 22
@@ -47,7 +47,7 @@ def table_files(names: Iterable[str]) -> list[str]:
 
 def is_workbook(content: bytes) -> bool:
     """Whether bytes that `unpack` gave are a spreadsheet's."""
-    return content.startswith((_ZIP, _OLD_EXCEL))
+    return content.startswith((ZIP, _OLD_EXCEL))
 
 
 def _inflate(source: str, open_stream: Callable[[], IO[bytes]]) -> bytes:
@@ -70,7 +70,7 @@ def _members(source: str, content: bytes) -> Iterator[tuple[str, bytes]]:
         opener = importlib.import_module(module).open
         yield source, _inflate(source, lambda: opener(io.BytesIO(content)))
         return
-    if not content.startswith(_ZIP):
+    if not content.startswith(ZIP):
         yield source, content
         return
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -109,7 +109,7 @@ def unpack(path: StrPath) -> Iterator[tuple[str, bytes]]:
         raise ForestepError(f"{source}: {getattr(error, 'strerror', error)}.") from None
     try:
         yield from _members(source, content)
-    except _DAMAGE as error:
+    except DAMAGE as error:
         raise ForestepError(f"{source}: cannot unpack it; is it cut short? ({error})") from None
 
 
@@ -117,7 +117,14 @@ def to_utf8(source: str, content: bytes, encoding: str | None = None) -> bytes:
     """Text in any encoding, as UTF-8. Call it, and decode the result, under `decoding`."""
     import chardet
 
-    encoding = encoding or chardet.detect(content, max_bytes=_ENCODING_EVIDENCE)["encoding"]
+    if encoding is None:
+        # Older encodings and Hong Kong's are mostly false matches in a table with few words.
+        encoding = chardet.detect(
+            content,
+            encoding_era=chardet.EncodingEra.MODERN_WEB,
+            exclude_encodings=["big5hkscs"],
+            max_bytes=_ENCODING_EVIDENCE,
+        )["encoding"]
     if encoding is None:
         raise ForestepError(f"{source}: this is no text table, Parquet file or workbook.")
     if encoding in ("ascii", "utf-8"):

@@ -1,6 +1,9 @@
 """Excel and OpenDocument sheets, to a grid."""
 
-from collections.abc import Iterator
+import io
+import re
+import zipfile
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Literal
 
@@ -8,16 +11,44 @@ import fastexcel
 import polars as pl
 
 from forestep.errors import ForestepError, unknown
+from forestep.tables import limits
 from forestep.tables.grid import Grid, no_rows
 from forestep.tables.layout import HEAD_ROWS, TAIL_ROWS, Layout, find_layout
+from forestep.tables.unpacking import DAMAGE, ZIP
 from forestep.tables.vocabulary import Lexicon, name_key
+
+_STATED_END = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
+
+
+def _area(cells: Iterable[re.Match[bytes]]) -> int:
+    """How many cells there are from A1 to the farthest row and column of these."""
+    letters, rows = b"", 0
+    for cell in cells:
+        letters, rows = max(letters, cell[1].rjust(3, b"@")), max(rows, int(cell[2]))
+    return rows * sum((letter - ord("@")) * 26**n for n, letter in enumerate(reversed(letters)))
+
+
+def _check_areas(source: str, content: bytes) -> None:
+    """A sheet is loaded as a full rectangle, which one stray cell can make larger than memory."""
+    with zipfile.ZipFile(io.BytesIO(content)) as book:
+        for name in book.namelist():
+            if name.startswith("xl/worksheets/") and name.endswith(".xml"):
+                with book.open(name) as sheet:
+                    # The stated size counts cells that are only formatted.
+                    if _area(_STATED_END.finditer(sheet.read(4096))) > limits.MAX_SHEET_CELLS:
+                        area = _area(_FILLED_CELL.finditer(book.read(name)))
+                        what = "cells up to a sheet's last row and column"
+                        limits.check_limit(source, area, limits.MAX_SHEET_CELLS, what)
 
 
 @contextmanager
 def _opened(source: str, content: bytes) -> Iterator[fastexcel.ExcelReader]:
     try:
+        if content.startswith(ZIP):
+            _check_areas(source, content)
         yield fastexcel.read_excel(content)
-    except fastexcel.FastExcelError as error:
+    except (fastexcel.FastExcelError, *DAMAGE) as error:
         why = str(error).partition("\n")[0]
         raise ForestepError(f"{source}: the workbook is damaged or locked ({why}).") from None
 

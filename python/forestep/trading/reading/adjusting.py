@@ -61,7 +61,7 @@ def _splits_in_prices(rows: Rows, adjusted: Floats | None) -> NDArray[np.bool_]:
     return held & (split != 1)  # type: ignore[no-any-return]
 
 
-@np.errstate(divide="ignore", invalid="ignore")
+@np.errstate(all="ignore")
 def apply_adjustment(rows: Rows, adjust: bool) -> bool:
     """Scale the prices if asked and able. Returns whether they now hold every listed event."""
     values = rows.values

@@ -17,7 +17,9 @@ from forestep.trading.reading.vocabulary import BAR_WORDS, PRICES
 
 _NOT_VALUES = ("time", "date", "symbol")
 _QUOTES = ("spread", "bid", "ask", "ask_open", "ask_close")
-_NO_TICKER = re.compile(r"[\W_]*|[(\[].*|(?i:usd|eur|gbp|float\d*|double|number|numeric|values?)")
+_NO_TICKER = re.compile(
+    r"[\W_]*|[(\[].*|(?i:usd|eur|gbp|jpy|chf|cny|inr|price|float\d*|double|number|numeric|values?)"
+)
 _MOST_DECIMALS = 8
 
 
@@ -178,6 +180,7 @@ def _spread(rows: Rows, in_points: bool) -> None:
     values["spread"] = np.where(spread < 0, np.nan, spread)
 
 
+@np.errstate(all="ignore")
 def _prefer_base_volume(table: Table) -> None:
     """Of two volumes, as in BTC and in USD, the one that is the other times the price is turnover."""
     first, *others = table.fits("volume")

@@ -15,6 +15,7 @@ def _wild(moves: Floats) -> NDArray[np.bool_]:
     return moves > max(0.2, _WILD * float(usual))
 
 
+@np.errstate(all="ignore")
 def oddities(bars: Bars) -> dict[str, NDArray[np.intp]]:
     """Each kind of oddity that the bars have, and the bars that have it."""
     low, high = bars.traded_range()

@@ -44,6 +44,8 @@ def _items(source: Source, readers: Readers, symbol: str | None = None) -> Itera
     if is_frame(source):
         yield _Item(None, symbol, source)
     elif isinstance(source, str | os.PathLike):
+        if source == "":
+            raise ForestepError("The path is empty.")
         path = Path(source).expanduser()
         if os.path.isdir(path):  # noqa: PTH112 (it never raises)
             files = _in_folder(path, readers)
