@@ -1,6 +1,6 @@
 """Running parameter sets, and keeping only a row of figures from each."""
 
-import math
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -148,7 +148,8 @@ class Trials:
                 try:
                     strategy = self.recipe.make(dict(zip(self.names, row, strict=True)))
                     result = runner.run(strategy, market)
-                    stats.append(result.stats)
+                    # Python 3.11's cached_property would make the threads queue for one lock.
+                    stats.append(Result.stats.func(result))
                 except ForestepError as error:
                     errors[trial] = "\n".join([str(error), *getattr(error, "__notes__", ())])
                     continue
@@ -177,10 +178,17 @@ class Tally:
             return
         trials = np.array(batch.trials)
         self.ran[trials], self.moments[trials] = True, batch.moments
-        for name in dict.fromkeys(name for stats in batch.stats for name in stats):
-            values = np.array([stats.get(name, math.nan) for stats in batch.stats])
+        # Only a strategy's own figures can make some trials' names differ from the others'.
+        for names, group in itertools.groupby(
+            zip(trials, batch.stats, strict=True), lambda pair: tuple(pair[1])
+        ):
+            places, rows = zip(*group, strict=True)
+            self._fill(names, np.array(places), [tuple(row.values()) for row in rows])
+
+    def _fill(self, names: Sequence[str], trials: Any, rows: list[tuple[float, ...]]) -> None:
+        for name, values in zip(names, zip(*rows, strict=True), strict=True):
             if name not in self.stats:
                 self.stats[name] = np.full(len(self.ran), np.nan)
-            if values.dtype.kind != "i":
+            if name not in self.fractional and set(map(type, values)) != {int}:
                 self.fractional.add(name)
             self.stats[name][trials] = values
