@@ -83,7 +83,10 @@ def _carried_over(plan: Plan, shop: Shop) -> Running:
     """A plan of an earlier version of the shop, matched by names."""
     running, old = Running(shop), plan.shop
     shift, origins = 0.0, (old.clock.origin, shop.clock.origin)
-    if old.clock.unit != shop.clock.unit or len({origin and not origin.tzinfo for origin in origins}) > 1:
+    if (
+        old.clock.unit != shop.clock.unit
+        or len({origin and not origin.tzinfo for origin in origins}) > 1
+    ):
         raise ForestepError("The plan's shop counts time in another way than this shop.")
     if origins[0] and origins[1]:
         shift = (origins[0] - origins[1]).total_seconds() / shop.clock.seconds

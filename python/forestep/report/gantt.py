@@ -121,7 +121,7 @@ def _work(
             hoverinfo="text",
             text=[label(texts[operation]) for operation in operations.tolist()] if few else None,
             textposition="inside",
-            insidetextanchor="middle",
+            insidetextanchor="start",
             textangle=0,
             textfont={"color": "#1b2230"},
         )
@@ -160,7 +160,7 @@ def _by_machine(plan: Plan, started: NDArray[np.bool_], now: float | None) -> Vi
         :_MOST_BARS
     ]
     hatch = {
-        "color": "rgba(226,229,235,0.9)",
+        "color": "rgba(226,229,235,0.8)",
         "pattern": {"shape": "/", "fgcolor": GREY, "solidity": 0.15, "fillmode": "overlay"},
     }
     chart.bars("Closed", machine[closed], start[closed], end[closed], marker=hatch, width=1)

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from forestep.errors import ForestepError
-from forestep.jobshop.clock import Clock, Unit
+from forestep.jobshop.clock import Clock
 from forestep.jobshop.sheets import changeovers, closed
 from forestep.jobshop.sheets.cells import (
     column_unit,
@@ -88,9 +88,7 @@ def _clock(table: Table, given: Clock) -> Clock:
     return Clock(start, given.unit or column_unit(table, "duration") or own, given.borrowed)
 
 
-def read_order_table(
-    source: Source, given: Source, clock: Clock, options: ReadOptions
-) -> Shop:
+def read_order_table(source: Source, given: Source, clock: Clock, options: ReadOptions) -> Shop:
     """The shop of an order table and its changeovers."""
     table = read_table(source, ORDER_WORDS, options)
     table.require("order", "operation", "machine", "duration")
