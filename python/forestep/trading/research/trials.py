@@ -18,6 +18,7 @@ from forestep.trading.engine import Engine
 from forestep.trading.market import Market
 from forestep.trading.research.guard import Guard, LookAheadError, UnrepeatableError
 from forestep.trading.research.overfitting import block_moments, sampled_steps
+from forestep.trading.result import Result
 from forestep.trading.strategy import Strategy
 
 # On fewer bars than this, a trial spends most of its time in Python, where threads only queue.
