@@ -74,6 +74,12 @@ def test_warm_up_feeds_its_indicators_and_trades_nothing():
     assert not len(result.refusals)
 
 
+def test_too_few_bars_for_its_indicators_are_named():
+    with pytest.raises(fs.ForestepError, match="need 15 bars, and SYNTH has 14"):
+        fs.backtest(Theirs, BARS[:14])
+    assert not len(fs.backtest(Theirs, BARS[:15]).fills)
+
+
 def on_first_bar(action, **methods):
     return type(bt.Strategy)("Once", (bt.Strategy,), {"nextstart": action, **methods})
 

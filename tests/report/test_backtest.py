@@ -10,7 +10,7 @@ import forestep as fs
 from forestep import indicators as ta
 from forestep.report import candles, ledger, tracks
 from forestep.report.backtest import backtest_page, write_report
-from forestep.report.equity import period_returns
+from forestep.report.equity import MOST_YEARS, period_returns
 from tests.trading.scripted import FLAT, bars_of, play
 
 MARKUP = "<b>x</b></script><img src=x onerror=console.error(1)>"
@@ -58,6 +58,9 @@ def test_it_opens_offline_and_markup_stays_text(browse, tmp_path):
 
     noted = shifted(fs.sample_bars(60), 0, notes=[MARKUP])
     write_report(fs.backtest(Tagged, {MARKUP: noted, "B": noted}), tmp_path / "report.html")
+    choose = 'const list = document.querySelector("select"); list.selectedIndex = 1;'
+    with (tmp_path / "report.html").open("a") as page:
+        page.write(f'<script>{choose} list.dispatchEvent(new Event("change"));</script>')
     shown = browse(tmp_path / "report.html")
     assert "<img" not in shown.replace(f'data-unformatted="{MARKUP}', "")
     assert "<b>x" not in shown
@@ -65,7 +68,7 @@ def test_it_opens_offline_and_markup_stays_text(browse, tmp_path):
     for place in ("<option>", '<td class="left">', "<p>", '">'):
         assert place + text in shown
     assert shown.count(f">{text}</text>") == 2  # The symbol and the track, in the legend.
-    assert shown.count("js-plotly-plot") == 4
+    assert shown.count("js-plotly-plot") == 5  # Four at first, and the symbol chosen.
 
 
 def test_the_command_writes_it_for_either_engine(cli, tmp_path):
@@ -95,9 +98,9 @@ def test_thinning_keeps_every_extreme():
             self.track(np.where(bars.close > 900, 7.0, 0.0), "spike")
             return fs.Rules(enter=True, qty=1)
 
-    close = fs.sample_bars(200_003, step="m").close.copy()
+    close = fs.sample_bars(200_003).close.copy()
     close[[77_777, -2]] = 999.25, 1.5
-    walk = fs.sample_bars(len(close), step="m")
+    walk = fs.sample_bars(len(close))
     result = fs.backtest(Spiky, shifted(walk, 0, open=close, high=close, low=close, close=close))
     report = Report(result)
     traces = report.traces(PRICES)
@@ -107,6 +110,7 @@ def test_thinning_keeps_every_extreme():
     *_, equity, fall = report.views(EQUITY)[0]
     assert (min(equity["y"]), max(equity["y"])) == (result.equity.min(), result.equity.max())
     assert -min(fall["y"]) == approx(result.stats["max_drawdown"])
+    assert len(report.views("Monthly returns")[0][0]["y"]) == MOST_YEARS
     assert len(report.text) < 1_000_000
 
 

@@ -24,6 +24,11 @@ class _WarmUp(bt.Analyzer):  # type: ignore[misc]
     params = (("bars", ()),)
 
     def start(self) -> None:
+        for feed, needed in zip(self.datas, self.strategy._minperiods, strict=True):
+            if needed > feed.buflen():  # backtrader would stop with a bare IndexError.
+                raise fs.ForestepError(
+                    f"The strategy's indicators need {needed:,} bars, and {feed._name} has {feed.buflen():,}."
+                )
         self.strategy._minperiods = list(map(max, self.strategy._minperiods, self.p.bars))
 
 

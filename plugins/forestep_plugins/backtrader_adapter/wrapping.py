@@ -73,7 +73,7 @@ def indicator_tracks(strategy: Any, universe: fs.Universe) -> Iterator[fs.Tracke
     for indicator in strategy.getindicators():
         if not isinstance(indicator, bt.Indicator) or not indicator.plotinfo.plot:
             continue
-        symbol = getattr(_feed_of(indicator), "_name", None)
+        symbol = getattr(_feed_of(indicator), "_name", "")
         aliases = indicator.lines.getlinealiases()
         for alias in aliases if symbol in universe else ():
             values = np.array(getattr(indicator.lines, alias).array, dtype=float)

@@ -41,18 +41,16 @@ class PriceChart:
         self.low, self.high = self.bars.traded_range()
         self.lines, self.undrawn = tracks.arrange(result, self.bars)
         self.fills = self._fills(universe.symbols.index(symbol))
-        self.trades = (
-            result.trades.filter(symbol=symbol)
-            .with_columns(pl.col("exit_time").fill_null(self.bars.time[-1].item()))
-            .pipe(self._with_bars, entry="entry_time", exit="exit_time")
-        )
+        # An open trade has no exit time, which sorts after the last bar.
+        trades = result.trades.filter(symbol=symbol)
+        self.trades = self._with_bars(trades, entry="entry_time", exit="exit_time")
         for end in ("entry", "exit"):
             # A trade of many fills has mean prices, which can lie far from its first and last bar.
             at = self.trades[end].to_numpy()
             price = np.clip(self.trades[f"{end}_price"].to_numpy(), self.low[at], self.high[at])
             self.trades = self.trades.with_columns(pl.Series(f"{end}_price", price))
 
-    def _with_bars(self, frame: pl.DataFrame, **times: str) -> pl.DataFrame:
+    def _with_bars(self, frame: pl.DataFrame, /, **times: str) -> pl.DataFrame:
         """The frame with new columns that hold the bar of each of its columns of times."""
         return frame.with_columns(
             pl.Series(name, np.searchsorted(self.bars.time, frame[time].to_numpy(), "right") - 1)
@@ -223,7 +221,7 @@ def _layout(lines: list[tracks.Line], candles: int) -> dict[str, Any]:
         "yaxis": {"domain": [panes * share, 1]},
     }
     for pane in range(1, panes + 1):
-        names = ", ".join(line.name for line in lines if line.pane == pane)
+        names = ", ".join({line.name.partition(" ")[0]: 0 for line in lines if line.pane == pane})
         layout[f"yaxis{pane + 1}"] = {
             "domain": [(panes - pane) * share, (panes - pane + 0.88) * share],
             "title": {

@@ -10,7 +10,7 @@ from forestep.trading import Result, summary
 from forestep.trading.bars import Floats, Times
 from forestep.trading.clock import stamp_texts
 
-_POINTS = 2_000
+_POINTS, MOST_YEARS = 2_000, 100
 
 
 def local_time(result: Result) -> Times:
@@ -133,13 +133,14 @@ def add_monthly_returns(page: Page, result: Result) -> None:
     years, yearly = period_returns(time, result.growth, "Y")
     grid = np.full(12 * len(years), np.nan)
     grid[(months - years[0]).astype(int)] = monthly
-    names = [str(year) for year in years]
-    totals = np.column_stack([yearly, period_returns(time, held, "Y")[1]])
+    shown = slice(-MOST_YEARS, None)
+    names = [str(year) for year in years[shown]]
+    totals = np.column_stack([yearly, period_returns(time, held, "Y")[1]])[shown]
     axis = {"type": "category", "side": "top", "showgrid": False, "fixedrange": True, "ticks": ""}
     page.chart(
         "Monthly returns",
         [
-            _heatmap(list(calendar.month_abbr[1:]), names, grid.reshape(-1, 12), "x"),
+            _heatmap(list(calendar.month_abbr[1:]), names, grid.reshape(-1, 12)[shown], "x"),
             _heatmap(["Year", "Buy and hold"], names, totals, "x2"),
         ],
         {
@@ -148,5 +149,6 @@ def add_monthly_returns(page: Page, result: Result) -> None:
             "yaxis": {**axis, "side": "left", "autorange": "reversed", "dtick": 1},
             "margin": {"b": 4},
         },
-        height=40 + 26 * len(years),
+        caption=f"The last {MOST_YEARS} of {len(years):,} years." * (len(years) > MOST_YEARS),
+        height=40 + 26 * len(names),
     )
