@@ -94,7 +94,9 @@ def test_its_own_commission_counts_but_its_own_cash_is_refused():
         self.buy(size=1)
 
     charged = on_first_bar(buy, start=lambda self: self.broker.setcommission(0.01))
-    assert fs.backtest(charged, bars_of(100, 100)).stats["fees"] == approx(1)
+    result = fs.backtest(charged, bars_of(100, 100))
+    assert result.stats["fees"] == approx(1)
+    assert "costs of its own" in str(result)
     with pytest.raises(fs.ForestepError, match="--cash"):
         fs.backtest(on_first_bar(buy, start=lambda self: self.broker.setcash(5)), BARS)
 

@@ -71,6 +71,10 @@ def _cerebro(broker: LedgerBroker, market: fs.Market, first_step: int, **options
     return cerebro
 
 
+def _costs(broker: LedgerBroker) -> tuple[Any, ...]:
+    return dict(broker.comminfo), broker.p.slip_perc, broker.p.slip_fixed, broker.p.filler
+
+
 def _run_ours(session: fs.Session, progress: Progress) -> fs.Records:
     broker = MirrorBroker(session, 0, progress)
     configure(broker, session.market, sizes_itself=False)
@@ -95,8 +99,13 @@ def _run_theirs(session: fs.Session, wrapped: Wrapped, progress: Progress) -> fs
     cerebro.addanalyzer(_WarmUp, bars=warm_up)
     if session.guarded:
         cerebro.addanalyzer(_Guard)
+    costs = _costs(broker)
     for strategy in cerebro.run():
         session.tracks += indicator_tracks(strategy, market.universe)
+    if _costs(broker) != costs:
+        session.notes.append(
+            "The strategy set costs of its own, which replace those assumed above."
+        )
     if broker.p.coo or broker.p.coc:
         session.notes.append(
             f"backtrader's cheat-on-{'close' if broker.p.coc else 'open'} is on: the strategy "
