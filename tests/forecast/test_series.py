@@ -169,3 +169,8 @@ def test_between_includes_the_whole_of_its_last_day():
 def test_bad_input(values, time, message):
     with pytest.raises(ForestepError, match=message):
         make_series(values, time)
+
+
+def test_a_covariate_may_be_yes_and_no():
+    frame = pl.DataFrame({"load": [1.0, 2, 3], "holiday": ["TRUE", "FALSE", "TRUE"]})
+    assert read_series(frame, covariates=["holiday"]).covariates["holiday"].tolist() == [1, 0, 1]

@@ -54,7 +54,8 @@ def _opening_hours(local: Rows, step: int) -> tuple[tuple[int, int], ...]:
     counts = np.bincount(np.unique(local // slot) % (period // slot), minlength=period // slot)
     is_open = np.tile(counts > 0.2 * counts.max(), WEEK // period)
     # Rows that are missing by chance leave no slot this empty.
-    if is_open.mean() > 0.9 or counts[is_open[: len(counts)]].mean() < 0.6 * span / period:
+    periods = len(np.unique(local // period)) - 1
+    if is_open.mean() > 0.9 or counts[is_open[: len(counts)]].mean() < 0.6 * periods:
         return ()
     edges = np.flatnonzero(np.diff(is_open, prepend=False, append=False)) * slot
     return tuple((int(start), int(end)) for start, end in edges.reshape(-1, 2))

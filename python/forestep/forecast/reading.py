@@ -60,7 +60,10 @@ def read_series(
     if target in extra.values():
         raise ForestepError(f"{table.name(target)} is the column to forecast, not a covariate.")
     values = table.numbers(target)
-    others = {name: table.numbers(place) for name, place in extra.items()}
+    others = {
+        name: table.flags(place) if table.kind(place) == "text" else table.numbers(place)
+        for name, place in extra.items()
+    }
     if stamps is None:
         table.note("Found no timestamps: rows count as evenly spaced, oldest first.")
     return make_series(
