@@ -8,10 +8,7 @@ import numpy as np
 from forestep.jobshop import Objective, Plan, Shop
 from forestep.jobshop.dispatch import Policy, by_rule
 from forestep.jobshop.generate import general_shop, loaded_shop, luo_shop
-
-# Generator seeds. Those below belong to users and benchmarks, and are never trained on.
-VALIDATION_SEEDS = 2**40
-TRAINING_SEEDS = 2**41
+from forestep.jobshop.training import OwnShops
 
 
 @dataclass(frozen=True)
@@ -102,3 +99,11 @@ def generated_tasks(objective: Objective, first_seed: int, count: int) -> list[T
     make = _makespan_task if objective == "makespan" else _tardiness_task
     seeds = range(first_seed, first_seed + count)
     return [make(seed, np.random.default_rng([seed, 1])) for seed in seeds]
+
+
+def own_tasks(shops: OwnShops) -> tuple[list[Task], list[Task]]:
+    """A user's training and validation shops."""
+    return (
+        [Task.of(shop, shops.online) for shop in shops.training],
+        [Task.of(shop, shops.online) for shop in shops.validation],
+    )

@@ -7,23 +7,18 @@ from numpy.random import Generator
 
 from forestep._core import jobshop as core
 from forestep.errors import ForestepError
+from forestep.jobshop.limits import require_within
 from forestep.jobshop.shop import Floats, Ints, Shop
 
 RUSH_WEIGHT = 5.0
 _MAX_DRAWS = 20_000_000
 
 
-def _within(low: float, high: float, **settings: float | None) -> None:
-    for name, value in settings.items():
-        if value is not None and not low <= value <= high:
-            raise ForestepError(f"{name} must be from {low:,} to {high:,}, not {value}.")
-
-
 def _start(seed: int, orders: int, operations: int, machines: int, flexibility: int) -> Generator:
     """Refuse impossible sizes, and return the random stream."""
-    _within(0, 2**63 - 1, seed=seed)
-    _within(1, core.MAX_MACHINES, machines=machines, flexibility=flexibility)
-    _within(1, core.MAX_OPERATIONS, orders=orders, operations=operations)
+    require_within(0, 2**63 - 1, seed=seed)
+    require_within(1, core.MAX_MACHINES, machines=machines, flexibility=flexibility)
+    require_within(1, core.MAX_OPERATIONS, orders=orders, operations=operations)
     total = orders * operations
     if total > core.MAX_OPERATIONS or total * min(flexibility, machines) > _MAX_DRAWS:
         raise ForestepError(
@@ -127,13 +122,13 @@ def general_shop(
         Whether every third shift is closed, and the number of random breakdowns.
     """
     random = _start(seed, orders, operations, machines, flexibility)
-    _within(1, operations, min_operations=min_operations)
-    _within(0, 1, spread=spread, rush=rush)
-    _within(0, 10, skew=skew)
-    _within(0.01, 1000, utilisation=utilisation, due_factor=due_factor)
-    _within(1, 1_000_000, longest=longest, weights=weights, initial=initial)
-    _within(1, 1000, families=families)
-    _within(0, 100_000, changeover=changeover, breakdowns=breakdowns)
+    require_within(1, operations, min_operations=min_operations)
+    require_within(0, 1, spread=spread, rush=rush)
+    require_within(0, 10, skew=skew)
+    require_within(0.01, 1000, utilisation=utilisation, due_factor=due_factor)
+    require_within(1, 1_000_000, longest=longest, weights=weights, initial=initial)
+    require_within(1, 1000, families=families)
+    require_within(0, 100_000, changeover=changeover, breakdowns=breakdowns)
 
     steps = _counts(random, min_operations or operations, operations, orders)
     options = _counts(random, 1, min(flexibility, machines), int(steps.sum()))
@@ -188,8 +183,8 @@ def luo_shop(
     `inserted` orders arrive at a mean `gap`, each due after `due_factor` times its mean work. The
     machines are idle most of the time, so any rule that picks fast machines is nearly never late.
     """
-    _within(0, core.MAX_OPERATIONS, initial=initial, inserted=inserted, gap=gap)
-    _within(0, 1000, due_factor=due_factor)
+    require_within(0, core.MAX_OPERATIONS, initial=initial, inserted=inserted, gap=gap)
+    require_within(0, 1000, due_factor=due_factor)
     orders = initial + inserted
     random = _start(seed, orders, 20, machines, machines)
     steps = _counts(random, 1, 20, orders)
@@ -226,9 +221,9 @@ def loaded_shop(
     its mean work. The share `rush` of orders has the weight 5, and all others 1.
     """
     random = _start(seed, orders, operations, machines, 3)
-    _within(0, core.MAX_OPERATIONS, initial=initial)
-    _within(0.01, 1000, utilisation=utilisation, due_factor=due_factor)
-    _within(0, 1, rush=rush)
+    require_within(0, core.MAX_OPERATIONS, initial=initial)
+    require_within(0.01, 1000, utilisation=utilisation, due_factor=due_factor)
+    require_within(0, 1, rush=rush)
     load = utilisation or random.uniform(0.85, 0.95)
     steps = _counts(random, min(2, operations), operations, orders)
     options = _counts(random, 1, min(3, machines), int(steps.sum()))

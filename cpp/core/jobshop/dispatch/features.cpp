@@ -57,13 +57,13 @@ const std::array<std::string_view, kFeatures> kFeatureNames{
 
 // From 0 to about 1.5: the work left for the makespan, or a bounded apparent tardiness cost.
 float Simulator::urgency(int order, double start, double duration, double tail) const {
-  if (shop_.objective == Objective::makespan) {
+  if (for_makespan_) {
     return static_cast<float>(1.5 * (tail + 0.5 * duration) / (summary_.longest_work + unit_));
   }
   const double slack =
-      std::clamp((shop_.due[order] - start - duration - 1.3 * tail) * per_unit_, 0.0, kFar);
+      std::clamp((due(order) - start - duration - 1.3 * tail) * per_unit_, 0.0, kFar);
   const double ratio =
-      shop_.weight[order] * unit_ / (summary_.weight * (duration + 0.1 * tail + 0.1 * unit_));
+      weight(order) * unit_ / (summary_.weight * (duration + 0.1 * tail + 0.1 * unit_));
   const double index = rough_log2(ratio) - 2 * rough_log2(1 + 0.5 * slack);
   return static_cast<float>(0.6 + 0.6 * index / (3 + std::abs(index)));
 }
@@ -115,9 +115,7 @@ void Simulator::describe_pair(const Candidate& candidate, Put put) const {
   const double delay = std::max(span.end - rival.span.start, 0.0);
   const double escape = rival.span.end > other.best_end ? other.best_end : other.second_end;
   const double lost = std::clamp(escape - rival.span.end, 0.0, delay);
-  const double deadline = shop_.objective == Objective::makespan
-                              ? end
-                              : shop_.due[open_[rival.slot]] - 0.3 * other.tail;
+  const double deadline = for_makespan_ ? end : due(open_[rival.slot]) - 0.3 * other.tail;
   put(std::max(2 * (rank - rival.rank), -4.0));
   put(delay * per_unit_);
   put(std::max(rival.span.end - span.start, 0.0) * per_unit_);
@@ -172,7 +170,7 @@ void Simulator::describe_route(const Candidate& candidate, Put put) const {
   put(3 * feed);
   put(0.5 * tail * per_unit_);
   put(0.5 * inflexibility);
-  put(0.3 * (shop_.due[order] - end - head.tail - 0.5 * queued) * per_unit_);
+  put(0.3 * (due(order) - end - head.tail - 0.5 * queued) * per_unit_);
 }
 
 template <class Put>
@@ -182,7 +180,7 @@ void Simulator::describe_order(const Candidate& candidate, Put put) const {
   const int steps = shop_.first_operation[order + 1] - shop_.first_operation[order];
   const double work = outlook_.work[order], end = bound();
   const double finish = candidate.span.end + head.tail;
-  const double slack = shop_.due[order] - finish;
+  const double slack = due(order) - finish;
   put(1 - static_cast<double>(left) / steps);
   put(2.0 * left / summary_.most_operations);
   put(left == 1);
@@ -191,8 +189,8 @@ void Simulator::describe_order(const Candidate& candidate, Put put) const {
   put(0.5 * (end - finish) * per_unit_);
   put(3 * (end - finish) / (end - floor_.now + unit_));
   put(3 * head.urgency);
-  put(rough_log2(shop_.weight[order] / summary_.weight));
-  put(shop_.rush[order]);
+  put(rough_log2(weight(order) / summary_.weight));
+  put(rush(order));
   put(0.5 * slack * per_unit_);
   put(2 * std::max(slack, 0.0) / (work + 0.2 * unit_));
   put(rough_log2(work * per_unit_ + 0.1) - 1);

@@ -19,6 +19,7 @@ constexpr double kForesight = 2;
 Simulator::Simulator(const Shop& shop, bool online, int width)
     : shop_(shop),
       width_(width),
+      for_makespan_(shop.objective == Objective::makespan),
       floor_(shop, online),
       outlook_(floor_),
       demands_(shop.machines()),
@@ -49,7 +50,6 @@ void Simulator::step(std::size_t action) {
 
 void Simulator::advance_clock() {
   const std::size_t room = std::max<std::size_t>(kMaxOpenOrders, shop_.machines());
-  const bool for_makespan = shop_.objective == Objective::makespan;
   double clock = kNever;
   for (const int order : open_) clock = std::min(clock, floor_.available(order));
   while (true) {
@@ -66,13 +66,13 @@ void Simulator::advance_clock() {
         work += shortest_duration(shop_, op);
       }
       const double time_left = std::max(work, shop_.due[order] - floor_.now);
-      backlog_.emplace(for_makespan ? -work : time_left / std::max(shop_.weight[order], 1e-100),
+      backlog_.emplace(for_makespan_ ? -work : time_left / std::max(shop_.weight[order], 1e-100),
                        order);
     }
   }
   floor_.now = clock;
   while (!floor_.online && floor_.more_arrivals() && open_.size() < room / 2 &&
-         (for_makespan || floor_.next_arrival() <= clock + kForesight * unit_)) {
+         (for_makespan_ || floor_.next_arrival() <= clock + kForesight * unit_)) {
     open(floor_.take_arrival());
   }
 }
@@ -84,7 +84,7 @@ void Simulator::open(int order) {
     known_work_ += shortest_[op] = shortest_duration(shop_, op);
   }
   ++known_orders_;
-  known_rush_ += shop_.rush[order];
+  known_rush_ += rush(order);
   known_operations_ += floor_.operations_left(order);
   unit_ = known_work_ > 1e-9 ? known_work_ / known_operations_ : 1;
   per_unit_ = 1 / unit_;
@@ -104,8 +104,8 @@ void Simulator::survey() {
     summary_.longest_work = std::max(summary_.longest_work, work);
     summary_.order_bound = std::max(summary_.order_bound, head.finish);
     summary_.most_operations = std::max(summary_.most_operations, floor_.operations_left(order));
-    summary_.weight += shop_.weight[order];
-    summary_.late += head.finish > shop_.due[order];
+    summary_.weight += weight(order);
+    summary_.late += head.finish > due(order);
   }
   summary_.weight = std::max(summary_.weight / static_cast<double>(open_.size()), 1e-100);
 }

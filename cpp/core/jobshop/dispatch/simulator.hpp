@@ -72,6 +72,11 @@ class Simulator {
     int most_operations = 0;
   };
 
+  // The makespan does not depend on these, so under it they read as if the shop had none.
+  double due(int order) const { return for_makespan_ ? kNever : shop_.due[order]; }
+  double weight(int order) const { return for_makespan_ ? 1 : shop_.weight[order]; }
+  bool rush(int order) const { return !for_makespan_ && shop_.rush[order]; }
+
   void advance_clock();
   void open(int order);
   void survey();
@@ -89,6 +94,7 @@ class Simulator {
 
   const Shop& shop_;
   const std::size_t width_;
+  const bool for_makespan_;
   Floor floor_;
   Outlook outlook_;
   std::vector<int> open_;  // The orders that compete for the shortlist.

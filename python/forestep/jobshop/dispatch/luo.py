@@ -3,7 +3,7 @@
 from forestep._core.jobshop import dispatch as core
 from forestep.errors import ForestepError
 from forestep.jobshop.plan import Plan
-from forestep.jobshop.scheduler import Run
+from forestep.jobshop.run import Run
 from forestep.jobshop.shop import Floats, Shop
 
 LUO_FEATURES = (

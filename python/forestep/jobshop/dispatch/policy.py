@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from forestep._core.jobshop import dispatch as core
 from forestep.jobshop.plan import Plan
-from forestep.jobshop.scheduler import Run
+from forestep.jobshop.run import Run
 from forestep.jobshop.shop import Shop
 
 

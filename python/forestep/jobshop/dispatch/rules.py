@@ -2,7 +2,7 @@
 
 from forestep._core.jobshop import dispatch as core
 from forestep.jobshop.plan import Plan
-from forestep.jobshop.scheduler import Run
+from forestep.jobshop.run import Run
 from forestep.jobshop.shop import Shop
 
 RULES = ("spt", "edd", "fifo", "mwkr", "atc", "random")

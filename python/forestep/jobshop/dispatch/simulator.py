@@ -42,7 +42,7 @@ class Simulator:
     no effect on observations or rewards until the clock reaches its release. Rewards are in mean
     operation durations:
 
-    - sparse: minus the objective, at the last step.
+    - sparse: minus the objective, at the last step, over the operations per machine.
     - dense: minus the rise in an estimate of the objective that is exact at the end.
     - mixed: dense, plus a tenth of the same for the other objective and for the time that rush
       orders have waited.
@@ -79,7 +79,8 @@ class Simulator:
         self._batch.step(frozen("actions", actions, np.int32, len(self.shops)))
         self._observe()
         if self._reward == "sparse":
-            rise = self._costs * (running & self.observation.done)[:, None]
+            ended = running & self.observation.done
+            rise = self._costs * (ended * [s.machines / s.operations for s in self.shops])[:, None]
         else:
             rise = self._costs - before
         rewards: Floats = -(rise * self._weights).sum(1) / self._unit

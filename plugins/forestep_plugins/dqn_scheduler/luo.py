@@ -1,0 +1,95 @@
+"""`luo-dqn`: the method of Luo (2020), in which a network picks one of six rules at every step."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from forestep.checkpoint import Checkpoint
+from forestep.errors import ForestepError, require_extra
+from forestep.jobshop import Plan, Run, Shop
+from forestep.jobshop.dispatch import LUO_FEATURES, LUO_RULES, LuoSimulator
+from forestep.jobshop.generate import loaded_shop, luo_shop
+from forestep.jobshop.limits import require_within
+from forestep.jobshop.shop import Floats
+from forestep.jobshop.training import TEST_SEEDS, Fit, LearningScheduler, OwnShops, Trial
+from forestep_plugins.dqn_scheduler.models import SHIPPED, Layers, layers_of
+
+KIND = "luo-dqn"
+_TEST_SHOPS = 10
+
+
+def _values(layers: Layers, features: Floats) -> Floats:
+    for weights, bias in layers[:-1]:
+        features = np.tanh(weights @ features + bias)
+    values: Floats = layers[-1][0] @ features + layers[-1][1]
+    return values
+
+
+def play(layers: Layers, shop: Shop, online: bool, seed: int) -> Plan:
+    """Plan with the rule of the highest value at every step. `seed` is for the random rules."""
+    layers = [(weights.astype(float), bias.astype(float)) for weights, bias in layers]
+    simulator = LuoSimulator(shop, online=online, seed=seed)
+    while not simulator.done:
+        simulator.step(int(_values(layers, simulator.features).argmax()))
+    return simulator.plan()
+
+
+def _checked_layers(checkpoint: Checkpoint) -> Layers:
+    checkpoint.require_schema(LUO_FEATURES)
+    with checkpoint.reading():
+        layers = layers_of(checkpoint.tensors)
+        values = _values(layers, np.ones(len(LUO_FEATURES)))
+        if values.shape != (LUO_RULES,) or not np.isfinite(values).all():
+            raise ValueError(f"its network does not give {LUO_RULES} finite values")
+    return layers
+
+
+class LuoDqn(LearningScheduler):
+    """A small network sees seven figures of the shop, and picks one of six composite rules."""
+
+    model: Path | None = None
+    """A file from `forestep train luo-dqn`; by default the included weights."""
+
+    generator: Literal["luo", "loaded"] = "luo"
+    """Training: the kind of generated shop."""
+    updates: int = 30_000
+    """Training: steps, with one update after each."""
+    learning_rate: float = 1e-3
+
+    def __init__(self, **params: Any) -> None:
+        super().__init__(**params)
+        require_within(0, 10**9, updates=self.updates)
+        self._layers = _checked_layers(Checkpoint.load(self.model, KIND)) if self.model else None
+
+    def plan(self, shop: Shop, run: Run) -> Plan:
+        return play(self._network(), shop, False, run.seed)
+
+    def plan_online(self, shop: Shop, run: Run) -> Plan:
+        return play(self._network(), shop, True, run.seed)
+
+    def fit(self, shops: OwnShops | None, run: Run, device: str) -> Fit:
+        require_extra("rl", "Training luo-dqn")
+        from forestep_plugins.dqn_scheduler.luo_training import fit
+
+        if self.model:
+            raise ForestepError("Training starts afresh: leave the parameter model out.")
+        checkpoint, stage = fit(self, shops, run, device)
+        trained = LuoDqn()
+        trained._layers = _checked_layers(checkpoint)
+        return Fit(checkpoint, trained, min(stage.costs), [stage])
+
+    def trials(self) -> list[Trial]:
+        seeds = range(TEST_SEEDS, TEST_SEEDS + _TEST_SHOPS)
+        return [
+            *(
+                Trial(f"Luo shops, k={k}", [luo_shop(seed, due_factor=k) for seed in seeds], True)
+                for k in (0.5, 1.0, 1.5)
+            ),
+            Trial("loaded shops", [loaded_shop(seed) for seed in seeds], True),
+        ]
+
+    def _network(self) -> Layers:
+        if self._layers is None:
+            self._layers = _checked_layers(Checkpoint.load(SHIPPED / "luo.safetensors", KIND))
+        return self._layers
