@@ -2,13 +2,15 @@
 
 import contextlib
 import functools
+import math
 import numbers
 import os
 import pickle
+import sys
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent import futures
 from concurrent.futures import Executor, Future
 from typing import Any, Generic, TypeVar
@@ -18,8 +20,10 @@ from forestep.shipping import UnshippableError, pack
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
+Job = Callable[[Iterable[Item]], Answer]
+"""Takes its items one at a time, as it is ready for each."""
 MOST_WORKERS = 1_024
-_CHUNK_SECONDS, _REMOTE_CHUNK_SECONDS = 0.05, 0.25
+_CHUNK_SECONDS, _REMOTE_CHUNK_SECONDS, _LONGEST_CHUNK_SECONDS = 0.05, 0.25, 0.5
 _SECONDS_WORTH_SPAWNING = 1.5
 _CONNECT_SECONDS = 10
 _ONE_THREAD_EACH = dict.fromkeys(
@@ -30,6 +34,9 @@ _ONE_THREAD_EACH = dict.fromkeys(
 def worker_count(workers: int | None = None) -> int:
     """`workers`, checked, or else the number of cores that this process may use."""
     if workers is None:
+        family = sys.modules.get("multiprocessing")
+        if family and family.current_process().daemon:
+            return 1  # It is itself some pool's worker, and may start no process.
         affinity = getattr(os, "sched_getaffinity", None)
         return len(affinity(0)) if affinity else os.cpu_count() or 1
     if not isinstance(workers, numbers.Integral) or not 1 <= workers <= MOST_WORKERS:
@@ -37,21 +44,30 @@ def worker_count(workers: int | None = None) -> int:
     return int(workers)
 
 
+def _start_process(jobs: Mapping[str, bytes]) -> None:
+    sys.stdout = sys.stderr  # Standard output is the parent's, which may be writing JSON there.
+    _JOBS.update(jobs)
+
+
 @contextlib.contextmanager
-def _processes(count: int, *setup: Any) -> Iterator[Executor]:
+def _processes(count: int, **jobs: bytes) -> Iterator[Executor]:
     """Spawned processes that need no `__main__` guard, and that leave if this one is killed."""
     import loky
 
-    prepare = {"initializer": setup[0], "initargs": setup[1:]} if setup else {}
-    pool = loky.ProcessPoolExecutor(count, timeout=20, env=_ONE_THREAD_EACH, **prepare)
+    processes = loky.ProcessPoolExecutor(
+        count, timeout=20, initializer=_start_process, initargs=(jobs,), env=_ONE_THREAD_EACH
+    )
     try:
-        yield pool
+        yield processes
     except futures.BrokenExecutor as error:
         raise ForestepError(
             "A worker process died, as it does when its code crashes or memory runs out."
         ) from error
+    except BaseException:
+        processes.shutdown(kill_workers=True)
+        raise
     finally:
-        pool.shutdown(kill_workers=True)
+        processes.shutdown()
 
 
 @contextlib.contextmanager
@@ -122,12 +138,24 @@ def _forget(key: str) -> None:
     _JOBS.pop(key, None)
 
 
-def _timed(job: Callable[[Sequence[Item]], Answer], chunk: Sequence[Item]) -> tuple[Answer, float]:
-    start = time.perf_counter()
-    return job(chunk), time.perf_counter() - start
+def _timed(job: Job[Item, Answer], chunk: Sequence[Item]) -> tuple[Answer, int, float]:
+    """The answer, how many items it covers and the time. Unexpectedly slow items end it early."""
+    start, taken = time.perf_counter(), 0
+
+    def items() -> Iterator[Item]:
+        nonlocal taken
+        while taken < len(chunk) and not (
+            taken and time.perf_counter() - start > _LONGEST_CHUNK_SECONDS
+        ):
+            taken += 1
+            yield chunk[taken - 1]
+
+    return job(items()), taken, time.perf_counter() - start
 
 
-def _run_kept(key: str, packed: bytes | None, chunk: Sequence[Any]) -> tuple[Any, float] | None:
+def _run_kept(
+    key: str, packed: bytes | None, chunk: Sequence[Any]
+) -> tuple[Any, int, float] | None:
     """Run a chunk in a worker, or answer None where that worker does not have the job."""
     if packed is not None:
         _keep(key, packed)
@@ -144,33 +172,33 @@ class _Spread(Generic[Item, Answer]):
     """The items of one job, dealt out in chunks that take about the same time."""
 
     def __init__(
-        self,
-        job: Callable[[Sequence[Item]], Answer],
-        items: Sequence[Item],
-        deliver: Callable[[Answer], None],
+        self, job: Job[Item, Answer], items: Sequence[Item], deliver: Callable[[Answer], None]
     ) -> None:
-        self.job, self.items, self.deliver = job, items, deliver
-        self.dealt = 0
-        self.seconds_each = float("inf")
-
-    @property
-    def left(self) -> int:
-        return len(self.items) - self.dealt
+        self.job, self.deliver = job, deliver
+        self.left = len(items)
+        self.seconds_each = math.inf
+        self._piles = [(items, 0)] * bool(items)
+        """Items to deal, each from a place on. What a chunk left undone goes on top."""
 
     def _deal(self, seconds: float, workers: int) -> Sequence[Item]:
         # Chunks shrink towards the end, so that all workers finish together.
         size = max(min(int(seconds / self.seconds_each), self.left // (2 * workers)), 1)
-        self.dealt += size
-        return self.items[self.dealt - size : self.dealt]
+        pile, start = self._piles.pop()
+        if start + size < len(pile):
+            self._piles.append((pile, start + size))
+        chunk = pile[start : start + size]
+        self.left -= len(chunk)
+        return chunk
 
-    def _take(self, chunk: Sequence[Item], answer: Answer, seconds: float) -> None:
-        self.seconds_each = max(seconds / len(chunk), 1e-6)
+    def _take(self, chunk: Sequence[Item], answer: Answer, taken: int, seconds: float) -> None:
+        self.seconds_each = max(seconds / taken, 1e-6)
+        if taken < len(chunk):
+            self._piles.append((chunk, taken))
+            self.left += len(chunk) - taken
         self.deliver(answer)
 
-    def here(self, seconds: float = float("inf")) -> None:
-        """Work in this thread, for about so long."""
-        until = time.monotonic() + seconds
-        while self.left and time.monotonic() < until:
+    def here(self, until: Callable[[], bool] = lambda: False) -> None:
+        while self.left and not until():
             chunk = self._deal(_CHUNK_SECONDS, 1)
             self._take(chunk, *_timed(self.job, chunk))
 
@@ -202,7 +230,7 @@ class _Spread(Generic[Item, Answer]):
 
     def on_processes(self, count: int) -> None:
         key, count = uuid.uuid4().hex, min(count, self.left)
-        with _processes(count, _keep, key, pack(self.job)) as processes:
+        with _processes(count, **{key: pack(self.job)}) as processes:
             self.over(lambda chunk, _: processes.submit(_run_kept, key, None, chunk), count)
 
     def on_executor(self, executor: Any, count: int | None) -> None:
@@ -237,7 +265,7 @@ def _forget_on_cluster(client: Any, key: str) -> None:
 
 
 def spread(
-    job: Callable[[Sequence[Item]], Answer],
+    job: Job[Item, Answer],
     items: Sequence[Item],
     deliver: Callable[[Answer], None],
     *,
@@ -265,10 +293,14 @@ def spread(
         elif workers:
             work.on_processes(count)
         else:
-            while work.left and not _SECONDS_WORTH_SPAWNING < work.left * work.seconds_each < float(
-                "inf"
-            ):
-                work.here(0.2)
+            # The first items also pay for imports, so they alone do not decide.
+            settled = time.monotonic() + 0.2
+            work.here(
+                until=lambda: (
+                    time.monotonic() > settled
+                    and work.left * work.seconds_each > _SECONDS_WORTH_SPAWNING
+                )
+            )
             if work.left > 1:
                 with contextlib.suppress(UnshippableError):
                     work.on_processes(count)

@@ -7,7 +7,7 @@ from pytest import approx
 
 import forestep as fs
 from forestep.trading.research import overfitting
-from tests.research.strategies import Cross, trending
+from tests.research.strategies import Cross, bars_of, trending
 
 THOUSAND = {"fast": range(2, 27), "slow": range(30, 190, 4)}
 
@@ -50,6 +50,12 @@ def test_a_planted_edge_is_significant():
     assert figures.verdict.startswith("Significant")
     assert 0 < figures.sharpe_low < figures.sharpe < figures.sharpe_high
     assert figures.pbo < 0.25
+
+
+def test_a_rise_of_the_market_is_not_passed_off_as_skill():
+    rising = bars_of(100 * np.exp(np.random.default_rng(0).normal(0.002, 0.01, 2_000).cumsum()))
+    verdict = fs.sweep("sma-cross", rising, {"fast": [5, 10, 20]}).overfitting.verdict
+    assert "not clearly better than buy and hold" in verdict
 
 
 def test_cross_validation_equals_the_definition():

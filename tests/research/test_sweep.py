@@ -3,6 +3,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -187,6 +188,7 @@ import os
 import forestep as fs
 import helpers
 print("once")
+PARENT = os.getpid()
 
 def make():
     class Local(fs.Strategy):
@@ -195,6 +197,8 @@ def make():
             if ctx.index % self.every == 0:
                 ctx.target(qty=helpers.size() * (ctx.index % 3))
         def metrics(self, result):
+            if os.getpid() != PARENT:
+                print(end="x")
             return {"pid": os.getpid()}
     return Local
 
@@ -207,7 +211,7 @@ assert one.drop("pid").equals(two.drop("pid"))
     done = subprocess.run(
         [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True
     )
-    assert (done.stdout, done.stderr) == ("once\n", "")
+    assert (done.stdout, done.stderr) == ("once\n", "x" * 7)
 
 
 def test_what_cannot_be_sent_to_a_process_runs_here_or_is_named(monkeypatch):
@@ -216,7 +220,7 @@ def test_what_cannot_be_sent_to_a_process_runs_here_or_is_named(monkeypatch):
     with pytest.raises(fs.ForestepError, match="cannot be sent to another process"):
         fs.sweep(strategy, BARS, GRID, workers=2)
     monkeypatch.setattr(workers, "_SECONDS_WORTH_SPAWNING", 0)
-    assert fs.sweep(strategy, BARS, GRID)["error"].count() == 0
+    assert fs.sweep(strategy, BARS, GRID, progress=lambda *_: time.sleep(0.1))["error"].count() == 0
 
 
 def test_any_executor_gets_the_bars_only_when_a_worker_lacks_them():
@@ -241,6 +245,16 @@ def test_any_executor_gets_the_bars_only_when_a_worker_lacks_them():
     assert (
         2 <= sum(size > BARS.close.nbytes for size in Forgetful.sizes) <= 3 < len(Forgetful.sizes)
     )
+
+
+def test_slow_items_after_quick_ones_are_still_delivered_as_they_finish(monkeypatch):
+    def job(items):
+        return [time.sleep(0.02 * (item > 0)) or item for item in items]
+
+    monkeypatch.setattr(workers, "_LONGEST_CHUNK_SECONDS", 0.01)
+    answers = []
+    workers.spread(job, range(8), answers.append, threads=True, workers=1)
+    assert answers == [[item] for item in range(8)]
 
 
 def test_ranges_on_the_command_line():

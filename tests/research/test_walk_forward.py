@@ -107,6 +107,19 @@ def test_later_bars_change_no_earlier_choice_or_equity():
     assert np.array_equal(real.result.equity[:400], other.result.equity[:400])
 
 
+def test_warmup_bounds_the_bars_that_a_training_run_sees():
+    lengths = set()
+
+    class Counting(Cross):
+        def rules(self, bars):
+            lengths.add(len(bars))
+            return super().rules(bars)
+
+    short = fs.walk_forward(Counting, BARS, GRID, warmup=60, guard=False, workers=1, **WINDOWS)
+    assert lengths == {300, 360, 1_000}
+    assert_frame_equal(short.windows, fs.walk_forward(Cross, BARS, GRID, **WINDOWS).windows)
+
+
 def test_a_planted_edge_survives_and_a_leak_is_stopped():
     assert fs.walk_forward("sma-cross", trending(), GRID | {"short": True}).overfitting.significant
     assert not fs.walk_forward("sma-cross", fs.sample_bars(3_000), GRID).overfitting.significant

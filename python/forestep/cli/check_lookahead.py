@@ -51,4 +51,9 @@ def command(
                 f"In {seen.failed_reruns:,} rerun(s) the strategy raised, and those show nothing."
             )
         print("This cannot clear data from elsewhere, or parameters that were chosen in hindsight.")
-    return {**vars(seen), "arrays": arrays, "cuts": len(seen.cuts)}
+    return {
+        "arrays": arrays,
+        "cuts": len(seen.cuts),
+        "reruns": seen.reruns,
+        "failed_reruns": seen.failed_reruns,
+    }

@@ -23,6 +23,7 @@ def command(
     test: str = "0.1",
     gap: str = "0",
     anchored: bool = False,
+    warmup: int | None = None,
     device: str = "cpu",
     out: Path | None = None,
     export: Path | None = None,
@@ -50,6 +51,8 @@ def command(
         What is left out between the two.
     anchored
         Begin every training window at the first bar.
+    warmup
+        How many bars before a training window feed its indicators. All, unless this is given.
     device
         Where a learning strategy trains: cpu, a GPU such as cuda:0, or auto.
     out
@@ -71,6 +74,7 @@ def command(
             test=test,
             gap=gap,
             anchored=anchored,
+            warmup=warmup,
             device=device,
             workers=team.workers,
             executor=executor,

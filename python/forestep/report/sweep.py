@@ -10,7 +10,9 @@ from forestep.files import StrPath
 from forestep.report import page
 from forestep.trading import summary
 from forestep.trading.research import wording
+from forestep.trading.research.overfitting import share_text
 from forestep.trading.research.table import Study, SweepTable
+from forestep.trading.sample import SYNTHETIC_NOTE
 from forestep.trading.summary import figure_text
 
 _MOST_CELLS_A_SIDE = 60
@@ -24,19 +26,14 @@ _STAR = {
 }
 
 
-def _axis(study: Study, place: int) -> tuple[NDArray[np.intp], list[str]]:
+def _axis(study: Study, place: int, most_cells: int) -> tuple[NDArray[np.intp], list[str]]:
     """Each trial's cell along one parameter, and the cells' labels. Many values share cells."""
     values = [row[place] for row in study.choices.rows]
     if not all(type(value) in (int, float) for value in values):
         cells = {text: cell for cell, text in enumerate(dict.fromkeys(map(str, values)))}
         return np.array([cells[str(value)] for value in values]), list(map(page.label, cells))
     levels, order = np.unique(values, return_inverse=True)
-    # Random samples hardly ever repeat a value, so they need wider cells to fill them.
-    sparse = 2 * len(levels) > len(values) and len(study.choices.varied) > 1
-    width = math.ceil(
-        len(levels)
-        / min(max(math.isqrt(len(values) // 2), 3) if sparse else len(levels), _MOST_CELLS_A_SIDE)
-    )
+    width = math.ceil(len(levels) / most_cells)
     groups = (levels[start : start + width] for start in range(0, len(levels), width))
     return order // width, [
         f"{g[0]:.4g} to {g[-1]:.4g}" if len(g) > 1 else str(g[0]) for g in groups
@@ -55,7 +52,7 @@ def _cell_means(
 
 
 def _titled(text: str, **more: Any) -> dict[str, Any]:
-    return {"title": {"text": page.label(text)}, **more}
+    return {"title": {"text": page.label(text), "standoff": 10}, **more}
 
 
 def _heat_map(report: page.Page, study: Study) -> None:
@@ -64,7 +61,7 @@ def _heat_map(report: page.Page, study: Study) -> None:
     values = np.where(
         np.isnan(goal.scores(study.tally.stats)), np.nan, study.tally.stats[goal.name]
     )
-    axes = {place: _axis(study, place) for place in study.choices.varied}
+    axes = {place: _axis(study, place, _MOST_CELLS_A_SIDE) for place in study.choices.varied}
     if not axes:
         return
 
@@ -73,6 +70,10 @@ def _heat_map(report: page.Page, study: Study) -> None:
         return float(np.nanstd(_cell_means(cells, values, len(labels))))
 
     across, *down = sorted(sorted(axes, key=influence)[-2:])
+    if down and len(axes[across][1]) * len(axes[down[0]][1]) > 3 * len(values):
+        # Random samples hardly ever repeat a value, so they need wider cells to fill them.
+        side = max(math.isqrt(len(values) // 2), 3)
+        axes = {place: _axis(study, place, side) for place in (across, *down)}
     columns, x = axes[across]
     rows, y = axes[down[0]] if down else (np.zeros_like(columns), [" "])
     cells = rows * len(x) + columns
@@ -90,6 +91,7 @@ def _heat_map(report: page.Page, study: Study) -> None:
         "z": _cell_means(cells, values, len(x) * len(y)).reshape(len(y), len(x)).tolist(),
         "colorscale": colours,
         "reversescale": goal.lower_is_better,
+        "colorbar": {"len": 0.7, "y": 0, "yanchor": "bottom", "thickness": 14, "outlinewidth": 0},
         "hoverongaps": False,
         "hovertemplate": "%{x}, %{y}: %{z:.4g}<extra></extra>",
         **({"zmid": 0} if signed else {}),
@@ -170,15 +172,14 @@ def _ranks_chart(report: page.Page, ranks: NDArray[np.float64]) -> None:
     report.chart("Where the in-sample winner lands", [bars], layout, caption=caption, height=280)
 
 
-def _share(value: float) -> str:
-    return f"{math.floor(value * 1_000) / 1_000:.1%}" if math.isfinite(value) else "n/a"
-
-
 def write_report(table: SweepTable, path: StrPath) -> None:
     """Write the verdict, the heat map, in sample against out of sample, and the best trials."""
     study, figures, result = table.study, table.overfitting, table.result
+    synthetic = any(SYNTHETIC_NOTE in bars.notes for bars in study.market.universe.values())
     report = page.Page(
-        wording.sweep_title(study), summary.scope(result), wording.sweep_remarks(study)
+        wording.sweep_title(study),
+        summary.scope(result),
+        [SYNTHETIC_NOTE] * synthetic + wording.sweep_remarks(study),
     )
     low, high, luck = (
         figure_text("sharpe", v)
@@ -194,10 +195,10 @@ def write_report(table: SweepTable, path: StrPath) -> None:
             ("Luck alone", luck, f"expected best of {figures.trials:,}"),
             (
                 "Deflated Sharpe ratio",
-                _share(figures.deflated_sharpe),
+                share_text(figures.deflated_sharpe),
                 "95% or more is significant",
             ),
-            ("Probability of overfitting", _share(figures.pbo), "50% is a coin toss"),
+            ("Probability of overfitting", share_text(figures.pbo), "50% is a coin toss"),
         ]
     )
     report.text("Verdict", f"The best trial is {summary.title(result)}.", figures.verdict)

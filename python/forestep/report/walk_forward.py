@@ -1,5 +1,7 @@
 """The HTML report of a walk-forward test: the usual report, and what each window promised."""
 
+import dataclasses
+
 from forestep.files import StrPath
 from forestep.report import page
 from forestep.report.backtest import backtest_page
@@ -10,7 +12,6 @@ _MOST_WINDOWS_LISTED = 1_000
 
 
 def _add_windows(report: page.Page, walk: WalkForward) -> None:
-    report.text("Verdict", wording.walk_verdict(walk))
     frame = walk.windows
     header, rows = wording.window_rows(walk)
     series = {
@@ -38,7 +39,8 @@ def _add_windows(report: page.Page, walk: WalkForward) -> None:
 
 
 def write_report(walk: WalkForward, path: StrPath) -> None:
-    """Save the stitched result's report, with the verdict and the windows after its sections."""
-    report = backtest_page(walk.result)
+    """Save the stitched result's report, with the verdict at its top and the windows at its end."""
+    notes = [*walk.result.notes, wording.walk_verdict(walk)]
+    report = backtest_page(dataclasses.replace(walk.result, notes=notes))
     _add_windows(report, walk)
     report.write(path)

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from forestep.errors import ForestepError
 from forestep.indicators import IndicatorCache
 from forestep.trading.learner import Learner, Task
 from forestep.trading.market import Market
+from forestep.trading.research.futures import like
 from forestep.trading.research.grid import Choices
 from forestep.trading.research.trials import Objective, Recipe, Trials
 from forestep.trading.research.windows import Window
@@ -49,26 +50,33 @@ class Choosing:
     settings: Settings
     """Without start, end or deposits."""
     windows: Sequence[Window]
+    warmup: int | None
     seed: int
     device: str
     cache: IndicatorCache = field(default_factory=IndicatorCache)
     _latest: tuple[int, Market] | None = None
 
     def market(self, number: int) -> Market:
-        """A training window, with the earlier bars as warm-up and none of the later ones."""
+        """A training window, with its warm-up and none of the later ones."""
         latest = self._latest
         if latest is None or latest[0] != number:
             window = self.windows[number]
             settings = dataclasses.replace(
                 self.settings, start=self.universe.local_time[window.train_start]
             )
-            latest = self._latest = number, Market(self.universe.head(window.train_end), settings)
+            bars = self.universe.head(window.train_end)
+            if self.warmup is not None:
+                since = bars.time[max(window.train_start - self.warmup, 0)]
+                bars = like(
+                    bars, {s: one[one.time.searchsorted(since) :] for s, one in bars.items()}
+                )
+            latest = self._latest = number, Market(bars, settings)
         return latest[1]
 
-    def __call__(self, items: Sequence[int]) -> list[Candidate]:
+    def __call__(self, items: Iterable[int]) -> list[Candidate]:
         found: list[Candidate] = []
         for number, group in itertools.groupby(items, lambda item: item // len(self.choices)):
-            trials = [item % len(self.choices) for item in group]
+            trials = (item % len(self.choices) for item in group)
             if issubclass(self.recipe.kind, Learner):
                 found += [self._learn(number, trial) for trial in trials]
             else:
@@ -82,9 +90,9 @@ class Choosing:
             strategy.model, strategy._checkpoint = None, chosen.model
         return strategy
 
-    def _backtest(self, number: int, trials: Sequence[int]) -> list[Candidate]:
+    def _backtest(self, number: int, trials: Iterable[int]) -> list[Candidate]:
         job = Trials(self.recipe, self.choices.names, self.market(number), self.cache)
-        batch = job([(trial, self.choices.rows[trial]) for trial in trials])
+        batch = job((trial, self.choices.rows[trial]) for trial in trials)
         return [
             Candidate(number, trial, float(self.objective.scores(stats)), stats)
             for trial, stats in zip(batch.trials, batch.stats, strict=True)

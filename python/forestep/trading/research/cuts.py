@@ -61,6 +61,8 @@ def quick_probes(
         near = max(end - _WARM_STEPS, first)
         found = evidence.firings(keys[turn % len(keys)], near, end) if keys else np.arange(0)
         further.append(Probe(int(found[-1]) + 1 if len(found) else end, futures[turn % 3]))
+    if first * len(evidence.universe) > _FAR_BARS:
+        further = []  # Each rerun would have to go through the long warm-up.
     ordered = sorted(needed, key=lambda probe: (probe.future != plain, probe))
     return ordered, [probe for probe in dict.fromkeys(further) if probe not in needed]
 

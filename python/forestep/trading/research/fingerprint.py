@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from forestep.errors import ForestepError
 from forestep.shipping import is_own
 
 _NOT_CODE = (
@@ -119,5 +120,10 @@ def fingerprint(value: object, *, inside: type | None = None) -> str:
     """A digest of a value, and of the user's code that it reaches or that defines class `inside`."""
     modules = {base.__module__ for base in inside.__mro__} if inside else set()
     digest = _Digest({m for m in modules if m.partition(".")[0] not in ("builtins", "forestep")})
-    digest.add(value)
+    try:
+        digest.add(value)
+    except RecursionError:
+        raise ForestepError(
+            "This strategy holds data that is nested too deeply to be saved with a sweep."
+        ) from None
     return digest.hash.hexdigest()[:32]

@@ -30,7 +30,7 @@ class Probe(NamedTuple):
             symbol: _invent(bars, rows_before(universe, symbol, self.cut), self.future)
             for symbol, bars in universe.items()
         }
-        return _like(universe, members)
+        return _on_same_steps(universe, members)
 
 
 def rows_before(universe: Universe, symbol: str | None, step: int) -> int:
@@ -48,7 +48,7 @@ def jittered(universe: Universe) -> Universe:
         factor = random.uniform(1 - _JITTER, 1 + _JITTER, len(bars))
         moved = {name: getattr(bars, name) * factor for name in (*_PRICES, "volume")}
         members[symbol] = _with(bars, moved)
-    return _like(universe, members)
+    return _on_same_steps(universe, members)
 
 
 def _invent(bars: Bars, kept: int, future: Future) -> Bars:
@@ -79,8 +79,12 @@ def _with(bars: Bars, arrays: dict[str, Floats]) -> Bars:
     return changed
 
 
-def _like(universe: Universe, members: dict[str, Bars]) -> Universe:
-    other = Universe(members)
-    other.single = universe.single
+def like(universe: Universe, members: dict[str, Bars]) -> Universe:
+    """Other bars, which a strategy's `setup` gets in the same form: one `Bars`, or a mapping."""
+    return Universe(members[universe.symbols[0]] if universe.single else members)
+
+
+def _on_same_steps(universe: Universe, members: dict[str, Bars]) -> Universe:
+    other = like(universe, members)
     vars(other)["time"] = universe.time
     return other

@@ -34,7 +34,8 @@ _ARRAY_FUTURES: tuple[Future, ...] = ("none", "up", "down")
 _ORDER_FUTURES: tuple[Future, ...] = ("flat", "up", "down")
 _FEW_SYMBOLS = 6
 _REPLAYED_STEPS = 1_000
-_MOST_FULL_LENGTH_CUTS = 3
+_BARS_CHEAP_TO_RERUN = 100_000
+_LEAST_PROBES, _LONGEST_SECONDS = 4, 30
 _SWITCH = "guard=False (--no-guard)"
 _CHANGES = {
     "none": "are cut off",
@@ -61,10 +62,15 @@ class Coverage:
     reruns: int = 0
     failed_reruns: int = 0
     """Reruns in which the strategy raised, and which therefore show nothing."""
+    cut_short: bool = False
 
     @property
     def notes(self) -> list[str]:
-        """A warning where no rerun could be compared."""
+        """A warning where no rerun could be compared, or where there was time for only a few."""
+        if self.cut_short and self.cuts:
+            return [
+                "This strategy is slow to rerun, so the look-ahead guard stopped early: see forestep check-lookahead."
+            ]
         unchecked = "The look-ahead guard could not check this strategy: it fails on altered bars."
         return [unchecked] * bool(self.failed_reruns and not self.cuts)
 
@@ -120,7 +126,7 @@ class _Examination:
         again = {d.key: d.rows for d in moved.differences(other, self.first, probe.cut)}
         return next((d for d in found if np.isin(d.rows, again.get(d.key, ())).any()), True)
 
-    def test(self, probe: Probe, most_full_length_cuts: float = _MOST_FULL_LENGTH_CUTS) -> None:
+    def test(self, probe: Probe, most_full_length_cuts: float) -> None:
         """Raise if the probe shows look-ahead."""
         outcome = self._compare(probe)
         if outcome is True:
@@ -231,7 +237,7 @@ class Guard:
         self.coverage = Coverage()
         self._blueprint, self._running, self._market = blueprint, running, market
         self._cuts, self._progress = cuts, progress
-        self._patience, self._deadline = patience, 0.0
+        self._patience, self._began = patience, 0.0
 
     def inspect(self, decisions: Decisions) -> None:
         """Raise `LookAheadError` or `UnrepeatableError` where the reruns disagree with this run."""
@@ -239,7 +245,7 @@ class Guard:
         sees_arrays = not overrides(kind, "on_bar") or overrides(kind, "setup")
         if len(market.time) < 2 or not sees_arrays:
             return
-        self._deadline = time.monotonic() + self._patience
+        self._began = time.monotonic()
         with _hushed():
             arrays = self._arrays(Evidence.of(self._running, market.universe, decisions))
             wide = self._cuts is None and len(market.universe) > 2 * _FEW_SYMBOLS
@@ -300,10 +306,13 @@ class Guard:
             return
         needed, further = quick_probes(exam.real, exam.first, exam.last, futures)
         if once:
-            exam.test(max(needed, key=lambda probe: (probe.future == futures[0], probe.cut)))
+            exam.test(max(needed, key=lambda probe: (probe.future == futures[0], probe.cut)), 1)
             return
-        for probe in needed:
-            exam.test(probe)
-        for probe in further:
-            if time.monotonic() < self._deadline:
-                exam.test(probe)
+        for done, probe in enumerate([*needed, *further]):
+            spent = time.monotonic() - self._began
+            if done >= len(needed) and spent >= self._patience:
+                return
+            if done >= _LEAST_PROBES and spent > _LONGEST_SECONDS:
+                self.coverage.cut_short = True
+                return
+            exam.test(probe, 3 if exam.real.universe.time.size <= _BARS_CHEAP_TO_RERUN else 1)

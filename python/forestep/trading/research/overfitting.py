@@ -141,12 +141,18 @@ def half_sharpes(moments: Floats, returns: int) -> tuple[Floats, Floats]:
     return first, second
 
 
+def share_text(share: float) -> str:
+    """A probability, rounded down so that it never seems to reach a threshold that it misses."""
+    return f"{math.floor(share * 1_000) / 1_000:.1%}" if math.isfinite(share) else "n/a"
+
+
 @dataclass(frozen=True)
 class Overfitting:
     """The figures that judge a chosen run. Sharpe ratios are annualised; what is unknown is NaN."""
 
     trials: int
     sharpe: float
+    buy_and_hold_sharpe: float
     luck_sharpe: float
     """What the best of so many trials would show without any skill."""
     deflated_sharpe: float
@@ -167,26 +173,30 @@ class Overfitting:
         if math.isnan(self.deflated_sharpe):
             return "Not significant: there are too few bars or trades to judge by."
         heading = "Significant" if self.significant else "Not significant"
-        luck = (
-            f", and luck alone would give the best of {self.trials:,} trials about {self.luck_sharpe:.2f}"
-            * (self.trials > 1)
+        sentences = [
+            f"{heading}: the Sharpe ratio is {self.sharpe:.2f} "
+            f"(95% interval {self.sharpe_low:.2f} to {self.sharpe_high:.2f})."
+        ]
+        if self.trials > 1:
+            sentences.append(
+                f"Luck alone would give the best of {self.trials:,} trials about {self.luck_sharpe:.2f}."
+            )
+        sentences.append(
+            f"The confidence that it is truly above zero is {share_text(self.deflated_sharpe)}, "
+            f"where {CONFIDENCE:.0%} is needed."
         )
-        words = (
-            f"{heading}: the Sharpe ratio is {self.sharpe:.2f} (95% interval {self.sharpe_low:.2f} to "
-            f"{self.sharpe_high:.2f}){luck}. The confidence in a real edge is "
-            f"{math.floor(self.deflated_sharpe * 1_000) / 1_000:.1%}, where {CONFIDENCE:.0%} is needed."
-        )
-        if math.isnan(self.pbo):
-            return words
-        reading = (
-            "so the ranking of parameters tends to hold"
-            if self.pbo < 0.25
-            else "so the ranking of parameters says little about the future"
-        )
-        return (
-            f"{words} The best trial on half the bars falls into the worse half of the trials on "
-            f"the other bars {self.pbo:.0%} of the time, {reading}."
-        )
+        if self.buy_and_hold_sharpe > max(self.sharpe_low, 0):
+            sentences.append(
+                f"It is not clearly better than buy and hold, at {self.buy_and_hold_sharpe:.2f}, "
+                "so any profit may be the market's own rise."
+            )
+        if not math.isnan(self.pbo):
+            reading = "tends to hold" if self.pbo < 0.25 else "says little about the future"
+            sentences.append(
+                "The best trial on half the bars falls into the worse half of the trials on the "
+                f"other bars {self.pbo:.0%} of the time, so the ranking of parameters {reading}."
+            )
+        return " ".join(sentences)
 
     def as_dict(self) -> dict[str, object]:
         return {**vars(self), "significant": self.significant, "verdict": self.verdict}
@@ -197,9 +207,10 @@ def judge(
 ) -> Overfitting:
     """Judge a run that was chosen among `trials`, whose annualised ratios were `sharpes`."""
     returns, sharpe = excess_returns(result), result.stats["sharpe"]
+    held = result.stats["buy_and_hold_sharpe"]
     pbo = math.nan if halves is None else float(np.mean(0.5 - np.sign(halves.rank - 0.5) / 2))
     if len(returns) < _LEAST_RETURNS or not math.isfinite(sharpe):
-        return Overfitting(trials, sharpe, math.nan, math.nan, math.nan, math.nan, pbo)
+        return Overfitting(trials, sharpe, held, math.nan, math.nan, math.nan, math.nan, pbo)
     scale = math.sqrt(result.market.periods_per_year)
     resampled = bootstrap_sharpes(returns)
     # Luck spreads trials no further than sampling does. What is beyond, such as ruin by fees, is real.
@@ -213,6 +224,7 @@ def judge(
     return Overfitting(
         trials,
         sharpe,
+        held,
         expected_best_sharpe(trials, variance) * scale,
         deflated_sharpe(sharpe / scale, trials, variance, len(returns), skew, kurtosis),
         float(low),

@@ -18,6 +18,7 @@ class Leg(NamedTuple):
 
     step: int
     strategy: Strategy
+    guarded: bool
 
 
 def _leave(context: Context) -> None:
@@ -29,8 +30,8 @@ def _leave(context: Context) -> None:
 class _Relay(Session):
     """Arrays take over the positions that they find. Callbacks start flat, as their state does."""
 
-    def __init__(self, legs: Sequence[Leg], market: Market, guard: bool) -> None:
-        self.market, self._guarded = market, guard
+    def __init__(self, legs: Sequence[Leg], market: Market) -> None:
+        self.market = market
         self.guard_notes: list[str] = []
         self._waiting = list(reversed(legs))
         self._step = self._taken_over = market.first_step
@@ -38,10 +39,10 @@ class _Relay(Session):
         super().__init__(self.strategy, market, decisions)
 
     def _take_next(self) -> Decisions:
-        self._taken_over, blueprint = self._waiting.pop()
+        self._taken_over, blueprint, guarded = self._waiting.pop()
         self.strategy, universe = blueprint.clone(), self.market.universe
         decisions = decide(self.strategy, universe)
-        if self._guarded:
+        if guarded:
             start = universe.local_time[self._taken_over]
             rest = Market(
                 universe, dataclasses.replace(self.market.settings, start=start, deposits={})
@@ -74,9 +75,9 @@ class _Relay(Session):
             super()._report_fill(step, place, qty, price, fee, order, reason)
 
 
-def run_relay(legs: Sequence[Leg], market: Market, name: str, guard: bool) -> Result:
+def run_relay(legs: Sequence[Leg], market: Market, name: str) -> Result:
     """Trade the market with each leg's strategy until the next one's step."""
-    relay = _Relay(legs, market, guard)
+    relay = _Relay(legs, market)
     try:
         with blame_strategy(relay.strategy):
             records = Engine().trade(relay, None)
@@ -84,5 +85,7 @@ def run_relay(legs: Sequence[Leg], market: Market, name: str, guard: bool) -> Re
         if relay.context:
             relay.context.release()
     result = Result(market, records, name, {}, relay.tags, notes=relay.guard_notes)
-    result.rerun = lambda other: run_relay(legs, other, name, guard=False)
+    result.rerun = lambda other: run_relay(
+        [leg._replace(guarded=False) for leg in legs], other, name
+    )
     return result

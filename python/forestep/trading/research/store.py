@@ -48,8 +48,10 @@ def _floats(value: Any) -> Any:
     return float(value) if isinstance(value, int | float) else value
 
 
-def _describe(value: object) -> str:
+def _describe(value: object) -> Any:
     """A parameter that JSON cannot hold. A file, such as a model, counts by its content."""
+    if isinstance(value, np.number | np.bool_):
+        return value.item()
     if isinstance(value, Path):
         return f"{value} #{fingerprint(value.read_bytes())}" if value.is_file() else str(value)
     return f"{getattr(value, '__name__', type(value).__name__)} #{fingerprint(value)}"

@@ -140,7 +140,7 @@ class Trials:
     market: Market
     cache: IndicatorCache = field(default_factory=IndicatorCache)
 
-    def __call__(self, chunk: Sequence[tuple[int, tuple[Any, ...]]]) -> Batch:
+    def __call__(self, chunk: Iterable[tuple[int, tuple[Any, ...]]]) -> Batch:
         market, runner = self.market, self.recipe.runner()
         steps = sampled_steps(len(market.time))
         trials, stats, curves, errors = [], [], [], {}

@@ -140,6 +140,7 @@ def walk_forward(
     test: Length = 0.1,
     gap: Length = 0,
     anchored: bool = False,
+    warmup: int | None = None,
     where: Constraint | None = None,
     samples: int | None = None,
     seed: int = 0,
@@ -154,7 +155,8 @@ def walk_forward(
     """Choose from `grid` on each training window, or retrain a `Learner`, and trade the next bars.
 
     `train`, `test` and `gap` are bar counts, fractions of all bars, or periods such as "6mo".
-    With `anchored`, every training window begins at the first bar. The rest is as in `sweep`.
+    With `anchored`, every training window begins at the first bar. Indicators see all the bars
+    before a training window, or only `warmup` of them. The rest is as in `sweep`.
     """
     recipe, account = Recipe.of(strategy), Settings.of(**settings)
     learns = issubclass(recipe.kind, Learner)
@@ -162,6 +164,8 @@ def walk_forward(
         raise ForestepError(
             f"A walk-forward test needs forestep's own engine, and {recipe.kind.__name__} runs on {recipe.engine}."
         )
+    if warmup is not None and not (isinstance(warmup, int) and warmup >= 0):
+        raise ForestepError(f"warmup must be a number of bars, not {warmup!r}.")
     choices = choose(recipe.kind, {} if grid is None else grid, recipe.fixed, where, samples, seed)
     whole = Market(bars, dataclasses.replace(account, deposits={}))
     universe = whole.universe
@@ -172,16 +176,19 @@ def walk_forward(
     tested = dataclasses.replace(account, start=universe.local_time[windows[0].test_start])
     market = Market(universe, tested)
     timeless = dataclasses.replace(account, start=None, end=None, deposits={})
-    job = Choosing(recipe, choices, Objective(objective), universe, timeless, windows, seed, device)
+    job = Choosing(
+        recipe, choices, Objective(objective), universe, timeless, windows, warmup, seed, device
+    )
     if guard and not learns:
         recipe.screen([choices[0]], job.market(0))
     chosen, notes = _choose_each(job, workers, executor, progress)
+    debuts = {one.trial: one for one in reversed(chosen)}
     legs = [
-        Leg(window.test_start, job.strategy(one))
+        Leg(window.test_start, job.strategy(one), guard and (learns or one is debuts[one.trial]))
         for window, one, before in zip(windows, chosen, [None, *chosen], strict=False)
         if learns or before is None or before.trial != one.trial
     ]
-    result = run_relay(legs, market, f"Walk-forward of {recipe.kind.__name__}", guard)
+    result = run_relay(legs, market, f"Walk-forward of {recipe.kind.__name__}")
     if learns:
         result.own_metrics = legs[-1].strategy.metrics
     notes += unseen_market(legs[0].strategy, universe, tested)[1]

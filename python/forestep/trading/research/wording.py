@@ -55,10 +55,6 @@ def sweep_remarks(study: Study) -> list[str]:
     stats = study.result.stats
     if stats["trades"] < _FEW_TRADES:
         lines.append(f"The best trial made only {stats['trades']} trade(s).")
-    if stats["buy_and_hold_sharpe"] >= stats["sharpe"]:
-        lines.append(
-            f"Buy and hold did as well or better, with a Sharpe ratio of {stats['buy_and_hold_sharpe']:.2f}."
-        )
     return [
         *lines,
         summary.assumptions(study.market.settings),
