@@ -35,9 +35,7 @@ def test_a_backtest_repeats_the_test_that_training_reported(cli, file):
 
 
 def test_it_shows_curves_seeds_and_baselines(cli, file, browse):
-    outcome = cli(
-        "train", "dqn-trader", file, *SMALL, "--seeds", 2, "--workers", 2, "--report", "r.html"
-    )
+    outcome = cli("train", "dqn-trader", file, *SMALL, "--seeds", 2, "--report", "r.html")
     for text in ("Validation score", "median of 2 seeds", "Buy and hold", "promises no profit"):
         assert text in outcome.out
         assert text in Path("r.html").read_text()

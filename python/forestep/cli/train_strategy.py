@@ -1,7 +1,5 @@
 """`forestep train` for strategies that learn."""
 
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +7,7 @@ from forestep import registry
 from forestep.cli.bar_input import BarFlags, load_bars
 from forestep.cli.broker_input import BrokerFlags
 from forestep.cli.console import Json, Params, Report, note, print_table, progress_bar
+from forestep.cli.worker_input import WorkerFlags
 from forestep.files import check_outputs
 from forestep.params import parse_assignments
 from forestep.trading import training_summary as words
@@ -48,10 +47,10 @@ def command(
     seed: int = 0,
     seeds: int = 1,
     resume: Path | None = None,
-    workers: int = 1,
     device: str = "cpu",
     report: Report = None,
     json: Json = False,
+    team: WorkerFlags = WorkerFlags(),
     broker: BrokerFlags = BrokerFlags(),
     reading: BarFlags = BarFlags(),
 ) -> dict[str, Any]:
@@ -73,8 +72,6 @@ def command(
         Train with this many seeds, and save the one that validates best.
     resume
         Train on from this model, with its parameters and scaling.
-    workers
-        How many seeds to train at once.
     device
         cpu, a GPU such as cuda:0, or auto for a GPU where there is one.
     """
@@ -82,10 +79,7 @@ def command(
     check_outputs([out, report], [*bars, *registry.source_files(name, values)])
     strategy = registry.create("strategy", name, **values)
     prices = load_bars(bars, reading)
-    with (
-        ThreadPoolExecutor(workers) if workers > 1 else nullcontext() as pool,
-        progress_bar("Training") as progress,
-    ):
+    with team.pool() as pool, progress_bar("Training") as progress:
         training = train(
             strategy,
             prices,

@@ -165,8 +165,8 @@ class TradingEnv(gym.Env[Singles, np.int64]):
     def step(self, action: np.int64) -> tuple[Singles, float, bool, bool, Info]:
         if not self._running:
             raise ForestepError("No episode is running: call reset() before step().")
-        observations, *outcome, info = self._vector.step(np.asarray(action).reshape(-1))
-        reward, terminated, truncated = (values.item() for values in outcome)
+        observations, rewards, ruined, cut, info = self._vector.step(np.asarray(action).reshape(-1))
+        reward, terminated, truncated = rewards.item(), ruined.item(), cut.item()
         self._running = not (terminated or truncated)
         plain = {name: values.item() for name, values in info.items()}
         return observations[0], reward, terminated, truncated, plain

@@ -100,7 +100,7 @@ class Learner(Strategy):
                 f"Learning needs training and validation bars, not {task.train_end:,} and "
                 f"{len(time) - task.train_end:,}."
             )
-        seen = time[-1]
+        reached = {"trained_until": time[task.train_end - 1], "seen_until": time[-1]}
         if self.has_model:
             if (trained := self._until("trained_until")) >= time[task.train_end]:
                 raise ForestepError(
@@ -108,16 +108,17 @@ class Learner(Strategy):
                     f"those from {stamp_text(time[task.train_end])} cannot validate it. Give later "
                     "bars, or a longer training part."
                 )
-            seen = max(seen, self._until("seen_until"))
+            reached = {key: max(stamp, self._until(key)) for key, stamp in reached.items()}
         name = type(self).__name__
         with blame(name):
             fit = self.clone().fit(task)
         if not isinstance(fit, Fit) or not isinstance(fit.checkpoint, Checkpoint):
             raise ForestepError(f"{name}.fit must return Fit(checkpoint, score).")
-        trained_until = time[task.train_end - 1]
-        if self.has_model:
-            trained_until = max(trained_until, self._until("trained_until"))
-        fit.checkpoint.info |= {"trained_until": str(trained_until), "seen_until": str(seen)}
+        fit.checkpoint.info |= {key: str(stamp) for key, stamp in reached.items()}
+        return self.with_model(fit.checkpoint), fit
+
+    def with_model(self, checkpoint: Checkpoint) -> Self:
+        """A copy of this strategy that holds what its `learn` made, perhaps in another process."""
         twin = copy.copy(self)
-        twin.model, twin._checkpoint = None, fit.checkpoint
-        return twin, fit
+        twin.model, twin._checkpoint = None, checkpoint
+        return twin

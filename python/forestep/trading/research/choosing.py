@@ -86,8 +86,8 @@ class Choosing:
     def strategy(self, chosen: Candidate) -> Strategy:
         """What trades the test window after a candidate's training window."""
         strategy = self.recipe.make(self.choices[chosen.trial])
-        if isinstance(strategy, Learner):
-            strategy.model, strategy._checkpoint = None, chosen.model
+        if isinstance(strategy, Learner) and chosen.model is not None:
+            return strategy.with_model(chosen.model)
         return strategy
 
     def _backtest(self, number: int, trials: Iterable[int]) -> list[Candidate]:
