@@ -6,6 +6,7 @@ import backtrader as bt
 import numpy as np
 
 import forestep as fs
+from benchmarks.strategies import Cross, CrossByBar
 from forestep import indicators as ta
 from forestep_plugins.backtrader_adapter.feed import BarsFeed
 
@@ -61,28 +62,6 @@ def plain_backtrader(strategy, bars, cash, commission, **params):
     (ran,) = cerebro.run()
     recorder = ran.analyzers[0]
     return Outcome(np.array(recorder.equity), sorted(recorder.fills), ran)
-
-
-class Cross(fs.Strategy):
-    fast: int = 10
-    slow: int = 30
-
-    def rules(self, bars):
-        up = ta.sma(bars.close, self.fast) > ta.sma(bars.close, self.slow)
-        return fs.Rules(enter=up, exit=~up, qty=10)
-
-
-class CrossByBar(fs.Strategy):
-    def setup(self, bars):
-        self.fast = self.track(ta.sma(bars.close, 10))
-        self.slow = self.track(ta.sma(bars.close, 30))
-
-    def on_bar(self, ctx):
-        if self.fast.now > self.slow.now:
-            if not ctx.position:
-                ctx.buy(qty=10)
-        elif ctx.position:
-            ctx.close_position()
 
 
 class Signalled(bt.Strategy):
