@@ -93,12 +93,12 @@ void Broker::open_step() {
   }
 
   working_.clear();
-  const Time now = market_->time[step_];
   double holdings = 0, surplus = 0;
   for (Book& book : books_) {
     const Instrument& instrument = *book.instrument;
-    book.fresh = instrument.bars == market_->steps() ||
-                 (book.bar + 1 < instrument.bars && instrument.time[book.bar + 1] == now);
+    book.fresh =
+        instrument.bars == market_->steps() ||
+        (book.bar + 1 < instrument.bars && instrument.time[book.bar + 1] == market_->time[step_]);
     if (book.fresh) {
       ++book.bar;
       if (book.bar % 8 == 0 && book.bar + 8 < instrument.bars) {
