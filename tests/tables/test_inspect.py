@@ -37,3 +37,16 @@ def test_a_series_shows_its_spacing_and_its_bad_cells(cli):
     facts = cli("inspect", "load.csv", "--json").json
     assert (facts["kind"], facts["time"]["repeats"], facts["time"]["gaps"]) == ("series", 1, 1)
     assert "line 5: 'x' in column 'load' is not a number" in cli("inspect", "load.csv").out
+
+
+def test_an_order_table_shows_its_roles_and_its_shop(cli):
+    Path("orders.csv").write_text("Nr;Step;Machine;Dauer\nA;1;Saw;2,5\nA;2;Mill;3\nB;1;Saw;4\n")
+    assert "no column for order" in cli("inspect", "orders.csv").out
+    facts = cli("inspect", "orders.csv", "--columns", "order=Nr", "--json").json
+    assert [column["role"] for column in facts["columns"]] == [
+        "order",
+        "operation",
+        "machine",
+        "duration",
+    ]
+    assert (facts["orders"], facts["operations"], facts["machines"]) == (2, 3, 2)

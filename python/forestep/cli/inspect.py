@@ -9,7 +9,7 @@ import numpy as np
 from forestep.cli.bar_input import BarFlags, brief_notes
 from forestep.cli.console import Json, print_table
 from forestep.errors import ForestepError
-from forestep.tables import Stamps, Table, read_tables, spacing
+from forestep.tables import Stamps, Table, Vocabulary, read_tables, spacing
 from forestep.trading import Bars
 from forestep.trading.clock import stamp_text
 from forestep.trading.reading import BAR_WORDS, PRICES, oddities
@@ -87,23 +87,53 @@ def _bar_facts(bars: Bars) -> Facts:
     }
 
 
-def _only_table(path: Path, reading: BarFlags) -> Table | None:
+def _only_table(path: Path, reading: BarFlags, vocabulary: Vocabulary) -> Table | None:
     """The table in a file. None where only `read_bars` can tell: a folder, or a plugin's format."""
     if reading.reader or not path.is_file():
         return None
     try:
-        table, *others = read_tables(path, BAR_WORDS, reading.options())
+        table, *others = read_tables(path, vocabulary, reading.options())
     except ForestepError:
         return None
     return None if others else table
 
 
+def _shop_facts(path: Path, reading: BarFlags) -> Facts | None:
+    """None unless the file is an order table or FJSPLIB text."""
+    from forestep.jobshop import read_shop
+    from forestep.jobshop.sheets.orders import NAME_WORDS, ORDER_WORDS
+
+    table = _only_table(path, reading, ORDER_WORDS)
+    if table is not None and sum(role in table for role in NAME_WORDS) > 1:
+        facts = {"kind": "orders", **_table_facts(table, table.roles)}
+    elif path.suffix.lower() == ".fjs":
+        table, facts = None, {"kind": "shop"}
+    else:
+        return None
+    try:
+        shop = read_shop(path, options=reading.options())
+    except ForestepError as error:
+        # It may need only an option of `forestep schedule`, so its columns are still shown.
+        if table is None:
+            raise
+        return facts | {"notes": [*table.notes, f"As a shop it is refused: {error}"]}
+    sizes = {"orders": shop.orders, "operations": shop.operations, "machines": shop.machines}
+    summary = ", ".join(f"{count:,} {what}" for what, count in sizes.items())
+    return (
+        facts | sizes | {"notes": [f"{summary}; the objective is {shop.objective}.", *shop.notes]}
+    )
+
+
 def _facts(path: Path, reading: BarFlags) -> Facts:
-    table = _only_table(path, reading)
+    table = _only_table(path, reading, BAR_WORDS)
     try:
         found = reading.read([path])
     except ForestepError as error:
-        if table is None or sum(role in table for role in PRICES) > 1:
+        if table is not None and sum(role in table for role in PRICES) > 1:
+            raise
+        if facts := _shop_facts(path, reading):
+            return facts
+        if table is None:
             raise
         stamps = table.timeline()
         if "close" in table or (not table.has_header and len(table.names) > 4):
