@@ -5,8 +5,8 @@ from typing import Any
 
 from forestep import registry
 from forestep.cli.console import Json, Params, Report, note, print_table, progress_bar
+from forestep.cli.shop_input import ShopFlags
 from forestep.files import check_outputs
-from forestep.jobshop import read_shop
 from forestep.jobshop.training import train
 from forestep.params import parse_assignments
 
@@ -24,6 +24,7 @@ def command(
     device: str = "cpu",
     report: Report = None,
     json: Json = False,
+    flags: ShopFlags = ShopFlags(),
 ) -> dict[str, Any]:
     """Train a scheduler, choose on validation shops, and test it beside the rules on others.
 
@@ -48,10 +49,12 @@ def command(
         cpu, a GPU such as cuda:0, or auto for a GPU where there is one.
     """
     values = parse_assignments(params)
-    check_outputs([out, report], [*shops, *registry.source_files(name, values)])
+    inputs = [*shops, flags.changeovers, flags.closed, *registry.source_files(name, values)]
+    check_outputs([out, report], inputs)
+    if flags.objective and not shops:
+        values["objective"] = flags.objective
     scheduler = registry.create("scheduler", name, **values)
-    own = [read_shop(path) for path in shops]
-    note(*(f"{shop.name}: {line}" for shop in own for line in shop.notes))
+    own = [flags.load(path) for path in shops]
     if not own:
         note("No shops were given: training, validation and test shops are synthetic.")
     with progress_bar("Training") as progress:
