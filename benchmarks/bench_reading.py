@@ -47,7 +47,7 @@ def loading(folder: Path) -> None:
         3,
         pandas=lambda: pd.read_csv(path, parse_dates=["Date"]),
         pyarrow=lambda: pd.read_csv(path, parse_dates=["Date"], engine="pyarrow"),
-        polars=lambda: pl.read_csv(path, try_parse_dates=True),
+        polars=lambda: pl.read_csv(path, schema_overrides={"Date": pl.Datetime}),
     )
     large = write_csv(folder / "ten-million.csv", 10**7)
     one, ten = best_seconds(lambda: fs.read_bars(path), lambda: fs.read_bars(large), rounds=2)

@@ -125,6 +125,11 @@ def test_a_long_table_gives_each_symbol(save):
     assert values(universe["NA"]) == VALUES
 
 
+def test_the_ticker_sum_is_no_total(save):
+    rows = f"SUM,{ONE}SUM,{TWO}".replace("-", "")
+    assert values(fs.read_bars(save("Ticker," + HEADER + rows))) == VALUES
+
+
 def test_frames_are_not_changed_or_shared():
     frame = pd.read_csv(io.StringIO(HEADER + ONE + TWO), parse_dates=[0], dtype={"Close": float})
     bars = fs.read_bars(frame)

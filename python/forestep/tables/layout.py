@@ -52,7 +52,9 @@ class Layout:
         kinds = {place: kind_of(cell) for place, cell in filled.items()}
         texts = [filled[place] for place in filled if kinds[place] == "text"]
         if len(texts) == 1 and "time" not in kinds.values() and name_key(texts[0]) in _TOTALS:
-            return True
+            # SUM is also a ticker.
+            in_place = all(kinds.get(place) == kind for place, kind in self.kinds.items())
+            return not (in_place and texts[0].isupper() and len(texts[0]) <= 4)
         first = min(filled)
         if kinds[first] != "text" or filled[first][0].isdigit() or self.width == 1:
             return filled[first].startswith(("#", "```")) and len(filled) == self.width == 1
