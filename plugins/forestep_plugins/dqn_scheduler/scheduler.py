@@ -48,8 +48,8 @@ class DqnScheduler(LearningScheduler):
     """A file from `forestep train dqn-scheduler`; by default the included weights."""
     samples: int = 1
     """Keep the best of this many plans: the greedy one, and others drawn at random."""
-    temperature: float = 0.3
-    """How far the drawn plans stray from the best scores."""
+    temperature: float = 0.4
+    """How far the boldest drawn plans stray from the best scores."""
 
     objective: Literal["both", "makespan", "tardiness"] = "both"
     """Training: a network is trained for each objective. Given shops bring their own."""
@@ -100,7 +100,9 @@ class DqnScheduler(LearningScheduler):
             if time.monotonic() > last_start:
                 return greedy
             seed = (run.seed * 1_000_003 + sample) % 2**63
-            return policy.plan(shop, temperature=self.temperature, seed=seed)
+            # Small shops gain from bold draws, and large ones from cautious draws.
+            temperature = self.temperature / 2 ** (-sample % 4)
+            return policy.plan(shop, temperature=temperature, seed=seed)
 
         best, round_size = greedy, 16 * run.threads
         with ThreadPoolExecutor(run.threads) as pool:

@@ -1,6 +1,7 @@
 """Seeded synthetic shops. The same seed and settings always give the same shop."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -72,6 +73,16 @@ def _closed(
         machine, night = (grid.ravel() for grid in np.meshgrid(np.arange(machines), nights))
         rows.append(np.column_stack([machine, night, night + shift]))
     return np.concatenate(rows)
+
+
+def _shop(steps: Ints, options: Ints, eligible: Ints, durations: Floats, **fields: Any) -> Shop:
+    return Shop(
+        first_operation=_offsets(steps),
+        first_option=_offsets(options),
+        option_machine=eligible,
+        option_duration=durations,
+        **fields,
+    )
 
 
 def general_shop(
@@ -152,12 +163,12 @@ def general_shop(
     np.fill_diagonal(changeovers, 0)
     horizon = max(release[-1], work.sum() / machines) + work.mean()
     digits = 2 if fractional else 0
-    return Shop(
+    return _shop(
+        steps,
+        options,
+        eligible,
+        durations,
         machines=machines,
-        first_operation=_offsets(steps),
-        first_option=_offsets(options),
-        option_machine=eligible,
-        option_duration=durations,
         release=release.round(digits),
         due=due.round(digits),
         weight=weight,
@@ -191,12 +202,12 @@ def luo_shop(
     options = _counts(random, 1, machines, int(steps.sum()))
     durations = _counts(random, 1, 50, int(options.sum())).astype(float)
     release = _arrivals(random, orders, initial, gap).round()
-    return Shop(
+    return _shop(
+        steps,
+        options,
+        _eligible(random, options, machines),
+        durations,
         machines=machines,
-        first_operation=_offsets(steps),
-        first_option=_offsets(options),
-        option_machine=_eligible(random, options, machines),
-        option_duration=durations,
         release=release,
         due=(release + due_factor * _mean_work(steps, options, durations)).round(),
         name=f"luo-{seed}",
@@ -232,12 +243,12 @@ def loaded_shop(
     work = _mean_work(steps, options, durations)
     release = _arrivals(random, orders, initial, work.mean() / machines / load).round()
     is_rush = random.random(orders) < rush
-    return Shop(
+    return _shop(
+        steps,
+        options,
+        _eligible(random, options, machines),
+        durations,
         machines=machines,
-        first_operation=_offsets(steps),
-        first_option=_offsets(options),
-        option_machine=_eligible(random, options, machines),
-        option_duration=durations,
         release=release,
         due=(release + due_factor * random.uniform(0.6, 1.4, orders) * work).round(),
         weight=np.where(is_rush, RUSH_WEIGHT, 1.0),
