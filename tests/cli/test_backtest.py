@@ -103,3 +103,11 @@ def test_a_new_project_passes_its_own_test_and_overwrites_nothing(cli):
     assert "1 passed" in done.stdout
     for name in ("my-strategy", "9lives", "numpy", "sma-cross"):
         assert cli("new", name).status == 2
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path):
+    (tmp_path / "茅台.csv").write_text(BARS)
+    command = [sys.executable, "-m", "forestep", "backtest", "buy-and-hold", "茅台.csv"]
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = subprocess.run(command, cwd=tmp_path, env=ascii_only, capture_output=True, check=True)
+    assert rb"\u8305\u53f0" in done.stdout

@@ -1,6 +1,7 @@
 """Runs a command, and turns whatever goes wrong into a short message and an exit status."""
 
 import contextlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -49,6 +50,10 @@ def _run(tokens: list[str]) -> None:
 
 def main(tokens: Sequence[str] | None = None) -> int:
     """Run the command line. The status is 2 for a user's mistake and 130 after Ctrl-C."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(
+            errors="backslashreplace"
+        )  # A name may not fit the terminal's encoding.
     try:
         _run(list(sys.argv[1:] if tokens is None else tokens))
     except KeyboardInterrupt:
