@@ -1,6 +1,8 @@
 """Runs a command, and turns whatever goes wrong into a short message and an exit status."""
 
+import atexit
 import contextlib
+import gc
 import io
 import os
 import sys
@@ -50,6 +52,10 @@ def _run(tokens: list[str]) -> None:
 
 def main(tokens: Sequence[str] | None = None) -> int:
     """Run the command line. The status is 2 for a user's mistake and 130 after Ctrl-C."""
+    if tokens is None:
+        # Searching fresh imports for garbage, and again at exit, is a sixth of a short command.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(
             errors="backslashreplace"
