@@ -103,8 +103,25 @@ def guard():
         )
 
 
+def false_verdicts():
+    grid = {"fast": range(2, 27), "slow": range(30, 190, 4), "short": True}
+    verdicts = [
+        fs.sweep("sma-cross", fs.sample_bars(seed=seed), grid, workers=1).overfitting
+        for seed in range(100)
+    ]
+    naive = sum(verdict.sharpe_low > 0 for verdict in verdicts)
+    report(
+        "best of 1,000 trials called significant, 100 random walks",
+        sum(verdict.significant for verdict in verdicts),
+        "",
+        at_most=5,
+        detail=f"{naive} by the interval alone",
+    )
+
+
 if __name__ == "__main__":
     speed()
     memory()
     by_bar()
     guard()
+    false_verdicts()

@@ -1,9 +1,13 @@
 """Pickling work for other processes and machines, which cannot import the user's own code."""
 
+import abc
+import enum
 import functools
 import io
 import linecache
 import marshal
+import operator
+import pickle
 import sys
 import sysconfig
 import threading
@@ -13,6 +17,7 @@ from typing import Any
 from forestep.errors import ForestepError
 
 _REGISTERING = threading.Lock()
+_PLAIN_METACLASSES = (type, abc.ABCMeta, enum.EnumType)
 
 
 class UnshippableError(ForestepError):
@@ -43,16 +48,48 @@ def _restore_code(marshalled: bytes, source: list[str]) -> Any:
     return code
 
 
+def _define_again(name: str, file: str, source: list[str], qualified_name: str) -> Any:
+    """A class, from running the source of its module."""
+    if name not in sys.modules:
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = file
+        linecache.cache[file] = (0, None, source, file)
+        exec(compile("".join(source), file, "exec"), vars(module))
+    return operator.attrgetter(qualified_name)(sys.modules[name])
+
+
+def _reduce(value: object) -> Any:
+    """How to pickle what cloudpickle would damage, or else None."""
+    if isinstance(value, CodeType):
+        # It drops a function's file, which an error needs in order to show the user's line.
+        return _restore_code, (marshal.dumps(value), linecache.getlines(value.co_filename))
+    if not isinstance(value, type) or type(value) in _PLAIN_METACLASSES:
+        return None
+    module = sys.modules.get(value.__module__)
+    if not is_own(module):
+        return None
+    # A metaclass such as backtrader's does work that a copy of the class would lack.
+    if value.__module__ == "__main__" or "<locals>" in value.__qualname__:
+        raise TypeError(f"{value.__name__} must stand at the top level of a file of its own")
+    file = vars(module)["__file__"]
+    return _define_again, (value.__module__, file, linecache.getlines(file), value.__qualname__)
+
+
+def unpack(packed: bytes) -> Any:
+    """The work that `pack` was given."""
+    try:
+        return pickle.loads(packed)
+    except ImportError as error:
+        raise ForestepError(f"A worker lacks a package: {error}.") from None
+
+
 def pack(work: object) -> bytes:
-    """A pickle that carries the user's classes and functions themselves, not their names."""
+    """Pickle `work` with the user's classes and functions themselves in it, not their names."""
     import cloudpickle
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         def reducer_override(self, value: object) -> Any:
-            # cloudpickle drops a function's file, which an error needs to show the user's line.
-            if isinstance(value, CodeType):
-                return _restore_code, (marshal.dumps(value), linecache.getlines(value.co_filename))
-            return super().reducer_override(value)
+            return _reduce(value) or super().reducer_override(value)
 
     with _REGISTERING:
         before = cloudpickle.list_registry_pickle_by_value()
@@ -68,8 +105,8 @@ def pack(work: object) -> bytes:
             return packed.getvalue()
         except Exception as error:
             raise UnshippableError(
-                f"This work cannot be sent to another process: {error}. Open files, locks and "
-                "connections where they are used, or run with one worker."
+                f"This work cannot be sent to another process: {error}. Change that, or run it "
+                "with one worker."
             ) from error
         finally:
             for module in own:

@@ -5,7 +5,6 @@ import functools
 import math
 import numbers
 import os
-import pickle
 import sys
 import threading
 import time
@@ -16,7 +15,7 @@ from concurrent.futures import Executor, Future
 from typing import Any, Generic, TypeVar
 
 from forestep.errors import ForestepError, require_extra
-from forestep.shipping import UnshippableError, pack
+from forestep.shipping import UnshippableError, pack, unpack
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -44,7 +43,14 @@ def worker_count(workers: int | None = None) -> int:
     return int(workers)
 
 
+def _leave_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
 def _start_process(jobs: Mapping[str, bytes]) -> None:
+    threading.Thread(target=_leave_with, args=(os.getppid(),), daemon=True).start()
     sys.stdout = sys.stderr  # Standard output is the parent's, which may be writing JSON there.
     _JOBS.update(jobs)
 
@@ -98,7 +104,7 @@ def cluster(address: str) -> Iterator[Executor]:
 
 
 def _unpack_and_call(packed: bytes) -> Any:
-    return pickle.loads(packed)()
+    return unpack(packed)()
 
 
 class _Shipping(Executor):
@@ -121,7 +127,7 @@ def pool(workers: int = 1, address: str | None = None) -> Iterator[Executor | No
         yield _Shipping(executor)
 
 
-# In a worker: the latest jobs by key, as bytes until they are first used.
+# In a worker: the latest jobs by key, packed until they are first used.
 _JOBS: dict[str, Any] = {}
 _JOBS_LOCK = threading.Lock()
 _KEPT_JOBS = 4
@@ -161,10 +167,7 @@ def _run_kept(
         _keep(key, packed)
     with _JOBS_LOCK:
         if isinstance(job := _JOBS.get(key), bytes):
-            try:
-                job = _JOBS[key] = pickle.loads(job)
-            except ImportError as error:
-                raise ForestepError(f"A worker lacks a package: {error}.") from None
+            job = _JOBS[key] = unpack(job)
     return None if job is None else _timed(job, chunk)
 
 

@@ -214,6 +214,26 @@ assert one.drop("pid").equals(two.drop("pid"))
     assert (done.stdout, done.stderr) == ("once\n", "x" * 7)
 
 
+def test_a_backtrader_class_in_a_file_runs_in_processes(tmp_path):
+    pytest.importorskip("backtrader")
+    (tmp_path / "theirs.py").write_text(
+        """
+import backtrader as bt
+
+class Late(bt.Strategy):
+    params = (("wait", 10),)
+
+    def next(self):
+        if len(self) == self.p.wait:
+            self.buy()
+"""
+    )
+    name, grid = f"{tmp_path}/theirs.py:Late", {"wait": [5, 50]}
+    one, two = (fs.sweep(name, BARS[:100], grid, workers=count) for count in (1, 2))
+    assert_frame_equal(one, two)
+    assert two["total_return"].n_unique() == 2
+
+
 def test_what_cannot_be_sent_to_a_process_runs_here_or_is_named(monkeypatch):
     strategy = CrossByBar()
     strategy.lock = threading.Lock()

@@ -50,7 +50,8 @@ def quick_probes(
         if len(opening) >= max(_MOST_ARRAYS, names):
             break
         if len(found := _early_firings(evidence, key, first, last)):
-            opening.append(Probe(int(found[0]) + 1, plain))
+            # A single bar makes some numerical libraries print complaints of their own.
+            opening.append(Probe(int(found[0]) + 1, plain if found[0] else "flat"))
             settled += [Probe(int(found[-1]) + 1, future) for future in futures]
     quiet = min(first + _WARM_STEPS, (first + last + 1) // 2)
     needed = {*settled[:3], *opening, Probe(quiet, up), Probe(quiet, down)}
@@ -63,7 +64,7 @@ def quick_probes(
         further.append(Probe(int(found[-1]) + 1 if len(found) else end, futures[turn % 3]))
     if first * len(evidence.universe) > _FAR_BARS:
         further = []  # Each rerun would have to go through the long warm-up.
-    ordered = sorted(needed, key=lambda probe: (probe.future != plain, probe))
+    ordered = sorted(needed, key=lambda probe: (probe.future not in (plain, "flat"), probe))
     return ordered, [probe for probe in dict.fromkeys(further) if probe not in needed]
 
 

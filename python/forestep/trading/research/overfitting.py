@@ -185,6 +185,8 @@ class Overfitting:
             f"The confidence that it is truly above zero is {share_text(self.deflated_sharpe)}, "
             f"where {CONFIDENCE:.0%} is needed."
         )
+        if self.deflated_sharpe >= CONFIDENCE and not self.significant:
+            sentences.append("But the interval reaches down to zero.")
         if self.buy_and_hold_sharpe > max(self.sharpe_low, 0):
             sentences.append(
                 f"It is not clearly better than buy and hold, at {self.buy_and_hold_sharpe:.2f}, "

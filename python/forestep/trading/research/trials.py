@@ -150,7 +150,7 @@ class Trials:
                     strategy = self.recipe.make(dict(zip(self.names, row, strict=True)))
                     result = runner.run(strategy, market)
                     # Python 3.11's cached_property would make the threads queue for one lock.
-                    stats.append(Result.stats.func(result))
+                    stats.append(Result.stats.func(result))  # type: ignore[attr-defined]
                 except ForestepError as error:
                     errors[trial] = "\n".join([str(error), *getattr(error, "__notes__", ())])
                     continue
