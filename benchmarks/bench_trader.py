@@ -147,9 +147,15 @@ def memory() -> None:
 
 def main() -> None:
     updates()
-    for count, history in ((45_000, 20), (1_000_000, 20), (1_000_000, 200)):
+    for count, history in ((45_000, 20), (1_000_000, 20), (45_000, 200), (1_000_000, 200)):
         batches(count, history)
-    for reward, accounts in (("candle-body", 4_096), ("net", 4_096), ("net", 256), ("net", 1)):
+    for reward, accounts in (
+        ("candle-body", 4_096),
+        ("net", 4_096),
+        ("net", 1_024),
+        ("net", 256),
+        ("net", 1),
+    ):
         steps(reward, accounts)
     memory()
 

@@ -44,3 +44,11 @@ def test_other_layouts_are_refused():
         state.complete_windows(np.zeros(10), 2)
     with pytest.raises(ForestepError, match="breaks"):
         state.complete_windows(np.zeros((10, 1)), 2, 0, np.zeros(3, bool))
+
+
+def test_a_gather_that_is_shared_among_threads():
+    matrix = np.arange(40_000.0).reshape(-1, 4)
+    rows = np.random.default_rng(0).integers(99, 10_000, size=1_001)
+    assert np.array_equal(
+        state.gather(matrix, rows, 100), matrix[rows[:, None] + np.arange(-99, 1)]
+    )

@@ -15,8 +15,13 @@ void in_stretches(std::int64_t count, std::int64_t length, std::int64_t per_thre
     work(number * length, std::min((number + 1) * length, count));
     return true;
   };
-  const std::int64_t threads = std::clamp<std::int64_t>(count / per_thread, 1, 4);
-  indicators::all_tasks((count + length - 1) / length, threads, std::cref(stretch));
+  const std::int64_t stretches = (count + length - 1) / length;
+  if (count < 2 * per_thread) {
+    for (std::int64_t number = 0; number < stretches; ++number) stretch(number);
+    return;
+  }
+  indicators::all_tasks(stretches, std::min<std::int64_t>(count / per_thread, 4),
+                        std::cref(stretch));
 }
 
 }  // namespace forestep::state

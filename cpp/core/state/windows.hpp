@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/error.hpp"
+#include "core/state/stretches.hpp"
 
 namespace forestep::state {
 
@@ -91,13 +92,18 @@ void gather(Matrix<T> matrix, std::span<const std::int64_t> rows, Extent extent,
   constexpr std::int64_t kLine = 64 / sizeof(T), kMostLines = 16;
   const std::int64_t size = extent.length() * matrix.columns;
   const auto window = [&](std::size_t i) { return matrix.row(rows[i] + 1 - extent.before); };
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    if (i + kAhead < rows.size()) {
-      for (std::int64_t at = 0; at < std::min(size, kMostLines * kLine); at += kLine)
-        __builtin_prefetch(window(i + kAhead) + at);
+  const auto copy = [&](std::size_t first, std::size_t stop) {
+    for (std::size_t i = first; i < stop; ++i) {
+      if (i + kAhead < stop) {
+        for (std::int64_t at = 0; at < std::min(size, kMostLines * kLine); at += kLine)
+          __builtin_prefetch(window(i + kAhead) + at);
+      }
+      std::copy_n(window(i), size, out + i * (size + gap));
     }
-    out = std::copy_n(window(i), size, out) + gap;
-  }
+  };
+  // Stretches of 64 kB. A thread pays for itself from about a megabyte on.
+  const std::int64_t stretch = 1 + 1'024 * kLine / size;
+  in_stretches(std::ssize(rows), stretch, 16 * stretch, copy);
 }
 
 }  // namespace forestep::state
