@@ -12,6 +12,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent import futures
 from concurrent.futures import Executor, Future
+from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from forestep.errors import ForestepError, require_extra
@@ -22,7 +23,7 @@ Answer = TypeVar("Answer")
 Job = Callable[[Iterable[Item]], Answer]
 """Takes its items one at a time, as it is ready for each."""
 MOST_WORKERS = 1_024
-_CHUNK_SECONDS, _REMOTE_CHUNK_SECONDS, _LONGEST_CHUNK_SECONDS = 0.05, 0.25, 0.5
+_TURN_SECONDS, _REMOTE_TURN_SECONDS, _LONGEST_TURN_SECONDS = 0.1, 0.25, 0.5
 _SECONDS_WORTH_SPAWNING = 1.5
 _CONNECT_SECONDS = 10
 _ONE_THREAD_EACH = dict.fromkeys(
@@ -144,17 +145,19 @@ def _forget(key: str) -> None:
     _JOBS.pop(key, None)
 
 
-def _timed(job: Job[Item, Answer], chunk: Sequence[Item]) -> tuple[Answer, int, float]:
-    """The answer, how many items it covers and the time. Unexpectedly slow items end it early."""
+def _timed(
+    job: Job[Item, Answer], source: Iterator[Item], seconds: float
+) -> tuple[Answer, int, float]:
+    """Feed the job items for about so long: its answer, their number, and the time it took."""
     start, taken = time.perf_counter(), 0
 
     def items() -> Iterator[Item]:
         nonlocal taken
-        while taken < len(chunk) and not (
-            taken and time.perf_counter() - start > _LONGEST_CHUNK_SECONDS
-        ):
+        for item in source:
             taken += 1
-            yield chunk[taken - 1]
+            yield item
+            if time.perf_counter() - start > seconds:
+                return
 
     return job(items()), taken, time.perf_counter() - start
 
@@ -168,73 +171,76 @@ def _run_kept(
     with _JOBS_LOCK:
         if isinstance(job := _JOBS.get(key), bytes):
             job = _JOBS[key] = unpack(job)
-    return None if job is None else _timed(job, chunk)
+    return None if job is None else _timed(job, iter(chunk), _LONGEST_TURN_SECONDS)
 
 
 class _Spread(Generic[Item, Answer]):
-    """The items of one job, dealt out in chunks that take about the same time."""
+    """The items of one job, worked off in turns that take about the same time."""
 
     def __init__(
         self, job: Job[Item, Answer], items: Sequence[Item], deliver: Callable[[Answer], None]
     ) -> None:
         self.job, self.deliver = job, deliver
+        self.source = iter(items)
         self.left = len(items)
         self.seconds_each = math.inf
-        self._piles = [(items, 0)] * bool(items)
-        """Items to deal, each from a place on. What a chunk left undone goes on top."""
 
-    def _deal(self, seconds: float, workers: int) -> Sequence[Item]:
-        # Chunks shrink towards the end, so that all workers finish together.
-        size = max(min(int(seconds / self.seconds_each), self.left // (2 * workers)), 1)
-        pile, start = self._piles.pop()
-        if start + size < len(pile):
-            self._piles.append((pile, start + size))
-        chunk = pile[start : start + size]
-        self.left -= len(chunk)
-        return chunk
-
-    def _take(self, chunk: Sequence[Item], answer: Answer, taken: int, seconds: float) -> None:
-        self.seconds_each = max(seconds / taken, 1e-6)
-        if taken < len(chunk):
-            self._piles.append((chunk, taken))
-            self.left += len(chunk) - taken
-        self.deliver(answer)
+    def _take(self, answer: Answer, taken: int, seconds: float) -> None:
+        if taken:
+            self.left -= taken
+            self.seconds_each = max(seconds / taken, 1e-6)
+            self.deliver(answer)
 
     def here(self, until: Callable[[], bool] = lambda: False) -> None:
         while self.left and not until():
-            chunk = self._deal(_CHUNK_SECONDS, 1)
-            self._take(chunk, *_timed(self.job, chunk))
+            self._take(*_timed(self.job, self.source, _TURN_SECONDS))
 
-    def over(
-        self,
-        submit: Callable[[Sequence[Item], bool], Future[Any]],
-        workers: int,
-        seconds: float = _CHUNK_SECONDS,
-    ) -> None:
-        """Keep the workers busy. `submit` is told whether a chunk came back for lack of the job."""
-        running: dict[Future[Any], Sequence[Item]] = {}
+    def on_threads(self, threads: Executor, count: int) -> None:
+        """The threads draw from one source, so they finish together with no dealing."""
+        running: set[Future[Any]] = set()
         try:
-            while running or self.left:
-                while self.left and len(running) < 2 * workers:
-                    chunk = self._deal(seconds, workers)
+            while self.left:
+                while len(running) < min(2 * count, self.left):
+                    running.add(threads.submit(_timed, self.job, self.source, _TURN_SECONDS))
+                done, running = futures.wait(running, return_when=futures.FIRST_COMPLETED)
+                for future in done:
+                    self._take(*future.result())
+        finally:
+            for future in running:
+                future.cancel()
+
+    def _deal(
+        self, submit: Callable[[list[Item], bool], Future[Any]], workers: int, seconds: float
+    ) -> None:
+        """Send out chunks. `submit` is told whether one came back for lack of the job."""
+        running: dict[Future[Any], list[Item]] = {}
+        undone: list[Item] = []
+        try:
+            while self.left:
+                while len(running) < 2 * workers and (
+                    free := self.left - sum(map(len, running.values()))
+                ):
+                    # Chunks shrink towards the end, so that all workers finish together.
+                    size = max(min(int(seconds / self.seconds_each), free // (2 * workers)), 1)
+                    chunk, undone = undone[:size] or list(islice(self.source, size)), undone[size:]
                     running[submit(chunk, False)] = chunk
                 for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
                     chunk = running.pop(future)
                     if (outcome := future.result()) is None:
                         running[submit(chunk, True)] = chunk
                     else:
-                        self._take(chunk, *outcome)
+                        undone += chunk[outcome[1] :]
+                        self._take(*outcome)
         finally:
             for future in running:
                 future.cancel()
 
-    def on_threads(self, threads: Executor, count: int) -> None:
-        self.over(lambda chunk, _: threads.submit(_timed, self.job, chunk), count)
-
     def on_processes(self, count: int) -> None:
         key, count = uuid.uuid4().hex, min(count, self.left)
         with _processes(count, **{key: pack(self.job)}) as processes:
-            self.over(lambda chunk, _: processes.submit(_run_kept, key, None, chunk), count)
+            self._deal(
+                lambda chunk, _: processes.submit(_run_kept, key, None, chunk), count, _TURN_SECONDS
+            )
 
     def on_executor(self, executor: Any, count: int | None) -> None:
         """Dask can hand the job to each worker. Elsewhere it rides on the first chunks."""
@@ -259,7 +265,7 @@ class _Spread(Generic[Item, Answer]):
                 future: Future[Any] = executor.submit(_run_kept, key, load, chunk)
                 return future
 
-            self.over(submit, count, _REMOTE_CHUNK_SECONDS)
+            self._deal(submit, count, _REMOTE_TURN_SECONDS)
 
 
 def _forget_on_cluster(client: Any, key: str) -> None:

@@ -27,7 +27,7 @@ class Logged(fs.Strategy):
     def rules(self, bars):
         if str(self.every) == os.environ.get("DIE_AT"):
             os.kill(os.getpid(), signal.SIGKILL)
-        time.sleep(0.03)
+        time.sleep(0.11)
         with open("log", "a") as log:
             print(self.every, file=log)
         return fs.Rules(enter=helpers.signal(bars), max_bars=self.every)
@@ -78,7 +78,8 @@ def test_a_wider_grid_reuses_the_store_and_a_narrower_one_counts_it(tmp_path):
     fresh = fs.sweep(Cross, BARS, GRID, cash=1_000)
     assert_frame_equal(table, fresh, check_exact=True)
     assert table.overfitting == fresh.overfitting
-    assert (steps[0], steps[-1]) == ((3, 6), (6, 6))
+    assert steps[-1] == (6, 6)
+    assert table.study.notes[0].startswith("2 trial(s) were taken")
     assert fs.sweep(Cross, BARS, {"fast": 5}, store=store, cash=1_000).overfitting.trials == 6
     assert_frame_equal(fs.read_sweep(store), pl.DataFrame(fresh), check_row_order=False)
 

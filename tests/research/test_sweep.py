@@ -240,41 +240,44 @@ def test_what_cannot_be_sent_to_a_process_runs_here_or_is_named(monkeypatch):
     with pytest.raises(fs.ForestepError, match="cannot be sent to another process"):
         fs.sweep(strategy, BARS, GRID, workers=2)
     monkeypatch.setattr(workers, "_SECONDS_WORTH_SPAWNING", 0)
+    monkeypatch.setattr(workers, "_TURN_SECONDS", 0)
     assert fs.sweep(strategy, BARS, GRID, progress=lambda *_: time.sleep(0.1))["error"].count() == 0
 
 
+class Forgetful(Executor):
+    """One worker, behind plain pickle, that is replaced after its third call."""
+
+    def __init__(self):
+        self.sizes = []
+
+    def submit(self, *call):
+        self.sizes.append(len(packed := pickle.dumps(call)))
+        if len(self.sizes) == 4:
+            workers._JOBS.clear()
+        function, *arguments = pickle.loads(packed)
+        future = Future()
+        future.set_result(function(*arguments))
+        return future
+
+
 def test_any_executor_gets_the_bars_only_when_a_worker_lacks_them():
-    class Forgetful(Executor):
-        """One worker, behind plain pickle, that is replaced after its third call."""
-
-        sizes = []  # noqa: RUF012
-
-        def submit(self, *call):
-            self.sizes.append(len(packed := pickle.dumps(call)))
-            if len(self.sizes) == 4:
-                workers._JOBS.clear()
-            function, *arguments = pickle.loads(packed)
-            future = Future()
-            future.set_result(function(*arguments))
-            return future
-
+    executor = Forgetful()
     grid = {"fast": range(2, 20)}
     assert_frame_equal(
-        fs.sweep(Cross, BARS, grid, executor=Forgetful(), workers=1), fs.sweep(Cross, BARS, grid)
+        fs.sweep(Cross, BARS, grid, executor=executor, workers=1), fs.sweep(Cross, BARS, grid)
     )
-    assert (
-        2 <= sum(size > BARS.close.nbytes for size in Forgetful.sizes) <= 3 < len(Forgetful.sizes)
-    )
+    assert 2 <= sum(size > BARS.close.nbytes for size in executor.sizes) <= 3 < len(executor.sizes)
 
 
 def test_slow_items_after_quick_ones_are_still_delivered_as_they_finish(monkeypatch):
     def job(items):
-        return [time.sleep(0.02 * (item > 0)) or item for item in items]
+        return [time.sleep(0.02 * (item > 3)) or item for item in items]
 
-    monkeypatch.setattr(workers, "_LONGEST_CHUNK_SECONDS", 0.01)
+    monkeypatch.setattr(workers, "_LONGEST_TURN_SECONDS", 0.01)
     answers = []
-    workers.spread(job, range(8), answers.append, threads=True, workers=1)
-    assert answers == [[item] for item in range(8)]
+    workers.spread(job, range(30), answers.append, threads=False, workers=1, executor=Forgetful())
+    assert sorted(item for answer in answers for item in answer) == list(range(30))
+    assert all(sum(item > 3 for item in answer) <= 1 for answer in answers)
 
 
 def test_ranges_on_the_command_line():

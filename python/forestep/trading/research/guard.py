@@ -35,7 +35,9 @@ _ORDER_FUTURES: tuple[Future, ...] = ("flat", "up", "down")
 _FEW_SYMBOLS = 6
 _REPLAYED_STEPS = 1_000
 _BARS_CHEAP_TO_RERUN = 100_000
-_LEAST_PROBES, _LONGEST_SECONDS = 4, 30
+_LEAST_PROBES = 3
+# When the further probes are dropped, and when even the needed ones are.
+_PATIENCE_SECONDS, _LONGEST_SECONDS = 1, 30
 _SWITCH = "guard=False (--no-guard)"
 _CHANGES = {
     "none": "are cut off",
@@ -222,7 +224,7 @@ class Guard:
     """Checks one run. `inspect` takes what `running` decided; `blueprint` has not been run.
 
     With `cuts` the check is thorough: that many cuts over all the bars, with every future at each.
-    Otherwise the probes that are not essential stop after `patience` seconds.
+    A `brief` one takes only the first few probes.
     """
 
     def __init__(
@@ -232,12 +234,12 @@ class Guard:
         market: Market,
         cuts: int | None = None,
         progress: Progress | None = None,
-        patience: float = 1.0,
+        brief: bool = False,
     ) -> None:
         self.coverage = Coverage()
         self._blueprint, self._running, self._market = blueprint, running, market
         self._cuts, self._progress = cuts, progress
-        self._patience, self._began = patience, 0.0
+        self._brief, self._began = brief, 0.0
 
     def inspect(self, decisions: Decisions) -> None:
         """Raise `LookAheadError` or `UnrepeatableError` where the reruns disagree with this run."""
@@ -310,7 +312,8 @@ class Guard:
             return
         for done, probe in enumerate([*needed, *further]):
             spent = time.monotonic() - self._began
-            if done >= len(needed) and spent >= self._patience:
+            enough = _LEAST_PROBES if self._brief else len(needed)
+            if done >= enough and (self._brief or spent > _PATIENCE_SECONDS):
                 return
             if done >= _LEAST_PROBES and spent > _LONGEST_SECONDS:
                 self.coverage.cut_short = True

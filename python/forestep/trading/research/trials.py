@@ -84,7 +84,7 @@ class Recipe:
         for values in trials:
             try:
                 strategy = self.make(values)
-                guard = Guard(strategy.clone(), strategy, market, patience=0)
+                guard = Guard(strategy.clone(), strategy, market, brief=True)
                 guard.inspect(decide(strategy, market.universe))
             except (LookAheadError, UnrepeatableError):
                 raise
