@@ -6,7 +6,7 @@
 
 #include "core/dispatch.hpp"
 #include "core/indicators/indicators.hpp"
-#include "core/indicators/tasks.hpp"
+#include "core/tasks.hpp"
 
 // What surrounds every kernel: the warm-up, the rule for gaps, dispatch and threads.
 namespace forestep::indicators {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "core/indicators/tasks.hpp"
+#include "core/tasks.hpp"
 
 namespace forestep::state {
 
@@ -20,8 +20,7 @@ void in_stretches(std::int64_t count, std::int64_t length, std::int64_t per_thre
     for (std::int64_t number = 0; number < stretches; ++number) stretch(number);
     return;
   }
-  indicators::all_tasks(stretches, std::min<std::int64_t>(count / per_thread, 4),
-                        std::cref(stretch));
+  all_tasks(stretches, std::min<std::int64_t>(count / per_thread, 4), std::cref(stretch));
 }
 
 }  // namespace forestep::state

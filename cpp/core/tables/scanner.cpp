@@ -5,7 +5,7 @@
 #include <thread>
 #include <utility>
 
-#include "core/indicators/tasks.hpp"
+#include "core/tasks.hpp"
 
 namespace forestep::tables {
 namespace {
@@ -133,7 +133,7 @@ Scanner::Scanner(std::string_view text, char separator, char mark)
   }
   threads_ = chunks_.size() > 1 ? most_threads : 1;
   if (ended < text.size()) chunks_.push_back({(last_line_ = text.substr(ended)) += '\n'});
-  indicators::all_tasks(chunks_.size(), threads_, [&](std::size_t k) {
+  all_tasks(chunks_.size(), threads_, [&](std::size_t k) {
     chunks_[k].first_row = count_lines(chunks_[k].lines.data(), chunks_[k].lines.size());
     return true;
   });
@@ -143,7 +143,7 @@ Scanner::Scanner(std::string_view text, char separator, char mark)
 bool Scanner::scan(std::span<Column> columns, const std::function<void()>& poll) const {
   const auto caller = std::this_thread::get_id();
   std::vector<std::vector<Findings>> found(chunks_.size());
-  const bool sound = indicators::all_tasks(chunks_.size(), threads_, [&](std::size_t k) {
+  const bool sound = all_tasks(chunks_.size(), threads_, [&](std::size_t k) {
     if (k > 1 && std::this_thread::get_id() == caller) poll();
     found[k].resize(columns.size());
     return LineReader(chunks_[k].lines, separator_, mark_)

@@ -1,4 +1,4 @@
-#include "core/indicators/tasks.hpp"
+#include "core/tasks.hpp"
 
 #include <algorithm>
 #include <condition_variable>
@@ -8,7 +8,7 @@
 #include <system_error>
 #include <thread>
 
-namespace forestep::indicators {
+namespace forestep {
 namespace {
 
 // Outlives the call where a thread starts late. `task` does not, but is then never reached.
@@ -61,4 +61,4 @@ bool all_tasks(std::size_t count, std::size_t threads,
   return queue->all;
 }
 
-}  // namespace forestep::indicators
+}  // namespace forestep
