@@ -81,13 +81,12 @@ class LuoDqn(LearningScheduler):
 
     def trials(self) -> list[Trial]:
         seeds = range(TEST_SEEDS, TEST_SEEDS + _TEST_SHOPS)
-        return [
-            *(
-                Trial(f"Luo shops, k={k}", [luo_shop(seed, due_factor=k) for seed in seeds], True)
-                for k in (0.5, 1.0, 1.5)
-            ),
-            Trial("loaded shops", [loaded_shop(seed) for seed in seeds], True),
-        ]
+        kinds = {
+            f"Luo shops, k={k}": [luo_shop(seed, due_factor=k) for seed in seeds]
+            for k in (0.5, 1.0, 1.5)
+        }
+        kinds["loaded shops"] = [loaded_shop(seed) for seed in seeds]
+        return [Trial(f"synthetic {name}", shops, online=True) for name, shops in kinds.items()]
 
     def _network(self) -> Layers:
         if self._layers is None:

@@ -143,9 +143,9 @@ class DqnScheduler(LearningScheduler):
         seeds = range(TEST_SEEDS, TEST_SEEDS + _TEST_SHOPS)
         general = functools.partial(general_shop, orders=20, machines=8, operations=8)
         trials = [
-            Trial("general shops", [general(seed) for seed in seeds], online=False),
-            Trial("general shops", [general(seed, due_factor=2) for seed in seeds], online=False),
-            Trial("loaded shops", [loaded_shop(seed) for seed in seeds], online=True),
+            Trial("synthetic shops", [general(seed) for seed in seeds], False),
+            Trial("synthetic shops", [general(seed, due_factor=2) for seed in seeds], False),
+            Trial("synthetic loaded shops", [loaded_shop(seed) for seed in seeds], True),
         ]
         return [trial for trial in trials if trial.shops[0].objective in self._objectives()]
 
