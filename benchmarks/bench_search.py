@@ -16,7 +16,7 @@ LINES = {
     ("brandimarte", "ga", "10", ":"): None,
     ("brandimarte", "cp-sat", "10", ":"): None,
     ("dauzere", "search", "10", ":"): 1.5,
-    ("dauzere", "cp-sat", "10", "::4"): None,
+    ("dauzere", "cp-sat", "10", "::5"): None,
     ("hurink_edata", "search", "1", ":"): None,
     ("hurink_rdata", "search", "1", ":"): None,
     ("behnke", "search", "1", ":"): None,

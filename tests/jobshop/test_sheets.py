@@ -1,3 +1,4 @@
+import re
 from datetime import datetime
 from pathlib import Path
 
@@ -210,9 +211,7 @@ def test_a_workbook_holds_the_whole_shop(tmp_path):
     "text",
     [
         DATED.replace("A,", "=A1,").replace(",45,", ",45.123456789,"),
-        DATED.replace("0,no", "0+01:00,no")
-        .replace("0,2025", "0+01:00,2025")
-        .replace("0,yes", "0Z,yes"),
+        re.sub(r"(:\d\d)", r"\1+01:00", DATED),
         f"{HEAD}\n007,1,@M,0.1\n007,2,@M,0.2",
     ],
     ids=["dates", "zones", "numbers"],

@@ -25,7 +25,8 @@ class Budget {
   double iterations() const { return iterations_; }
   double seconds_left() const { return start_ + seconds_ - now(); }
   bool expired() const {
-    return monitor_->stop.load(std::memory_order_relaxed) || seconds_left() <= 0;
+    return monitor_->stop.load(std::memory_order_relaxed) || (solved_ && *solved_) ||
+           seconds_left() <= 0;
   }
   void report(double spent) const { monitor_->done = first_share_ + spent * share_; }
 
@@ -47,6 +48,14 @@ class Budget {
     return part;
   }
 
+  // This budget, which also ends when another lane sets `solved`. A counted one takes no notice,
+  // since the moment would differ from run to run.
+  Budget unless(const std::atomic<bool>& solved) const {
+    Budget watchful = *this;
+    if (!counted()) watchful.solved_ = &solved;
+    return watchful;
+  }
+
  private:
   static double now() {
     return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch())
@@ -56,6 +65,7 @@ class Budget {
   double start_, seconds_, iterations_;
   double first_share_ = 0, share_ = 1;  // Of the whole budget that this is a part of.
   Monitor* monitor_;
+  const std::atomic<bool>* solved_ = nullptr;
 };
 
 }  // namespace forestep::jobshop

@@ -1,7 +1,5 @@
 #include "core/jobshop/genetic.hpp"
 
-#include <numeric>
-
 #include "core/error.hpp"
 #include "core/jobshop/decoder.hpp"
 #include "core/jobshop/parallel.hpp"
@@ -30,35 +28,31 @@ class Breeder {
         kept_(shop.orders()),
         filler_(shop.operations() + 1) {}
 
-  // Machines go to the least loaded option, with a random emphasis on short durations.
+  // Half of the founders have a random sequence and balanced machines. The others take the orders
+  // roughly by urgency, each operation on the machine that finishes it first. Both kinds put a
+  // random emphasis on short durations.
   void found(Genome& genome, Random random) {
     genome.sequence = shop_.order_of;
-    random.shuffle(genome.sequence);
     genome.options.resize(shop_.operations());
+    const bool timed = random.chance(0.5);
+    timed ? sort_by_urgency(genome.sequence, random) : random.shuffle(genome.sequence);
+    const double chance = random.uniform(), emphasis = (timed ? 4 : 20) * chance * chance;
     std::vector<double> load = shop_.ready;
-    const double emphasis = 1 + 20 * random.uniform() * random.uniform();
     std::vector<std::int32_t> next = shop_.first_operation;
+    decoder_.clear();
     for (const int order : genome.sequence) {
       const int op = next[order]++;
-      const auto cost = [&](int at) {
-        return load[shop_.option_machine[at]] + emphasis * shop_.option_duration[at];
-      };
-      int best = shop_.first_option[op];
-      for (int at = best + 1; at < shop_.first_option[op + 1]; ++at) {
-        if (cost(at) < cost(best)) best = at;
+      double least = kNever;
+      for (int at = shop_.first_option[op]; at < shop_.first_option[op + 1]; ++at) {
+        const double duration = shop_.option_duration[at];
+        const double end =
+            timed ? decoder_.fit(op, at).span.end : load[shop_.option_machine[at]] + duration;
+        if (end + emphasis * duration < least)
+          least = end + emphasis * duration, genome.options[op] = at;
       }
-      genome.options[op] = best;
+      const int best = genome.options[op];
       load[shop_.option_machine[best]] += shop_.option_duration[best];
-    }
-    if (shop_.objective == Objective::tardiness && random.chance(0.5)) {
-      std::vector<double> urgency(shop_.orders());
-      for (int order = 0; order < shop_.orders(); ++order) {
-        const double share = random.uniform() / (1 + shop_.weight[order]);
-        urgency[order] =
-            shop_.release[order] + (share + 1e-3) * (shop_.due[order] - shop_.release[order]);
-      }
-      std::stable_sort(genome.sequence.begin(), genome.sequence.end(),
-                       [&](int a, int b) { return urgency[a] < urgency[b]; });
+      if (timed) decoder_.book(op, best, decoder_.fit(op, best));
     }
     score(genome);
   }
@@ -81,6 +75,28 @@ class Breeder {
   }
 
  private:
+  // An order's operations are spread between its release and its due time, or over its own work.
+  void sort_by_urgency(std::vector<std::int32_t>& sequence, Random& random) const {
+    std::vector<std::pair<double, std::int32_t>> keyed;
+    const double noise = random.uniform();
+    for (int order = 0; order < shop_.orders(); ++order) {
+      const int first = shop_.first_operation[order],
+                steps = shop_.first_operation[order + 1] - first;
+      double window = 0;
+      for (int op = first; op < first + steps; ++op)
+        window += 2 * shop_.option_duration[shop_.first_option[op]];
+      if (shop_.objective == Objective::tardiness && shop_.due[order] != kNever) {
+        window =
+            std::max(0.0, shop_.due[order] - shop_.release[order]) * 2 / (1 + shop_.weight[order]);
+      }
+      window *= 1 + noise * (random.uniform() - 0.5);
+      for (int step = 1; step <= steps; ++step)
+        keyed.emplace_back(shop_.release[order] + window * step / steps, order);
+    }
+    std::sort(keyed.begin(), keyed.end());
+    for (std::size_t at = 0; at < keyed.size(); ++at) sequence[at] = keyed[at].second;
+  }
+
   // Some orders keep their places and machines; the others fill in as the father has them.
   void cross(Genome& child, const Genome& father, Random& random) {
     const double share = 0.5 + 0.45 * random.uniform();

@@ -1,10 +1,6 @@
 #include "core/jobshop/search/annealer.hpp"
 
 #include <cmath>
-#include <cstdio>
-#include <numeric>
-
-#include "core/jobshop/search/knob.hpp"
 
 namespace forestep::jobshop {
 
@@ -18,7 +14,7 @@ Annealer::Annealer(const Shop& shop, const Previous& previous)
 
 int Annealer::pick_operation() {
   const std::vector<int>& critical = line_.critical;
-  if (critical.empty() || random_.chance(KNOB(ANY, 0.3))) return random_.below(shop_.operations());
+  if (critical.empty() || random_.chance(0.3)) return random_.below(shop_.operations());
   return critical[random_.below(critical.size())];
 }
 
@@ -42,11 +38,10 @@ bool Annealer::slide(int op) {
   if (random_.chance(0.5)) {
     const double earliest = line_[node.source].end;
     do {
-      if (!line_.is_operation(before) || before == node.source ||
-          line_[before].end <= earliest - KNOB(EARLY, 0) * line_.mean_duration)
+      if (!line_.is_operation(before) || before == node.source || line_[before].end <= earliest)
         break;
       before = line_[before].before;
-    } while (random_.chance(KNOB(FAR, 0.6)));
+    } while (random_.chance(0.6));
   } else {
     const double latest = line_[node.target].end;
     int next = node.after;
@@ -54,7 +49,7 @@ bool Annealer::slide(int op) {
       if (!line_.is_operation(next) || next == node.target || line_[next].start >= latest) break;
       before = next;
       next = line_[next].after;
-    } while (random_.chance(KNOB(FAR, 0.6)));
+    } while (random_.chance(0.6));
   }
   return before != node.before && promising(line_.estimate_slide(op, before)) &&
          line_.move(op, node.option, before);
@@ -72,7 +67,7 @@ bool Annealer::join_family(int op) {
   };
   int leader = op, count = 1;
   for (; is_kin(next(leader, later)); ++count) leader = next(leader, later);
-  const bool whole = random_.chance(KNOB(BATCH, 0.5));
+  const bool whole = random_.chance(0.5);
   for (int at = op; whole && is_kin(at = next(at, !later));) ++count;
   int passed = next(leader, later);
   if (!line_.is_operation(passed)) return false;
@@ -105,10 +100,10 @@ bool Annealer::reassign(int op, int option) {
       std::max(node.start, std::min(line_[node.target].start, node.end + 4 * line_.mean_duration));
   int before = line_.node_at(shop_.option_machine[option], line_[node.source].end), best = before;
   double least = kNever;
-  for (int places = 0; places < KNOB(PLACES, 8); ++places) {
+  for (int places = 0; places < 8; ++places) {
     const int after = line_[before].after;
-    const double estimate = line_.estimate_insertion(op, option, before, after) +
-                            KNOB(NOISE, 0.5) * unit_ * random_.uniform();
+    const double estimate =
+        line_.estimate_insertion(op, option, before, after) + 0.5 * unit_ * random_.uniform();
     if (estimate < least) least = estimate, best = before;
     if (!line_.is_operation(after) || line_[after].start >= latest) break;
     before = after;
@@ -121,7 +116,7 @@ bool Annealer::exchange(int op) {
   const Timeline::Node& node = line_[op];
   const int option = pick_option(op), machine = node.machine, vacated = node.before;
   if (option == node.option) return slide(op);
-  const double time = node.start + (random_.uniform() - 0.5) * KNOB(XW, 3) * line_.mean_duration;
+  const double time = node.start + (random_.uniform() - 0.5) * 3 * line_.mean_duration;
   const int before =
                 line_.node_at(shop_.option_machine[option], std::max(time, line_[node.source].end)),
             other = line_[before].after;
@@ -136,14 +131,13 @@ bool Annealer::exchange(int op) {
 // then.
 bool Annealer::shift_order(int op) {
   const int order = shop_.order_of[op];
-  const bool earlier = random_.chance(0.5), whole = random_.chance(KNOB(WHOLE, 0.3));
-  const int length = 2 + random_.below(KNOB(LEN, 3));
+  const bool earlier = random_.chance(0.5), whole = random_.chance(0.3);
+  const int length = 2 + random_.below(3);
   const int first = whole ? shop_.first_operation[order]
                           : std::max(shop_.first_operation[order], earlier ? op - length + 1 : op);
   const int last =
       std::min(shop_.first_operation[order + 1], whole ? shop_.operations() : first + length);
-  const double shift =
-      line_.mean_duration * random_.uniform() * (1 << random_.below(KNOB(SHIFT, 5)));
+  const double shift = line_.mean_duration * random_.uniform() * (1 << random_.below(5));
   double time =
       std::max(line_[line_[first].source].end, line_[first].start + (earlier ? -shift : shift));
   targets_.clear();
@@ -162,7 +156,7 @@ bool Annealer::shift_order(int op) {
       if (after == at) after = line_[at].after;
       const double push =
           line_.is_operation(after) ? std::max(0.0, span.end - line_[after].start) : 0;
-      const double cost = span.end + duration + KNOB(PUSH, 1) * push;
+      const double cost = span.end + duration + push;
       if (cost < least) least = cost, end = span.end, best = {option, before};
     }
     targets_.push_back(best);
@@ -193,11 +187,11 @@ bool Annealer::put_back() {
 bool Annealer::propose() {
   if (!line_.unsettled.empty() && random_.chance(0.2)) return put_back();
   const int op = pick_operation();
-  if (!shop_.changeovers.empty() && random_.chance(KNOB(PJOIN, 0.2))) return join_family(op);
+  if (!shop_.changeovers.empty() && random_.chance(0.2)) return join_family(op);
   double kind = random_.uniform();
-  if ((kind -= KNOB(PSHIFT, 0.02)) < 0) return shift_order(op);
-  if ((kind -= KNOB(PSLIDE, 0.45)) < 0) return slide(op);
-  if ((kind -= KNOB(PEXCH, 0.25)) < 0) return exchange(op);
+  if ((kind -= 0.02) < 0) return shift_order(op);
+  if ((kind -= 0.45) < 0) return slide(op);
+  if ((kind -= 0.25) < 0) return exchange(op);
   return reassign(op, pick_option(op));
 }
 
@@ -213,55 +207,54 @@ Solution Annealer::standing() const {
   return {{}, {}, value + previous_.change_cost * line_.unrest, line_.unrest};
 }
 
+Solution Annealer::score(const Solution& solution, double unrest) {
+  line_.unrest_price = std::max(unrest * unit_, previous_.change_cost);
+  line_.load(solution);
+  Solution scored = standing();
+  line_.save(scored);
+  return scored;
+}
+
 Solution Annealer::improve(const Solution& start, const Settings& settings, const Budget& budget,
                            Random random) {
   random_ = random;
-  line_.unrest_price = std::max(settings.unrest * unit_, previous_.change_cost);
-  line_.load(start);
-  Solution best = standing();
-  line_.save(best);
-  const double size = shop_.operations();
-  const double below = settings.bound == -kNever ? 0 : KNOB(BELOW, 2) * line_.mean_duration;
-  line_.work = 0;
-  std::int64_t saved_at = 0, refreshed_at = -1'000'000'000;
+  Solution best = score(start, settings.unrest);
+  const bool calming = settings.bound == -kNever;
+  const double size = shop_.operations(), below = calming ? 0 : 2 * line_.mean_duration;
+  std::int64_t saved_at = 0, refresh_at = line_.work = 0;
   const auto note_best = [&] {
-    Solution now = standing();
+    const Solution now = standing();
     if (!(now < best)) return;
-    best.value = now.value, best.second = now.second;
+    best.value = now.value;
+    best.second = now.second;
     line_.save(best);
     saved_at = line_.work;
   };
-  const auto reached = [&] { return best.value <= settings.bound + tolerance(1e3 * best.value); };
-  long tries = 0, keeps = 0;
-  for (double spent; !reached() && (spent = budget.spent(line_.work / size)) < 1;) {
-    if (line_.work - refreshed_at >= KNOB(REFRESH, 4) * size) {
+  const auto done = [&] { return calming ? best.second < 1e-6 : best.reaches(settings.bound); };
+  for (double spent;
+       !done() && (spent = budget.spent(static_cast<double>(line_.work) / size)) < 1;) {
+    const double cooling = (1 - spent) * (1 - 0.8 * spent);
+    if (line_.work >= refresh_at) {
+      line_.unrest_price = std::max(settings.unrest * cooling * unit_, previous_.change_cost);
       aim_below(best.value - previous_.change_cost * best.second - below);
       line_.refresh();
-      refreshed_at = line_.work;
+      refresh_at = line_.work + 4 * shop_.operations();
+      budget.report(spent);
     }
-    const double left = 1 - spent;
-    const double temperature =
-        settings.heat * std::sqrt(1 + line_.late_weight / line_.mean_weight / shop_.machines()) *
-        unit_ *
-        (KNOB(COOL, 2) == 1   ? left
-         : KNOB(COOL, 2) == 2 ? left * (0.2 + 0.8 * left)
-                              : left * left * left);
+    // Where many late orders wait on each machine, every move weighs more.
+    const double stakes = std::sqrt(1 + line_.late_weight / line_.mean_weight / shop_.machines());
+    const double temperature = settings.heat * stakes * unit_ * cooling;
     for (int trial = 0; trial < 32; ++trial) {
       line_.work += 5;
-      ++tries;
-      limit_ = temperature * tolerances_[random_.below(256)] + 1e-9 * unit_;
+      limit_ = temperature * tolerances_[random_.below(tolerances_.size())] + 1e-9 * unit_;
       if (!propose()) {
         line_.take_back();
-      } else if (line_.settle(limit_)) {
-        ++keeps;
-        if (line_.work - saved_at >= size / 4) note_best();
+      } else if (line_.settle(limit_) && line_.work - saved_at >= shop_.operations() / 4) {
+        note_best();
       }
     }
   }
   note_best();
-  if (KNOB(VERBOSE, 0) > 1)
-    std::fprintf(stderr, "tries %ld keeps %ld work %ld  %g -> %g\n", tries, keeps, line_.work,
-                 start.value, best.value);
   return best;
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "core/jobshop/budget.hpp"
-#include "core/jobshop/search/knob.hpp"
 #include "core/jobshop/search/timeline.hpp"
 
 namespace forestep::jobshop {
@@ -14,12 +13,16 @@ class Annealer {
   // An iteration of the budget is about as much work as one of the tabu search.
   struct Settings {
     double heat;    // The first temperature, in mean durations of lateness at the mean weight.
-    double unrest;  // The price of a changed operation, in the same unit.
+    double unrest;  // The price of a changed operation, in the same unit; it falls too.
     double bound;   // The objective at which there is nothing left to gain.
   };
 
   Annealer(const Shop& shop, const Previous& previous);
 
+  // The solution with its exact value, and with its unrest if that has a price.
+  Solution score(const Solution& solution, double unrest = 1);
+
+  // With a bound of minus infinity, it ends only when no unrest is left.
   Solution improve(const Solution& start, const Settings& settings, const Budget& budget,
                    Random random);
 
@@ -28,7 +31,7 @@ class Annealer {
     int option, before;
   };
 
-  bool promising(double estimate) const { return estimate < limit_ + KNOB(LEEWAY, 0.5) * unit_; }
+  bool promising(double estimate) const { return estimate < limit_ + 0.5 * unit_; }
   bool propose();
   int pick_operation();
   int pick_option(int op);

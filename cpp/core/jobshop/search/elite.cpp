@@ -1,13 +1,11 @@
 #include "core/jobshop/search/elite.hpp"
 
-#include <cstdio>
-#include <limits>
-
 #include "core/jobshop/parallel.hpp"
-#include "core/jobshop/search/knob.hpp"
 
 namespace forestep::jobshop {
 namespace {
+
+constexpr double kFoundingShare = 0.1;  // Of a founder's run, for building it.
 
 // Solutions from best to worst, with the distance between every two.
 class Elite {
@@ -62,34 +60,33 @@ Solution EliteSearch::run(const Shop& shop, const Budget& budget, Random& random
   Elite elite(shop);
   std::vector<Solution> results(lanes);
   double first_distance = 0;
+  std::atomic<bool> solved = false;
   for (int round = 0; round < rounds; ++round) {
     const double begun = static_cast<double>(round) / rounds, until = (round + 1.0) / rounds;
-    if (round > 0 && (budget.expired() || elite[0].value <= bound + tolerance(1e3 * bound))) break;
+    if (round > 0 && (budget.expired() || elite[0].reaches(bound))) break;
     const bool founding = round * lanes < size;
     const std::uint64_t seed = random.next();
     parallel_for(lanes, threads, [&](int lane, int) {
       Random own(seed + lane);
-      const Budget part = budget.part(begun, until, lanes);
+      const Budget part = budget.part(begun, until, lanes).unless(solved);
       if (founding) {
         const Solution founder =
-            found(round * lanes + lane, lane, part.part(0, KNOB(FOUND, 0.1)), own);
-        results[lane] = improve(founder, false, lane, part.part(KNOB(FOUND, 0.1), 1), own);
+            found(round * lanes + lane, lane, part.part(0, kFoundingShare), own);
+        results[lane] = improve(founder, false, lane, part.part(kFoundingShare, 1), own);
       } else if (elite.size() == 1) {
         results[lane] = improve(elite[0], false, lane, part, own);
       } else {
         const int from = std::min(own.below(elite.size()), own.below(elite.size()));
         const int to = (from + 1 + own.below(elite.size() - 1)) % elite.size();
-        const double share = KNOB(SHARE, 0.5) * (0.5 + 0.5 * own.uniform());
+        const double share = 0.5 * (0.5 + 0.5 * own.uniform());
         results[lane] = improve(relink(elite[from], elite[to], share, own), true, lane, part, own);
       }
+      if (results[lane].reaches(bound)) solved = true;
     });
     for (Solution& result : results) elite.add(std::move(result));
     if (founding) first_distance = elite.mean_distance();
     // The room that members must keep shrinks to nothing, so the search narrows as it ends.
-    while (elite.size() > size) elite.drop_one(1 + KNOB(ROOM, 0.5) * first_distance * (1 - until));
-    if (KNOB(VERBOSE, 0) && round % (rounds / 10 + 1) == 0)
-      std::fprintf(stderr, "round %d/%d size %d best %g worst %g dist %g\n", round, rounds, size,
-                   elite[0].value, elite[elite.size() - 1].value, elite.mean_distance());
+    while (elite.size() > size) elite.drop_one(1 + 0.5 * first_distance * (1 - until));
     budget.report(until);
   }
   return elite[0];

@@ -11,11 +11,11 @@ namespace {
 constexpr Tick kEndOfTime = 1 << 30;
 
 // As fine as the longest possible path allows, and exact where the times share a step.
-double ticks_per_unit(const Shop& shop, double origin) {
+double ticks_per_unit(const Shop& shop, const std::vector<double>& opens, double origin) {
   const auto most = [](const std::vector<double>& times) {
     return times.empty() ? 0 : *std::max_element(times.begin(), times.end());
   };
-  double horizon = std::max(most(shop.release), most(shop.ready)) - origin +
+  double horizon = std::max(most(shop.release), most(opens)) - origin +
                    most(shop.changeovers) * shop.operations();
   const auto durations = shop.option_duration.begin();
   for (int op = 0; op < shop.operations(); ++op) {
@@ -38,7 +38,10 @@ TickShop::TickShop(const Shop& shop, std::span<const double> prices)
   // A first changeover may run before any order arrives.
   if (!shop.changeovers.empty())
     origin = std::min(origin, *std::min_element(shop.ready.begin(), shop.ready.end()));
-  per_unit = ticks_per_unit(shop, origin);
+  std::vector<double> opens;
+  for (int machine = 0; machine < shop.machines(); ++machine)
+    opens.push_back(shop.time(machine, shop.ready[machine], -1, 0, origin, 0).start);
+  per_unit = ticks_per_unit(shop, opens, origin);
   const auto ticks = [&](double time) {
     return static_cast<Tick>(std::max(time, 0.0) * per_unit + 0.5);
   };
@@ -50,7 +53,7 @@ TickShop::TickShop(const Shop& shop, std::span<const double> prices)
   }
   for (int machine = 0; machine < shop.machines(); ++machine) {
     first_slot[machine + 1] += first_slot[machine] + 3;
-    ready.push_back(ticks(shop.ready[machine] - origin));
+    ready.push_back(ticks(opens[machine] - origin));
   }
   for (int op = 0; op < shop.operations(); ++op) {
     operation[node(op)] = op;

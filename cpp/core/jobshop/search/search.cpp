@@ -9,7 +9,6 @@
 #include "core/jobshop/search/bounds.hpp"
 #include "core/jobshop/search/builder.hpp"
 #include "core/jobshop/search/elite.hpp"
-#include "core/jobshop/search/knob.hpp"
 #include "core/jobshop/search/tabu.hpp"
 
 namespace forestep::jobshop {
@@ -17,6 +16,8 @@ namespace {
 
 // A counted budget is split the same way on every computer, however many threads share the lanes.
 constexpr int kCountedLanes = 4;
+constexpr double kThrift = 0.5;
+constexpr double kHeat = 0.65, kHeatAfterRelinking = 0.45;
 
 // An engine per lane, made by the lane's own thread when it is first needed.
 template <class Engine>
@@ -36,190 +37,199 @@ class PerLane {
 
 class Search {
  public:
-  Search(const Shop& shop, const Previous& previous, const Bounds& bounds, int lanes, int threads,
-         std::uint64_t seed)
+  Search(const Shop& shop, const Previous& previous, const Budget& budget, std::uint64_t seed,
+         int threads)
       : shop_(shop),
         previous_(previous),
-        bound_(bounds.value),
-        prices_(bounds.prices),
-        lanes_(lanes),
+        budget_(budget),
+        bounds_(lower_bounds(shop)),
+        lanes_(budget.counted() ? kCountedLanes : threads),
         threads_(threads),
         random_(seed),
-        builders_(lanes),
-        annealers_(lanes) {
+        builders_(lanes_),
+        annealers_(lanes_) {
     // Machines that are free at the bound's prices are still not to be wasted.
-    for (double& price : prices_) price += KNOB(FLAT, 0.2) * (1 - price);
+    for (double& price : bounds_.prices) price += 0.2 * (1 - price);
   }
 
-  Solution best;
-
-  void offer(Solution solution) {
-    if (best.sequence.empty() || solution < best) best = std::move(solution);
-  }
-
-  // With one attempt only, new operations go first.
-  Solution extend_previous(int attempt, int lane, Random& random) {
-    const double urgency = attempt == 0 ? 0 : attempt == 1 ? 1 : random.uniform();
-    return builders_(lane, shop_, prices_).extend(previous_, urgency, random);
-  }
-
-  // Offers the previous plan with the new work added in a few ways, each scored with its changes.
-  void start_from_previous(const Budget& budget) {
-    for (int attempt = 0; attempt < 2; ++attempt)
-      offer(scored(extend_previous(attempt, 0, random_), budget));
-  }
-
-  // The most promising rules come first, since a large shop may leave no time for the others.
-  void start_from_rules(const Budget& budget) {
-    using Start = std::pair<Rule, RuleSettings>;
-    std::vector<Start> starts{
-        {Rule::atc, {}}, {Rule::mwkr, {}}, {Rule::edd, {}}, {Rule::spt, {}}, {Rule::fifo, {}}};
-    if (shop_.objective == Objective::makespan) {
-      std::swap(starts[0], starts[1]);
-    } else {
-      starts.insert(starts.begin() + 1,
-                    {{Rule::atc, {.lookahead = 4, .lead = 2.5}}, {Rule::atc, {.lookahead = 16}}});
-    }
-    std::vector<Plan> plans(starts.size());
-    const Budget part = budget.part(0, 0.5);
-    parallel_for(static_cast<int>(starts.size()), shop_.operations() < 1000 ? 1 : threads_,
-                 [&](int at, int) {
-                   if (at == 0 || !part.expired())
-                     plans[at] = dispatch_by_rule(shop_, starts[at].first, starts[at].second);
-                 });
-    const auto value = [&](const Plan& plan) {
-      return plan.end.empty() ? kNever : shop_.value(plan.end);
-    };
-    const auto better = [&](const Plan& one, const Plan& other) {
-      return value(one) < value(other);
-    };
-    offer(
-        scored(to_solution(shop_, *std::min_element(plans.begin(), plans.end(), better)), budget));
-  }
-
-  Solution scored(const Solution& solution, const Budget& budget) {
-    return annealers_(0, shop_, previous_).improve(solution, {0, 1, kNever}, budget, Random(0));
-  }
-
-  void shorten_makespan(const Budget& budget);
-  void anneal(const Budget& budget, double unrest);
-  void calm(const Budget& budget);
+  SearchResult run();
 
  private:
-  // How many iterations the budget holds for all lanes together.
-  double effort(const Budget& budget) const {
-    return budget.counted() ? budget.iterations()
-                            : std::max(0.0, budget.seconds_left()) * lanes_ /
-                                  (1e-6 + 1.2e-8 * shop_.operations());
-  }
+  void start_from_previous();
+  void start_from_rules();
+  void shorten_makespan(const Budget& budget);
+  void anneal(const Budget& budget, double unrest);
+  void refine(const Solution& start, const Annealer::Settings& settings, const Budget& budget);
 
+  Builder& builder(int lane) { return builders_(lane, shop_, bounds_.prices); }
+  Annealer& annealer(int lane) { return annealers_(lane, shop_, previous_); }
+  void offer(const Solution& solution);
+  double effort(const Budget& budget) const;
   EliteSearch plan_elite(double runs, int least_rounds);
 
   const Shop& shop_;
   const Previous& previous_;
-  double bound_;
-  std::vector<double> prices_;
+  const Budget& budget_;
+  Bounds bounds_;
   int lanes_, threads_;
   Random random_;
   PerLane<Builder> builders_;
   PerLane<Annealer> annealers_;
+  Solution best_;
 };
 
-// The first founder is the best solution so far, unless a built one beats it.
+// Whatever made a solution, it competes by its exact value and its unrest.
+void Search::offer(const Solution& solution) {
+  Solution scored = annealer(0).score(solution);
+  if (best_.sequence.empty() || scored < best_) best_ = std::move(scored);
+}
+
+// About how many iterations a budget holds, for all lanes together.
+double Search::effort(const Budget& budget) const {
+  if (budget.counted()) return budget.iterations();
+  return std::max(0.0, budget.seconds_left()) * lanes_ / (1e-6 + 1.2e-8 * shop_.operations());
+}
+
+void Search::start_from_previous() {
+  Solution patient = builder(0).extend(previous_, 0, random_);
+  offer(patient);
+  // Filling gaps may have reordered the old work, so its very own sequence is tried too.
+  std::vector<double> keys = previous_.start;
+  for (int op = 0; op < shop_.operations(); ++op)
+    keys[op] = previous_.machine[op] < 0 ? kNever : keys[op];
+  patient.sequence = sequence_by(shop_, std::move(keys));
+  offer(patient);
+  offer(builder(0).extend(previous_, 1, random_));
+}
+
+// The most promising rules come first, since a large shop may leave no time for the others.
+void Search::start_from_rules() {
+  std::vector<std::pair<Rule, RuleSettings>> rules{
+      {Rule::atc, {}}, {Rule::mwkr, {}}, {Rule::edd, {}}, {Rule::spt, {}}, {Rule::fifo, {}}};
+  if (shop_.objective == Objective::makespan) {
+    std::swap(rules[0], rules[1]);
+  } else {
+    rules.insert(rules.begin() + 1,
+                 {{Rule::atc, {.lookahead = 4, .lead = 2.5}}, {Rule::atc, {.lookahead = 16}}});
+  }
+  std::vector<Plan> plans(rules.size());
+  std::vector<double> values(rules.size(), kNever);
+  const Budget part = budget_.part(0, 0.5);
+  const int threads = shop_.operations() < 1000 ? 1 : threads_;
+  parallel_for(static_cast<int>(rules.size()), threads, [&](int at, int) {
+    if (at > 0 && part.expired()) return;
+    plans[at] = dispatch_by_rule(shop_, rules[at].first, rules[at].second);
+    values[at] = shop_.value(plans[at].end);
+  });
+  offer(to_solution(shop_, plans[std::min_element(values.begin(), values.end()) - values.begin()]));
+}
+
+// The elite grows with the number of `runs` that the budget allows. Each founder is the best of
+// some built solutions; the best solution so far competes for the first place, or in a replan for
+// all.
 EliteSearch Search::plan_elite(double runs, int least_rounds) {
   EliteSearch elite;
   elite.rounds = static_cast<int>(std::clamp<double>(runs / lanes_, least_rounds, 1e9));
-  elite.size = runs < KNOB(MINRUNS, 16)
-                   ? 1
-                   : static_cast<int>(std::min(KNOB(POP, 0.7) * std::sqrt(runs), 30.0));
+  elite.size = runs < 16 ? 1 : static_cast<int>(std::min(0.7 * std::sqrt(runs), 30.0));
   elite.lanes = lanes_;
   elite.threads = threads_;
-  elite.bound = bound_;
-  elite.found = [this](int founder, int lane, const Budget& budget, Random& random) {
-    Solution chosen = founder == 0 || !previous_.empty() ? best : Solution{};
-    for (int built = 0; built < 200 && chosen.value > bound_ && budget.spent(10.0 * built) < 1;
-         ++built) {
-      Solution next = previous_.empty() ? builders_(lane, shop_, prices_).build(random)
-                                        : extend_previous(2, lane, random);
+  elite.bound = bounds_.value;
+  elite.found = [this, alone = elite.size == 1](int founder, int lane, const Budget& budget,
+                                                Random& random) {
+    Solution chosen = founder == 0 || alone || !previous_.empty() ? best_ : Solution{};
+    for (int built = 0;
+         built < 200 && !chosen.reaches(bounds_.value) && budget.spent(10.0 * built) < 1; ++built) {
+      Solution next = previous_.empty() ? builder(lane).build(random)
+                                        : builder(lane).extend(previous_, random.uniform(), random);
       if (next.value < chosen.value) chosen = std::move(next);
     }
-    return chosen.sequence.empty() ? best : chosen;
+    return chosen.sequence.empty() ? best_ : chosen;
   };
   return elite;
 }
 
 void Search::shorten_makespan(const Budget& budget) {
-  const TickShop ticks(shop_, prices_);
+  const TickShop ticks(shop_, bounds_.prices);
   PerLane<Tabu> tabus(lanes_);
-  const double iterations = effort(budget);
-  const double run_length =
-      KNOB(RUN, 0.5) * std::sqrt(std::min(iterations, 1e9) * shop_.operations()) + 1;
-  EliteSearch elite =
-      plan_elite(iterations / std::max(run_length, KNOB(RUNMIN, 10) * shop_.operations()), 8);
+  const double iterations = effort(budget), size = shop_.operations();
+  const double length = std::max(0.5 * std::sqrt(std::min(iterations, 1e9) * size), 10 * size);
+  EliteSearch elite = plan_elite(iterations / length, 8);
+  // The tabu search does not see closed periods, so its makespans say nothing about the bound.
+  if (!shop_.calendars.empty()) elite.bound = 0;
   elite.improve = [&](const Solution& start, bool, int lane, const Budget& part, Random& random) {
-    const double thrift =
-        KNOB(THRIFT, 0.5) * (KNOB(THRAND, 0) ? 1.0 / (1 << random.below(KNOB(THRAND, 0))) : 1);
-    return tabus(lane, ticks).improve(start, thrift, bound_, part, random);
+    return tabus(lane, ticks).improve(start, kThrift, elite.bound, part, random);
   };
-  Solution result = elite.run(shop_, budget, random_);
-  offer(scored(result, budget));
+  offer(elite.run(shop_, budget, random_));
 }
 
 void Search::anneal(const Budget& budget, double unrest) {
-  const double iterations = effort(budget);
-  const double run_length =
-      KNOB(ARUN, 2) * std::sqrt(std::min(iterations, 1e9) * shop_.operations()) + 1;
-  EliteSearch elite =
-      plan_elite(iterations / std::max(run_length, KNOB(ARUNMIN, 100) * shop_.operations()), 1);
+  const double iterations = effort(budget), size = shop_.operations();
+  const double length = std::max(2 * std::sqrt(std::min(iterations, 1e9) * size), 100 * size);
+  EliteSearch elite = plan_elite(iterations / length, 1);
   if (elite.size == 1) elite.rounds = 1;
+  // A run of few moves per operation could not repair what much heat would break.
+  const double caution = std::min(1.0, std::sqrt(iterations / lanes_ / 10'000));
   elite.improve = [&](const Solution& start, bool relinked, int lane, const Budget& part,
                       Random& random) {
-    const Annealer::Settings settings{relinked ? KNOB(REHEAT, 0.45) : KNOB(HEAT, 0.65), unrest,
-                                      bound_};
-    return annealers_(lane, shop_, previous_).improve(start, settings, part, random);
+    const double heat = caution * (relinked ? kHeatAfterRelinking : kHeat);
+    return annealer(lane).improve(start, {heat, unrest, bounds_.value}, part, random);
   };
   offer(elite.run(shop_, budget, random_));
 }
 
-void Search::calm(const Budget& budget) {
-  EliteSearch elite = plan_elite(0, 2);
-  elite.bound = -kNever;
-  elite.found = [&](int, int, const Budget&, Random&) { return best; };
-  elite.improve = [&](const Solution& start, bool, int lane, const Budget& part, Random& random) {
-    const Annealer::Settings settings{KNOB(CALMHEAT, 0.3) * 1e-5, 1e-5, -kNever};
-    return annealers_(lane, shop_, previous_).improve(start, settings, part, random);
+// One run from `start` on every lane.
+void Search::refine(const Solution& start, const Annealer::Settings& settings,
+                    const Budget& budget) {
+  EliteSearch elite = plan_elite(0, 1);
+  elite.bound = settings.bound;
+  elite.found = [&](int, int, const Budget&, Random&) { return start; };
+  elite.improve = [&](const Solution& from, bool, int lane, const Budget& part, Random& random) {
+    return annealer(lane).improve(from, settings, part, random);
   };
   offer(elite.run(shop_, budget, random_));
+}
+
+SearchResult Search::run() {
+  bool restless = previous_.matters;
+  for (int order = 0; order < shop_.orders(); ++order) restless |= shop_.hurries(order);
+  // Unrest gets a part of the budget before and after the objective, but little of a long one.
+  const double enough = (20'000 + 100.0 * shop_.operations()) * lanes_;
+  const auto share = [&](double most, const Budget& of) {
+    return std::min(most, enough / (1 + effort(of)));
+  };
+  const double repaired = previous_.matters ? share(0.15, budget_) : 0;
+  const double searched = restless ? 1 - share(0.15, budget_) : 1;
+  const auto open = [&] { return !best_.reaches(bounds_.value) && !budget_.expired(); };
+
+  if (!previous_.empty()) start_from_previous();
+  // A repair at a high price for every change often does all that can be done.
+  if (repaired > 0 && open())
+    refine(best_, {.heat = 0.1, .unrest = 0.5, .bound = bounds_.value}, budget_.part(0, repaired));
+  if (best_.sequence.empty() || !best_.reaches(bounds_.value)) start_from_rules();
+
+  double shortened = repaired;
+  if (shop_.objective == Objective::makespan && previous_.change_cost == 0) {
+    shortened = shop_.calendars.empty() ? searched : 0.5;
+  }
+  if (shortened > repaired && open()) shorten_makespan(budget_.part(repaired, shortened));
+  if (shortened < searched && open())
+    anneal(budget_.part(shortened, searched), restless ? 0.03 : 0);
+
+  // Changes are taken back: at first even through worse plans, and then only at no cost.
+  if (restless && !budget_.expired()) {
+    const Budget rest = budget_.part(searched, 1), calm = rest.part(0, share(1, rest));
+    refine(best_, {.heat = 0.03, .unrest = 0.1, .bound = -kNever}, calm.part(0, 0.6));
+    refine(best_, {.heat = 3e-6, .unrest = 1e-5, .bound = -kNever}, calm.part(0.6, 1));
+  }
+  return {previous_.matters ? hold_starts(shop_, previous_, best_) : earliest_plan(shop_, best_),
+          bounds_.value};
 }
 
 }  // namespace
 
 SearchResult search(const Shop& shop, const Previous& previous, const Budget& budget,
                     std::uint64_t seed, int threads) {
-  const Bounds bounds = lower_bounds(shop);
-  Search search(shop, previous, bounds, budget.counted() ? KNOB(LANES, kCountedLanes) : threads,
-                threads, seed);
-  if (!previous.empty()) search.start_from_previous(budget);
-  search.start_from_rules(budget);
-
-  bool restless = previous.matters;
-  for (int order = 0; order < shop.orders(); ++order) restless |= shop.hurries(order);
-  const double searched = restless ? 0.8 : 1;
-  const double shortened =
-      shop.objective == Objective::tardiness || previous.change_cost > 0 || KNOB(NOTABU, 0) ? 0
-      : shop.calendars.empty() ? searched
-                               : KNOB(CALSHARE, 0.4);
-  const auto open = [&] {
-    return search.best.value > bounds.value + tolerance(1e3 * bounds.value);
-  };
-  if (shortened > 0 && open()) search.shorten_makespan(budget.part(0, shortened));
-  if (shortened < searched && open())
-    search.anneal(budget.part(shortened, searched), restless ? KNOB(UNREST, 0.01) : 0);
-  if (restless) search.calm(budget.part(searched, 1));
-
-  return {previous.matters ? hold_starts(shop, previous, search.best)
-                           : earliest_plan(shop, search.best),
-          bounds.value};
+  return Search(shop, previous, budget, seed, threads).run();
 }
 
 }  // namespace forestep::jobshop

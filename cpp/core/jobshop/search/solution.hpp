@@ -14,6 +14,10 @@ struct Solution {
   double value = kNever;
   double second = 0;  // What decides between equal values.
 
+  bool reaches(double bound) const {
+    return value <= bound + tolerance(1e3 * std::max(bound, 0.0));
+  }
+
   bool operator<(const Solution& other) const {
     const double margin = tolerance(1e3 * std::min(value, other.value));
     return value < other.value - margin || (value <= other.value + margin && second < other.second);

@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "core/dispatch.hpp"
-#include "core/jobshop/search/knob.hpp"
 
 namespace forestep::jobshop {
 namespace {
@@ -55,9 +54,9 @@ bool Tabu::is_tabu(const Move& move) const {
 
 FORESTEP_INLINE void Tabu::offer(Move move, Tick estimate, Tick score) {
   if (score > chosen_score_) return;
-  if ((estimate >= record_ ||
-       !(int(KNOB(ASP, 1)) & (move.option == graph_.option[move.node] ? 1 : 2))) &&
-      is_tabu(move)) {
+  // Only a slide's estimate is good enough to lift a tabu by promising a record.
+  const bool aspires = estimate < record_ && move.option == graph_.option[move.node];
+  if (!aspires && is_tabu(move)) {
     if (random_.below(++refused_) == 0) fallback_ = move;
     return;
   }
@@ -68,20 +67,14 @@ FORESTEP_INLINE void Tabu::offer(Move move, Tick estimate, Tick score) {
 
 void Tabu::make(const Move& move) {
   const Graph& g = graph_;
-  const auto tenure = [&](double base, double per) {
-    const int least = static_cast<int>(base + per * path_.size());
+  const auto tabu_until = [&](std::size_t per_ten_critical) {
+    const int least = 2 + static_cast<int>(per_ten_critical * path_.size() / 10);
     return iteration_ + 1 + least + random_.below(least + 1);
   };
   if (move.option != g.option[move.node]) {
-    const int until = tenure(KNOB(OT, 2), KNOB(OTP, 0.3));
-    option_free_at_[g.option[move.node]] = until;
-    if (KNOB(ALLOPT, 0)) {
-      const int op = ticks_.operation[move.node], soon = tenure(KNOB(ALLOPT, 0), KNOB(ALLP, 0));
-      for (int at = ticks_.shop.first_option[op]; at < ticks_.shop.first_option[op + 1]; ++at)
-        option_free_at_[at] = std::max(option_free_at_[at], soon);
-    }
+    option_free_at_[g.option[move.node]] = tabu_until(3);
   } else {
-    const int until = tenure(KNOB(AT, 2), KNOB(ATP, 0.1));
+    const int until = tabu_until(1);
     for (int at = g.slot[move.node] + 1; at < move.before_slot; ++at) {
       arc_free_at_[arc(move.node, g.node_at[at])] = until;
     }
@@ -107,7 +100,6 @@ FORESTEP_INLINE void Tabu::offer_other_machines(int node) {
     bridge += direct;
     saved = g.changeover_at[slot] + g.changeover_at[slot + 1] - direct;
   }
-  if (!KNOB(BRIDGE, 1)) bridge = 0;
   const float own_cost = ticks_.options[own].cost + static_cast<float>(saved);
   for (int at = ticks_.shop.first_option[op], last = ticks_.shop.first_option[op + 1]; at < last;
        ++at) {
@@ -225,9 +217,8 @@ void Tabu::offer_moves() {
     } else {
       // Nothing is gained by a new last node in the path's last block, or by a new first node in a
       // block that begins when its machine does.
-      const bool new_first = g.end[g.node_at[first] - 1] > g.end_at[first - 1] || to < length ||
-                             KNOB(ENDS, 0),
-                 new_last = from > 0 || KNOB(ENDS, 0);
+      const bool new_first = g.end[g.node_at[first] - 1] > g.end_at[first - 1] || to < length;
+      const bool new_last = from > 0;
       if (new_first) offer_slides<false, 1>(first, last);
       if (new_last && (last - first > 1 || !new_first)) offer_slides<false, -1>(last, first);
       if (new_first) offer_slides_to_end<-1>(last, first);
@@ -260,7 +251,7 @@ Solution Tabu::improve(const Solution& start, double thrift, double bound, const
     ticks_.changeovers.empty() ? offer_moves<false>() : offer_moves<true>();
     if (ties_ + refused_ == 0) break;
     make(ties_ ? chosen_ : fallback_);
-    if (graph_.makespan < record_ + KNOB(EQ, 1)) {
+    if (graph_.makespan <= record_) {
       record_ = graph_.makespan;
       graph_.save(best);
     }

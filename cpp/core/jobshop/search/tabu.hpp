@@ -45,7 +45,7 @@ class Tabu {
   Tick record_ = 0;
   Move chosen_, fallback_;
   Tick chosen_score_ = 0;
-  int ties_ = 0, refused_ = 0, offered_ = 0;
+  int ties_ = 0, refused_ = 0;
 };
 
 }  // namespace forestep::jobshop

@@ -5,7 +5,6 @@
 
 #include "core/dispatch.hpp"
 #include "core/jobshop/search/bounds.hpp"
-#include "core/jobshop/search/knob.hpp"
 
 namespace forestep::jobshop {
 namespace {
@@ -51,14 +50,18 @@ Timeline::Timeline(const Shop& shop, const Previous& previous)
   }
 }
 
-double Timeline::unrest_of(int op, int machine, double start) const {
-  const double hurry = rush_price_[op] * start;
+FORESTEP_INLINE double Timeline::unrest_of(int op) const {
+  const Node& node = nodes_[op];
+  const double hurry = rush_price_[op] * node.start;
   if (!previous_.matters || previous_.machine[op] < 0) return hurry;
-  if (previous_.machine[op] != machine) return hurry + 1.25;
-  // A start that is too early can mostly be held back later on, so only a delay counts in full.
-  const double delay = (start - previous_.start[op]) / mean_duration;
-  return hurry +
-         (delay > 1e-7 ? 0.75 + std::min(0.25, 0.05 * delay) : std::min(0.25, -0.02 * delay));
+  if (previous_.machine[op] != node.machine) return hurry + 1.25;
+  const double delay = (node.start - previous_.start[op]) / mean_duration;
+  if (delay > 1e-7) return hurry + 0.9 + std::min(0.2, 0.04 * delay);
+  // An early start is held back in the end, unless the operation has overtaken another one.
+  const bool overtaken = is_operation(node.before) &&
+                         previous_.machine[node.before] == node.machine &&
+                         previous_.start[node.before] > previous_.start[op];
+  return hurry + overtaken;
 }
 
 template <bool kPlain>
@@ -134,10 +137,9 @@ void Timeline::refresh() {
     node.flow = 0;
     queues_[node.machine].push_back(op);
     if (unrest_price == 0) continue;
-    const double own = unrest_of(op, node.machine, node.start);
-    unrest += own;
+    unrest += node.unrest = unrest_of(op);
     node.flow = unrest_price * rush_price_[op];
-    if (own > 0.5) unsettled.push_back(op);
+    if (node.unrest > 0.5) unsettled.push_back(op);
   }
   for (int order = 0; order < shop_.orders(); ++order) {
     Node& last = nodes_[shop_.first_operation[order + 1] - 1];
@@ -186,7 +188,7 @@ int Timeline::node_at(int machine, double time) const {
 
 FORESTEP_INLINE double Timeline::start_cost(const Node& node, double start) const {
   const double delay = start - node.start;
-  return node.flow * delay + KNOB(PUSHW, 1) * mean_weight * std::max(0.0, delay - node.slack);
+  return node.flow * delay + mean_weight * std::max(0.0, delay - node.slack);
 }
 
 // What it costs the rest of its order when `op` ends at `end`.
@@ -321,16 +323,8 @@ bool Timeline::sweep(double limit) {
     last_touched = std::max(last_touched, nodes_[op].rank);
   }
   double added_unrest = 0, added_tardiness = 0;
-  if (unrest_price > 0) {
-    // The sweep charges for a new start on the new machine; this is the rest.
-    for (const Step& step : steps_) {
-      const Node& node = nodes_[step.op];
-      added_unrest += unrest_of(step.op, node.machine, node.start) -
-                      unrest_of(step.op, shop_.option_machine[step.option], node.start);
-    }
-  }
   const auto delay = [&](int node) { return nodes_[node].end - nodes_[node].kept_end; };
-  const double margin = limit + KNOB(MARGIN, 1) * mean_duration + 1e-9;
+  const double margin = limit + mean_duration + 1e-9;
   double bound = 0;
   int visited = 0, word = first >> 6;
   bool hopeless = false;
@@ -340,13 +334,11 @@ bool Timeline::sweep(double limit) {
       const int rank = word * 64 + std::countr_zero(waiting_[word]), op = order_[rank];
       waiting_[word] &= waiting_[word] - 1;
       Node& node = nodes_[op];
-      Visit& visit = visits_[visited++] = {op, 0, node.start};
+      Visit& visit = visits_[visited++] = {op, 0, node.start, 0};
       const Span span = time<kPlain>(node, visit.parent);
       node.start = span.start;
       node.end = span.end;
-      if (unrest_price > 0)
-        added_unrest +=
-            unrest_of(op, node.machine, span.start) - unrest_of(op, node.machine, visit.start);
+      if (unrest_price > 0) added_unrest += (visit.unrest = unrest_of(op)) - node.unrest;
       if (span.end != node.kept_end) {
         wake(node.after);
         wake(node.target);
@@ -366,8 +358,7 @@ bool Timeline::sweep(double limit) {
           bound += seen.flow * (delay(visits_[at].op) - delay(seen.parent));
         }
       }
-      hopeless =
-          rank >= last_touched && bound + unrest_price * added_unrest * KNOB(UNB, 0.5) > margin;
+      hopeless = rank >= last_touched && bound + unrest_price * added_unrest * 0.5 > margin;
     }
   }
   work += visited + 8;
@@ -384,6 +375,7 @@ bool Timeline::sweep(double limit) {
     Node& node = nodes_[visits_[at].op];
     node.parent = visits_[at].parent;
     node.kept_end = node.end;
+    node.unrest = visits_[at].unrest;
   }
   tardiness += added_tardiness;
   unrest += added_unrest;

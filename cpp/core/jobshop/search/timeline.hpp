@@ -15,7 +15,7 @@ namespace forestep::jobshop {
 class Timeline {
  public:
   struct Node {
-    double end = 0, kept_end = 0, start = 0, duration = 0;
+    double end = 0, kept_end = 0, start = 0, duration = 0, unrest = 0;
     double flow = 0, slack = 0;  // Slack: how much later it can start at no cost.
     int before = 0, after = 0;   // On the machine, in a ring through the machine's own node.
     int source = 0, target = 0;  // In the order; beyond its ends lie its release and a dummy.
@@ -66,7 +66,7 @@ class Timeline {
   };
   struct Visit {
     int op, parent;
-    double start;
+    double start, unrest;  // The old start, and the new unrest.
   };
 
   void link(int op, int option, int before);
@@ -80,7 +80,7 @@ class Timeline {
   double start_cost(const Node& node, double start) const;
   double order_cost(int op, double end) const;
   double machine_cost(int machine, double free, int family, int next) const;
-  double unrest_of(int op, int machine, double start) const;
+  double unrest_of(int op) const;
 
   const Shop& shop_;
   const Previous& previous_;
