@@ -86,9 +86,8 @@ def scratch():
 
 
 def neural():
-    for label, series, sizes in (("Traffic", traffic(), {}), ("Victoria", victoria(), VICTORIA)):
-        for name in NEURAL:
-            measure(label, series, name, baselines=(), **sizes)
+    for name in NEURAL:
+        measure("Traffic", traffic(), name, baselines=())
 
 
 PARTS = {part.__name__: part for part in (ett, electricity, servers, solar, scratch, neural)}

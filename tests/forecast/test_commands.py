@@ -72,7 +72,7 @@ def test_a_model_file_never_chooses_the_code_that_runs(cli, files):
     saved.save("edited.st")
     assert "--plugin" in cli("forecast", "load.csv", "--model", "edited.st").err
     assert not Path("imported").exists()
-    assert cli("train", "own.py:Drift", "--out", "own.st").status == 0
+    assert cli("train", "own.py:Drift", "--workers", 2, "--out", "own.st").status == 0
     assert "--plugin" in cli("forecast", "--model", "own.st").err
     assert cli("forecast", "--model", "own.st", "--plugin", "own.py:Drift").status == 0
 

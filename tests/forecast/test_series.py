@@ -174,3 +174,12 @@ def test_bad_input(values, time, message):
 def test_a_covariate_may_be_yes_and_no():
     frame = pl.DataFrame({"load": [1.0, 2, 3], "holiday": ["TRUE", "FALSE", "TRUE"]})
     assert read_series(frame, covariates=["holiday"]).covariates["holiday"].tolist() == [1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("offset", "expected"),
+    [("-07:00", "2024-01-01 03:00:00-07:00"), ("+05:30", "2023-12-31 21:30:00+00:00")],
+)
+def test_future_stamps_keep_the_last_offset(offset, expected):
+    time = [f"2024-01-01 0{hour}:00:00{offset}" for hour in range(3)]
+    assert following(read_series(pl.DataFrame({"time": time, "y": [1, 2, 3]})), 1) == [expected]

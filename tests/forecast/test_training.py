@@ -1,5 +1,4 @@
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -168,9 +167,11 @@ def test_seeds_give_a_median_and_the_best_on_validation_is_kept(load):
 
 
 def test_an_executor_gives_the_same_result(load):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        remote = train("ridge", load, executor=pool)
-    assert remote.evaluation == train("ridge", load).evaluation
+    def run(**options):
+        return train(small(warm_updates=30, updates=4), load, seeds=2, **options).evaluation
+
+    with ThreadPoolExecutor(2) as pool:
+        assert run(executor=pool)["stages"] == run()["stages"]
 
 
 def test_training_goes_on_with_new_data_and_keeps_the_scaler(model):

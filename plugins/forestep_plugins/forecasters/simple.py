@@ -39,7 +39,7 @@ class SeasonalNaive(Forecaster):
             return
         misses = np.zeros(window + horizon)
         for chunk in task.train.sample(10_000).chunks():
-            backwards = np.hstack([chunk.windows().values, chunk.targets()])[:, ::-1]
+            backwards = np.hstack([chunk.values(), chunk.targets()])[:, ::-1]
             misses += np.square(backwards - backwards[:, :1]).sum(0)
         lengths = np.arange(min(2, window), window + 1)[:, None]
         lags = lengths * (np.arange(horizon) // lengths + 1)

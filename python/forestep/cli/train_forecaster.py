@@ -8,6 +8,7 @@ from cyclopts import Parameter
 from forestep import registry
 from forestep.cli.console import Json, Params, Report, note, print_table, progress_bar
 from forestep.cli.series_input import SeriesFlags, load_series
+from forestep.cli.worker_input import WorkerFlags
 from forestep.errors import ForestepError, require_extra
 from forestep.files import check_outputs
 from forestep.forecast import Model, summary, train
@@ -50,6 +51,7 @@ def command(
     device: str = "cpu",
     report: Report = None,
     json: Json = False,
+    team: WorkerFlags = WorkerFlags(),
     reading: SeriesFlags = SeriesFlags(),
 ) -> dict[str, Any]:
     """Train a forecaster, and score it beside baselines on rows that it never saw.
@@ -101,7 +103,7 @@ def command(
     priced = registry.create("cost", cost, **parse_assignments(cost_param)) if cost else None
     history = load_series(series, reading, earlier, _listed(covariates))
     note(history.describe(), *history.notes)
-    with progress_bar("Training") as progress:
+    with team.pool() as executor, progress_bar("Training") as progress:
         model = train(
             forecaster,
             history,
@@ -114,6 +116,7 @@ def command(
             seed=seed,
             seeds=seeds,
             device=device,
+            executor=executor,
             progress=progress,
         )
     note(*model.evaluation["notes"][len(history.notes) :])

@@ -64,7 +64,7 @@ def flat_forecast(trial: Trial) -> dict[str, Any]:
     ratio = float(np.diff(trial.forecast, axis=axis)[known].var()) / spread if spread else 1.0
     warning = (
         f"The forecast is flat: its changes have {ratio:.1%} of the truth's variance. The model "
-        "found little pattern, as is usual for prices."
+        "explains few of the moves, as is usual for prices and other noisy series."
     )
     return _finding(ratio < 0.1, warning, variance_ratio=ratio)
 

@@ -2,14 +2,15 @@
 
 import polars as pl
 
-from forestep.forecast.clock import DAY, ticks
+from forestep.forecast.clock import DAY, HOUR, ticks
 from forestep.forecast.series import Series
 
 
 def future_times(series: Series, count: int) -> dict[str, pl.Series]:
     """The column `time`, as the series' source had it: dates, plain times or times in a zone.
 
-    Where only offsets are known, `time` is in UTC and `local_time` keeps the last offset.
+    Where only offsets are known, the last one is kept. A frame holds none but whole hours, so any
+    other gives `time` in UTC and `local_time` beside it.
     """
     clock, time, local = series.clock, series.time, series.local_time
     if clock is None or time is None or local is None:
@@ -22,7 +23,10 @@ def future_times(series: Series, count: int) -> dict[str, pl.Series]:
     offset = local[-1] - time[-1]
     utc = pl.Series(future - offset).dt.replace_time_zone("UTC")
     if "/" not in series.zone:
-        return {"time": utc} | ({"local_time": pl.Series(future)} if offset else {})
+        hours, rest = divmod(int(ticks(local)[-1] - ticks(time)[-1]), HOUR)
+        if rest or not -12 <= hours <= 14:
+            return {"time": utc, "local_time": pl.Series(future)}
+        return {"time": utc.dt.convert_time_zone(f"Etc/GMT{-hours:+}") if hours else utc}
     zoned = utc.dt.convert_time_zone(series.zone)
     if clock.sessions or clock.step >= DAY:
         # Sessions and days follow the wall clock through a change of offset.

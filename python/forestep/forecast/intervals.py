@@ -27,7 +27,7 @@ def memory(horizon: int) -> int:
 
 
 def _movement(span: Span) -> Floats:
-    steps = (np.abs(np.diff(chunk.windows().values)).sum(1) for chunk in span.chunks())
+    steps = (np.abs(np.diff(chunk.values())).sum(1) for chunk in span.chunks())
     return np.concatenate([np.empty(0), *steps])
 
 
@@ -91,7 +91,7 @@ class Calibration:
         )
         prior = _PRIOR_WEIGHT * memory(horizon)
         recent = (totals[end] - totals[first] + prior) / (end - first + prior)
-        expected: Floats = self._expected(span) * recent[:, None]
+        expected: Floats = (usual if span is past.span else self._expected(span)) * recent[:, None]
         return expected
 
     def half_widths(self, span: Span, past: Trial, level: float = 0.9) -> Floats:

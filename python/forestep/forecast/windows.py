@@ -170,11 +170,15 @@ class Span:
         """The local time of each window's newest value."""
         return None if self._local_time is None else self._local_time[self.origins]
 
+    def values(self) -> Floats:
+        """The scaled values of each window: [windows, W]."""
+        return self._gather(self._scaled, self.layout.window)
+
     def windows(self) -> Windows:
         """All the windows at once. `chunks` keeps this small."""
         layout, time = self.layout, self.local_time
         return Windows(
-            self._gather(self._scaled, layout.window),
+            self.values(),
             self._gather(self._covariates, min(layout.window, _COVARIATE_WINDOW)),
             np.empty((len(self), 0)) if time is None else calendar(time, layout.cycles),
             layout.horizon,

@@ -102,7 +102,7 @@ def _tiles(evaluation: dict[str, Any], forecast: Forecast) -> list[tuple[str, st
         ("Test MAE", amount(test["mae"]), f"MAPE {share(test['mape'])}"),
         ("In the 90% interval", share(test["coverage"]), "of test values"),
     ]
-    if unseen := forecast.unseen:
+    if (unseen := forecast.unseen) and unseen["windows"] != test["windows"]:
         tiles.append(("RMSE on new rows", amount(unseen["rmse"]), f"{unseen['windows']:,} windows"))
     return tiles
 
