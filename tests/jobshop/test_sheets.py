@@ -120,6 +120,7 @@ def test_a_due_date_without_a_time_is_the_end_of_that_day(read):
         (f"{HEAD},release\nA,1,M,2,-1", {}, "line 2: release is negative"),
         (f"{HEAD},due\nA,1,M,2,5\nA,2,M,2,6", {}, "line 3: this order's due is 6 here, but 5"),
         (f"{HEAD},weight\nA,1,M,2,-5", {}, "line 2: the weight"),
+        (f"{HEAD} (min),due\nA,1,M,2,45371.667", {}, "look like dates"),
         ("order,operation,duration\nA,1,2", {}, "no column for machine"),
         (DATED.replace(" (min)", ""), {}, "--unit"),
         (f"{HEAD} (h),due\nA,1,M,2,2025-03-04", {}, "--start"),

@@ -1,5 +1,7 @@
 #include "core/jobshop/decoder.hpp"
 
+#include <optional>
+
 #include "core/dispatch.hpp"
 #include "core/error.hpp"
 #include "core/jobshop/parallel.hpp"
@@ -10,12 +12,14 @@ Decoder::Decoder(const Shop& shop, int reach)
     : shop_(shop),
       reach_(reach),
       plain_(shop.changeovers.empty() && shop.calendars.empty()),
+      shortest_(*std::min_element(shop.option_duration.begin(), shop.option_duration.end())),
       first_(shop.machines() + 1, 0),
       plan_(shop.operations()) {
   for (int machine : shop.option_machine) ++first_[machine + 1];
   for (int machine = 0; machine < shop.machines(); ++machine)
     first_[machine + 1] += first_[machine] + 1;
   bookings_.resize(first_.back());
+  gaps_.assign(first_.back(), {-kNever, -kNever});
   for (int machine = 0; machine < shop.machines(); ++machine) {
     bookings_[first_[machine]] = {-kNever, shop.ready[machine], shop.initial_family[machine]};
   }
@@ -71,38 +75,60 @@ Decoder::Fit Decoder::fit(int operation, int option) const {
                 : fit<false>(machine, family, arrival, duration);
 }
 
-FORESTEP_INLINE void Decoder::insert(int operation, int machine, const Fit& fit) {
+void Decoder::book(int operation, int option, const Fit& fit) {
+  const int machine = plan_.machine[operation] = shop_.option_machine[option];
   Booking carried{fit.span.start, fit.span.end, shop_.family[operation]};
   const int last = ++last_[machine];
   for (int at = fit.place; at < last; ++at) std::swap(carried, bookings_[at]);
   bookings_[last] = carried;
-  plan_.machine[operation] = machine;
   plan_.start[operation] = fit.span.start;
-  plan_.end[operation] = fit.span.end;
+  plan_.end[operation] = arrival_[shop_.order_of[operation]] = fit.span.end;
 }
 
-void Decoder::book(int operation, int option, const Fit& fit) {
-  insert(operation, shop_.option_machine[option], fit);
-  arrival_[shop_.order_of[operation]] = fit.span.end;
-}
-
-template <bool kPlain>
-void Decoder::decode_all(std::span<const std::int32_t> sequence,
-                         std::span<const std::int32_t> options) {
+// Without changeovers and closed periods only the idle gaps matter, and only those that some operation
+// fits. They are far fewer than the bookings.
+void Decoder::decode_plain(std::span<const std::int32_t> sequence, std::span<const std::int32_t> options) {
+  free_ = shop_.ready;
+  Span* const gaps = gaps_.data();
+  const double shortest = shortest_;
   for (const int order : sequence) {
     const int operation = next_[order]++, option = options[operation];
-    const int machine = shop_.option_machine[option];
-    const Fit found = fit<kPlain>(machine, shop_.family[operation], arrival_[order],
-                                  shop_.option_duration[option]);
-    insert(operation, machine, found);
-    arrival_[order] = found.span.end;
+    const int machine = shop_.option_machine[option], last = last_[machine];
+    const double arrival = arrival_[order], duration = shop_.option_duration[option];
+    int place = 0;
+    for (int at = last; gaps[at].end >= arrival + duration; --at) {
+      place = gaps[at].start + duration <= gaps[at].end ? at : place;
+    }
+    const double from = place ? gaps[place].start : free_[machine];
+    const double start = std::max(from, arrival), end = start + duration;
+    const bool leaves_gap = from + shortest <= start;
+    if (place == 0) {
+      gaps[last + 1] = {from, start};
+      free_[machine] = end;
+    } else if (leaves_gap) {
+      std::copy_backward(gaps + place, gaps + last + 1, gaps + last + 2);
+      gaps[place].end = start;
+      gaps[place + 1].start = end;
+    } else {
+      gaps[place].start = end;
+    }
+    last_[machine] = last + leaves_gap;
+    plan_.machine[operation] = machine;
+    plan_.start[operation] = start;
+    plan_.end[operation] = arrival_[order] = end;
   }
 }
 
-double Decoder::decode(std::span<const std::int32_t> sequence,
-                       std::span<const std::int32_t> options) {
+double Decoder::decode(std::span<const std::int32_t> sequence, std::span<const std::int32_t> options) {
   clear();
-  plain_ ? decode_all<true>(sequence, options) : decode_all<false>(sequence, options);
+  if (plain_) {
+    decode_plain(sequence, options);
+  } else {
+    for (const int order : sequence) {
+      const int operation = next_[order]++;
+      book(operation, options[operation], fit(operation, options[operation]));
+    }
+  }
   return shop_.value(plan_.end);
 }
 
@@ -119,9 +145,11 @@ void decode_rows(const Shop& shop, int count, const std::int32_t* sequences,
       }
     }
   }
-  const int rows_per_task = static_cast<int>(std::max<std::size_t>(1, 20'000 / size));
-  parallel_for((count + rows_per_task - 1) / rows_per_task, threads, [&](int task, int) {
-    Decoder decoder(shop);
+  std::vector<std::optional<Decoder>> decoders(threads);
+  const int rows_per_task = static_cast<int>(std::max<std::size_t>(1, 8'000 / size));
+  parallel_for((count + rows_per_task - 1) / rows_per_task, threads, [&](int task, int thread) {
+    if (!decoders[thread]) decoders[thread].emplace(shop);
+    Decoder& decoder = *decoders[thread];
     std::vector<std::int32_t> options(size), sequence, next;
     for (int row = task * rows_per_task; row < std::min(count, (task + 1) * rows_per_task); ++row) {
       sequence.assign(sequences + row * size, sequences + (row + 1) * size);

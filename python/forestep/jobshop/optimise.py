@@ -12,7 +12,7 @@ from forestep.jobshop.run import Previous, Run
 from forestep.jobshop.shop import Floats, Ints, Shop, frozen
 
 SEARCH_SECONDS = 1.0
-_REPLAN_SECONDS = 0.5  # So that the whole command answers within a second.
+_REPLAN_SECONDS = 0.3  # So that the whole command answers within a second.
 _NO_PREVIOUS = Previous(np.zeros(0, np.int32), np.zeros(0))
 
 

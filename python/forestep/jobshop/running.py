@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from forestep._core import jobshop as core
 from forestep.jobshop.plan import Plan
 from forestep.jobshop.run import Previous
-from forestep.jobshop.shop import Ints, Shop
+from forestep.jobshop.shop import Floats, Ints, Shop
 
 
 class Running:
@@ -60,7 +60,7 @@ class Running:
         last = self._first_by_machine(started, -1)
         upcoming = self._first_by_machine((self.machine >= 0) & ~started, 1)
         state = np.where(last >= 0, shop.family[last], shop.initial_family)
-        rows = []
+        rows: list[Floats] = []
         for machine in np.flatnonzero((state >= 0) & (upcoming >= 0)).tolist():
             row = shop.changeover_table(machine)[state[machine]].copy()
             family = shop.family[upcoming[machine]]

@@ -16,7 +16,7 @@ from forestep.jobshop.shop import Shop
 from forestep.params import Configurable
 
 # Handing a plan back and checking it counts towards the time limit.
-_CHECK_SECONDS_PER_OPERATION = 6e-6
+_CHECK_SECONDS_PER_OPERATION = 1e-5
 
 
 class Scheduler(Configurable):

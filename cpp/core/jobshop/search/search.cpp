@@ -139,7 +139,8 @@ EliteSearch Search::plan_elite(double runs, int least_rounds) {
     Solution chosen = founder == 0 || alone || !previous_.empty() ? best_ : Solution{};
     for (int built = 0;
          built < 200 && !chosen.reaches(bounds_.value) && budget.spent(10.0 * built) < 1; ++built) {
-      Solution next = previous_.empty() ? builder(lane).build(random)
+      const bool afresh = previous_.empty() || (!previous_.matters && random.chance(0.5));
+      Solution next = afresh ? builder(lane).build(random)
                                         : builder(lane).extend(previous_, random.uniform(), random);
       if (next.value < chosen.value) chosen = std::move(next);
     }

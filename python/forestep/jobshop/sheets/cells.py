@@ -146,6 +146,11 @@ def earliest(stamps: Stamps) -> datetime:
     )
 
 
+def _look_like_serials(times: Floats) -> bool:
+    """Whether all are day numbers of the years 2015 to 2045, within a year and a half."""
+    return bool(len(times) and times.min() > 42_005 and times.max() < 53_300 and np.ptp(times) < 550)
+
+
 def moments(table: Table, key: str, clock: Clock, required: bool = True) -> Floats:
     """A column of points in time on the clock, NaN where blank. Only date-times can be negative."""
     if not holds_dates(table, key):
@@ -154,7 +159,15 @@ def moments(table: Table, key: str, clock: Clock, required: bool = True) -> Floa
                 f"{table.source}: {table.name(key)} is a plain number, but the plan has date-times. "
                 "Pass the --start that the plan was made with."
             )
-        return durations(table, key, clock, required)
+        times = durations(table, key, clock, required)
+        unsure = clock.unit and not table.source.startswith("--") and not column_unit(table, key)
+        if unsure and written_seconds(table, key) is None and _look_like_serials(times[~np.isnan(times)]):
+            raise ForestepError(
+                f"{table.source}: the numbers in column {table.name(key)!r} look like dates that a spreadsheet "
+                f"has lost the format of. Save them as dates or, if they count {clock.unit}, name the column "
+                f"'{table.name(key)} ({clock.unit})'."
+            )
+        return times
     stamps, origin = table.times(key, required), clock.origin
     if origin is None:
         raise ForestepError(

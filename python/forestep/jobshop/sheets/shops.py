@@ -82,7 +82,7 @@ def _notes(table: Table) -> list[str]:
 
 def _clock(table: Table, given: Clock) -> Clock:
     start = given.origin
-    own = "minutes" if written_seconds(table, "duration") is not None else None
+    own: Unit | None = "minutes" if written_seconds(table, "duration") is not None else None
     if start is None and holds_dates(table, "release"):
         start = earliest(table.times("release"))
     return Clock(start, given.unit or column_unit(table, "duration") or own, given.borrowed)
