@@ -88,7 +88,10 @@ def test_nothing_moves_without_a_gain():
 def test_a_cost_of_change_buys_fewer_moves(due_factor):
     shop = general_shop(6, orders=21, due_factor=due_factor)
     plan = schedule(shop.select(shop.order_of < 20), QUICK)
-    free, dear = (reschedule(shop, plan, 30, Search(iterations=30_000), change_cost=cost) for cost in (0, 1_000))
+    free, dear = (
+        reschedule(shop, plan, 30, Search(iterations=30_000), change_cost=cost)
+        for cost in (0, 1_000)
+    )
     assert free.plan.value < dear.plan.value
     assert len(dear.moved) == 0 < len(free.moved)
 

@@ -4,6 +4,7 @@
 
 #include "core/dispatch.hpp"
 #include "core/error.hpp"
+#include "core/jobshop/gaps.hpp"
 #include "core/jobshop/parallel.hpp"
 
 namespace forestep::jobshop {
@@ -12,14 +13,12 @@ Decoder::Decoder(const Shop& shop, int reach)
     : shop_(shop),
       reach_(reach),
       plain_(shop.changeovers.empty() && shop.calendars.empty()),
-      shortest_(*std::min_element(shop.option_duration.begin(), shop.option_duration.end())),
       first_(shop.machines() + 1, 0),
       plan_(shop.operations()) {
   for (int machine : shop.option_machine) ++first_[machine + 1];
   for (int machine = 0; machine < shop.machines(); ++machine)
     first_[machine + 1] += first_[machine] + 1;
   bookings_.resize(first_.back());
-  gaps_.assign(first_.back(), {-kNever, -kNever});
   for (int machine = 0; machine < shop.machines(); ++machine) {
     bookings_[first_[machine]] = {-kNever, shop.ready[machine], shop.initial_family[machine]};
   }
@@ -85,49 +84,12 @@ void Decoder::book(int operation, int option, const Fit& fit) {
   plan_.end[operation] = arrival_[shop_.order_of[operation]] = fit.span.end;
 }
 
-// Without changeovers and closed periods only the idle gaps matter, and only those that some operation
-// fits. They are far fewer than the bookings.
-void Decoder::decode_plain(std::span<const std::int32_t> sequence, std::span<const std::int32_t> options) {
-  free_ = shop_.ready;
-  Span* const gaps = gaps_.data();
-  const double shortest = shortest_;
-  for (const int order : sequence) {
-    const int operation = next_[order]++, option = options[operation];
-    const int machine = shop_.option_machine[option], last = last_[machine];
-    const double arrival = arrival_[order], duration = shop_.option_duration[option];
-    int place = 0;
-    for (int at = last; gaps[at].end >= arrival + duration; --at) {
-      place = gaps[at].start + duration <= gaps[at].end ? at : place;
-    }
-    const double from = place ? gaps[place].start : free_[machine];
-    const double start = std::max(from, arrival), end = start + duration;
-    const bool leaves_gap = from + shortest <= start;
-    if (place == 0) {
-      gaps[last + 1] = {from, start};
-      free_[machine] = end;
-    } else if (leaves_gap) {
-      std::copy_backward(gaps + place, gaps + last + 1, gaps + last + 2);
-      gaps[place].end = start;
-      gaps[place + 1].start = end;
-    } else {
-      gaps[place].start = end;
-    }
-    last_[machine] = last + leaves_gap;
-    plan_.machine[operation] = machine;
-    plan_.start[operation] = start;
-    plan_.end[operation] = arrival_[order] = end;
-  }
-}
-
-double Decoder::decode(std::span<const std::int32_t> sequence, std::span<const std::int32_t> options) {
+double Decoder::decode(std::span<const std::int32_t> sequence,
+                       std::span<const std::int32_t> options) {
   clear();
-  if (plain_) {
-    decode_plain(sequence, options);
-  } else {
-    for (const int order : sequence) {
-      const int operation = next_[order]++;
-      book(operation, options[operation], fit(operation, options[operation]));
-    }
+  for (const int order : sequence) {
+    const int operation = next_[order]++;
+    book(operation, options[operation], fit(operation, options[operation]));
   }
   return shop_.value(plan_.end);
 }
@@ -145,30 +107,44 @@ void decode_rows(const Shop& shop, int count, const std::int32_t* sequences,
       }
     }
   }
-  std::vector<std::optional<Decoder>> decoders(threads);
-  const int rows_per_task = static_cast<int>(std::max<std::size_t>(1, 8'000 / size));
-  parallel_for((count + rows_per_task - 1) / rows_per_task, threads, [&](int task, int thread) {
-    if (!decoders[thread]) decoders[thread].emplace(shop);
-    Decoder& decoder = *decoders[thread];
-    std::vector<std::int32_t> options(size), sequence, next;
-    for (int row = task * rows_per_task; row < std::min(count, (task + 1) * rows_per_task); ++row) {
-      sequence.assign(sequences + row * size, sequences + (row + 1) * size);
-      next = shop.first_operation;
-      for (std::size_t op = 0; op < size; ++op) {
-        const int order = sequence[op], machine = machines[row * size + op];
-        if (order < 0 || order >= shop.orders() ||
-            next[order]++ == shop.first_operation[order + 1]) {
-          fail("Sequence ", row, " must name each order once per operation; see order ", order,
-               ".");
-        }
-        if (machine < 0 || machine >= shop.machines() ||
-            (options[op] = option_at.empty() ? shop.option(static_cast<int>(op), machine)
-                                             : option_at[op * width + machine]) < 0) {
-          fail("In row ", row, ", operation ", op, " cannot run on machine ", machine, ".");
-        }
+  const auto check = [&](std::size_t row, std::int32_t* sequence, std::int32_t* options,
+                         std::vector<std::int32_t>& next) {
+    next = shop.first_operation;
+    for (std::size_t op = 0; op < size; ++op) {
+      const int order = sequence[op] = sequences[row * size + op],
+                machine = machines[row * size + op];
+      if (order < 0 || order >= shop.orders() || next[order]++ == shop.first_operation[order + 1]) {
+        fail("Sequence ", row, " must name each order once per operation; see order ", order, ".");
       }
-      values[row] = decoder.decode(sequence, options);
-      if (!plans.empty()) plans[row] = decoder.plan();
+      if (machine < 0 || machine >= shop.machines() ||
+          (options[op] = option_at.empty() ? shop.option(static_cast<int>(op), machine)
+                                           : option_at[op * width + machine]) < 0) {
+        fail("In row ", row, ", operation ", op, " cannot run on machine ", machine, ".");
+      }
+    }
+  };
+
+  constexpr int kRows = 4;
+  const bool by_gaps = plans.empty() && shop.changeovers.empty() && shop.calendars.empty();
+  const int groups = (count + kRows - 1) / kRows;
+  std::atomic<int> next_group = 0;
+  threads = static_cast<int>(std::min<std::size_t>(threads, 1 + count * size / 10'000));
+  parallel_for(threads, threads, [&](int, int) {
+    std::optional<GapDecoder<kRows>> fast;
+    std::optional<Decoder> full;
+    by_gaps ? void(fast.emplace(shop)) : void(full.emplace(shop));
+    std::vector<std::int32_t> sequence(kRows * size), options(kRows * size), next;
+    for (int group; (group = next_group++) < groups;) {
+      const int first = group * kRows, rows = std::min(kRows, count - first);
+      for (int row = 0; row < (fast ? kRows : rows); ++row) {
+        check(std::min(first + row, count - 1), &sequence[row * size], &options[row * size], next);
+        if (fast) continue;
+        values[first + row] =
+            full->decode({&sequence[row * size], size}, {&options[row * size], size});
+        if (!plans.empty()) plans[first + row] = full->plan();
+      }
+      if (fast)
+        std::copy_n(fast->decode(sequence.data(), options.data()).begin(), rows, values + first);
     }
   });
 }

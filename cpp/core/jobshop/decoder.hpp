@@ -39,18 +39,14 @@ class Decoder {
 
   template <bool kPlain>
   Fit fit(int machine, int family, double arrival, double duration) const;
-  void decode_plain(std::span<const std::int32_t> sequence, std::span<const std::int32_t> options);
 
   const Shop& shop_;
   int reach_;
   bool plain_;                     // No changeovers and no calendars.
-  double shortest_;  // Of all durations.
   std::vector<Booking> bookings_;  // By machine: its initial state, then its operations in order.
   std::vector<int> first_, last_;  // By machine: its range in `bookings_`.
   std::vector<int> next_;          // By order: its next operation.
   std::vector<double> arrival_;    // By order: when that operation can start.
-  std::vector<Span> gaps_;  // Laid out like `bookings_`.
-  std::vector<double> free_;  // By machine: the end of its last operation.
   Plan plan_;
 };
 

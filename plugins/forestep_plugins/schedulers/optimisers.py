@@ -8,7 +8,7 @@ from forestep import registry
 from forestep.jobshop import Plan, Previous, Run, Scheduler, Shop
 from forestep.jobshop.optimise import SEARCH_SECONDS, evolve, search
 
-_LARGE = 1_500
+_LARGE = 1_000
 _SECONDS_PER_OPTION = 3e-5  # A few times what dqn takes, so that most of the time is left.
 
 
@@ -22,14 +22,22 @@ class Search(Scheduler):
         if self._wants_dqn(shop, run):
             began = time.monotonic()
             first = registry.create("scheduler", "dqn").plan(shop, Run(workers=run.workers))
-            seconds = SEARCH_SECONDS if run.seconds is None and self.iterations is None else run.seconds
+            seconds = (
+                SEARCH_SECONDS if run.seconds is None and self.iterations is None else run.seconds
+            )
             left = seconds and max(seconds - (time.monotonic() - began), 0)
             run = replace(run, seconds=left, previous=Previous(first.machine, first.start))
         return search(shop, run, self.iterations)
 
     def _wants_dqn(self, shop: Shop, run: Run) -> bool:
         """In a large shop the start matters, and on tardiness dqn is the best dispatcher."""
-        seconds = run.seconds if run.seconds is not None else math.inf if self.iterations else SEARCH_SECONDS
+        seconds = (
+            run.seconds
+            if run.seconds is not None
+            else math.inf
+            if self.iterations
+            else SEARCH_SECONDS
+        )
         return (
             shop.objective == "tardiness"
             and run.previous is None

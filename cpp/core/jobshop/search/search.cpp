@@ -141,7 +141,7 @@ EliteSearch Search::plan_elite(double runs, int least_rounds) {
          built < 200 && !chosen.reaches(bounds_.value) && budget.spent(10.0 * built) < 1; ++built) {
       const bool afresh = previous_.empty() || (!previous_.matters && random.chance(0.5));
       Solution next = afresh ? builder(lane).build(random)
-                                        : builder(lane).extend(previous_, random.uniform(), random);
+                             : builder(lane).extend(previous_, random.uniform(), random);
       if (next.value < chosen.value) chosen = std::move(next);
     }
     return chosen.sequence.empty() ? best_ : chosen;

@@ -148,7 +148,9 @@ def earliest(stamps: Stamps) -> datetime:
 
 def _look_like_serials(times: Floats) -> bool:
     """Whether all are day numbers of the years 2015 to 2045, within a year and a half."""
-    return bool(len(times) and times.min() > 42_005 and times.max() < 53_300 and np.ptp(times) < 550)
+    return bool(
+        len(times) and times.min() > 42_005 and times.max() < 53_300 and np.ptp(times) < 550
+    )
 
 
 def moments(table: Table, key: str, clock: Clock, required: bool = True) -> Floats:
@@ -161,7 +163,11 @@ def moments(table: Table, key: str, clock: Clock, required: bool = True) -> Floa
             )
         times = durations(table, key, clock, required)
         unsure = clock.unit and not table.source.startswith("--") and not column_unit(table, key)
-        if unsure and written_seconds(table, key) is None and _look_like_serials(times[~np.isnan(times)]):
+        if (
+            unsure
+            and written_seconds(table, key) is None
+            and _look_like_serials(times[~np.isnan(times)])
+        ):
             raise ForestepError(
                 f"{table.source}: the numbers in column {table.name(key)!r} look like dates that a spreadsheet "
                 f"has lost the format of. Save them as dates or, if they count {clock.unit}, name the column "
