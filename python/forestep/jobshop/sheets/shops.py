@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from forestep.errors import ForestepError
-from forestep.jobshop.clock import Clock
+from forestep.jobshop.clock import Clock, Unit
 from forestep.jobshop.sheets import changeovers, closed
 from forestep.jobshop.sheets.cells import (
     column_unit,
