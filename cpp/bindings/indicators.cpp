@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <thread>
 #include <type_traits>
 
 #include "bindings/common.hpp"
@@ -24,19 +25,22 @@ class Outputs {
     const std::size_t bytes = size * sizeof(double);
     if (bytes < kSmallest || bytes > kBudget / 4) return Array<double>(length);
     // A block that only this list refers to has no view left. The last lent is likeliest in cache.
-    const auto free = std::find_if(blocks_.rbegin(), blocks_.rend(), [&](const auto& block) {
-      return block.ref_count() == 1 && block.writeable() && block.size() >= length &&
-             block.size() <= length * 9 / 8;
+    // Another thread's lies in another core's cache, which makes writing to it slow.
+    const auto thread = std::this_thread::get_id();
+    const auto free = std::find_if(blocks_.rbegin(), blocks_.rend(), [&](const auto& lent) {
+      const auto& [block, borrower] = lent;
+      return borrower == thread && block.ref_count() == 1 && block.writeable() &&
+             block.size() >= length && block.size() <= length * 9 / 8;
     });
-    Array<double> block = free == blocks_.rend() ? Array<double>(length) : *free;
+    Array<double> block = free == blocks_.rend() ? Array<double>(length) : free->first;
     if (free == blocks_.rend()) {
       bytes_ += bytes;
     } else {
       blocks_.erase(std::next(free).base());
     }
-    blocks_.push_back(block);
+    blocks_.emplace_back(block, thread);
     while (bytes_ > kBudget) {
-      bytes_ -= static_cast<std::size_t>(blocks_.front().nbytes());
+      bytes_ -= static_cast<std::size_t>(blocks_.front().first.nbytes());
       blocks_.erase(blocks_.begin());
     }
     return Array<double>(length, block.mutable_data(), block);
@@ -44,7 +48,7 @@ class Outputs {
 
  private:
   static constexpr std::size_t kSmallest = 64'000, kBudget = 48'000'000;
-  std::vector<Array<double>> blocks_;
+  std::vector<std::pair<Array<double>, std::thread::id>> blocks_;
   std::size_t bytes_ = 0;
 };
 

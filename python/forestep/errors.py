@@ -4,8 +4,7 @@ import difflib
 import importlib.util
 import os
 import traceback
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 
 _EXTRA_MODULES = {
@@ -63,18 +62,26 @@ def _own_line(error: BaseException, file: str | None) -> str:
     return f"  {own[-1].filename}, line {own[-1].lineno}: {own[-1].line}" if own else ""
 
 
-@contextmanager
-def blame(plugin: str, file: str | None = None) -> Iterator[None]:
-    """Turn what a plugin's code raises into a `PluginError` that shows the author's own line."""
-    try:
-        yield
-    except (PluginError, MemoryError):
-        raise
-    except ForestepError as error:
-        line = _own_line(error, file)
+class blame:
+    """Turns what a plugin's code raises into a `PluginError` that shows the author's own line.
+
+    A class, because a sweep enters four a trial and a generator costs several times as much.
+    """
+
+    def __init__(self, plugin: str, file: str | None = None) -> None:
+        self._plugin, self._file = plugin, file
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error is None or isinstance(error, PluginError | MemoryError):
+            return
+        if not isinstance(error, Exception | SystemExit):
+            return
+        line = _own_line(error, self._file)
+        if not isinstance(error, ForestepError):
+            message = f"{self._plugin} raised {type(error).__name__}: {error}\n{line}"
+            raise PluginError(message.rstrip()) from error
         if line and "forestep_plugins" not in line and not hasattr(error, "__notes__"):
             error.add_note(line)
-        raise
-    except (Exception, SystemExit) as error:
-        message = f"{plugin} raised {type(error).__name__}: {error}\n{_own_line(error, file)}"
-        raise PluginError(message.rstrip()) from error

@@ -28,6 +28,8 @@ class Parameter:
 
     def convert(self, value: object) -> Any:
         """`value`, or the text typed for it, as this parameter's type."""
+        if type(value) is self.type:
+            return value
         try:
             return _convert(value, self.type)
         except (TypeError, ValueError, KeyError, OverflowError):

@@ -138,7 +138,11 @@ inline void Broker::begin_bar(Book& book) {
   }
   if (book.orders.empty()) return;
 
-  const Time now = instrument.local_time[bar];
+  // Most orders never expire, and reading the clock is a cache miss.
+  const bool timed = std::ranges::any_of(book.orders, [](const Order& order) {
+    return order.validity == Validity::day || order.until != Order{}.until;
+  });
+  const Time now = timed ? instrument.local_time[bar] : 0;
   for (Order& order : book.orders) {
     if (order.validity == Validity::day) {
       order.until = std::min(order.until, (day_of(now) + 1) * kDay - 1);

@@ -64,4 +64,7 @@ def run_statistics(
         "periods_per_year": periods_per_year,
     }
     # One NaN object lets equal runs compare equal.
-    return {name: value if value == value else math.nan for name, value in figures.items()}
+    for name, value in figures.items():
+        if value != value:
+            figures[name] = math.nan
+    return figures
