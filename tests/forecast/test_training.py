@@ -183,6 +183,14 @@ def test_training_goes_on_with_new_data_and_keeps_the_scaler(model):
     assert scores["test"]["rmse"] < 0.8 * scores["resumed"]["test_before"]["rmse"]
 
 
+def test_only_the_parameters_of_training_can_change_on_loading(model, tmp_path):
+    model.save(path := tmp_path / "model.safetensors")
+    assert Model.load(path, updates=7).forecaster.updates == 7
+    for params in ({"base": "none"}, {"hidden": "5"}):
+        with pytest.raises(ForestepError, match="do not fit these parameters"):
+            Model.load(path, **params)
+
+
 def test_a_resumed_model_is_not_tested_on_rows_that_it_has_seen(model, load):
     with pytest.raises(ForestepError, match="already learnt"):
         train(model, load[:900])

@@ -166,4 +166,5 @@ def calendar(local: Times, cycles: tuple[str, ...]) -> Floats:
     waves = [(_CYCLES[name][0], k + 1) for name in cycles for k in range(_CYCLES[name][1])]
     lengths, harmonics = np.array(waves, np.int64).reshape(-1, 2).T
     angles = ticks(local)[:, None] % lengths * (2 * np.pi * harmonics / lengths)
-    return np.hstack([np.sin(angles), np.cos(angles)]) * math.sqrt(2)
+    features: Floats = np.hstack([np.sin(angles), np.cos(angles)]) * math.sqrt(2)
+    return features

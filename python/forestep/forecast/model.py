@@ -1,7 +1,8 @@
 """A trained forecaster with all that it needs to be saved, loaded and used."""
 
 import zlib
-from dataclasses import asdict, dataclass, field
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -38,6 +39,20 @@ def plugin_name(kind: type[Forecaster]) -> str:
         ):
             return plugin.name
     return kind.__name__
+
+
+def _with_params(saved: Forecaster, params: dict[str, Any], layout: Layout) -> Forecaster:
+    """A restored forecaster under other parameters, which must leave its forecasts as they are."""
+    changed = type(saved)(**saved.params | params)
+    probe = replace(layout.blank(), values=np.sin(np.arange(layout.window) ** 2)[None])
+    with suppress(LookupError, AttributeError, ValueError, RuntimeError):
+        changed.restore(saved.state(), layout)
+        if np.array_equal(changed.predict(probe), saved.predict(probe)):
+            return changed
+    raise ForestepError(
+        f"The saved weights do not fit these parameters: {', '.join(params)}. Only those of "
+        "training can change, such as the number of updates."
+    )
 
 
 @dataclass(frozen=True)
@@ -224,7 +239,7 @@ class Model:
             if plugin and plugin_name(kind) != name:
                 raise ForestepError(f"{path} was made by {name}, not by {plugin_name(kind)}.")
             layout = Layout.from_dict(saved.scaler)
-            forecaster = kind(**saved.settings | params)
+            forecaster = kind(**saved.settings)
             forecaster.restore(unnest(tensors, "forecaster"), layout)
             calibration = Calibration(**unnest(tensors, "calibration"))
             trial = np.shape(forecaster.predict(layout.blank())), calibration.by_step.shape
@@ -232,7 +247,7 @@ class Model:
                 raise ValueError("its arrays do not fit its horizon")
             return cls(
                 name,
-                forecaster,
+                _with_params(forecaster, params, layout) if params else forecaster,
                 layout,
                 calibration,
                 Distribution(**unnest(tensors, "inputs")),

@@ -70,7 +70,7 @@ class _Job:
             "test": test.scores() | {"coverage": model.calibration.coverage(test)},
             "stages": {
                 stage.name: {
-                    "kept": stage.kept and improved,
+                    "kept": stage.kept and (improved or stage is stages[0]),
                     "validation": Trial.run(stage.predict, task.validation, self.name).scores(),
                     "test": Trial.run(stage.predict, split.test, self.name).scores(),
                 }
