@@ -67,7 +67,7 @@ def facts(shop):
         .replace(",60,", ",1h,")
         .replace(",45,", ",45 min,")
         .replace(",120,", ",1h 60m,"),
-        DATED.replace("B,10,Saw", "B,10, saw") + "A,10,Saw,90,,,,\n",
+        DATED.replace("B,10,Saw", "B,10, \uff53aw.") + "A,10,Saw,90,,,,\n",
     ],
     ids=["clean", "european", "synonyms", "units in cells", "case and repeats"],
 )

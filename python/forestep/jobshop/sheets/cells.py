@@ -1,6 +1,7 @@
 """Columns of names, durations and times, as every table of a shop has them."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
@@ -51,12 +52,19 @@ def with_units(names: Sequence[str]) -> tuple[str, ...]:
     )
 
 
+def fold(name: str) -> str:
+    """What two spellings of one name share: not letter case, letter width or a closing full stop."""
+    return unicodedata.normalize("NFKC", name).lower().removesuffix(".") or name
+
+
 def distinct(cells: pl.Series) -> tuple[Ints, list[str]]:
-    """Each row's number among the different names, and the names. Letter case makes no difference."""
-    keys = cells.fill_null("").str.to_lowercase()
-    rows = keys.arg_unique()
-    codes = keys.replace_strict(keys[rows], np.arange(len(rows), dtype=np.int32))
-    return codes.to_numpy(), cells.fill_null("")[rows].to_list()
+    """Each row's number among the different names, and each name as it is first spelt."""
+    cells = cells.fill_null("")
+    spellings = cells.unique(maintain_order=True)
+    names: dict[str, tuple[int, str]] = {}
+    codes = [names.setdefault(fold(name), (len(names), name))[0] for name in spellings.to_list()]
+    numbered = cells.replace_strict(spellings, pl.Series(codes, dtype=pl.Int32))
+    return numbered.to_numpy(), [name for _, name in names.values()]
 
 
 def look_up(
@@ -64,13 +72,13 @@ def look_up(
 ) -> Ints:
     """Each row's place in `names`, or -1 for one of the words for `anything`."""
     codes, written = distinct(table.text(key, required=not anything))
-    places = dict.fromkeys(anything, -1) | {name.lower(): place for place, name in enumerate(names)}
+    places = dict.fromkeys(anything, -1) | {fold(name): place for place, name in enumerate(names)}
     for code, name in enumerate(written):
-        if name.lower() not in places:
+        if fold(name) not in places:
             raise table.error(
                 int((codes == code).argmax()), unknown(what, name, names).removesuffix(".")
             )
-    return np.array([places[name.lower()] for name in written], np.int32)[codes]
+    return np.array([places[fold(name)] for name in written], np.int32)[codes]
 
 
 def _written_seconds(text: str) -> float | None:

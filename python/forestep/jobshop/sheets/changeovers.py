@@ -7,7 +7,7 @@ import polars as pl
 
 from forestep.errors import ForestepError
 from forestep.jobshop.clock import Clock
-from forestep.jobshop.sheets.cells import MACHINE_WORDS, distinct, durations, first, look_up
+from forestep.jobshop.sheets.cells import MACHINE_WORDS, distinct, durations, first, fold, look_up
 from forestep.jobshop.sheets.orders import CHANGEOVER_WORDS, LENGTH_WORDS
 from forestep.jobshop.shop import Floats, Ints
 from forestep.tables import Table, words
@@ -27,13 +27,13 @@ def _families(table: Table, cells: pl.Series, names: Sequence[str]) -> Ints:
     """A table may list families that no order has at present."""
     codes, written = distinct(cells)
     places = dict.fromkeys(ANY, -1) | {
-        name.lower(): place for place, name in enumerate(names) if name
+        fold(name): place for place, name in enumerate(names) if name
     }
-    if unused := [name for name in written if name.lower() not in places]:
+    if unused := [name for name in written if fold(name) not in places]:
         table.note(
             f"No order has the family {', '.join(sorted(unused)[:8])}{', ...' * (len(unused) > 8)}."
         )
-    return np.array([places.get(name.lower(), _UNUSED) for name in written], np.int32)[codes]
+    return np.array([places.get(fold(name), _UNUSED) for name in written], np.int32)[codes]
 
 
 def read_changeovers(

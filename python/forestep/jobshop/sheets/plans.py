@@ -19,6 +19,7 @@ from forestep.jobshop.sheets.cells import (
     distinct,
     earliest,
     first,
+    fold,
     holds_dates,
     look_up,
     moments,
@@ -120,10 +121,10 @@ def read_rows(table: Table, shop: Shop) -> tuple[Running, Callable[[int], str]]:
     except ForestepError as error:
         raise ForestepError(f"{error} Is this the plan of another shop?") from None
     codes, labels = distinct(table.text("operation", required=True))
-    names = zip(shop.order_of.tolist(), map(str.lower, shop.operation_names), strict=True)
+    names = zip(shop.order_of.tolist(), map(fold, shop.operation_names), strict=True)
     known, keys = (
         {name: place for place, name in enumerate(names)},
-        [label.lower() for label in labels],
+        [fold(label) for label in labels],
     )
     operation = np.array(
         [
