@@ -20,7 +20,7 @@ class Timeline {
     int before = 0, after = 0;   // On the machine, in a ring through the machine's own node.
     int source = 0, target = 0;  // In the order; beyond its ends lie its release and a dummy.
     int parent = 0, rank = 0, machine = 0, option = 0, family = 0;
-    bool marked = false;
+    std::uint8_t marked = 0;
   };
 
   Timeline(const Shop& shop, const Previous& previous);
