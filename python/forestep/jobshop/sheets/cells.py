@@ -189,16 +189,16 @@ def moments(table: Table, key: str, clock: Clock, required: bool = True) -> Floa
             "the plan begins. Give the releases as date-times, or pass --start."
         )
     if origin.tzinfo and stamps.zoned:
-        times, origin = stamps.time, origin.astimezone(UTC)
+        dates, origin = stamps.time, origin.astimezone(UTC)
     elif stamps.zoned or origin.tzinfo:
         raise ForestepError(
             f"{table.source}: some times have a time zone and others have none (see column "
             f"{table.name(key)!r}). Name the zone of those without with --timezone."
         )
     else:
-        times = stamps.local
+        dates = stamps.local
     unit = np.timedelta64(timedelta(seconds=clock.seconds))
-    return np.asarray((times - np.datetime64(origin.replace(tzinfo=None), "us")) / unit)
+    return np.asarray((dates - np.datetime64(origin.replace(tzinfo=None), "us")) / unit)
 
 
 def typed(name: str, options: ReadOptions, **columns: Sequence[str]) -> Table:
