@@ -86,7 +86,6 @@ def test_a_long_run_shows_progress_and_stops_on_ctrl_c(tmp_path):
         cwd=tmp_path,
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         assert any(line.startswith("Backtesting") for line in process.stderr)
         process.send_signal(signal.SIGINT)
