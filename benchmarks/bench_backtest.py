@@ -95,22 +95,29 @@ def whole_command():
     report("whole command on SPY", ours, "s", at_most=round(peer + 0.2, 2), detail=detail)
 
 
-def ten_times():
+def ten_times(cash):
+    costs = COSTS | {"cash": cash}
     small, large = (fs.sample_bars(count, step="m") for count in (1_000_000, 10_000_000))
     one, ten = best_seconds(
-        *(lambda bars=bars: fs.backtest(Cross(), bars, **COSTS).stats for bars in (small, large))
+        *(lambda bars=bars: fs.backtest(Cross(), bars, **costs).stats for bars in (small, large))
     )
-    report("10M bars over 1M, time", ten / one, at_most=15, detail=f"{ten:.3f} s, {one:.4f} s")
+    report(
+        f"10M bars over 1M, time, cash {cash:,}",
+        ten / one,
+        at_most=15,
+        detail=f"{ten:.3f} s, {one:.4f} s",
+    )
 
     names = ("time", "open", "high", "low", "close", "volume")
     with tempfile.TemporaryDirectory() as folder:
         for name in names:
             np.save(Path(folder, name), getattr(large, name))
+        # Frozen arrays that own their memory become the bars, so the process holds them once.
         peak = peak_megabytes(
             "import numpy as np, forestep as fs; from benchmarks.strategies import Cross\n"
-            f"columns = {{name: np.load(f'{folder}/{{name}}.npy') for name in {names}}}\n"
+            f"columns = {{name: np.load(f'{folder}/{{name}}.npy').copy() for name in {names}}}\n"
             "for column in columns.values(): column.flags.writeable = False\n"
-            f"fs.backtest(Cross(), fs.Bars(**columns), **{COSTS}).stats"
+            f"fs.backtest(Cross(), fs.Bars(**columns), **{costs}).stats"
         )
     size = sum(getattr(large, name).nbytes for name in names) / 1e6
     detail = f"whole process {peak:.0f} MB, bars {size:.0f} MB"
@@ -121,4 +128,5 @@ if __name__ == "__main__":
     styles(1_000_000, targets=(5, 4))
     styles(1_000)
     whole_command()
-    ten_times()
+    ten_times(100_000)  # Fees drain this account, and millions of its orders are refused.
+    ten_times(10_000_000)

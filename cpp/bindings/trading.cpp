@@ -181,6 +181,7 @@ bool Run::advance(int steps, py::handle on_bar, py::handle on_fill, py::handle c
       if (can_coast) broker.coast(due + 1);
       if (!can_coast || broker.current_step() < due) broker.step();
       decide_from_arrays();
+      if (can_coast) rules[0].skip_refusals(broker, end - 1);
     }
     return !broker.done();
   }
@@ -210,7 +211,7 @@ void Run::decide(py::handle on_bar, py::handle on_fill, py::handle context) {
 
 void bind_trading(py::module_ module) {
   PYBIND11_NUMPY_DTYPE(Fill, step, symbol, qty, price, fee, order, reason);
-  PYBIND11_NUMPY_DTYPE(Refusal, step, symbol, wanted, filled, order, obstacle);
+  PYBIND11_NUMPY_DTYPE(Refusal, step, symbol, wanted, filled, order, obstacle, times);
   PYBIND11_NUMPY_DTYPE(Trade, symbol, order, entry_step, exit_step, qty, entry_value, exit_value,
                        pnl, fees, carry, dividends, exit_reason, exit_order);
   module.attr("SIZINGS") = names(kSizings);

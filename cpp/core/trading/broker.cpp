@@ -231,6 +231,17 @@ void Broker::liquidate() {
   }
 }
 
+void Broker::repeat_refusal(int steps) {
+  Book& book = books_.front();
+  Order& order = book.orders.front();
+  ledger_.refusals.push_back({step_ + 1, 0, order.side * order.size, 0, order.id,
+                              static_cast<std::int32_t>(Obstacle::cash), steps});
+  for (int step = 1; step <= steps; ++step) record(step_ + step, ledger_.account.cash);
+  book.bar = step_ += steps;
+  book.position.mark = book.instrument->close[book.bar];
+  order.id = last_id_ += steps;
+}
+
 void Broker::coast(int end) {
   if (books_.size() != 1 || has_targets_) return;
   Book& book = books_.front();

@@ -44,6 +44,8 @@ class Broker {
   // Passes, much faster than `step()` but with the same outcome, over the steps before `end` in
   // which nothing can happen. It may stop early.
   void coast(int end);
+  // Passes over steps in which a lone, flat symbol's one order is refused for cash and sent again.
+  void repeat_refusal(int steps);
 
   // Each returns the new order's id, or 0 where there was nothing to do.
   int submit(int symbol, const Request& request);

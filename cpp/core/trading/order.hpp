@@ -128,6 +128,7 @@ struct Refusal {
   double wanted, filled;
   std::int32_t order;
   std::int32_t obstacle;
+  std::int64_t times = 1;  // the same again on the following steps
 };
 
 // From flat to flat. `qty` is all that was opened; `pnl` is after every cost.

@@ -33,8 +33,7 @@ int Rules::next_decision(const Book& book) {
 
 void Rules::decide(Broker& broker, const Book& book) const {
   const int bar = book.bar, held = sign(book.position.qty);
-  const int wanted =
-      (enter.at(bar) && !exit.at(bar)) - (enter_short.at(bar) && !exit_short.at(bar));
+  const int wanted = wanted_side(bar);
   const auto leaves = [&](int side) {
     return wanted == -side || (side > 0 ? exit : exit_short).at(bar);
   };
@@ -54,6 +53,26 @@ void Rules::decide(Broker& broker, const Book& book) const {
                  .stop = stop.at(bar),
                  .exits = {stop_loss.at(bar), take_profit.at(bar), trailing_stop.at(bar), max_bars},
                  .bars = entry_bars});
+}
+
+void Rules::skip_refusals(Broker& broker, int end) const {
+  const Book& book = broker.books().front();
+  if (book.position.qty != 0 || book.orders.size() != 1) return;
+  const Instrument& bars = *book.instrument;
+  const bool constant =
+      !size.values && !stop_loss.values && !take_profit.values && !trailing_stop.values;
+  const bool at_market = !limit.set && !stop.set;
+  const bool plain = bars.terms.lot == 0 && !bars.split && broker.market().deposits.empty();
+  if (sizing != Sizing::qty || !(size.constant > 0) || !constant || !at_market || !plain) return;
+
+  const int side = wanted_side(book.bar);  // if any, `decide` has just sent the order
+  if (side == 0) return;
+  const double* cheapest = side > 0 ? bars.open : bars.low;  // whatever the slippage
+  const double funds = std::max(broker.ledger().account.cash, 0.0) * bars.terms.leverage;
+  const double too_dear = funds / (size.constant * bars.terms.multiplier) * (1 + 1e-9);
+  int bar = book.bar + 1;
+  while (bar < end && cheapest[bar] > too_dear && wanted_side(bar) == side) ++bar;
+  if (bar > book.bar + 1) broker.repeat_refusal(bar - book.bar - 1);
 }
 
 void target_weights(Broker& broker, const double* weights) {

@@ -41,7 +41,9 @@ def fills(market: Market, records: Records, tags: Mapping[int, str]) -> pl.DataF
 
 
 def refusals(market: Market, records: Records, tags: Mapping[int, str]) -> pl.DataFrame:
-    rows = records.refusals
+    times = records.refusals["times"]
+    rows = np.repeat(records.refusals, times)
+    rows["step"] += np.arange(len(rows)) - np.repeat(np.cumsum(times) - times, times)
     return pl.DataFrame(
         {
             **_when_and_what(market, rows),

@@ -58,7 +58,7 @@ def run_statistics(
         "dividends": totals.dividends,
         "deposits": totals.deposits,
         "final_cash": totals.cash,
-        "refused_orders": len(records.refusals),
+        "refused_orders": int(records.refusals["times"].sum()) if len(records.refusals) else 0,
         "ambiguous_bars": totals.ambiguous_bars,
         "bars": len(curve),
         "periods_per_year": periods_per_year,

@@ -123,9 +123,9 @@ def remarks(result: "Result") -> list[str]:
             f"the {settings.path} outcome was taken."
         )
     if len(records.refusals):
-        counts = np.bincount(records.refusals["obstacle"])
+        counts = np.bincount(records.refusals["obstacle"], records.refusals["times"]).astype(int)
         causes = ", ".join(f"{core.OBSTACLES[code]} ({n:,})" for code, n in enumerate(counts) if n)
-        lines.append(f"{len(records.refusals):,} order(s) refused or cut: {causes}.")
+        lines.append(f"{stats['refused_orders']:,} order(s) refused or cut: {causes}.")
     if (records.closed_trades["exit_reason"] == core.REASONS.index("liquidation")).any():
         lines.append("The account fell below its maintenance margin and was liquidated.")
     return lines + result.notes
