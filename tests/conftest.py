@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -86,6 +87,7 @@ def browse(tmp_path):
         profile = f"--user-data-dir={tmp_path / 'browser'}"
         done = subprocess.run(
             ["chromium", *flags, *offline, profile, Path(path).resolve().as_uri()],
+            env=os.environ | {"LD_PRELOAD": ""},  # Chromium hangs with a sanitizer preloaded.
             capture_output=True,
             text=True,
             timeout=300,
