@@ -3,7 +3,7 @@
 #include "core/error.hpp"
 #include "core/jobshop/decoder.hpp"
 #include "core/jobshop/parallel.hpp"
-#include "core/jobshop/random.hpp"
+#include "core/random.hpp"
 
 namespace forestep::jobshop {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "core/jobshop/random.hpp"
 #include "core/jobshop/shop.hpp"
+#include "core/random.hpp"
 
 namespace forestep::jobshop {
 

@@ -4,15 +4,16 @@
 #include <utility>
 #include <vector>
 
-namespace forestep::jobshop {
+namespace forestep {
 
 // SplitMix64. The standard distributions differ between libraries, and a seed must not.
 class Random {
  public:
   explicit Random(std::uint64_t seed) : state_(seed) {}
 
-  std::uint64_t next() {
-    std::uint64_t bits = state_ += 0x9e3779b97f4a7c15;
+  std::uint64_t next() { return mix(state_ += 0x9e3779b97f4a7c15); }
+
+  static std::uint64_t mix(std::uint64_t bits) {
     bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
     bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
     return bits ^ (bits >> 31);
@@ -35,4 +36,4 @@ class Random {
   std::uint64_t state_;
 };
 
-}  // namespace forestep::jobshop
+}  // namespace forestep
