@@ -3,10 +3,12 @@
 import abc
 import enum
 import functools
+import importlib.metadata
 import io
 import linecache
 import marshal
 import operator
+import os
 import pickle
 import sys
 import sysconfig
@@ -24,9 +26,17 @@ class UnshippableError(ForestepError):
     """Work that holds something which cannot leave this process."""
 
 
-@functools.cache
-def _library_folders() -> tuple[str, ...]:
-    return tuple(map(sysconfig.get_path, ("stdlib", "platstdlib", "purelib", "platlib")))
+@functools.lru_cache(maxsize=1)
+def _library_folders(*search_path: str) -> tuple[str, ...]:
+    """Python's own folders, and the packages that `pip install --target` put in any other."""
+    elsewhere = [folder for folder in search_path if "-packages" not in folder]
+    installed = {
+        f"{found.locate_file(file.parts[0])}{os.sep * (len(file.parts) > 1)}"
+        for found in importlib.metadata.distributions(path=elsewhere)
+        if found.read_text("RECORD")  # A source tree's own egg-info has none.
+        for file in found.files or ()
+    }
+    return (*map(sysconfig.get_path, ("stdlib", "platstdlib", "purelib", "platlib")), *installed)
 
 
 def is_own(module: object) -> bool:
@@ -38,7 +48,7 @@ def is_own(module: object) -> bool:
         return True
     if not isinstance(file, str) or name.partition(".")[0] in ("forestep", "forestep_plugins"):
         return False
-    installed = file.startswith(_library_folders()) or "-packages" in file
+    installed = file.startswith(_library_folders(*sys.path)) or "-packages" in file
     return file.endswith(".py") and not installed
 
 
