@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -119,3 +120,10 @@ def test_a_damaged_model_is_called_so(cli, files, tensor):
     outcome = cli("forecast", "load.csv", "--model", "m.st")
     assert outcome.status == 2
     assert "damaged" in outcome.err
+
+
+def test_a_baseline_is_saved_and_used_without_the_rl_extra(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert cli("train", "ridge-forecaster", "--out", "ridge.safetensors").status == 0
+    assert cli("forecast", "--model", "ridge.safetensors", "--out", "future.csv").status == 0
+    assert Path("future.csv").exists()

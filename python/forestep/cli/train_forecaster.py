@@ -9,7 +9,7 @@ from forestep import registry
 from forestep.cli.console import Json, Params, Report, note, print_table, progress_bar
 from forestep.cli.series_input import SeriesFlags, load_series
 from forestep.cli.worker_input import WorkerFlags
-from forestep.errors import ForestepError, require_extra
+from forestep.errors import ForestepError
 from forestep.files import check_outputs
 from forestep.forecast import Model, summary, train
 from forestep.forecast.training import BASELINES
@@ -93,8 +93,6 @@ def command(
     plugins = (name, reward, cost or "", *rivals)
     sources = [file for plugin in plugins for file in registry.source_files(plugin, values)]
     check_outputs([out, report], [series, resume, *sources])
-    if out:
-        require_extra("rl", "Saving a model")
     if cost_param and not cost:
         raise ForestepError("--cost-param needs a --cost.")
     earlier = Model.load(resume, name, **values) if resume else None

@@ -64,9 +64,12 @@ def _opening_hours(local: Rows, step: int) -> tuple[tuple[int, int], ...]:
 def _following_months(recent: Times, ahead: Rows) -> Times:
     """Stamps some months after the last: on its day, or on the final one where they all were."""
     last, month = recent[-1], recent.astype("datetime64[M]")
-    future = month[-1] + ahead
-    final_day: Times = (future + 1).astype("datetime64[D]") - 1 + (last - last.astype("M8[D]"))
-    if ((month + 1) - recent <= np.timedelta64(4, "D")).all():
+    future = month[-1] + ahead.astype("timedelta64[M]")
+    one_month, one_day = np.timedelta64(1, "M"), np.timedelta64(1, "D")
+    final_day: Times = (
+        (future + one_month).astype("datetime64[D]") - one_day + (last - last.astype("M8[D]"))
+    )
+    if ((month + one_month) - recent <= np.timedelta64(4, "D")).all():
         return final_day
     same_day: Times = np.minimum(future + (last - month[-1]), final_day)
     return same_day

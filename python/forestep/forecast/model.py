@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from forestep import registry
-from forestep.errors import ForestepError, blame, require_extra
+from forestep.checkpoint import Checkpoint, nest, unnest
+from forestep.errors import ForestepError, blame
 from forestep.files import StrPath
 from forestep.forecast.clock import Floats, ticks
 from forestep.forecast.decisions import Act, Decider, Outlook
@@ -192,9 +193,6 @@ class Model:
 
     def save(self, path: StrPath) -> None:
         """Write a safetensors file."""
-        require_extra("rl", "Saving a model")
-        from forestep.checkpoint import Checkpoint, nest
-
         with blame(self.name):
             state = self.forecaster.state()
         parts = {name: vars(getattr(self, name)) for name in ("calibration", "inputs", "errors")}
@@ -220,9 +218,6 @@ class Model:
 
         `params` replace saved parameters, for training on.
         """
-        require_extra("rl", "Loading a model")
-        from forestep.checkpoint import Checkpoint, unnest
-
         saved = Checkpoint.load(path, _KIND)
         with saved.reading():
             name, tensors, decider = str(saved.info["plugin"]), saved.tensors, saved.info["decider"]

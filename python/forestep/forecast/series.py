@@ -72,7 +72,8 @@ class Series:
             raise ForestepError(f"{self.name} has no timestamps to select by.")
         try:
             first = np.datetime64(since) if since else self.local_time.min()
-            end = (np.datetime64(until) if until else self.local_time.max()) + 1
+            last = np.datetime64(until) if until else self.local_time.max()
+            end = last + np.ones((), last.dtype.str.replace("M", "m", 1))  # one of its own unit
         except ValueError as error:
             raise ForestepError(f"Write a date as 2016-06-01: {error}.") from None
         rows = np.flatnonzero((self.local_time >= first) & (self.local_time < end))
@@ -211,7 +212,9 @@ def make_series(
     shift = (since_source * clock.step).astype("timedelta64[us]")
     if clock.months:
         month = local[source].astype("datetime64[M]")
-        shift = (month + since_source * clock.months).astype("datetime64[us]") - month
+        shift = (month + since_source * np.timedelta64(clock.months, "M")).astype(
+            "datetime64[us]"
+        ) - month
     filled = [_carry_forward(column)[source] for column in table.T]
     if blank := int(np.isnan(table).sum()):
         said.append(f"Filled {blank:,} blank covariate value(s) with the value before.")

@@ -93,7 +93,8 @@ def add_curves(page: Page, result: Result) -> None:
 
 def period_returns(time: Times, growth: Floats, unit: str) -> tuple[Times, Floats]:
     """Each month ("M") or year ("Y") and its return, which is NaN once the account is empty."""
-    periods = np.arange(time.min().astype(f"M8[{unit}]"), time.max().astype(f"M8[{unit}]") + 2)
+    first, last = np.array([time.min(), time.max()]).astype(f"M8[{unit}]").view(np.int64)
+    periods = np.arange(first, last + 2).view(f"M8[{unit}]")
     # A local clock can run backwards for an hour.
     edges = np.searchsorted(np.maximum.accumulate(time), periods.astype(time.dtype))
     values = growth[np.maximum(edges - 1, 0)]

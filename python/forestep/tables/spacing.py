@@ -12,7 +12,7 @@ _LONGEST = 3
 def usual_step(time: Times) -> np.timedelta64:
     """The median time from one stamp to the next that differs; 0 if none does."""
     steps = np.abs(np.diff(time[:100_000]))
-    steps = np.sort(steps[steps > np.timedelta64(0)])
+    steps = np.sort(steps[steps > np.timedelta64(0, "us")])
     return steps[(len(steps) - 1) // 2] if len(steps) else np.timedelta64(0, "us")
 
 
@@ -38,8 +38,9 @@ def spacing(time: Times, local: Times) -> Spacing:
     steps, step = np.diff(time), usual_step(time)
     gaps = np.flatnonzero(2 * steps > 3 * step)
     before, after = local[gaps].astype("datetime64[D]"), local[gaps + 1].astype("datetime64[D]")
-    weekend = (before != after) & (np.busday_count(before + 1, after) <= 0)
-    weekend &= np.busday_count(before, after + 1, weekmask="Sat Sun") > 0
+    day = np.timedelta64(1, "D")
+    weekend = (before != after) & (np.busday_count(before + day, after) <= 0)
+    weekend &= np.busday_count(before, after + day, weekmask="Sat Sun") > 0
     # Where Saturdays have data, a gap in a weekend is a gap like any other.
     weekend &= np.is_busday(local.astype("datetime64[D]"), weekmask="Sat").mean() < 0.05
     others = gaps[~weekend]
@@ -48,7 +49,7 @@ def spacing(time: Times, local: Times) -> Spacing:
         first=local[0],
         last=local[-1],
         step=step,
-        repeats=int((steps == np.timedelta64(0)).sum()),
+        repeats=int((steps == np.timedelta64(0, "us")).sum()),
         gaps=len(gaps),
         weekend_gaps=int(weekend.sum()),
         longest_gaps=[(local[gap], local[gap + 1]) for gap in longest],

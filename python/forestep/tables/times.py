@@ -44,7 +44,7 @@ def strptime(cells: pl.Series, pattern: str) -> Times:
             earlier = pl.Series(times).dt.offset_by("-100y").to_numpy()
             times = np.where(late, earlier, times)
     elif (wild := times < _EARLIEST).any():
-        times = np.where(wild, np.datetime64("NaT"), times)
+        times = np.where(wild, np.datetime64("NaT", "us"), times)
     return times
 
 
