@@ -53,6 +53,7 @@ def offering(record):
         ("raise SystemExit(1)", "SystemExit"),
         ("def broken(:", "SyntaxError"),
         (offering("'stratgy', 'x', 'y:z'"), "Did you mean 'strategy'"),
+        (offering("'strategy', 'x', 'y:z', extra='gpu'"), "Unknown extra of forestep 'gpu'"),
         (offering("").replace("forestep_plugins", "forestep_plugin"), "unknown hook"),
         (offering("'strategy', 'faulty', 'nowhere:Class'"), "nowhere"),
     ],
@@ -149,3 +150,31 @@ def test_parameters_are_converted_from_text():
 def test_a_parameter_of_the_wrong_type_is_refused(params):
     with pytest.raises(fs.ForestepError, match=f"Parameter {next(iter(params))} must be"):
         Typed(**params)
+
+
+def test_a_tuple_with_a_type_for_each_place_keeps_them():
+    class Band(Configurable):
+        band: tuple[int, float] = (20, 2.0)
+
+    assert Band(band="10,2.5").band == (10, 2.5)
+    with pytest.raises(fs.ForestepError, match="2 comma-separated values"):
+        Band(band="10")
+
+
+def test_an_attribute_without_an_annotation_is_explained():
+    class Bare(Configurable):
+        period = 20
+
+    with pytest.raises(fs.ForestepError, match="Write it as period: int = 20"):
+        Bare(period=5)
+
+
+def test_a_name_a_class_and_an_instance_all_give_an_instance():
+    rule = registry.instance("scheduler", "atc")
+    assert registry.instance("scheduler", rule) is rule
+    assert registry.instance("scheduler", type(rule)).params == rule.params
+    for wrong in (5, Typed, Typed()):
+        with pytest.raises(fs.PluginError, match="is no scheduler"):
+            registry.instance("scheduler", wrong)
+    with pytest.raises(fs.PluginError, match="atc is a plugin of kind scheduler"):
+        registry.instance("strategy", "atc")

@@ -7,7 +7,8 @@ import traceback
 from collections.abc import Iterable
 from pathlib import Path
 
-_EXTRA_MODULES = {
+# Each extra of forestep, and the modules that it brings.
+EXTRAS = {
     "rl": ("torch", "gymnasium"),
     "backtrader": ("backtrader",),
     "dask": ("distributed",),
@@ -28,15 +29,22 @@ def unknown(what: str, name: object, known: Iterable[str]) -> str:
     by_lower_case = {choice.lower(): choice for choice in choices}
     if near := difflib.get_close_matches(str(name).lower(), by_lower_case, n=1):
         return f"Unknown {what} {name!r}. Did you mean {by_lower_case[near[0]]!r}?"
-    listed = ", ".join(choices[:20]) + (", ..." if len(choices) > 20 else "")
+    listed = ", ".join(choices[:20]) + (f" and {len(choices) - 20} more" * (len(choices) > 20))
     return f"Unknown {what} {name!r}. " + (
         f"Choose from: {listed}." if listed else "There is none."
     )
 
 
+def require_within(low: float, high: float, **settings: float | None) -> None:
+    """Refuse any setting that is given and not from `low` to `high`."""
+    for name, value in settings.items():
+        if value is not None and not low <= value <= high:
+            raise ForestepError(f"{name} must be from {low:,} to {high:,}, not {value}.")
+
+
 def missing_extra(extra: str) -> str | None:
     """The install line of one of forestep's extras, or None when it is installed."""
-    if all(importlib.util.find_spec(module) for module in _EXTRA_MODULES[extra]):
+    if all(importlib.util.find_spec(module) for module in EXTRAS[extra]):
         return None
     return f'pip install "forestep[{extra}]"'
 

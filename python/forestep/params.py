@@ -6,7 +6,7 @@ import numbers
 import sys
 import types
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Union
@@ -38,12 +38,19 @@ class Parameter:
             ) from None
 
 
+def _is_record(origin: Any, members: tuple[Any, ...]) -> bool:
+    """Whether it is a tuple with a type for each place."""
+    return origin is tuple and len(members) > 1 and ... not in members
+
+
 def _describe(annotation: Any) -> str:
     origin, members = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is Literal:
         return "one of " + ", ".join(map(str, members))
     if origin in (Union, types.UnionType):
         return " or ".join(map(_describe, members))
+    if _is_record(origin, members):
+        return f"{len(members)} comma-separated values: " + ", ".join(map(_describe, members))
     if origin in (tuple, list):
         return "a comma-separated list" + (f", each {_describe(members[0])}" if members else "")
     words = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
@@ -65,6 +72,8 @@ def _convert(value: Any, annotation: Any) -> Any:
         return {str(member): member for member in members}[str(value)]
     if origin in (tuple, list) and members:
         items = filter(None, value.split(",")) if isinstance(value, str) else value
+        if _is_record(origin, members):
+            return tuple(_convert(item, kind) for item, kind in zip(items, members, strict=True))
         return origin(_convert(item, members[0]) for item in items)
     if annotation is bool:
         return _BOOLEANS[str(value).lower()]
@@ -112,6 +121,26 @@ def _parameters(plugin: type) -> Mapping[str, Parameter]:
     return found
 
 
+def function_parameters(function: Callable[..., Any]) -> Mapping[str, Parameter]:
+    """A function's parameters: its arguments that have a default."""
+    return {
+        name: Parameter(name, argument.annotation, argument.default)
+        for name, argument in inspect.signature(function).parameters.items()
+        if argument.default is not REQUIRED
+    }
+
+
+def unknown_parameter(plugin: type, name: str) -> str:
+    """Word a name that is no parameter of this class."""
+    default = getattr(plugin, name, None)
+    if type(default) in _PLAIN and not any(name in _annotations(one) for one in plugin.__mro__):
+        return (
+            f"{plugin.__name__}.{name} is no parameter, since it has no annotation. "
+            f"Write it as {name}: {type(default).__name__} = {default!r}"
+        )
+    return unknown(f"{plugin.__name__} parameter", name, parameters(plugin))
+
+
 class Configurable:
     """Base of plugin classes: `Cross(fast=12)` sets the annotated attribute `fast`."""
 
@@ -119,7 +148,7 @@ class Configurable:
         declared = parameters(type(self))
         for name, value in params.items():
             if name not in declared:
-                raise ForestepError(unknown(f"{type(self).__name__} parameter", name, declared))
+                raise ForestepError(unknown_parameter(type(self), name))
             setattr(self, name, declared[name].convert(value))
         for name in declared:
             if not hasattr(self, name):

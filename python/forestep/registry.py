@@ -15,7 +15,7 @@ from typing import Any
 import pluggy
 
 from forestep import hooks
-from forestep.errors import PluginError, blame, require_extra, unknown
+from forestep.errors import EXTRAS, PluginError, blame, require_extra, unknown
 from forestep.hooks import KINDS, Plugin
 
 
@@ -55,6 +55,8 @@ class Registry:
             for entry in entries:
                 if entry.plugin.kind not in KINDS:
                     raise PluginError(unknown("plugin kind", entry.plugin.kind, KINDS))
+                if entry.plugin.extra and entry.plugin.extra not in EXTRAS:
+                    raise PluginError(unknown("extra of forestep", entry.plugin.extra, EXTRAS))
         except BaseException:
             if provider not in others and self.manager.is_registered(provider):
                 self.manager.unregister(provider)
@@ -75,9 +77,15 @@ class Registry:
                 "one, or name its entry point in FORESTEP_DISABLE_PLUGINS."
             )
         if not found:
-            failures = [f"Plugin {name} failed to load: {why}" for name, why in self.broken.items()]
-            raise PluginError("\n".join([unknown(kind, name, self.names(kind)), *failures]))
+            others = [entry.plugin.kind for entry in self.entries if entry.plugin.name == name]
+            hints = [f"{name} is a plugin of kind {other}." for other in others]
+            lines = [unknown(kind, name, self.names(kind)), *hints, *self.failures()]
+            raise PluginError("\n".join(lines))
         return found[0].plugin
+
+    def failures(self) -> list[str]:
+        """A line for each package that did not load."""
+        return [f"Plugin {name} failed to load: {why}" for name, why in self.broken.items()]
 
 
 @functools.cache
@@ -93,11 +101,15 @@ def load(kind: str, name: str) -> Any:
     plugin = installed().find(kind, name)
     if plugin.extra:
         require_extra(plugin.extra, name)
-    with blame(f"The {kind} {name}"):
-        target = (
-            pkgutil.resolve_name(plugin.target) if isinstance(plugin.target, str) else plugin.target
-        )
-    return adapt(kind, target, name)
+    return resolve(plugin)
+
+
+def resolve(plugin: Plugin) -> Any:
+    """Import a record's target."""
+    target = plugin.target
+    with blame(f"The {plugin.kind} {plugin.name}"):
+        found = pkgutil.resolve_name(target) if isinstance(target, str) else target
+    return adapt(plugin.kind, found, plugin.name)
 
 
 def adapt(kind: str, target: object, name: str) -> Any:
@@ -116,6 +128,18 @@ def create(kind: str, name: str, /, **params: Any) -> Any:
     plugin = load(kind, name)
     with blame(name):
         return plugin(**params)
+
+
+def instance(kind: str, plugin: object) -> Any:
+    """A ready plugin, from its name, its class or itself. The first two get default parameters."""
+    if isinstance(plugin, str):
+        return create(kind, plugin)
+    if is_kind(kind, type(plugin)):
+        return plugin
+    name = getattr(plugin, "__name__", repr(plugin))
+    adapted = adapt(kind, plugin, name)
+    with blame(name):
+        return adapted()
 
 
 def is_kind(kind: str, target: object) -> bool:
@@ -142,7 +166,7 @@ def load_reference(reference: str) -> Any:
     file, _, attribute = (
         (reference, "", "") if reference.endswith(".py") else reference.rpartition(":")
     )
-    module = import_file(Path(file))
+    module = _import_file(Path(file))
     own = [
         name
         for name, value in vars(module).items()
@@ -155,7 +179,7 @@ def load_reference(reference: str) -> Any:
     return getattr(module, attribute)
 
 
-def import_file(path: Path) -> ModuleType:
+def _import_file(path: Path) -> ModuleType:
     """Run a Python file as a module, once per content. It may import the files beside it."""
     if not path.is_file():
         raise PluginError(f"{path}: no such file.")
