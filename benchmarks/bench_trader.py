@@ -112,12 +112,14 @@ def steps(reward: str, accounts: int, count: int = 20_000) -> None:
     """Random actions, so that two steps in three trade. The peer shows 2 features a bar, not 12."""
     bars = fs.sample_bars(count + 100, step="h")
     peer: gym.Env = ForexEnv(pd.DataFrame({"Close": bars.close}), HISTORY, (HISTORY, len(bars)))
-    env = VectorTradingEnv(bars, accounts, reward=reward, episode_bars=500, commission=1e-5)
     random = np.random.default_rng(0)
-    own_actions, peer_actions = (
-        random.integers(3, size=(550, accounts)),
-        random.integers(2, size=count).tolist(),
-    )
+    peer_actions = random.integers(2, size=count).tolist()
+    if accounts == 1:
+        env = TradingEnv(bars, reward=reward, commission=1e-5)
+        own_actions = random.integers(3, size=count).tolist()
+    else:
+        env = VectorTradingEnv(bars, accounts, reward=reward, episode_bars=500, commission=1e-5)
+        own_actions = random.integers(3, size=(550, accounts))
 
     def ours() -> None:
         env.reset(seed=0)
@@ -130,9 +132,9 @@ def steps(reward: str, accounts: int, count: int = 20_000) -> None:
             peer.step(action)
 
     own_seconds, peer_seconds = best_seconds(ours, theirs, rounds=3)
-    own, other = own_actions.size / own_seconds, count / peer_seconds
+    own, other = np.size(own_actions) / own_seconds, count / peer_seconds
     label = f"Steps of {accounts:,} environment(s), {reward}, against gym-anytrading"
-    target = 20 if accounts == 4_096 else None
+    target = 20 if accounts > 1 else 2
     report(label, own / other, at_least=target, detail=f"{own:,.0f}/s against {other:,.0f}")
 
 
@@ -154,6 +156,7 @@ def main() -> None:
         ("net", 4_096),
         ("net", 1_024),
         ("net", 256),
+        ("candle-body", 1),
         ("net", 1),
     ):
         steps(reward, accounts)

@@ -83,27 +83,16 @@ py::tuple transitions(const Array<float>& features, const Array<std::int64_t>& r
                         reward);
 }
 
-Array<float> observe(const Array<float>& features, const Array<std::int64_t>& rows,
-                     std::int64_t history, const Array<std::int8_t>& sides) {
-  const Matrix<float> matrix = matrix_of(features);
-  const Extent extent(history, 0);
-  check_batch(rows.size(), extent, matrix.columns);
-  if (sides.size() != rows.size()) fail("Each state needs one side.");
-  const std::int64_t size = history * matrix.columns;
-  Array<float> states(std::vector<std::int64_t>{rows.size(), size + 1});
-  float* out = states.mutable_data();
-  gather(matrix, view(rows), extent, out, 1);
-  for (py::ssize_t i = 0; i < rows.size(); ++i) out[i * (size + 1) + size] = sides.data()[i];
-  return states;
-}
-
-Array<double> candle_rewards(const Array<double>& open, const Array<double>& close,
-                             const Array<std::int64_t>& decided, const Array<std::int8_t>& sides,
-                             std::int64_t distance, double right, double wrong, double flat) {
+Array<double> candle_rewards(const CandleRule& rule, const Array<double>& open,
+                             const Array<double>& close, const Array<std::int64_t>& decided,
+                             const Array<std::int8_t>& sides) {
+  if (open.size() != close.size()) fail("Each candle needs an open and a close.");
   if (sides.size() != decided.size()) fail("Each decision needs one side.");
+  const auto opens = view(open), closes = view(close);
   Array<double> rewards(decided.size());
-  CandleRule{distance, right, wrong, flat}.reward(view(open), view(close), view(decided),
-                                                  sides.data(), rewards.mutable_data());
+  double* out = rewards.mutable_data();
+  const std::int8_t* side = sides.data();
+  for (const std::int64_t bar : view(decided)) *out++ = rule.reward(opens, closes, bar, *side++);
   return rewards;
 }
 
@@ -131,8 +120,9 @@ void bind_features(py::module_& module) {
     Sampler(seed, batch).draw(range, recent, {places.mutable_data(), view(places).size()});
     return places;
   });
-  module.def("candle_rewards", &candle_rewards);
-  module.def("observe", &observe);
+  py::class_<CandleRule>(module, "CandleRule")
+      .def(py::init<std::int64_t, double, double, double>())
+      .def("rewards", &candle_rewards);
   module.def("transitions", &transitions);
 }
 

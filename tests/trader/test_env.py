@@ -5,7 +5,7 @@ from gymnasium.utils.env_checker import check_env
 import forestep as fs
 from forestep.trading.accounts import FixedSides, judge
 from forestep.trading.env import TradingEnv, VectorTradingEnv
-from forestep.trading.rewards import FLAT, SELL, SIDES, CandleBody
+from forestep.trading.rewards import FLAT, SELL, SIDES, CandleBody, Net, Reward
 from tests.trader.test_rewards import candles
 
 BARS = fs.sample_bars(300)
@@ -57,6 +57,44 @@ def test_each_row_of_the_vector_form_is_its_own_account_and_restarts(count):
     assert (info["equity"] == 100_000).all()
 
 
+class OwnNet(Net):
+    pass
+
+
+class OwnCandleBody(CandleBody):
+    pass
+
+
+@pytest.mark.parametrize("rewards", [(Net, OwnNet), (CandleBody, OwnCandleBody)])
+def test_a_plugin_reward_is_given_what_the_built_in_ones_are(rewards):
+    actions = np.random.default_rng(0).integers(3, size=(14, 70))
+    played = []
+    for reward in rewards:
+        options = {"reward": reward(), "history": 2, "episode_bars": 5, **COSTS}
+        many, one = VectorTradingEnv(BARS, 70, **options), TradingEnv(BARS, **options)
+        steps = [many.reset(seed=0), one.reset(seed=0)]
+        played.append([*steps, *map(many.step, actions), *map(one.step, actions[:5, 0])])
+    np.testing.assert_equal(*played)
+
+
+def test_a_plugin_reward_sees_the_side_held_before():
+    class Turnover(Reward):
+        uses_account = True
+
+        def rewards(self, steps):
+            return -abs(steps.side - steps.held)
+
+    env = TradingEnv(BARS, reward=Turnover())
+    env.reset()
+    assert [env.step(action)[1] for action in (0, 0, 1, 2)] == [-1, 0, -2, -1]
+
+
+def test_a_step_before_a_reset_is_refused():
+    for env, action in ((TradingEnv(BARS), 0), (VectorTradingEnv(BARS, 2), [0, 0])):
+        with pytest.raises(fs.ForestepError, match="reset"):
+            env.step(action)
+
+
 def test_an_observation_knows_no_later_bar():
     scaler = TradingEnv(BARS[:100]).scaler
     short, long = (TradingEnv(BARS[:end], scaler=scaler).reset()[0] for end in (54, 300))
@@ -73,7 +111,7 @@ def test_ruin_terminates():
         env.step(FLAT)
 
 
-@pytest.mark.parametrize("action", [3, -1, 1.5, [0, 1], "buy"])
+@pytest.mark.parametrize("action", [3, -1, 10**30, 1.5, True, [0, 1], "buy"])
 def test_a_bad_action_is_refused_and_changes_nothing(action):
     env = TradingEnv(BARS)
     _, info = env.reset()

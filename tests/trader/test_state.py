@@ -139,11 +139,10 @@ def test_the_kernels_refuse_what_does_not_fit():
         lambda: kernel.transitions(values, rows, values[:2], 2, np.array([1])),
         lambda: kernel.transitions(values, rows, values[:2], 2, np.array([2])),
         lambda: kernel.transitions(values, rows, values, 2, np.array([0])),
-        lambda: kernel.observe(values, rows, 2, np.zeros(1, np.int8)),
         lambda: kernel.draw(0, 1, False, 0, 0),
         lambda: kernel.draw(5, 2**40, False, 0, 0),
-        lambda: kernel.candle_rewards(
-            np.zeros(9), np.zeros(9), rows, np.ones(2, np.int8), 1, 1, 1, 1
+        lambda: kernel.CandleRule(1, 1, 1, 1).rewards(
+            np.zeros(9), np.zeros(9), rows, np.ones(2, np.int8)
         ),
         lambda: Scaler.fit(values[:0]),
     ):

@@ -1,7 +1,7 @@
 #include "core/state/accounts.hpp"
 
 #include "core/error.hpp"
-#include "core/state/stretches.hpp"
+#include "core/stretches.hpp"
 
 namespace forestep::state {
 
@@ -42,13 +42,17 @@ void Accounts::reset(std::int64_t account, std::int64_t first_bar) {
   seats_[account].has_seen_a_bar = false;
 }
 
-void Accounts::step(std::span<const std::int64_t> actions, Readings out) {
+void Accounts::step(std::span<const std::int64_t> actions, Readings out,
+                    const std::function<void(std::int64_t, std::int64_t)>& then) {
+  if (std::ssize(actions) != size())
+    fail(size(), " action(s) are needed, not ", actions.size(), ".");
   for (const std::int64_t action : actions) {
     if (action < 0 || action >= kActions)
       fail("An action is 0 (buy), 1 (sell) or 2 (flat), not ", action, ".");
   }
   in_stretches(size(), kStretch, 512, [&](std::int64_t first, std::int64_t stop) {
     step_stretch(actions, first, stop, out);
+    if (then) then(first, stop);
   });
 }
 

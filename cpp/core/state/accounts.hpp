@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -14,6 +15,7 @@ namespace forestep::state {
 class Accounts {
  public:
   static constexpr int kActions = 3;  // buy, sell, flat
+  static constexpr std::array<std::int8_t, kActions> kSides{1, -1, 0};
 
   struct Readings {
     std::int64_t* bars;
@@ -24,11 +26,14 @@ class Accounts {
   Accounts(const trading::Market& market, std::int64_t count, trading::Sizing sizing, double size);
   Accounts(const Accounts&) = delete;
 
+  const trading::Instrument& instrument() const { return *seats_[0].broker.books()[0].instrument; }
   std::int64_t size() const { return std::ssize(seats_); }
   // A fresh account. Its next step ignores the action, and ends at the close of `first_bar`.
   void reset(std::int64_t account, std::int64_t first_bar);
   // Takes an action for each account, and writes where each stands once its next bar has closed.
-  void step(std::span<const std::int64_t> actions, Readings out);
+  // `then(first, stop)` follows each stretch of accounts, on the thread that stepped them.
+  void step(std::span<const std::int64_t> actions, Readings out,
+            const std::function<void(std::int64_t, std::int64_t)>& then = {});
 
  private:
   struct Seat {

@@ -14,18 +14,13 @@ struct CandleRule {
   std::int64_t distance;
   double right, wrong, flat;
 
-  void reward(std::span<const double> open, std::span<const double> close,
-              std::span<const std::int64_t> decided, const std::int8_t* sides, double* out) const {
-    if (distance < 0 || open.size() != close.size()) fail("The candles or their distance are off.");
-    const std::array multipliers{wrong, flat, right};
-    for (const std::int64_t bar : decided) {
-      if (bar < 0 || bar >= std::ssize(close) - distance)
-        fail("There is no candle ", distance, " after bar ", bar, ".");
-      const double body = close[bar + distance] - open[bar + distance];
-      const int side = (*sides > 0) - (*sides < 0), direction = 1 - 2 * std::signbit(body);
-      *out++ = multipliers[1 + side * direction] * std::abs(body);
-      ++sides;
-    }
+  double reward(std::span<const double> open, std::span<const double> close, std::int64_t decided,
+                int side) const {
+    if (distance < 0 || decided < 0 || decided >= std::ssize(close) - distance)
+      fail("There is no candle ", distance, " after bar ", decided, ".");
+    const double body = close[decided + distance] - open[decided + distance];
+    const int agreement = ((side > 0) - (side < 0)) * (1 - 2 * std::signbit(body));
+    return std::array{wrong, flat, right}[1 + agreement] * std::abs(body);
   }
 };
 

@@ -3,7 +3,7 @@
 #include <chrono>
 
 #include "core/dispatch.hpp"
-#include "core/state/stretches.hpp"
+#include "core/stretches.hpp"
 
 namespace forestep::state {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/error.hpp"
-#include "core/state/stretches.hpp"
+#include "core/stretches.hpp"
 
 namespace forestep::state {
 

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,11 +9,12 @@ from .trading import Market
 _Real = TypeVar("_Real", np.float32, np.float64)
 _Rows = NDArray[np.int64]
 _Sides = NDArray[np.int8]
+_Flags = NDArray[np.bool_]
 _Singles = NDArray[np.float32]
 _Doubles = NDArray[np.float64]
 
 def complete_windows(
-    matrix: NDArray[_Real], before: int, after: int = 0, breaks: NDArray[np.bool_] | None = None
+    matrix: NDArray[_Real], before: int, after: int = 0, breaks: _Flags | None = None
 ) -> _Rows:
     """Each row t whose window, rows t - before + 1 to t + after, is finite and spans no gap.
 
@@ -36,20 +37,11 @@ def transitions(
 ) -> tuple[_Singles, _Singles, _Singles]:
     """State, next state and rewards of the bars `rows[places]`; `rewards` runs along `rows`."""
 
-def observe(features: _Singles, rows: _Rows, history: int, sides: _Sides, /) -> _Singles:
-    """The flat window of each of `rows`, followed by its side."""
-
-def candle_rewards(
-    open: _Doubles,
-    close: _Doubles,
-    decided: _Rows,
-    sides: _Sides,
-    distance: int,
-    right: float,
-    wrong: float,
-    flat: float,
-    /,
-) -> _Doubles: ...
+class CandleRule:
+    def __init__(self, distance: int, right: float, wrong: float, flat: float, /) -> None: ...
+    def rewards(
+        self, open: _Doubles, close: _Doubles, decided: _Rows, sides: _Sides, /
+    ) -> _Doubles: ...
 
 class Accounts:
     def __init__(self, market: Market, count: int, sizing: int, size: float, /) -> None: ...
@@ -57,6 +49,29 @@ class Accounts:
         """Open these accounts afresh. Their next step takes no action and closes the first bar."""
     def step(self, actions: _Rows, /) -> tuple[_Rows, _Sides, _Doubles]:
         """Each account's bar, side and equity once its next bar has closed."""
+
+class Episodes:
+    """Accounts that see `features`, and earn by `candle` or else the change in their equity."""
+
+    def __init__(
+        self,
+        accounts: Accounts,
+        features: _Singles,
+        history: int,
+        shows_side: bool,
+        candle: CandleRule | None,
+        /,
+    ) -> None: ...
+    def restart(self, accounts: _Rows, first_bars: _Rows, last_bars: _Rows, /) -> None:
+        """Begin episodes. Their next step takes no action, closes the first bar and earns 0."""
+    def ended(self) -> _Rows:
+        """The accounts that must be restarted before the next step."""
+    def standing(self) -> tuple[_Rows, _Sides]:
+        """The bar at which each account decides next, and the side that it holds."""
+    def step(self, actions: _Rows, /) -> tuple[_Singles, _Doubles, _Flags, _Flags, dict[str, Any]]:
+        """Gymnasium's step of a vector environment."""
+    def step_one(self, action: object, /) -> tuple[_Singles, float, bool, bool, dict[str, Any]]:
+        """Gymnasium's step of a single one."""
 
 class SumTree:
     def __init__(self, slots: int, /) -> None: ...

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from forestep import registry
+from forestep import _core, registry
 from forestep.errors import ForestepError, require_extra
 from forestep.trading.accounts import open_accounts, sizing_of
 from forestep.trading.bars import Bars, Floats
 from forestep.trading.market import Market
-from forestep.trading.rewards import FLAT, SIDES, Reward, Steps
+from forestep.trading.rewards import FLAT, SIDES, CandleBody, Net, Reward, Steps
 from forestep.trading.settings import Settings
-from forestep.trading.state import MAX_DEVIATIONS, Scaler, Singles, States
+from forestep.trading.state import MAX_DEVIATIONS, Rows, Scaler, Singles, States
 
 require_extra("rl", "The trading environment")
 
@@ -57,7 +57,7 @@ class VectorTradingEnv(gym.vector.VectorEnv[Singles, NDArray[np.int64], NDArray[
             raise ForestepError("An environment takes no deposits: they would count as rewards.")
         if episode_bars is not None and episode_bars < 1:
             raise ForestepError(f"episode_bars must be at least 1, not {episode_bars}.")
-        self._accounts = open_accounts(market, num_envs, sizing_of(weight, qty))
+        accounts = open_accounts(market, num_envs, sizing_of(weight, qty))
         (self._bars,) = market.universe.values()
         self._reward: Reward = (
             registry.create("reward", reward) if isinstance(reward, str) else reward
@@ -72,8 +72,13 @@ class VectorTradingEnv(gym.vector.VectorEnv[Singles, NDArray[np.int64], NDArray[
         self.single_action_space = gym.spaces.Discrete(len(SIDES))
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
-        self._stops = np.zeros(num_envs, np.int64)
-        self._ended: NDArray[np.int64] | None = None
+        # C++ applies the built-in rewards. Any other, a subclass too, is called after each step.
+        candle = self._reward.rule if type(self._reward) is CandleBody else None
+        self._calls_reward = type(self._reward) not in (CandleBody, Net)
+        self._episodes = _core.state.Episodes(
+            accounts, self._states.values, history, self._reward.uses_account, candle
+        )
+        self._was_reset = False
 
     def _find_starts(self, first: int) -> None:
         """Where episodes may start, and the bar at which each must stop at the latest."""
@@ -93,53 +98,37 @@ class VectorTradingEnv(gym.vector.VectorEnv[Singles, NDArray[np.int64], NDArray[
         self._starts = starts[limits - starts >= length]
         self._limits = self._starts + length
 
-    def _restart(self, accounts: NDArray[np.int64]) -> None:
+    def _restart(self, accounts: Rows) -> None:
         places = self.np_random.integers(len(self._starts), size=len(accounts))
-        self._accounts.reset(accounts, self._starts[places])
-        self._stops[accounts] = self._limits[places]
-
-    def _observe(self) -> tuple[Singles, Info]:
-        sides = self._side if self._reward.uses_account else None
-        info = {
-            "index": self._index.copy(),
-            "side": self._side.copy(),
-            "equity": self._equity.copy(),
-        }
-        return self._states.at(self._index, sides), info
+        self._episodes.restart(accounts, self._starts[places], self._limits[places])
 
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Singles, Info]:
         super().reset(seed=seed)
         self._restart(np.arange(self.num_envs))
-        self._index, self._side, self._equity = self._accounts.step(np.full(self.num_envs, FLAT))
-        self._ended = np.empty(0, np.int64)
-        return self._observe()
+        self._was_reset = True
+        observations, *_, info = self._episodes.step(np.full(self.num_envs, FLAT))
+        return observations, info
 
     def step(self, actions: NDArray[np.int64]) -> tuple[Singles, Floats, Flags, Flags, Info]:
-        if self._ended is None:
-            raise ForestepError("Call reset() before step().")
         actions = np.asarray(actions)
         if actions.dtype.kind not in "iu" or actions.shape != (self.num_envs,):
             raise ForestepError(
                 f"Expected {self.num_envs} whole number(s) as actions, not {actions.dtype} of "
                 f"shape {actions.shape}."
             )
-        index, held, equity, ended = self._index, self._side, self._equity, self._ended
-        if len(ended):
+        actions, ended = actions.astype(np.int64, copy=False), self._episodes.ended()
+        if len(ended) and self._was_reset:
             self._restart(ended)
-        self._index, self._side, self._equity = self._accounts.step(
-            actions.astype(np.int64, copy=False)
-        )
-        if len(ended):  # They have only just begun: keep their unused reward within the bars.
-            index[ended], equity[ended] = self._index[ended], self._equity[ended]
-        steps = Steps(self._bars, index, SIDES.take(actions), held, self._equity - equity)
-        rewards = self._reward(steps)
+        if not self._calls_reward:
+            return self._episodes.step(actions)
+        index, held = self._episodes.standing()
+        observations, changes, terminated, truncated, info = self._episodes.step(actions)
+        rewards = self._reward(Steps(self._bars, index, SIDES.take(actions), held, changes))
         if len(ended):
+            rewards = rewards.copy()
             rewards[ended] = 0
-        terminated, truncated = self._equity <= 0, self._index >= self._stops
-        self._ended = (terminated | truncated).nonzero()[0]
-        observations, info = self._observe()
         return observations, rewards, terminated, truncated, info
 
 
@@ -147,11 +136,11 @@ class TradingEnv(gym.Env[Singles, np.int64]):
     """One account. It takes the keywords of `VectorTradingEnv`, and behaves as one of its rows."""
 
     def __init__(self, bars: Bars, **options: Any) -> None:
-        self._vector = VectorTradingEnv(bars, 1, **options)
-        self.scaler = self._vector.scaler
-        self.observation_space = self._vector.single_observation_space
-        self.action_space = self._vector.single_action_space
-        self._running = False
+        self._vector = vector = VectorTradingEnv(bars, 1, **options)
+        self._episodes = vector._episodes
+        self.scaler = vector.scaler
+        self.observation_space = vector.single_observation_space
+        self.action_space = vector.single_action_space
 
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
@@ -159,14 +148,22 @@ class TradingEnv(gym.Env[Singles, np.int64]):
         super().reset(seed=seed)
         self._vector.np_random = self.np_random
         observations, info = self._vector.reset()
-        self._running = True
         return observations[0], {name: values.item() for name, values in info.items()}
 
     def step(self, action: np.int64) -> tuple[Singles, float, bool, bool, Info]:
-        if not self._running:
-            raise ForestepError("No episode is running: call reset() before step().")
-        observations, rewards, ruined, cut, info = self._vector.step(np.asarray(action).reshape(-1))
-        reward, terminated, truncated = rewards.item(), ruined.item(), cut.item()
-        self._running = not (terminated or truncated)
-        plain = {name: values.item() for name, values in info.items()}
-        return observations[0], reward, terminated, truncated, plain
+        vector = self._vector
+        number = action if type(action) in (int, np.int64) else _whole_number(action)
+        if not vector._calls_reward:
+            return self._episodes.step_one(number)
+        index, held = self._episodes.standing()
+        observation, change, terminated, truncated, info = self._episodes.step_one(number)
+        side = SIDES[number, None].copy()
+        reward = vector._reward(Steps(vector._bars, index, side, held, np.array([change])))
+        return observation, reward.item(), terminated, truncated, info
+
+
+def _whole_number(action: object) -> int:
+    given = np.asarray(action)
+    if given.dtype.kind not in "iu" or given.size != 1:
+        raise ForestepError(f"An action is 0 (buy), 1 (sell) or 2 (flat), not {action!r}.")
+    return int(given.item())

@@ -100,14 +100,13 @@ class CandleBody(Reward):
     def reach(self) -> int:
         return self.distance
 
-    def _earned(
-        self, open: Floats, close: Floats, index: NDArray[np.int64], sides: Sides
-    ) -> Floats:
-        rule = (self.distance, self.right, self.wrong, self.flat)
-        return _core.state.candle_rewards(open, close, index, sides, *rule)
+    @property
+    def rule(self) -> _core.state.CandleRule:
+        """The same in C++, where environments apply it."""
+        return _core.state.CandleRule(self.distance, self.right, self.wrong, self.flat)
 
     def rewards(self, steps: Steps) -> Floats:
-        return self._earned(steps.bars.open, steps.bars.close, steps.index, steps.side)
+        return self.rule.rewards(steps.bars.open, steps.bars.close, steps.index, steps.side)
 
     def judge(self, bodies: ArrayLike, positions: ArrayLike) -> Judgement:
         """Judge a run from each bar's close - open, and the position held at its close.
@@ -117,7 +116,7 @@ class CandleBody(Reward):
         bodies = np.asarray(bodies, dtype=float)
         labels = bodies[self.distance :]
         sides = np.sign(positions).astype(np.int8)[1 : len(labels) + 1]
-        rewards = self._earned(np.zeros_like(bodies), bodies, np.arange(len(sides)), sides)
+        rewards = self.rule.rewards(np.zeros_like(bodies), bodies, np.arange(len(sides)), sides)
         taken = int(np.count_nonzero(sides))
         return Judgement(
             taken / len(sides) if len(sides) else math.nan,

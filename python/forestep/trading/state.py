@@ -150,10 +150,8 @@ class States:
         rows = _core.state.complete_windows(self.values[first:stop], self.history, int(with_next))
         return rows + first if first else rows
 
-    def at(self, rows: Rows, sides: NDArray[np.int8] | None = None) -> Singles:
-        """The states of `rows`, each flat, oldest bar first, and ending in its side if given."""
-        if sides is not None:
-            return _core.state.observe(self.values, rows, self.history, sides)
+    def at(self, rows: Rows) -> Singles:
+        """The states of `rows`, each flat, oldest bar first."""
         return _core.state.gather(self.values, rows, self.history).reshape(len(rows), self.size)
 
 

@@ -5,7 +5,7 @@
 
 #include "core/tasks.hpp"
 
-namespace forestep::state {
+namespace forestep {
 
 // Calls `work(first, stop)` on stretches of `length` among `count` items.
 // Each `per_thread` items are worth a thread.
@@ -23,4 +23,4 @@ void in_stretches(std::int64_t count, std::int64_t length, std::int64_t per_thre
   all_tasks(stretches, std::min<std::int64_t>(count / per_thread, 4), std::cref(stretch));
 }
 
-}  // namespace forestep::state
+}  // namespace forestep
