@@ -13,6 +13,7 @@ PYBIND11_MODULE(_core, module) {
     }
   });
 
+  bind_dense(module.def_submodule("dense"));
   bind_indicators(module.def_submodule("indicators"));
   bind_state(module.def_submodule("state"));
   bind_trading(module.def_submodule("trading"));

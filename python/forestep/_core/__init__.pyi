@@ -1,3 +1,4 @@
+from . import dense as dense
 from . import indicators as indicators
 from . import jobshop as jobshop
 from . import state as state

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from forestep.errors import ForestepError
 from forestep.rl.actors import Actor
 from forestep.rl.critics import Critics, paired
-from forestep.rl.networks import Backprop, Mlp, Target
+from forestep.rl.networks import Backprop, Target
 from forestep.rl.optimizer import Adam
 
 Policy = TypeVar("Policy", bound=Actor)
@@ -60,6 +60,17 @@ class Settings:
                 raise ForestepError(f"{name} must be {need}, not {getattr(self, name)}.")
 
 
+def _passes(critics: Critics) -> list[Backprop]:
+    plain = type(critics) is Critics and isinstance(critics.encoder, nn.Identity)
+    return [found for member in critics.members if plain and (found := Backprop.of(member))]
+
+
+def _values(passes: list[Backprop], state: Tensor, action: Tensor) -> Tensor:
+    """What `Critics.forward` gives."""
+    pairs = paired(state, action)
+    return torch.stack([one.forward(pairs) for one in passes]).view(-1, *action.shape[:2])
+
+
 class ActorCritic(ABC, Generic[Policy]):
     """An actor, its critics and their optimisers. Move the networks to their device first."""
 
@@ -68,10 +79,9 @@ class ActorCritic(ABC, Generic[Policy]):
         self.critics = critics
         self.settings = settings
         self.target_critics = Target(critics)
-        plain = type(critics) is Critics and not actor.architecture.sequence
-        members = critics.members if plain else ()
-        self.direct = [Backprop(member) for member in members if isinstance(member, Mlp)]
-        """Plain dense critics are trained without autograd, which is faster."""
+        self.direct = _passes(critics)
+        """The critics' passes without autograd, which are faster, where there are such."""
+        self._direct_targets = _passes(self.target_critics.network)
         decay = settings.weight_decay
         self.actor_optimizer = Adam(
             actor.parameters(), settings.actor_learning_rate, weight_decay=decay
@@ -89,6 +99,12 @@ class ActorCritic(ABC, Generic[Policy]):
     @abstractmethod
     def _worth(self, state: Tensor) -> Tensor:
         """What the target networks expect from each state on."""
+
+    def _lowest_target(self, state: Tensor, action: Tensor) -> Tensor:
+        """The lowest of the target critics' values of actions [batch, candidates, actions]."""
+        if self._direct_targets:
+            return _values(self._direct_targets, state, action).amin(0)
+        return self.target_critics.network.forward(state, action).amin(0)
 
     def slow_down(self, share: float) -> None:
         """Learn at this share of the set rates."""
@@ -122,10 +138,8 @@ class ActorCritic(ABC, Generic[Policy]):
         if not self.direct:
             errors = self.critics.forward(batch.state, batch.action) - targets
             return self.optimizer.step(self._loss(errors)[0], **batch._asdict())
-        pairs = paired(batch.state, batch.action).detach()
-        values = torch.stack([critic.forward(pairs) for critic in self.direct])
-        loss, slopes = self._loss(values.view(-1, *targets.shape) - targets)
+        loss, slopes = self._loss(_values(self.direct, batch.state, batch.action) - targets)
         value = self.optimizer.checked(loss.item(), batch._asdict())
-        passes = zip(self.direct, slopes.view_as(values), strict=True)
+        passes = zip(self.direct, slopes.reshape(len(slopes), -1, 1), strict=True)
         self.optimizer.apply([part for critic, slope in passes for part in critic.gradients(slope)])
         return value

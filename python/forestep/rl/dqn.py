@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from forestep.checkpoint import Arrays, nest, unnest
 from forestep.errors import ForestepError
-from forestep.rl.networks import Backprop, Mlp, Target, load_weights, weights_of
+from forestep.rl.networks import Backprop, Target, load_weights, weights_of
 from forestep.rl.optimizer import Adam
 
 State = Tensor | tuple[Tensor, ...]
@@ -105,9 +105,9 @@ class DQN:
             max_norm=settings.max_norm,
         )
         self._bootstrap = bootstrap
-        self._backprop = Backprop(network) if type(network) is Mlp else None
-        frozen = self.target.network
-        self._target_values = Backprop(frozen).forward if type(frozen) is Mlp else frozen
+        self._backprop = Backprop.of(network)
+        frozen = Backprop.of(self.target.network)
+        self._target_values = frozen.forward if frozen else self.target.network
 
     @torch.no_grad()
     def targets(self, batch: Transitions) -> Tensor:
@@ -117,7 +117,8 @@ class DQN:
         if waiting or not settings.discount:
             return batch.reward
         values = _values(self._target_values, batch.next_state)
-        choosing = _values(self.network, batch.next_state) if settings.double else values
+        online = self._backprop.forward if self._backprop else self.network
+        choosing = _values(online, batch.next_state) if settings.double else values
         if batch.next_mask is not None:
             values = values.masked_fill(~batch.next_mask, 0)
             choosing = choosing.masked_fill(~batch.next_mask, -math.inf)

@@ -1,30 +1,27 @@
 """Networks, their target copies, and their weights as arrays."""
 
 import copy
-import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, Self, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from forestep import _core
 from forestep.checkpoint import Arrays
 from forestep.errors import ForestepError
+from forestep.rl.dense import Dense
 
 Activation = Literal["relu", "tanh", "silu"]
 Network = TypeVar("Network", bound=nn.Module)
 MAX_WEIGHTS = 200_000_000
-# Each activation, and its slope from what its argument holds afterwards: two work in place.
-_ACTIVATIONS: dict[str, tuple[Callable[[Tensor], Tensor], Callable[[Tensor, Tensor], Tensor]]] = {
-    "relu": (
-        torch.relu_,
-        functools.partial(torch.ops.aten.threshold_backward.default, threshold=0),
-    ),
-    "tanh": (torch.tanh_, torch.ops.aten.tanh_backward.default),
-    "silu": (nn.functional.silu, torch.ops.aten.silu_backward.default),
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": torch.relu_,
+    "tanh": torch.tanh_,
+    "silu": nn.functional.silu,
 }
 
 
@@ -43,7 +40,7 @@ class Mlp(nn.Module):
         self.layers = nn.ModuleList(nn.Linear(*shape) for shape in shapes)
 
     def forward(self, values: Tensor) -> Tensor:
-        activate = _ACTIVATIONS[self.activation][0]
+        activate = _ACTIVATIONS[self.activation]
         *hidden, last = self.layers
         for layer in hidden:
             values = activate(layer.forward(values))
@@ -52,44 +49,28 @@ class Mlp(nn.Module):
 
 
 class Backprop:
-    """An `Mlp`'s two passes over a batch [rows, inputs], without autograd's cost per operation.
-
-    Make it after `.to(device)`. It shares the network's weights.
-    """
+    """`Dense` for tensors: an `Mlp`'s two passes without autograd, on the network's own weights."""
 
     def __init__(self, network: Mlp) -> None:
-        values = [weight.data for weight in network.parameters()]
-        self._weights = values[::2]
-        self._layers = [
-            (b, weight.t()) for weight, b in zip(values[::2], values[1::2], strict=True)
-        ]
-        self._activate, self._slope = _ACTIVATIONS[network.activation]
-        self._inputs: list[Tensor] = []
-        self._sums: list[Tensor] = []
+        arrays = [weight.data.numpy() for weight in network.parameters()]
+        self._dense = Dense(arrays, tanh=network.activation == "tanh")
+
+    @classmethod
+    def of(cls, network: nn.Module) -> Self | None:
+        """None where torch is as fast or must do the work, as on a GPU."""
+        if not _core.dense.IS_WIDE or type(network) is not Mlp or network.activation == "silu":
+            return None
+        plain = all(w.is_cpu and w.dtype == torch.float32 for w in network.parameters())
+        return cls(network) if plain else None
 
     def forward(self, values: Tensor) -> Tensor:
-        """The network's output. What each layer took and gave is kept for the way back."""
-        self._inputs, self._sums = [], []
-        for bias, weight in self._layers:
-            self._inputs.append(self._activate(values) if self._sums else values)
-            values = torch.addmm(bias, self._inputs[-1], weight)
-            self._sums.append(values)
-        return values
+        return torch.from_numpy(self._dense.forward(values.numpy(force=True)))
 
     def gradients(self, slope: Tensor) -> list[Tensor]:
-        """The gradient of each weight, from that of the last `forward`'s output."""
-        found = []
-        for place in reversed(range(len(self._layers))):
-            found += [slope.sum(0), slope.t().mm(self._inputs[place])]
-            if place:
-                slope = self._slope(slope.mm(self._weights[place]), self._sums[place - 1])
-        return found[::-1]
+        return [torch.from_numpy(part) for part in self._dense.gradients(slope.float().numpy())]
 
     def input_gradient(self, slope: Tensor, last: int) -> Tensor:
-        """The gradient of the `last` inputs alone, from that of the last `forward`'s output."""
-        for place in range(len(self._layers) - 1, 0, -1):
-            slope = self._slope(slope.mm(self._weights[place]), self._sums[place - 1])
-        return slope.mm(self._weights[0][:, -last:])
+        return torch.from_numpy(self._dense.input_gradient(slope.float().numpy(), last))
 
 
 def dueling(value: Tensor, advantage: Tensor, mask: Tensor | None = None) -> Tensor:

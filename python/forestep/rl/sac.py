@@ -30,8 +30,7 @@ class SAC(ActorCritic[GaussianActor]):
 
     def _worth(self, state: Tensor) -> Tensor:
         action, density = self.actor.sample(state)
-        value = self.target_critics.network.forward(state, action).amin(0)
-        return value - self.temperature * density
+        return self._lowest_target(state, action) - self.temperature * density
 
     def update(self, batch: Candidates) -> float:
         loss = self._update_critics(batch)

@@ -38,7 +38,10 @@ class TD3(ActorCritic[Actor]):
     def __init__(self, actor: Actor, critics: Critics, settings: TD3Settings) -> None:
         super().__init__(actor, critics, settings)
         self.target_actor = Target(actor)
-        self._direct_actor = Backprop(actor.body)
+        plain = type(actor) is Actor and not actor.architecture.sequence
+        self._direct_actor, self._direct_target = (
+            Backprop.of(one.body) if plain else None for one in (actor, self.target_actor.network)
+        )
 
     @torch.no_grad()
     def explore(self, state: Tensor, count: int = 1) -> Tensor:
@@ -47,14 +50,15 @@ class TD3(ActorCritic[Actor]):
         return best.add(noise, alpha=self.settings.noise).clamp_(-1, 1)
 
     def _worth(self, state: Tensor) -> Tensor:
-        action = self.target_actor.network.forward(state)
+        direct, network = self._direct_target, self.target_actor.network
+        action = direct.forward(state).tanh_() if direct else network.forward(state)
         if self.settings.smoothing:
             noise = torch.randn_like(action).clamp_(-2.5, 2.5)
             action = action.add(noise, alpha=self.settings.smoothing).clamp_(-1, 1)
-        return self.target_critics.network.forward(state, action[:, None]).amin(0)
+        return self._lowest_target(state, action[:, None])
 
     def _update_actor(self, state: Tensor) -> None:
-        if not self.direct:
+        if not (self.direct and self._direct_actor):
             value = self.critics.forward(state, self.actor.forward(state)[:, None], first_only=True)
             self.actor_optimizer.step(-value.mean(), state=state)
             return

@@ -1,0 +1,286 @@
+#include "core/dense/product.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <memory>
+
+#include "core/dispatch.hpp"
+#include "core/stretches.hpp"
+
+namespace forestep::dense {
+namespace {
+
+using Index = std::int64_t;
+using Four = float __attribute__((vector_size(16)));
+using Eight = float __attribute__((vector_size(32)));
+
+// A block of `left` stays in the second cache, and a panel of `right` in the first.
+constexpr Index kBlockRows = 264, kBlockDepth = 256, kPanelValues = 4'096, kWord = 64;
+
+template <class Vector>
+constexpr Index kLanes = sizeof(Vector) / sizeof(float);
+
+template <class Vector>
+FORESTEP_INLINE Vector load(const float* from) {
+  Vector value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class Vector>
+FORESTEP_INLINE void store(float* to, Vector value) {
+  std::memcpy(to, &value, sizeof value);
+}
+
+template <class Vector>
+FORESTEP_INLINE Vector add_product(Vector sum, float factor, Vector values) {
+#if defined(__x86_64__) && !defined(__FMA__)
+  // Without AVX2, a fused operation would be a library call for each lane.
+  if constexpr (kLanes<Vector> == 4) return sum + factor * values;
+#endif
+  Vector result;
+#ifndef __clang__
+#pragma GCC unroll 1  // Kept whole, the loop becomes one instruction.
+#endif
+  for (Index lane = 0; lane < kLanes<Vector>; ++lane)
+    result[lane] = __builtin_fmaf(factor, values[lane], sum[lane]);
+  return result;
+}
+
+// Copies a transposed matrix into rows that lie `stride` apart.
+FORESTEP_INLINE void transpose(View from, float* to, Index stride) {
+  const Index rows = from.rows / 4 * 4, columns = from.columns / 4 * 4;
+  for (Index column = 0; column < columns; column += 4) {
+    const float* source = from.values + column * from.stride;
+    for (Index row = 0; row < rows; row += 4) {
+      Four lines[4];
+      for (Index k = 0; k < 4; ++k) lines[k] = load<Four>(source + k * from.stride + row);
+      for (int pass = 0; pass < 2; ++pass) {
+        const Four a = lines[0], b = lines[1], c = lines[2], d = lines[3];
+        lines[0] = __builtin_shufflevector(a, c, 0, 4, 1, 5);
+        lines[1] = __builtin_shufflevector(a, c, 2, 6, 3, 7);
+        lines[2] = __builtin_shufflevector(b, d, 0, 4, 1, 5);
+        lines[3] = __builtin_shufflevector(b, d, 2, 6, 3, 7);
+      }
+      for (Index k = 0; k < 4; ++k) store(to + (row + k) * stride + column, lines[k]);
+    }
+  }
+  for (Index row = 0; row < from.rows; ++row) {
+    for (Index column = row < rows ? columns : 0; column < from.columns; ++column)
+      to[row * stride + column] = *from.at(row, column);
+  }
+}
+
+// Copies `from` into rows of kWidth values, padded with zeros.
+template <Index kWidth>
+FORESTEP_INLINE void pack(View from, float* to) {
+  if (from.columns < kWidth) std::fill_n(to, from.rows * kWidth, 0.0f);
+  if (from.transposed) return transpose(from, to, kWidth);
+  for (Index row = 0; row < from.rows; ++row, to += kWidth) {
+    const float* source = from.at(row, 0);
+    if (from.columns == kWidth) {
+      for (Index at = 0; at < kWidth; at += 4) store(to + at, load<Four>(source + at));
+    } else {
+      std::copy_n(source, from.columns, to);
+    }
+  }
+}
+
+// A bit for each of up to 64 values that is not zero.
+template <class Vector>
+FORESTEP_INLINE std::uint64_t nonzeros(const float* values, Index count) {
+  using Bits = decltype(Vector{} != 0);
+  constexpr Index kCount = kLanes<Vector>;
+  Bits weights;
+  for (Index lane = 0; lane < kCount; ++lane) weights[lane] = 1 << lane;
+  std::uint64_t found = 0;
+  Index at = 0;
+  for (; at + 32 <= count; at += 32) {
+    Bits bits{};
+    for (int shift = 0; shift < 32; shift += kCount)
+      bits |= (load<Vector>(values + at + shift) != 0) & (weights << shift);
+    std::uint64_t pairs[kCount / 2], joined = 0;
+    std::memcpy(pairs, &bits, sizeof bits);
+    for (const std::uint64_t pair : pairs) joined |= pair;
+    found |= ((joined | joined >> 32) & 0xffffffff) << at;
+  }
+  for (; at < count; ++at) found |= std::uint64_t{values[at] != 0} << at;
+  return found;
+}
+
+struct Scratch {
+  // The padding spreads a column over the cache's sets.
+  static constexpr Index kStride = kBlockDepth + 16;
+  alignas(64) float left[kBlockRows * kStride];
+  alignas(64) float panel[kPanelValues];
+  alignas(64) float edge[kBlockRows * 16];
+  std::uint64_t nonzeros[kBlockRows][kBlockDepth / kWord];
+};
+
+// Adds left x right to `out`, over the nonzeros of one row at a time. `right` fills kVectors.
+template <class Vector, Index kVectors>
+FORESTEP_INLINE void add_sparse(View left, View right, float* out, Index stride, Scratch& scratch) {
+  constexpr Index kCount = kLanes<Vector>, kWidth = kVectors * kCount;
+  constexpr Index kDepth = kPanelValues / kWidth / kWord * kWord;
+  for (Index first = 0; first < left.columns; first += kDepth) {
+    const Index stop = std::min(first + kDepth, left.columns);
+    pack<kWidth>(right.part(first, 0, stop - first, kWidth), scratch.panel);
+    for (Index row = 0; row < left.rows; ++row) {
+      float* line = out + row * stride;
+      Vector sums[kVectors];
+#pragma GCC unroll 16
+      for (Index k = 0; k < kVectors; ++k) sums[k] = load<Vector>(line + k * kCount);
+      for (Index word = first; word < stop; word += kWord) {
+        const float* factors = left.values + row * left.stride + word;
+        const float* panel = scratch.panel + (word - first) * kWidth;
+        for (auto bits = scratch.nonzeros[row][word / kWord]; bits; bits &= bits - 1) {
+          const auto term = static_cast<unsigned>(std::countr_zero(bits));
+          const float factor = factors[term];
+          const float* values = panel + term * kWidth;
+#pragma GCC unroll 16
+          for (Index k = 0; k < kVectors; ++k)
+            sums[k] = add_product(sums[k], factor, load<Vector>(values + k * kCount));
+        }
+      }
+#pragma GCC unroll 16
+      for (Index k = 0; k < kVectors; ++k) store(line + k * kCount, sums[k]);
+    }
+  }
+}
+
+// The same over all terms, kRows at a time. `right` may be narrower than kVectors.
+template <class Vector, Index kRows, Index kVectors>
+FORESTEP_INLINE void add_dense(View left, View right, float* out, Index stride, Scratch& scratch) {
+  constexpr Index kCount = kLanes<Vector>, kWidth = kVectors * kCount;
+  pack<kWidth>(right, scratch.panel);
+  const bool narrow = right.columns < kWidth;
+  if (narrow) pack<kWidth>({out, left.rows, right.columns, stride}, scratch.edge);
+  for (Index first = 0; first < left.rows; first += kRows) {
+    const float* factors[kRows];
+    float* lines[kRows];
+    Vector sums[kRows][kVectors];
+#pragma GCC unroll 16
+    for (Index at = 0; at < kRows; ++at) {
+      const Index row = std::min(first + at, left.rows - 1);  // The last row stands in for more.
+      factors[at] = left.values + row * left.stride;
+      lines[at] = narrow ? scratch.edge + row * kWidth : out + row * stride;
+#pragma GCC unroll 16
+      for (Index k = 0; k < kVectors; ++k) sums[at][k] = load<Vector>(lines[at] + k * kCount);
+    }
+    for (Index term = 0; term < left.columns; ++term) {
+#pragma GCC unroll 16
+      for (Index at = 0; at < kRows; ++at) {
+#pragma GCC unroll 16
+        for (Index k = 0; k < kVectors; ++k) {
+          const auto values = load<Vector>(scratch.panel + term * kWidth + k * kCount);
+          sums[at][k] = add_product(sums[at][k], factors[at][term], values);
+        }
+      }
+    }
+#pragma GCC unroll 16
+    for (Index at = 0; at < kRows; ++at) {
+#pragma GCC unroll 16
+      for (Index k = 0; k < kVectors; ++k) store(lines[at] + k * kCount, sums[at][k]);
+    }
+  }
+  for (Index row = 0; narrow && row < left.rows; ++row)
+    std::copy_n(scratch.edge + row * kWidth, right.columns, out + row * stride);
+}
+
+// Marks the nonzeros, and says whether they are few enough to be worth picking out.
+template <class Vector>
+FORESTEP_INLINE bool mark_nonzeros(View left, Scratch& scratch) {
+  Index count = 0;
+  for (Index row = 0; row < left.rows; ++row) {
+    for (Index word = 0; word < left.columns; word += kWord) {
+      const auto bits = nonzeros<Vector>(left.at(row, word), std::min(kWord, left.columns - word));
+      scratch.nonzeros[row][word / kWord] = bits;
+      count += std::popcount(bits);
+    }
+    if (row == 7 && count == 8 * left.columns) return false;
+  }
+  return 4 * count < 3 * left.rows * left.columns;
+}
+
+template <class Vector>
+FORESTEP_INLINE void add_block(View left, View right, float* out, Scratch& scratch) {
+  constexpr Index kCount = kLanes<Vector>;
+  if (left.transposed) {
+    transpose(left, scratch.left, Scratch::kStride);
+    left = {scratch.left, left.rows, left.columns, Scratch::kStride};
+  }
+  const Index stride = right.columns;
+  const bool sparse = stride >= 6 * kCount && mark_nonzeros<Vector>(left, scratch);
+  for (Index column = 0, width; column < stride; column += width) {
+    const Index rest = stride - column;
+    const auto strip = [&](Index vectors) FORESTEP_LAMBDA {
+      width = std::min(vectors * kCount, rest);
+      return right.part(0, column, right.rows, width);
+    };
+    if (sparse && rest >= 8 * kCount) {
+      add_sparse<Vector, 8>(left, strip(8), out + column, stride, scratch);
+    } else if (sparse && rest >= 6 * kCount) {
+      add_sparse<Vector, 6>(left, strip(6), out + column, stride, scratch);
+    } else if (rest > kCount) {
+      add_dense<Vector, 6, 2>(left, strip(2), out + column, stride, scratch);
+    } else {
+      add_dense<Vector, 8, 1>(left, strip(1), out + column, stride, scratch);
+    }
+  }
+}
+
+// The result's rows from `first` to before `stop`.
+template <class Vector>
+FORESTEP_INLINE void write_rows(View left, View right, Finish finish, float* out, Index first,
+                                Index stop, Scratch& scratch) {
+  const Index width = right.columns;
+  for (Index row = first; row < stop; ++row) {
+    float* line = out + row * width;
+    finish.bias ? std::copy_n(finish.bias, width, line) : std::fill_n(line, width, 0.0f);
+  }
+  for (Index term = 0; term < left.columns; term += kBlockDepth) {
+    const Index depth = std::min(kBlockDepth, left.columns - term);
+    add_block<Vector>(left.part(first, term, stop - first, depth),
+                      right.part(term, 0, depth, width), out + first * width, scratch);
+  }
+  if (finish.rectify) {
+    for (Index at = first * width; at < stop * width; ++at) out[at] = out[at] < 0 ? 0 : out[at];
+  }
+  if (finish.gate) {
+    for (Index at = first * width; at < stop * width; ++at) {
+      const float sum = out[at];
+      out[at] = finish.gate[at] == 0 ? 0 : sum;
+    }
+  }
+}
+
+}  // namespace
+
+bool is_wide() {
+#if defined(FORESTEP_DISPATCH)
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+#else
+  return false;
+#endif
+}
+
+void product(View left, View right, Finish finish, float* out) {
+  constexpr Index kTermsPerThread = 20'000'000;
+  const Index rows_per_thread =
+      1 + kTermsPerThread / std::max<Index>(right.rows * right.columns, 1);
+  in_stretches(left.rows, kBlockRows, rows_per_thread, [&](Index first, Index stop) {
+    thread_local const std::unique_ptr<Scratch> held(new Scratch);
+    Scratch& scratch = *held;
+#if defined(FORESTEP_DISPATCH)
+    if (is_wide()) {
+      return with_avx2([&]() FORESTEP_LAMBDA {
+        write_rows<Eight>(left, right, finish, out, first, stop, scratch);
+      });
+    }
+#endif
+    write_rows<Four>(left, right, finish, out, first, stop, scratch);
+  });
+}
+
+}  // namespace forestep::dense

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+
+namespace forestep::dense {
+
+// A matrix whose rows, or if `transposed` whose columns, lie `stride` values apart.
+struct View {
+  const float* values;
+  std::int64_t rows, columns, stride;
+  bool transposed = false;
+
+  const float* at(std::int64_t row, std::int64_t column) const {
+    return values + (transposed ? column * stride + row : row * stride + column);
+  }
+  View part(std::int64_t row, std::int64_t column, std::int64_t height, std::int64_t width) const {
+    return {at(row, column), height, width, stride, transposed};
+  }
+};
+
+// What a layer does to its sums, while they are still in registers.
+struct Finish {
+  const float* bias = nullptr;  // one for each column
+  bool rectify = false;         // ReLU, which keeps a NaN
+  const float* gate = nullptr;  // shaped like the result, which is 0 wherever this is
+};
+
+// Writes left x right, row by row. It skips the zeros of `left`, of which ReLU makes many. Each sum
+// runs in the order of its terms, so a row's result does not depend on the rows beside it.
+void product(View left, View right, Finish finish, float* out);
+
+// Whether this build and processor have the wide registers with which `product` rivals a BLAS.
+bool is_wide();
+
+}  // namespace forestep::dense
