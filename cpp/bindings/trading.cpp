@@ -66,9 +66,10 @@ const T* hold(Run& run, py::handle values, py::ssize_t length, const char* name)
 
 void add_rules(Run& run, const py::tuple& signals, int sizing, const py::tuple& columns,
                py::handle max_bars, py::handle entry_bars) {
-  if (run.advancing || run.rules.size() == run.broker.books().size()) fail("No rules are due.");
+  if (run.advancing || run.script.rules.size() == run.broker.books().size())
+    fail("No rules are due.");
   if (sizing < 0 || sizing >= std::ssize(kSizings)) fail("There is no sizing ", sizing, ".");
-  const int bars = run.market->instruments[run.rules.size()].bars;
+  const int bars = run.market->instruments[run.script.rules.size()].bars;
   const auto signal = [&](int place) -> Signal {
     if (signals[place].is_none()) return {};
     return {
@@ -80,10 +81,10 @@ void add_rules(Run& run, const py::tuple& signals, int sizing, const py::tuple& 
     if (PyFloat_Check(amount.ptr())) return {nullptr, PyFloat_AsDouble(amount.ptr()), kind, true};
     return {hold<double>(run, amount, bars, "A column"), kNone, kind, true};
   };
-  run.rules.push_back({signal(0), signal(1), signal(2), signal(3), static_cast<Sizing>(sizing),
-                       column(0), column(1), column(2), column(3), column(4),
-                       column(5, Level::Kind::points), read_bars(max_bars, "max_bars"),
-                       read_bars(entry_bars, "entry_bars")});
+  run.script.rules.push_back(
+      {signal(0), signal(1), signal(2), signal(3), static_cast<Sizing>(sizing), column(0),
+       column(1), column(2), column(3), column(4), column(5, Level::Kind::points),
+       read_bars(max_bars, "max_bars"), read_bars(entry_bars, "entry_bars")});
 }
 
 int submit(Run& run, int symbol, int side, int sizing, py::handle size, py::handle limit,
@@ -160,14 +161,6 @@ Broker& Run::desk() {
   return broker;
 }
 
-void Run::decide_from_arrays() {
-  const auto& books = broker.books();
-  for (std::size_t symbol = 0; symbol < rules.size(); ++symbol) {
-    if (books[symbol].fresh) rules[symbol].decide(broker, books[symbol]);
-  }
-  if (weights) target_weights(broker, weights + broker.current_step() * books.size());
-}
-
 bool Run::advance(int steps, py::handle on_bar, py::handle on_fill, py::handle context) {
   if (advancing) fail("The run is already advancing.");
   const Raised advance_scope(advancing);
@@ -175,14 +168,7 @@ bool Run::advance(int steps, py::handle on_bar, py::handle on_fill, py::handle c
   const int end = next + std::clamp(steps, 0, market->steps() - next);
   if (on_bar.is_none() && on_fill.is_none()) {
     py::gil_scoped_release release;
-    const bool can_coast = broker.books().size() == 1 && rules.size() == 1 && !weights;
-    while (broker.current_step() + 1 < end) {
-      const int due = can_coast ? std::min(end - 1, rules[0].next_decision(broker.books()[0])) : 0;
-      if (can_coast) broker.coast(due + 1);
-      if (!can_coast || broker.current_step() < due) broker.step();
-      decide_from_arrays();
-      if (can_coast) rules[0].skip_refusals(broker, end - 1);
-    }
+    script.play(broker, end);
     return !broker.done();
   }
 
@@ -200,7 +186,7 @@ void Run::decide(py::handle on_bar, py::handle on_fill, py::handle context) {
     const Fill fill = fills[reported_fills++];
     on_fill(fill.step, fill.symbol, fill.qty, fill.price, fill.fee, fill.order, fill.reason);
   }
-  decide_from_arrays();
+  script.decide(broker);
   if (on_bar.is_none()) return;
   PyObject* arguments[] = {nullptr, context.ptr()};
   PyObject* answer =
@@ -227,15 +213,14 @@ void bind_trading(py::module_ module) {
            [](Run& run, py::handle weights) {
              if (run.advancing) fail("The run is already advancing.");
              const auto cells = run.market->steps() * std::ssize(run.broker.books());
-             run.weights = hold<double>(run, weights, cells, "weights");
+             run.script.weights = hold<double>(run, weights, cells, "weights");
              // Pages that no fill reaches are never touched.
              run.broker.ledger().fills.reserve(std::min<py::ssize_t>(cells, 1 << 23));
            })
       .def("clear_decisions",
            [](Run& run) {
              if (run.advancing) fail("The run is already advancing.");
-             run.rules.clear();
-             run.weights = nullptr;
+             run.script = {};
              run.arrays.clear();
            })
       .def("advance", &Run::advance)
@@ -256,6 +241,15 @@ void bind_trading(py::module_ module) {
         run.desk().set_target(symbol, read_number(amount, is_weight ? "weight" : "qty"), is_weight);
       });
 
+  module.def("buy_and_hold", [](const HeldMarket& market) {
+    Array<double> equity(market.steps() - market.first_step);
+    const std::span<double> curve(equity.mutable_data(), equity.size());
+    {
+      py::gil_scoped_release release;
+      if (!buy_and_hold(market, curve)) std::ranges::fill(curve, kNone);
+    }
+    return equity;
+  });
   module.def("measure_curve", [](const Array<double>& curve, double floor) {
     if (curve.size() >= std::numeric_limits<int>::max() - 16) fail("The curve is too long.");
     const CurveStatistics found = [&, values = view(curve)] {

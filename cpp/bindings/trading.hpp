@@ -22,15 +22,13 @@ struct Run {
   bool advance(int steps, py::handle on_bar, py::handle on_fill, py::handle context);
   // The decisions that follow a step.
   void decide(py::handle on_bar, py::handle on_fill, py::handle context);
-  void decide_from_arrays();
   // The broker, for taking orders: only a strategy's own callbacks may.
   trading::Broker& desk();
 
   std::shared_ptr<HeldMarket> market;
   Array<double> equity;
   trading::Broker broker;
-  std::vector<trading::Rules> rules;
-  const double* weights = nullptr;
+  trading::Script script;
   std::vector<py::object> arrays;
   std::size_t reported_fills = 0;
   bool advancing = false, deciding = false;

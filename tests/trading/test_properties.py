@@ -239,3 +239,43 @@ def test_skipping_the_refusals_of_a_dry_account_changes_nothing(seed):
     assert skipped.fills.equals(stepped.fills)
     assert np.array_equal(skipped.equity, stepped.equity)
     assert skipped.stats == stepped.stats
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_skipping_the_idle_steps_of_a_portfolio_changes_nothing(seed):
+    random = np.random.default_rng(seed)
+    bars = {}
+    for name in "ABC":
+        arrays = random_bars(random, 300, gaps=seed % 2).arrays()
+        whole = fs.Bars(**{name: arrays[name] for name in arrays.keys() - {"dividend"}})
+        bars[name] = whole[30:250] if name == "C" and seed % 3 == 0 else whole
+    signals = {name: random.random((4, 300)) < 0.02 for name in bars}
+    rows = random.uniform(-0.6, 0.6, (400, 3))
+    rows[random.random(rows.shape) < 0.97] = np.nan
+
+    class Ruled(fs.Strategy):
+        def rules(self, bars):
+            enter, leave, short, cover = signals[bars.symbol]
+            own = {"enter": enter, "exit": leave, "enter_short": short, "exit_short": cover}
+            return fs.Rules(**{name: on[: len(bars)] for name, on in own.items()})
+
+    class Weighted(fs.Strategy):
+        def weights(self, bars):
+            return rows[: len(bars.time)]
+
+    class Held(fs.Strategy):
+        def rules(self, bars):
+            return fs.Rules(enter=np.arange(len(bars)) == 0)
+
+    # At this leverage the weights run the account to ruin.
+    settings = random_settings(random) if seed % 4 else {"leverage": 20, "maintenance_margin": 0}
+    rows *= 1 if seed % 4 else 15
+    for skipping in (Ruled, Weighted, Held):
+        stepping = type("Stepping", (skipping,), {"on_fill": lambda self, ctx, fill: None})
+        skipped, stepped = (
+            fs.backtest(style, bars, guard=False, **settings) for style in (skipping, stepping)
+        )
+        assert skipped.fills.equals(stepped.fills)
+        assert np.array_equal(skipped.equity, stepped.equity)
+        assert skipped.stats == stepped.stats
+    assert np.array_equal(stepped.market.buy_and_hold(), stepped.equity)

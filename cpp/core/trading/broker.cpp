@@ -2,29 +2,10 @@
 #include "core/trading/broker.hpp"
 
 #include <algorithm>
-#include <limits>
 
-#include "core/dispatch.hpp"
 #include "core/error.hpp"
 
 namespace forestep::trading {
-
-namespace {
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-bool below_maintenance(double equity, double required) { return equity <= 0 || equity < required; }
-
-// Values one holding over many closes. False if it is ever worth nothing.
-FORESTEP_KERNEL bool value_run(const double* __restrict close, int bars, double cash, double units,
-                               double* __restrict equity) {
-  std::int64_t ruined = 0;
-  for (int bar = 0; bar < bars; ++bar) {
-    equity[bar] = cash + units * close[bar];
-    ruined |= equity[bar] <= 0;
-  }
-  return !ruined;
-}
-}  // namespace
 
 Broker::Broker(const Market& market, std::span<double> equity) : market_(&market), equity_(equity) {
   books_.resize(market.instruments.size());
@@ -47,12 +28,10 @@ void Broker::reset(int first_step) {
   rebalanced_equity_ = kNone;
   for (std::size_t symbol = 0; symbol < books_.size(); ++symbol) {
     const Instrument& instrument = market_->instruments[symbol];
-    const Time* end = instrument.time + instrument.bars;
-    const Time* next = std::lower_bound(instrument.time, end, market_->time[first_step]);
     Book& book = books_[symbol] = {};
     book.instrument = &instrument;
     book.symbol = static_cast<int>(symbol);
-    book.bar = static_cast<int>(next - instrument.time) - 1;
+    book.bar = instrument.bars_before(market_->time[first_step]) - 1;
     if (book.bar >= 0) book.position.mark = instrument.close[book.bar];
   }
 }
@@ -229,68 +208,6 @@ void Broker::liquidate() {
     book.orders.clear();
     if (close_position(book.symbol)) book.orders.back().reason = Reason::liquidation;
   }
-}
-
-void Broker::repeat_refusal(int steps) {
-  Book& book = books_.front();
-  Order& order = book.orders.front();
-  ledger_.refusals.push_back({step_ + 1, 0, order.side * order.size, 0, order.id,
-                              static_cast<std::int32_t>(Obstacle::cash), steps});
-  for (int step = 1; step <= steps; ++step) record(step_ + step, ledger_.account.cash);
-  book.bar = step_ += steps;
-  book.position.mark = book.instrument->close[book.bar];
-  order.id = last_id_ += steps;
-}
-
-void Broker::coast(int end) {
-  if (books_.size() != 1 || has_targets_) return;
-  Book& book = books_.front();
-  const Instrument& instrument = *book.instrument;
-  const Terms& terms = instrument.terms;
-  const bool held = book.position.qty != 0, waiting = !book.orders.empty();
-  if (held && terms.carries()) return;
-  if ((held || waiting) && (instrument.dividend || instrument.split)) return;
-
-  end = std::min(end, market_->steps());
-  if (next_deposit_ < market_->deposits.size()) {
-    end = std::min(end, market_->deposits[next_deposit_].step);
-  }
-  double floor = -kInfinity, ceiling = kInfinity;
-  const auto watch = [&](double level, bool above) {
-    if (given(level)) above ? ceiling = std::min(ceiling, level) : floor = std::max(floor, level);
-  };
-  for (const Order& order : book.orders) {
-    const bool at_market = order.role != Role::bracket && !given(order.stop) && !given(order.limit);
-    const bool timed = order.validity != Validity::gtc || order.until != Order{}.until;
-    if (at_market || timed || order.trail.set) return;
-    watch(order.stop, order.side > 0);
-    watch(order.limit, order.side < 0);
-    if (order.last_bar < end) end = order.last_bar + 1;
-  }
-
-  // With one symbol, steps and bars count alike.
-  const double cash = ledger_.account.cash, units = book.position.qty * terms.multiplier;
-  const double maintenance = terms.maintenance_margin;
-  const double *high = instrument.high, *low = instrument.low, *close = instrument.close;
-  int bar = step_ + 1;
-  if (end < instrument.bars) __builtin_prefetch(instrument.open + end);  // where the next fill is
-  if (!waiting && maintenance == 0 && !equity_.empty() && bar < end) {
-    double* equity = equity_.data() + (bar - first_step_);
-    if (value_run(close + bar, end - bar, cash, units, equity) || !held) bar = end;
-  }
-  for (; bar < end; ++bar) {
-    if (waiting && (low[bar] <= floor || high[bar] >= ceiling)) break;
-    const double value = units * close[bar];
-    if (held && below_maintenance(cash + value, maintenance * std::abs(value))) break;
-    record(bar, cash + value);
-  }
-  if (bar == step_ + 1) return;
-  if (held) exposed_steps_ += bar - 1 - step_;
-  step_ = book.bar = bar - 1;
-  book.fresh = true;
-  Ledger::value_at(book.position, terms, close[book.bar]);
-  ledger_.account.holdings = book.position.value;
-  ledger_.account.surplus = book.position.surplus;
 }
 
 }  // namespace forestep::trading

@@ -8,6 +8,9 @@
 
 namespace forestep::trading {
 
+// A portfolio's equity over so many steps stays in the cache while each symbol is added to it.
+inline constexpr int kLongestCoast = 2048;
+
 // A holding to trade towards at the coming opens.
 struct Target {
   double amount = kNone;  // none while nothing is asked
@@ -44,6 +47,8 @@ class Broker {
   // Passes, much faster than `step()` but with the same outcome, over the steps before `end` in
   // which nothing can happen. It may stop early.
   void coast(int end);
+  // False where `coast` is sure to stop at once, so that no end need be found for it.
+  bool may_coast() const;
   // Passes over steps in which a lone, flat symbol's one order is refused for cash and sent again.
   void repeat_refusal(int steps);
 
@@ -83,6 +88,10 @@ class Broker {
   void record(int step, double equity) {
     if (!equity_.empty()) equity_[step - first_step_] = equity;
   }
+
+  // coasting.cpp
+  void coast_alone(int end);
+  void coast_together(int end);
 
   // orders.cpp: taking orders in
   Book& book_for_order(int symbol);

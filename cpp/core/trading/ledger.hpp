@@ -27,6 +27,10 @@ struct Account {
   double buying_power() const { return cash + surplus; }
 };
 
+inline bool below_maintenance(double equity, double required) {
+  return equity <= 0 || equity < required;
+}
+
 // The one place where money moves. It books what it is told; the broker decides what that is.
 struct Ledger {
   Account account;

@@ -13,6 +13,7 @@ namespace forestep::trading {
 using Time = std::int64_t;  // microseconds
 inline constexpr Time kDay = 86'400'000'000;
 inline constexpr double kNone = std::numeric_limits<double>::quiet_NaN();
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 inline bool given(double value) { return !std::isnan(value); }
 inline int sign(double value) { return (value > 0) - (value < 0); }
@@ -47,6 +48,10 @@ struct Instrument {
   const double *open = nullptr, *high = nullptr, *low = nullptr, *close = nullptr;
   const double *volume = nullptr, *spread = nullptr, *dividend = nullptr, *split = nullptr;
   Terms terms;
+
+  int bars_before(Time when) const {
+    return static_cast<int>(std::lower_bound(time, time + bars, when) - time);
+  }
 };
 
 struct Deposit {

@@ -1,7 +1,6 @@
 // Which order trades when: the open and the close, and the unknown path between them.
 #include <algorithm>
 #include <array>
-#include <limits>
 #include <utility>
 
 #include "core/trading/broker.hpp"
@@ -9,8 +8,6 @@
 namespace forestep::trading {
 
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // The nearest waiting level on each side of the price.
 struct Nearest {

@@ -121,9 +121,8 @@ int Broker::close_position(int symbol, bool on_close) {
   Book& book = book_for_order(symbol);
   book.target = {};
   if (book.position.qty == 0) return 0;
-  constexpr double kAll = std::numeric_limits<double>::infinity();
   for (const Order& order : book.orders) {
-    if (order.size == kAll && order.role == Role::closer && order.on_close == on_close) {
+    if (order.size == kInfinity && order.role == Role::closer && order.on_close == on_close) {
       return order.id;
     }
   }
@@ -132,7 +131,7 @@ int Broker::close_position(int symbol, bool on_close) {
                          .role = Role::closer,
                          .reason = Reason::exit,
                          .on_close = on_close,
-                         .size = kAll});
+                         .size = kInfinity});
   return last_id_;
 }
 
@@ -182,10 +181,7 @@ int Broker::set_exits(int symbol, const Exits& exits) {
   check_exits(book, side, exits);
   std::erase_if(book.orders, [](const Order& order) { return order.role == Role::bracket; });
   if (!exits.any()) return 0;
-  Order bracket{.id = ++last_id_,
-                .side = -side,
-                .role = Role::bracket,
-                .size = std::numeric_limits<double>::infinity()};
+  Order bracket{.id = ++last_id_, .side = -side, .role = Role::bracket, .size = kInfinity};
   move_exits(bracket, exits, book.position.mark, book.bar + 1);
   book.orders.push_back(bracket);
   return last_id_;

@@ -4,7 +4,20 @@
 #include <bit>
 #include <cstring>
 
+#include "core/dispatch.hpp"
+#include "core/error.hpp"
+
 namespace forestep::trading {
+
+namespace {
+
+FORESTEP_KERNEL bool all_above_zero(const double* prices, int count) {
+  std::int64_t found = 0;
+  for (int bar = 0; bar < count; ++bar) found |= prices[bar] <= 0;
+  return !found;
+}
+
+}  // namespace
 
 int Signal::next(int from, int bars) {
   if (!flags) return bars;
@@ -75,13 +88,81 @@ void Rules::skip_refusals(Broker& broker, int end) const {
   if (bar > book.bar + 1) broker.repeat_refusal(bar - book.bar - 1);
 }
 
-void target_weights(Broker& broker, const double* weights) {
-  for (const Book& book : broker.books()) {
-    const double weight = weights[book.symbol];
+void Script::decide(Broker& broker) const {
+  const auto& books = broker.books();
+  for (std::size_t symbol = 0; symbol < rules.size(); ++symbol) {
+    if (books[symbol].fresh) rules[symbol].decide(broker, books[symbol]);
+  }
+  if (!weights) return;
+  const double* row = weights + broker.current_step() * books.size();
+  for (const Book& book : books) {
+    const double weight = row[book.symbol];
     if (!given(weight)) continue;
     const bool stays_flat = weight == 0 && book.position.qty == 0 && !given(book.target.amount);
     if (!stays_flat) broker.set_target(book.symbol, weight, /*is_weight=*/true);
   }
+}
+
+int Script::next_decision(const Broker& broker, int last) {
+  const auto& books = broker.books();
+  const Market& market = broker.market();
+  const int next = broker.current_step() + 1;
+  if (books.size() > 1 || weights)
+    last = broker.may_coast() ? std::min(last, next + kLongestCoast) : next;
+  for (std::size_t symbol = 0; symbol < rules.size() && last > next; ++symbol) {
+    const Instrument& bars = *books[symbol].instrument;
+    const int bar = rules[symbol].next_decision(books[symbol]);
+    if (bars.bars == market.steps()) {
+      last = std::min(last, bar);
+    } else if (bar < bars.bars && bars.time[bar] < market.time[last]) {
+      const Time* time = market.time.data();
+      last = static_cast<int>(std::lower_bound(time + next, time + last, bars.time[bar]) - time);
+    }
+  }
+  if (!weights) return last;
+  const double* cell =
+      std::find_if(weights + next * books.size(), weights + last * books.size(), given);
+  return static_cast<int>((cell - weights) / books.size());
+}
+
+void Script::play(Broker& broker, int end) {
+  const bool lone_rules = broker.books().size() == 1 && rules.size() == 1 && !weights;
+  while (broker.current_step() + 1 < end) {
+    const int before = broker.current_step(), due = next_decision(broker, end - 1);
+    if (lone_rules || due > before + 1) broker.coast(due + 1);
+    if (broker.current_step() < due) broker.step();
+    decide(broker);
+    if (lone_rules) rules[0].skip_refusals(broker, end - 1);
+  }
+}
+
+bool buy_and_hold(const Market& market, std::span<double> equity) {
+  Broker broker(market, equity);
+  std::vector<std::pair<Time, int>> debuts;
+  for (const Book& book : broker.books()) {
+    const Instrument& bars = *book.instrument;
+    const int first = book.bar + 1;
+    if (first == bars.bars) continue;
+    if (!all_above_zero(bars.low + first, bars.bars - first)) return false;
+    debuts.emplace_back(bars.time[first], book.symbol);
+  }
+  std::ranges::sort(debuts);
+  const auto go_to = [&broker](int step) {
+    while (broker.current_step() < step) {
+      broker.coast(step + 1);
+      if (broker.current_step() < step) broker.step();
+    }
+  };
+  try {
+    for (const auto& [time, symbol] : debuts) {
+      go_to(static_cast<int>(std::ranges::lower_bound(market.time, time) - market.time.begin()));
+      broker.submit(symbol, {.sizing = Sizing::weight, .size = 1.0 / market.instruments.size()});
+    }
+    go_to(market.steps() - 1);
+  } catch (const InputError&) {
+    return false;
+  }
+  return true;
 }
 
 }  // namespace forestep::trading

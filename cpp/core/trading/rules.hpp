@@ -46,7 +46,23 @@ struct Rules {
   }
 };
 
-// Asks for a row of target weights; NaN leaves a symbol as it is.
-void target_weights(Broker& broker, const double* weights);
+// What a strategy's arrays ask of a broker: rules for each symbol, or a row of weights a step.
+struct Script {
+  std::vector<Rules> rules;
+  const double* weights = nullptr;  // NaN leaves a symbol as it is
+
+  // Sends the orders that the step just closed calls for.
+  void decide(Broker& broker) const;
+  // Takes the steps before `end`, each followed by its decisions.
+  void play(Broker& broker, int end);
+
+ private:
+  // The next step at which `decide` could do something, or `last` if that comes first.
+  int next_decision(const Broker& broker, int last);
+};
+
+// Writes the equity of equal shares of the symbols, bought once and held. False where that means
+// nothing, because a price is not above zero or a withdrawal cannot be paid.
+bool buy_and_hold(const Market& market, std::span<double> equity);
 
 }  // namespace forestep::trading

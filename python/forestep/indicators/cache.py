@@ -3,10 +3,10 @@
 import threading
 import weakref
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +18,30 @@ _PLAIN = (int, float, str, type(None), np.number)
 _ENTRY_BYTES = 1024  # The key and the bookkeeping, so that tiny results are bounded too.
 
 
+class Caller(Protocol):
+    """Calls indicators on a thread's behalf."""
+
+    def call(self, function: Callable[..., Any], args: tuple[Any, ...], named: Any) -> Any: ...
+
+
 class _Current(threading.local):
-    cache: "IndicatorCache | None" = None
+    cache: Caller | None = None
 
 
 _current = _Current()
+
+
+class diverted:
+    """Sends the indicators that this thread calls inside the block through `caller`."""
+
+    def __init__(self, caller: Caller) -> None:
+        self._caller = caller
+
+    def __enter__(self) -> None:
+        self._outer, _current.cache = _current.cache, self._caller
+
+    def __exit__(self, *raised: object) -> None:
+        _current.cache = self._outer
 
 
 @dataclass(slots=True)
@@ -50,16 +69,12 @@ class IndicatorCache:
     def __reduce__(self) -> tuple[type, tuple[int]]:
         return type(self), (self.max_bytes,)
 
-    @contextmanager
-    def active(self) -> Iterator[None]:
+    def active(self) -> AbstractContextManager[None]:
         """Use this cache for the indicators that this thread calls inside the block."""
-        outer, _current.cache = _current.cache, self
-        try:
-            yield
-        finally:
-            _current.cache = outer
+        return diverted(self)
 
-    def _call(self, function: Callable[..., Any], args: tuple[Any, ...], named: Any) -> Any:
+    def call(self, function: Callable[..., Any], args: tuple[Any, ...], named: Any) -> Any:
+        """What `function` gives, from memory if it has been called so before."""
         parts: list[object] = [function, *named]
         owners: list[NDArray[Any]] = []
         if not _identify((*args, *named.values()), parts, owners) or not owners:
@@ -138,4 +153,4 @@ def _copy(result: Any) -> Any:
 def cached(function: Callable[..., Result], /, *args: Any, **named: Any) -> Result:
     """Call `function`, through this thread's cache when one is active."""
     cache = _current.cache
-    return function(*args, **named) if cache is None else cache._call(function, args, named)
+    return function(*args, **named) if cache is None else cache.call(function, args, named)

@@ -141,22 +141,24 @@ def mfi(
     return cached(core.mfi, series, as_period(timeperiod, least=2))
 
 
-def _lines(first: ArrayLike, second: ArrayLike) -> tuple[Floats, ...]:
-    """Two series, of which one may have been given as a fixed level."""
+def _cross(first: ArrayLike, second: ArrayLike, order: int) -> NDArray[np.bool_]:
+    """Either of the two series may have been given as a fixed level."""
     if np.isscalar(second):
         (line,) = as_series(first=first)
-        return line, np.full(len(line), as_number("second", second))
-    if np.isscalar(first):
+        lines: tuple[Floats, ...] = line, np.full_like(line, as_number("second", second))
+    elif np.isscalar(first):
         (line,) = as_series(second=second)
-        return np.full(len(line), as_number("first", first)), line
-    return as_series(first=first, second=second)
+        lines = np.full_like(line, as_number("first", first)), line
+    else:
+        lines = as_series(first=first, second=second)
+    return cached(core.crossover, lines[::order])
 
 
 def crossover(first: ArrayLike, second: ArrayLike) -> NDArray[np.bool_]:
     """True where `first` comes above `second`, a series or a level. A mere touch is no cross."""
-    return core.crossover(_lines(first, second))
+    return _cross(first, second, 1)
 
 
 def crossunder(first: ArrayLike, second: ArrayLike) -> NDArray[np.bool_]:
     """True where `first` comes below `second`, a series or a level. A mere touch is no cross."""
-    return core.crossover(_lines(first, second)[::-1])
+    return _cross(first, second, -1)

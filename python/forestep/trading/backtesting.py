@@ -10,7 +10,7 @@ from forestep import registry
 from forestep.errors import ForestepError, blame
 from forestep.trading.bars import Bars
 from forestep.trading.clock import stamp_text
-from forestep.trading.decisions import blame_strategy
+from forestep.trading.decisions import blame_strategy, overrides
 from forestep.trading.engine import Engine, Progress
 from forestep.trading.market import Market
 from forestep.trading.research.guard import Guard
@@ -44,8 +44,10 @@ def unseen_market(
     strategy: Strategy, universe: Universe, settings: Settings
 ) -> tuple[Market, list[str]]:
     """The market, starting by default after the bars that a learned strategy has seen."""
-    with blame_strategy(strategy):
-        seen = strategy.seen_until(universe)
+    seen = None
+    if overrides(type(strategy), "seen_until"):
+        with blame_strategy(strategy):
+            seen = strategy.clone().seen_until(universe)
     unseen = 0 if seen is None else int(np.searchsorted(universe.time, seen, side="right"))
     if not unseen:
         return Market(universe, settings), []
@@ -77,18 +79,16 @@ def backtest(
     """Run a strategy on one symbol's bars, or on a mapping of symbol to bars with one account.
 
     `strategy` is an instance, a class, a plugin's name or "file.py:Class". The `settings` are the
-    fields of `Settings`: `cash`, `commission`, `start` and so on. `guard` reruns the strategy with
-    other futures first, and raises `LookAheadError` if its past decisions change.
+    fields of `Settings`: `cash`, `commission`, `start` and so on. `guard` checks the strategy first,
+    and raises `LookAheadError` if its past decisions change with other futures.
     """
     instance = _instance(strategy)
     blueprint = instance.clone()
     engine = engine or instance.engine
     runner: Engine = Engine() if engine == "forestep" else registry.create("engine", engine)
-    market, notes = unseen_market(blueprint.clone(), Universe(bars), Settings.of(**settings))
-    check = Guard(blueprint, instance, market)
-    result = runner.run(
-        instance, market, progress=progress, inspect=check.inspect if guard else None
-    )
+    market, notes = unseen_market(blueprint, Universe(bars), Settings.of(**settings))
+    check = Guard(blueprint, market)
+    result = runner.run(instance, market, progress=progress, guard=check.decide if guard else None)
     result.notes += notes + check.coverage.notes
     result.engine = engine
     if engine == "forestep":

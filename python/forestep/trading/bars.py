@@ -17,6 +17,7 @@ Times = NDArray[np.datetime64]
 TIME_UNIT = np.dtype("datetime64[us]")
 _PRICES = ("open", "high", "low", "close")
 _OPTIONAL = ("spread", "dividend", "split")
+_ARRAYS = ("time", "local_time", *_PRICES, "volume", *_OPTIONAL)
 
 
 def _frozen(name: str, values: ArrayLike, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -107,8 +108,8 @@ class Bars:
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """Every array that the bars have, by name."""
-        names = ("time", "local_time", *_PRICES, "volume", *_OPTIONAL)
-        return {name: array for name in names if (array := getattr(self, name)) is not None}
+        state = vars(self)
+        return {name: state[name] for name in _ARRAYS if state[name] is not None}
 
     def _require(self, sound: NDArray[np.bool_], problem: str, shift: int = 0) -> None:
         if not sound.all():
@@ -159,11 +160,12 @@ class Bars:
 
     def renamed(self, symbol: str) -> Self:
         """The same bars under another name."""
-        return self._with({"symbol": symbol})
+        return self.replaced({"symbol": symbol})
 
-    def _with(self, changes: dict[str, Any]) -> Self:
+    def replaced(self, changes: dict[str, Any]) -> Self:
+        """A copy with other attributes, which are not checked."""
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self), **changes)
+        twin.__dict__ = vars(self) | changes
         return twin
 
     def resample(self, period: str) -> "Bars":
@@ -209,7 +211,7 @@ class Bars:
             raise ForestepError(
                 "Bars take a slice such as bars[100:200]; for one value, bars.close[i]."
             )
-        return self._with({name: array[span] for name, array in self.arrays().items()})
+        return self.replaced({name: array[span] for name, array in self.arrays().items()})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

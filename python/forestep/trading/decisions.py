@@ -22,6 +22,11 @@ def overrides(strategy: type, method: str) -> bool:
     return getattr(strategy, method) is not getattr(Strategy, method)
 
 
+def has_callbacks(strategy: type) -> bool:
+    """Whether any of a strategy's code runs while it trades."""
+    return overrides(strategy, "on_bar") or overrides(strategy, "on_fill")
+
+
 @functools.lru_cache(maxsize=64)
 def style_of(strategy: type) -> str:
     """Which of "rules", "weights" and "on_bar" a strategy class defines."""

@@ -12,9 +12,10 @@ from forestep.trading.market import Market
 from forestep.trading.records import Records
 from forestep.trading.result import Result
 from forestep.trading.strategy import Strategy
+from forestep.trading.universe import Universe
 
 Progress = Callable[[int, int], None]
-Inspector = Callable[[Decisions], None]
+Decider = Callable[[Strategy, Universe], Decisions]
 
 # Between chunks Python gets a turn, to show progress and to notice Ctrl-C.
 _LONGEST_CHUNK, _CHUNK_SECONDS = 4_000_000, 0.05
@@ -45,11 +46,12 @@ class Session:
     def callbacks(self) -> tuple[Any, Any, Context | None]:
         """`on_bar`, `on_fill` and the context, as the run takes them."""
         on_bar = self.strategy.on_bar if self._on_bar else None
-        return on_bar, self._report_fill if self._on_fill else None, self.context
+        return on_bar, self.report_fill if self._on_fill else None, self.context
 
-    def _report_fill(
+    def report_fill(
         self, step: int, place: int, qty: float, price: float, fee: float, order: int, reason: int
     ) -> None:
+        """Tell the strategy of a fill."""
         assert self.context is not None
         universe = self.market.universe
         stamp, symbol = universe.time[step], universe.symbols[place]
@@ -83,19 +85,17 @@ class Engine(Configurable):
         market: Market,
         *,
         progress: Progress | None = None,
-        inspect: Inspector | None = None,
+        guard: Decider | None = None,
     ) -> Result:
-        """Run a strategy. `inspect` sees what its array code produced before anything trades."""
+        """Run a strategy. A `guard` runs its array code, and checks it before anything trades."""
         strategy._rewind()
         before: dict[str, Any] = dict(vars(strategy))
         params = strategy.params
         session = None
         try:
-            decisions = decide(strategy, market.universe)
-            if inspect:
-                inspect(decisions)
+            decisions = (guard or decide)(strategy, market.universe)
             session = Session(strategy, market, decisions)
-            session.guarded = inspect is not None
+            session.guarded = guard is not None
             with blame_strategy(strategy):
                 records = self.trade(session, progress)
         finally:

@@ -16,7 +16,7 @@ from forestep.trading.settings import Settings
 from forestep.trading.statistics import curve_statistics
 from forestep.trading.universe import Universe
 
-_YEAR = np.timedelta64(31_557_600, "s")
+_TICKS_A_YEAR = 31_557_600e6
 
 
 def _steps_before(universe: Universe, when: np.datetime64, *, inclusive: bool = False) -> int:
@@ -32,8 +32,9 @@ class Market:
         self.settings = settings = settings or Settings()
         whole = bars if isinstance(bars, Universe) else Universe(bars)
         whole.check_comparable()
-        for symbol in settings.instruments.keys() - whole.keys():
-            raise ForestepError(unknown("symbol in instruments", symbol, whole))
+        for symbol in settings.instruments:
+            if symbol not in whole:
+                raise ForestepError(unknown("symbol in instruments", symbol, whole))
         self.first_step, steps = 0, len(whole.time)
         if settings.start is not None:
             self.first_step = _steps_before(whole, moment(settings.start, "start"))
@@ -48,11 +49,12 @@ class Market:
         """The bars up to `end`, warm-up included."""
         self.time: Times = self.universe.time[self.first_step :]
         """The time steps that are traded."""
-        years = float((self.time[-1] - self.time[0]) / _YEAR)
+        ticks = self.universe.time.view(np.int64)
+        years = (ticks.item(-1) - ticks.item(self.first_step)) / _TICKS_A_YEAR
         self.periods_per_year = (len(self.time) - 1) / years if years else math.nan
         self.deposits = [self._deposit(*deposit) for deposit in settings.deposits.items()]
         self.native = core.Market(
-            self.universe.time.view(np.int64),
+            ticks,
             [self._instrument(bars) for bars in self.universe.values()],
             self.first_step,
             float(settings.cash),
@@ -126,22 +128,7 @@ class Market:
 
         It is NaN where a price is not above zero, since a return on such a price means nothing.
         """
-        run = core.Run(self.native)
-        for bars in self.universe.values():
-            first = int(np.searchsorted(bars.time, self.time[0]))
-            if first < len(bars) and bars.low[first:].min() <= 0:
-                return np.full(len(self.time), np.nan)
-            enter = np.zeros(len(bars), dtype=bool)
-            enter[first : first + 1] = True
-            columns = (1 / len(self.universe), *[None] * 5)
-            run.add_rules(
-                (enter, None, None, None), core.SIZINGS.index("weight"), columns, None, None
-            )
-        try:
-            run.advance(len(self.time), None, None, None)
-        except ForestepError:  # It cannot pay a withdrawal that the strategy could.
-            return np.full(len(self.time), np.nan)
-        return Records.of(run).equity
+        return core.buy_and_hold(self.native)
 
     @cached_property
     def buy_and_hold_statistics(self) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """A strategy stated as whole arrays."""
 
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from forestep.trading.bars import one_each
 
 SIGNALS = ("enter", "exit", "enter_short", "exit_short")
 LEVELS = ("limit", "stop", "stop_loss", "take_profit", "trailing_stop")
+_read_signals, _read_levels = attrgetter(*SIGNALS), attrgetter(*LEVELS)
 
 
 class Distance(NamedTuple):
@@ -115,10 +117,11 @@ def check_rules(rules: object, bars: int, default_weight: float) -> CheckedRules
         raise ForestepError(f"Rules take one size, not {' and '.join(sizings)}.")
     sizing = sizings[0] if sizings else "weight"
     size = _column(getattr(rules, sizing), bars, sizing) if sizings else default_weight
+    signals, levels = _read_signals(rules), _read_levels(rules)
     return CheckedRules(
-        tuple([_signal(getattr(rules, name), bars, name) for name in SIGNALS]),
+        tuple(map(_signal, signals, (bars,) * len(SIGNALS), SIGNALS)),
         core.SIZINGS.index(sizing),
-        (size, *[_column(getattr(rules, name), bars, name) for name in LEVELS]),
+        (size, *map(_column, levels, (bars,) * len(LEVELS), LEVELS)),
         rules.max_bars,
         rules.entry_bars,
     )

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self
@@ -59,6 +60,8 @@ class Account(Terms):
 
 
 _TERMS = tuple(term.name for term in fields(Terms))
+_DEFAULTS = tuple((name, getattr(Account, name)) for name in (*_TERMS, "cash", "risk_free"))
+_read_terms = operator.attrgetter(*_TERMS)
 _SIGNED = ("swap_long", "swap_short", "risk_free")
 _ABOVE_ZERO = ("cash", "multiplier", "leverage")
 _FRACTIONS = {
@@ -73,7 +76,8 @@ def _check(name: str, value: Any) -> None:
         return
     if name == "maintenance_margin" and value is None:
         return
-    if not isinstance(value, numbers.Real) or not abs(float(value)) <= 1e100:
+    # Python's own numbers come first, because asking the abstract class is slow.
+    if not isinstance(value, (float, int, numbers.Real)) or not abs(float(value)) <= 1e100:
         raise ForestepError(f"{name} must be a finite number, not {value!r}.")
     value = float(value)
     if name in _ABOVE_ZERO and value <= 0:
@@ -102,16 +106,26 @@ class Settings(Account):
     @classmethod
     def of(cls, **keywords: Any) -> Self:
         """Like the constructor, with a suggestion for a mistyped keyword."""
-        known = [setting.name for setting in fields(cls)]
+        known = cls.__dataclass_fields__.keys()
         for name in keywords.keys() - known:
             raise ForestepError(unknown("setting", name, known))
         return cls(**keywords)
 
     def __post_init__(self) -> None:
-        for name in (*_TERMS, "cash", "risk_free"):
-            _check(name, getattr(self, name))
+        given = vars(self)
+        for name, default in _DEFAULTS:
+            if given[name] is not default:
+                _check(name, given[name])
         if self.path not in ("worse", "better"):
             raise ForestepError(unknown("path", self.path, ("worse", "better")))
+        if (
+            not type(self.instruments) is type(self.deposits) is dict
+            or self.instruments
+            or self.deposits
+        ):
+            self._check_mappings()
+
+    def _check_mappings(self) -> None:
         if not isinstance(self.instruments, Mapping) or not all(
             isinstance(terms, Mapping) for terms in self.instruments.values()
         ):
@@ -129,7 +143,7 @@ class Settings(Account):
 
     def terms(self, symbol: str) -> dict[str, Any]:
         """The terms that hold for one symbol."""
-        terms = {name: getattr(self, name) for name in _TERMS}
+        terms = dict(zip(_TERMS, _read_terms(self), strict=True))
         terms.update(self.instruments.get(symbol, {}))
         leverage = terms["leverage"]
         if terms["maintenance_margin"] is None:

@@ -1,6 +1,7 @@
 """The base class of strategies."""
 
 import copy
+import functools
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -20,6 +21,20 @@ if TYPE_CHECKING:
     from forestep.trading.result import Result
 
 _ABSENT = object()
+_UNCHANGING = frozenset((int, float, bool, str, type(None)))
+_COPY_HOOKS = {
+    "__copy__",
+    "__deepcopy__",
+    "__getstate__",
+    "__reduce__",
+    "__reduce_ex__",
+    "__slots__",
+}
+
+
+@functools.lru_cache(maxsize=64)
+def _copies_plainly(kind: type) -> bool:
+    return all(_COPY_HOOKS.isdisjoint(vars(owner)) for owner in kind.__mro__[:-1])
 
 
 class Track(core.SeriesView):
@@ -90,6 +105,11 @@ class Strategy(Configurable):
 
     def clone(self) -> Self:
         """An independent copy, as the strategy stood before it was run."""
+        kind = type(self)
+        if _UNCHANGING.issuperset(map(type, vars(self).values())) and _copies_plainly(kind):
+            twin = object.__new__(kind)
+            vars(twin).update(vars(self))
+            return twin
         twin = copy.copy(self)
         twin._rewind()
         try:
@@ -99,11 +119,13 @@ class Strategy(Configurable):
 
     def _remember(self, before: Mapping[str, object]) -> None:
         """Note what a run assigned. It stays to be looked at, and is undone before the next."""
-        self._last_run = {
+        assigned = {
             name: (before.get(name, _ABSENT), value)
             for name, value in vars(self).items()
             if before.get(name, _ABSENT) is not value
         }
+        if assigned:
+            self._last_run = assigned
 
     def _rewind(self) -> None:
         state = vars(self)

@@ -1,6 +1,6 @@
 """Several symbols on one timeline."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, ItemsView, Iterator, Mapping, ValuesView
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -20,26 +20,28 @@ class UnknownSymbol(ForestepError, KeyError):
         return str(self.args[0])
 
 
+def _members(bars: Mapping[str, Bars]) -> dict[str, Bars]:
+    if not isinstance(bars, Mapping) or not all(
+        isinstance(symbol, str) and isinstance(one, Bars) for symbol, one in bars.items()
+    ):
+        raise ForestepError(
+            f"Expected Bars or a mapping of symbol to Bars, not {type(bars).__name__}. "
+            "read_bars makes them from a file or a frame."
+        )
+    return {name: one if one.symbol == name else one.renamed(name) for name, one in bars.items()}
+
+
 class Universe(Mapping[str, Bars]):
     """A mapping of symbol to `Bars`. Its time steps are all times at which some symbol has a bar."""
 
     def __init__(self, bars: Bars | Mapping[str, Bars]) -> None:
-        self.single: bool = bars.single if isinstance(bars, Universe) else isinstance(bars, Bars)
+        self.single: bool = isinstance(bars, Bars) or (isinstance(bars, Universe) and bars.single)
         """Whether it was made from one `Bars` and not from a mapping."""
-        members = {bars.symbol: bars} if isinstance(bars, Bars) else bars
-        if not isinstance(members, Mapping) or not all(
-            isinstance(symbol, str) and isinstance(one, Bars) for symbol, one in members.items()
-        ):
-            raise ForestepError(
-                f"Expected Bars or a mapping of symbol to Bars, not {type(bars).__name__}. "
-                "read_bars makes them from a file or a frame."
-            )
-        if not any(len(one) for one in members.values()):
+        self._bars = {bars.symbol: bars} if isinstance(bars, Bars) else _members(bars)
+        if not any(map(len, self._bars.values())):
             raise ForestepError("There are no bars.")
-        self._bars: dict[str, Bars] = {
-            symbol: one if one.symbol == symbol else one.renamed(symbol)
-            for symbol, one in members.items()
-        }
+        if isinstance(bars, Bars):
+            vars(self)["time"] = bars.time
         self.symbols = tuple(self._bars)
 
     def __getitem__(self, symbol: str) -> Bars:
@@ -55,6 +57,13 @@ class Universe(Mapping[str, Bars]):
 
     def __len__(self) -> int:
         return len(self._bars)
+
+    # The inherited views go through `__getitem__` for each symbol.
+    def items(self) -> ItemsView[str, Bars]:
+        return self._bars.items()
+
+    def values(self) -> ValuesView[Bars]:
+        return self._bars.values()
 
     if not TYPE_CHECKING:
 
@@ -119,12 +128,19 @@ class Universe(Mapping[str, Bars]):
         if steps >= len(self.time):
             return self
         cut = self.time[steps]
-        part = type(self)(
-            {symbol: bars[: np.searchsorted(bars.time, cut)] for symbol, bars in self._bars.items()}
-        )
-        part.single = self.single
-        vars(part)["time"] = self.time[:steps]
-        return part
+        members = {
+            symbol: bars[: steps if len(bars) == len(self.time) else bars.time.searchsorted(cut)]
+            for symbol, bars in self._bars.items()
+        }
+        return self.with_bars(members, self.time[:steps])
+
+    def with_bars(self, members: dict[str, Bars], time: Times | None = None) -> Self:
+        """The same symbols with other bars, whose time steps the caller may know."""
+        other = object.__new__(type(self))
+        other.single, other.symbols, other._bars = self.single, self.symbols, members
+        if time is not None:
+            vars(other)["time"] = time
+        return other
 
     def check_comparable(self) -> None:
         """Refuse a mix of clocks or of bar lengths, either of which would show a bar too early."""

@@ -6,7 +6,6 @@ from typing import Any
 from forestep.errors import ForestepError
 from forestep.trading.backtesting import StrategyLike, unseen_market
 from forestep.trading.bars import Bars
-from forestep.trading.decisions import decide
 from forestep.trading.engine import Progress
 from forestep.trading.research.guard import Coverage, Guard
 from forestep.trading.research.trials import Recipe
@@ -32,10 +31,9 @@ def check_lookahead(
         raise ForestepError(f"cuts must be from 1 to {_MOST_CUTS:,}, not {cuts!r}.")
     recipe = Recipe.of(strategy)
     blueprint = recipe.make({}) if recipe.base is None else recipe.base
-    running = blueprint.clone()
-    market, _ = unseen_market(blueprint.clone(), Universe(bars), Settings.of(**settings))
-    guard = Guard(blueprint, running, market, cuts, progress)
-    guard.inspect(decide(running, market.universe))
+    market, _ = unseen_market(blueprint, Universe(bars), Settings.of(**settings))
+    guard = Guard(blueprint, market, cuts, progress)
+    guard.decide(blueprint.clone(), market.universe)
     for unchecked in guard.coverage.notes:
         raise ForestepError(unchecked)
     return guard.coverage

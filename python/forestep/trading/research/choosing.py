@@ -12,7 +12,6 @@ from forestep.errors import ForestepError
 from forestep.indicators import IndicatorCache
 from forestep.trading.learner import Learner, Task
 from forestep.trading.market import Market
-from forestep.trading.research.futures import like
 from forestep.trading.research.grid import Choices
 from forestep.trading.research.trials import Objective, Recipe, Trials
 from forestep.trading.research.windows import Window
@@ -67,8 +66,8 @@ class Choosing:
             bars = self.universe.head(window.train_end)
             if self.warmup is not None:
                 since = bars.time[max(window.train_start - self.warmup, 0)]
-                bars = like(
-                    bars, {s: one[one.time.searchsorted(since) :] for s, one in bars.items()}
+                bars = bars.with_bars(
+                    {s: one[one.time.searchsorted(since) :] for s, one in bars.items()}
                 )
             latest = self._latest = number, Market(bars, settings)
         return latest[1]

@@ -71,14 +71,18 @@ class Evidence:
         """The arrays that say when to trade; sizes and levels count only where these fire."""
         return [key for key in self.arrays if not _read_at_entries(key[0])]
 
+    def _span(self, symbol: str | None, first: int, last: int) -> slice:
+        universe = self.universe
+        return slice(rows_before(universe, symbol, first), rows_before(universe, symbol, last))
+
     def firings(self, key: Key, first: int, last: int) -> NDArray[np.intp]:
         """The steps from `first` to before `last` at which an array takes a new value that is set."""
         universe, symbol = self.universe, key[1]
-        start, end = (rows_before(universe, symbol, step) for step in (first, last))
-        values = self.arrays[key][start:end]
+        span = self._span(symbol, first, last)
+        values = self.arrays[key][span]
         fires = _active(values).copy()
         fires[1:] &= values[1:] != values[:-1]
-        rows = start + np.flatnonzero(fires.any(axis=1) if fires.ndim > 1 else fires)
+        rows = span.start + (fires.any(axis=1) if fires.ndim > 1 else fires).nonzero()[0]
         if symbol is None or len(universe[symbol]) == len(universe.time):
             return rows
         return universe.time.searchsorted(universe[symbol].time[rows])
@@ -91,12 +95,10 @@ class Evidence:
         for key in self.arrays | other.arrays:
             name, symbol = key
             ours, theirs = self.arrays.get(key), other.arrays.get(key)
-            if isinstance(ours, float | int) and isinstance(theirs, float | int) and ours == theirs:
+            if type(ours) is type(theirs) in (float, int) and ours == theirs:
                 continue
             if symbol not in spans:
-                spans[symbol] = slice(
-                    *(rows_before(self.universe, symbol, s) for s in (first, cut))
-                )
+                spans[symbol] = self._span(symbol, first, cut)
             span = spans[symbol]
             ours, theirs = _rows(ours, name, span), _rows(theirs, name, span)
             if ours.tobytes() == theirs.tobytes():

@@ -9,7 +9,7 @@ from forestep.trading.universe import Universe
 
 Future = Literal["none", "up", "down", "flat"]
 INVENTED: tuple[Future, ...] = ("up", "down", "flat")
-_PRICES = ("open", "high", "low", "close")
+_COLUMNS = ("open", "high", "low", "close", "volume")
 _INVENTED_STEPS = 300
 _JITTER = 1e-6
 
@@ -30,7 +30,7 @@ class Probe(NamedTuple):
             symbol: _invent(bars, rows_before(universe, symbol, self.cut), self.future)
             for symbol, bars in universe.items()
         }
-        return _on_same_steps(universe, members)
+        return universe.with_bars(members, universe.time)
 
 
 def rows_before(universe: Universe, symbol: str | None, step: int) -> int:
@@ -46,9 +46,19 @@ def jittered(universe: Universe) -> Universe:
     members = {}
     for symbol, bars in universe.items():
         factor = random.uniform(1 - _JITTER, 1 + _JITTER, len(bars))
-        moved = {name: getattr(bars, name) * factor for name in (*_PRICES, "volume")}
-        members[symbol] = _with(bars, moved)
-    return _on_same_steps(universe, members)
+        moved = np.array([getattr(bars, name) for name in _COLUMNS]) * factor
+        moved.flags.writeable = False
+        members[symbol] = bars.replaced(dict(zip(_COLUMNS, moved, strict=True)))
+    return universe.with_bars(members, universe.time)
+
+
+def _moves(count: int, direction: int) -> Floats:
+    """Factors for prices and volume. The first gap is a fifth, and each later move is smaller."""
+    opens, closes = (np.arange(2.0, 2 * count + 2) ** (0.3 * direction)).reshape(-1, 2).T
+    return np.array([opens, closes, closes, closes, np.full(count, 20.0**direction)])
+
+
+_USUAL_MOVES = {direction: _moves(_INVENTED_STEPS, direction) for direction in (1, -1)}
 
 
 def _invent(bars: Bars, kept: int, future: Future) -> Bars:
@@ -56,35 +66,14 @@ def _invent(bars: Bars, kept: int, future: Future) -> Bars:
     if kept == len(bars):
         return bars
     values = np.array([bars.open, bars.high, bars.low, bars.close, bars.volume])
-    open, high, low, close, volume = ahead = values[:, kept:]
+    ahead = values[:, kept:]
     if future == "flat":
         last = max(kept - 1, 0)
-        ahead[:4], volume[:] = bars.close[last], bars.volume[last]
+        ahead[:4], ahead[4] = bars.close[last], bars.volume[last]
     else:
-        # The gap to the next open is a fifth of the price, and each later move is smaller.
-        direction = 1 if future == "up" else -1
-        path = np.arange(2.0, 2 * len(close) + 2) ** (0.3 * direction)
-        ahead[:4] *= path[1::2]
-        open *= path[::2] / path[1::2]
-        high[:], low[:] = ahead[:4].max(axis=0), ahead[:4].min(axis=0)
-        volume *= 20.0**direction
-    return _with(bars, dict(zip((*_PRICES, "volume"), values, strict=True)))
-
-
-def _with(bars: Bars, arrays: dict[str, Floats]) -> Bars:
-    changed = bars.renamed(bars.symbol)
-    for name, array in arrays.items():
-        array.flags.writeable = False
-        setattr(changed, name, array)
-    return changed
-
-
-def like(universe: Universe, members: dict[str, Bars]) -> Universe:
-    """Other bars, which a strategy's `setup` gets in the same form: one `Bars`, or a mapping."""
-    return Universe(members[universe.symbols[0]] if universe.single else members)
-
-
-def _on_same_steps(universe: Universe, members: dict[str, Bars]) -> Universe:
-    other = like(universe, members)
-    vars(other)["time"] = universe.time
-    return other
+        count, direction = len(bars) - kept, 1 if future == "up" else -1
+        usual = count <= _INVENTED_STEPS
+        ahead *= _USUAL_MOVES[direction][:, :count] if usual else _moves(count, direction)
+        ahead[1], ahead[2] = np.maximum.reduce(ahead[:4]), np.minimum.reduce(ahead[:4])
+    values.flags.writeable = False
+    return bars.replaced(dict(zip(_COLUMNS, values, strict=True)))

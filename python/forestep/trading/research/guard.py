@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TextIO
@@ -14,7 +14,7 @@ import numpy as np
 
 from forestep.errors import ForestepError
 from forestep.trading.clock import stamp_text
-from forestep.trading.decisions import Decisions, overrides
+from forestep.trading.decisions import Decisions, decide, has_callbacks, overrides
 from forestep.trading.engine import Progress
 from forestep.trading.market import Market
 from forestep.trading.research.cuts import quick_probes, thorough_probes
@@ -27,6 +27,7 @@ from forestep.trading.research.evidence import (
     same_state,
 )
 from forestep.trading.research.futures import INVENTED, Future, Probe, jittered
+from forestep.trading.research.proof import is_proven
 from forestep.trading.strategy import Strategy
 from forestep.trading.universe import Universe
 
@@ -65,6 +66,8 @@ class Coverage:
     failed_reruns: int = 0
     """Reruns in which the strategy raised, and which therefore show nothing."""
     cut_short: bool = False
+    proven: bool = False
+    """Whether tracing the code showed it to be causal, so that no rerun was needed."""
 
     @property
     def notes(self) -> list[str]:
@@ -209,19 +212,24 @@ class _Muted:
         return getattr(self._stream, name)
 
 
-@contextlib.contextmanager
-def _hushed() -> Iterator[None]:
-    """Keep the reruns' prints and warnings from the user. Only one thread may swap those hooks."""
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(np.errstate(all="ignore"))
+class _Hush:
+    """Keeps the reruns' prints and warnings from the user. Only one thread may swap those hooks."""
+
+    def __enter__(self) -> None:
+        self._blocks: list[Any] = [np.errstate(all="ignore")]
         if threading.current_thread() is threading.main_thread():
-            stack.enter_context(warnings.catch_warnings(action="ignore"))
-            stack.enter_context(contextlib.redirect_stdout(_Muted(sys.stdout)))
-        yield
+            muted = contextlib.redirect_stdout(_Muted(sys.stdout))
+            self._blocks += warnings.catch_warnings(action="ignore"), muted
+        for block in self._blocks:
+            block.__enter__()
+
+    def __exit__(self, *raised: object) -> None:
+        for block in reversed(self._blocks):
+            block.__exit__(*raised)
 
 
 class Guard:
-    """Checks one run. `inspect` takes what `running` decided; `blueprint` has not been run.
+    """Checks the runs of `blueprint`, which is itself never run.
 
     With `cuts` the check is thorough: that many cuts over all the bars, with every future at each.
     A `brief` one takes only the first few probes.
@@ -230,30 +238,53 @@ class Guard:
     def __init__(
         self,
         blueprint: Strategy,
-        running: Strategy,
         market: Market,
         cuts: int | None = None,
         progress: Progress | None = None,
         brief: bool = False,
     ) -> None:
         self.coverage = Coverage()
-        self._blueprint, self._running, self._market = blueprint, running, market
+        self._blueprint, self._market = blueprint, market
         self._cuts, self._progress = cuts, progress
         self._brief, self._began = brief, 0.0
 
-    def inspect(self, decisions: Decisions) -> None:
-        """Raise `LookAheadError` or `UnrepeatableError` where the reruns disagree with this run."""
-        kind, market = type(self._blueprint), self._market
-        sees_arrays = not overrides(kind, "on_bar") or overrides(kind, "setup")
-        if len(market.time) < 2 or not sees_arrays:
+    def decide(self, strategy: Strategy, universe: Universe) -> Decisions:
+        """What `strategy`, a copy of the blueprint, decides on the market's bars.
+
+        It raises `LookAheadError` or `UnrepeatableError` where the reruns disagree with that.
+        """
+        kind = type(strategy)
+        if len(self._market.time) < 2 or (
+            overrides(kind, "on_bar") and not overrides(kind, "setup")
+        ):
+            return decide(strategy, universe)
+        if not has_callbacks(kind):
+            decisions = decide(strategy, universe)
+            with _Hush():
+                self._inspect(strategy, decisions)
+            return decisions
+        # Callbacks may read what `setup` stored in its class or module, so the real run goes last.
+        with _Hush():
+            twin = self._blueprint.clone()
+            try:
+                decisions = decide(twin, universe)
+            except ForestepError:  # The real run is about to raise it too.
+                pass
+            else:
+                self._inspect(twin, decisions)
+        return decide(strategy, universe)
+
+    def _inspect(self, running: Strategy, decisions: Decisions) -> None:
+        universe = self._market.universe
+        if not self._cuts and is_proven(self._blueprint, running, universe, decisions):
+            self.coverage.proven = True
             return
         self._began = time.monotonic()
-        with _hushed():
-            arrays = self._arrays(Evidence.of(self._running, market.universe, decisions))
-            wide = self._cuts is None and len(market.universe) > 2 * _FEW_SYMBOLS
-            self._examine(arrays, _ARRAY_FUTURES, once=wide and self._examine_few_symbols())
-            if arrays.keeps_data and (overrides(kind, "on_bar") or overrides(kind, "on_fill")):
-                self._examine_orders()
+        arrays = self._arrays(Evidence.of(running, universe, decisions))
+        wide = self._cuts is None and len(universe) > 2 * _FEW_SYMBOLS
+        self._examine(arrays, _ARRAY_FUTURES, once=wide and self._examine_few_symbols())
+        if arrays.keeps_data and has_callbacks(type(running)):
+            self._examine_orders()
 
     def _examination(
         self, real: Evidence, observe: Callable[[Universe, int], Evidence], steps: int

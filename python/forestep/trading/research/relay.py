@@ -41,15 +41,13 @@ class _Relay(Session):
     def _take_next(self) -> Decisions:
         self._taken_over, blueprint, guarded = self._waiting.pop()
         self.strategy, universe = blueprint.clone(), self.market.universe
-        decisions = decide(self.strategy, universe)
-        if guarded:
-            start = universe.local_time[self._taken_over]
-            rest = Market(
-                universe, dataclasses.replace(self.market.settings, start=start, deposits={})
-            )
-            guard = Guard(blueprint, self.strategy, rest)
-            guard.inspect(decisions)
-            self.guard_notes = self.guard_notes or guard.coverage.notes
+        if not guarded:
+            return decide(self.strategy, universe)
+        start = universe.local_time[self._taken_over]
+        rest = Market(universe, dataclasses.replace(self.market.settings, start=start, deposits={}))
+        guard = Guard(blueprint, rest)
+        decisions = guard.decide(self.strategy, universe)
+        self.guard_notes = self.guard_notes or guard.coverage.notes
         return decisions
 
     def advance(self, steps: int) -> bool:
@@ -68,11 +66,11 @@ class _Relay(Session):
             self._take_next().load(self.run, self.market.universe)
         return True
 
-    def _report_fill(
+    def report_fill(
         self, step: int, place: int, qty: float, price: float, fee: float, order: int, reason: int
     ) -> None:
         if step > self._taken_over and self.tags.get(order) != "handover":
-            super()._report_fill(step, place, qty, price, fee, order, reason)
+            super().report_fill(step, place, qty, price, fee, order, reason)
 
 
 def run_relay(legs: Sequence[Leg], market: Market, name: str) -> Result:

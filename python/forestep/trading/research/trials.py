@@ -13,7 +13,7 @@ from forestep.indicators import IndicatorCache
 from forestep.params import REQUIRED, parameters
 from forestep.trading.backtesting import StrategyLike, strategy_class
 from forestep.trading.bars import Floats
-from forestep.trading.decisions import decide, overrides, style_of
+from forestep.trading.decisions import has_callbacks, style_of
 from forestep.trading.engine import Engine
 from forestep.trading.market import Market
 from forestep.trading.research.guard import Guard, LookAheadError, UnrepeatableError
@@ -75,17 +75,15 @@ class Recipe:
 
     def suits_threads(self, market: Market) -> bool:
         """Whether nearly all of a trial runs outside Python."""
-        by_bar = overrides(self.kind, "on_bar") or overrides(self.kind, "on_fill")
         long = len(market.universe.time) >= _BARS_WORTH_THREADS
-        return long and not by_bar and self.engine == "forestep"
+        return long and not has_callbacks(self.kind) and self.engine == "forestep"
 
     def screen(self, trials: Iterable[Mapping[str, Any]], market: Market) -> None:
         """Stop early at a look-ahead. Any other fault is left for the trial's own row."""
         for values in trials:
             try:
                 strategy = self.make(values)
-                guard = Guard(strategy.clone(), strategy, market, brief=True)
-                guard.inspect(decide(strategy, market.universe))
+                Guard(strategy.clone(), market, brief=True).decide(strategy, market.universe)
             except (LookAheadError, UnrepeatableError):
                 raise
             except ForestepError:

@@ -1,0 +1,199 @@
+"""Stand-ins for arrays, which follow how far ahead each result reads.
+
+They do only what cannot hide a look-ahead: arithmetic and comparisons bar by bar, our kernels,
+running totals and shifts. Anything else, even asking for a length, loses the trace.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import NDArray
+
+from forestep._core import indicators as core
+
+_NUMBERS = (float, int, np.generic, type(None))
+# Functions that work bar by bar or as running totals, and how many arguments they may then have.
+_ARGUMENTS: dict[Any, tuple[int, ...]] = {
+    **dict.fromkeys((np.where, np.clip), (3,)),
+    **dict.fromkeys((np.nan_to_num, np.copy, np.cumsum, np.cumprod, np.nancumsum), (1,)),
+    **dict.fromkeys((np.zeros_like, np.ones_like, np.full_like, np.round), (1, 2)),
+}
+_KEYWORDS = frozenset(("dtype", "nan", "posinf", "neginf", "decimals", "fill_value"))
+
+
+class LostTrace(Exception):
+    """Traced code did something whose reach in time is unknown."""
+
+
+class Trace:
+    """One traced run. It takes the place of the thread's indicator cache, to see the kernels."""
+
+    def __init__(self) -> None:
+        self.active = self.lost = False
+
+    def lose(self) -> None:
+        """Stop the run. The flag outlasts a handler that swallows the exception."""
+        if self.active:
+            self.lost = True
+            raise LostTrace
+
+    def apply(self, function: Callable[..., Any], operands: tuple[Any, ...], named: Any) -> Any:
+        """Call a function whose result at a place rests on no later place of its operands."""
+        first, lead, plain = None, 0, []
+        for operand in operands:
+            if type(operand) is Traced:
+                if first is None:
+                    first, lead = operand, operand._lead
+                # One value would be spread over all places, as a number is.
+                if operand._source != first._source or operand._values.size < 2:
+                    self.lose()
+                lead = max(lead, operand._lead)
+                plain.append(operand._values)
+            else:
+                if not isinstance(operand, _NUMBERS):
+                    self.lose()
+                plain.append(operand)
+        if first is None:
+            return function(*plain, **named)
+        try:
+            result = function(*plain, **named)
+        except Exception:  # Whether it raises may depend on any bar.
+            self.lose()
+            raise
+        if type(result) is tuple:
+            return tuple([first._derive(one, lead) for one in result])
+        return first._derive(result, lead)
+
+    def call(self, function: Callable[..., Any], args: tuple[Any, ...], named: Any) -> Any:
+        """Call an indicator. One that is no kernel of ours is traced like any other code."""
+        if getattr(core, getattr(function, "__name__", ""), None) is not function:
+            return function(*args, **named)
+        return self.apply(lambda *series: function(series, *args[1:]), args[0], {})
+
+
+class Traced(NDArrayOperatorsMixin):
+    """An array whose place `i` rests on the bars of one source up to `i + lead`.
+
+    Once its trace has ended it acts as its values, in case the code has stored it somewhere.
+    """
+
+    __slots__ = ("_lead", "_source", "_trace", "_values")
+
+    def __init__(self, values: NDArray[Any], trace: Trace, source: str, lead: int = 0) -> None:
+        self._values, self._trace, self._source, self._lead = values, trace, source, lead
+
+    def _derive(self, values: Any, lead: int) -> Any:
+        if type(values) is not np.ndarray or values.ndim != 1:
+            self._trace.lose()
+            return values
+        return Traced(values, self._trace, self._source, lead)
+
+    def _escape(self) -> NDArray[Any]:
+        self._trace.lose()
+        return self._values
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **named: Any) -> Any:
+        outputs = named.pop("out", None)
+        if named or ufunc.signature or method not in ("__call__", "accumulate"):
+            self._trace.lose()
+        function = ufunc if method == "__call__" else getattr(ufunc, method)
+        result = self._trace.apply(function, inputs, named)
+        if outputs is None:
+            return result
+        # As in `up &= calm`. Slices share the target's memory, so its lead must not grow.
+        target = outputs[0]
+        fits = type(result) is type(target) is Traced and result._source == target._source
+        if not fits or result._lead > target._lead:
+            self._trace.lose()
+        try:
+            np.copyto(plain_values(target), plain_values(result), casting="same_kind")
+        except Exception:
+            self._trace.lose()
+            raise
+        return target
+
+    def __array_function__(self, function: Any, types: Any, args: Any, named: Any) -> Any:
+        if self._trace.active and _KEYWORDS.issuperset(named):
+            settings = all(isinstance(value, (*_NUMBERS, type, str)) for value in named.values())
+            if settings and len(args) in _ARGUMENTS.get(function, ()):
+                return self._trace.apply(function, args, named)
+            if function is np.diff and len(args) == 1:
+                return self[1:] - self[:-1]
+            if function is np.append and len(args) == 2:
+                return self._delayed(args)
+            if function is np.concatenate and len(args) == 1 and not named:
+                return self._delayed(args[0])
+        self._trace.lose()
+        return function(*plain_values(args), **{k: plain_values(v) for k, v in named.items()})
+
+    def _delayed(self, parts: Any) -> Any:
+        """Constants, and then this array."""
+        *constants, last = parts
+        if last is not self:
+            self._trace.lose()
+        values = np.hstack([*constants, self._values])
+        return self._derive(values, self._lead - (len(values) - len(self._values)))
+
+    def __getitem__(self, span: Any) -> Any:
+        if type(span) is slice and span.step is None:
+            start, stop = span.start or 0, span.stop
+            if type(start) is int and start >= 0 and (stop is None or stop < 0):
+                return self._derive(self._values[span], self._lead + start)
+        return self._escape()[span]
+
+    def astype(self, dtype: Any, **named: Any) -> Any:
+        # The width of text and the unit of a bare date type come from all the values.
+        if named or np.dtype(dtype).kind not in "biuf":
+            self._trace.lose()
+        return self._trace.apply(lambda values: values.astype(dtype, **named), (self,), {})
+
+    def copy(self) -> Any:
+        return self._derive(self._values.copy(), self._lead)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self._escape(), dtype, copy=copy)
+
+    def __getattr__(self, name: str) -> Any:
+        # Neither a name that arrays lack nor an empty slot may start a search through itself.
+        if not hasattr(np.ndarray, name):
+            raise AttributeError(name)
+        return getattr(self._escape(), name)
+
+    def __setitem__(self, place: Any, value: Any) -> None:
+        self._escape()[place] = value
+
+    def __len__(self) -> int:
+        return len(self._escape())
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._escape())
+
+    def __bool__(self) -> bool:
+        return bool(self._escape())
+
+    def __repr__(self) -> str:
+        return repr(self._escape())
+
+    def __reduce__(self) -> Any:
+        return self._escape().__reduce__()
+
+
+def trace_of(values: object) -> Trace | None:
+    """The running trace that `values` belong to, if any."""
+    return values._trace if type(values) is Traced and values._trace.active else None
+
+
+def plain_values(values: Any) -> Any:
+    """`values` with arrays in place of their stand-ins."""
+    if type(values) in (tuple, list):
+        return [plain_values(one) for one in values]
+    return values._values if type(values) is Traced else values
+
+
+def causal_values(values: object, source: str | None) -> NDArray[Any] | None:
+    """The array behind a stand-in, if each of its places rests on no later bar of `source`."""
+    if type(values) is Traced and values._lead <= 0 and values._source == source:
+        return values._values
+    return None

@@ -1,0 +1,185 @@
+"""Tracing must vouch for plain causal code, and never for code that reads a later bar."""
+
+import contextlib
+import itertools
+
+import numpy as np
+import pytest
+
+import forestep as fs
+from forestep import indicators as ta
+from forestep import registry
+from forestep.trading.decisions import decide
+from forestep.trading.research.proof import is_proven
+from tests.research.test_guard import BARS, LEAKS, basket, by_bar, by_rules, long_while, trend
+
+
+def proven(kind, bars=BARS):
+    running, universe = kind(), fs.Universe(bars)
+    return is_proven(kind(), running, universe, decide(running, universe))
+
+
+def signal(make):
+    return by_rules(lambda bars: fs.Rules(enter=make(bars), max_bars=3))
+
+
+def in_place(bars):
+    up = trend(bars)
+    up &= bars.close > bars.open
+    return up
+
+
+CAUSAL = {
+    "averages": trend,
+    "several outputs": lambda b: ta.macd(b.close)[2] > 0,
+    "several inputs": lambda b: ta.atr(b.high, b.low, b.close) / b.close < 0.01,
+    "cross of a level": lambda b: ta.crossunder(ta.rsi(b.close), 30),
+    "where": lambda b: np.where(b.close > b.open, np.log(b.high), 0) > 4,
+    "running maximum": lambda b: b.close < 0.9 * np.maximum.accumulate(b.close),
+    "shift": lambda b: b.close > np.append(np.nan, b.high[:-1]),
+    "edge": lambda b: np.concatenate(([False], trend(b)[1:] & ~trend(b)[:-1])),
+    "difference": lambda b: np.append(0, np.diff(b.close)) > 0,
+    "calendar": lambda b: b.time > np.datetime64("2015-03-01"),
+    "in place": in_place,
+    "always": lambda b: True,
+}
+
+
+@pytest.mark.parametrize("kind", CAUSAL)
+def test_plain_causal_code_is_proven(kind):
+    assert proven(signal(CAUSAL[kind]))
+    assert proven(signal(CAUSAL[kind]), basket(3))
+
+
+@pytest.mark.parametrize("name", ["buy-and-hold", "sma-cross", "rsi-reversion", "breakout"])
+def test_the_built_in_rules_are_proven(name):
+    assert proven(registry.load("strategy", name))
+    assert proven(registry.load("strategy", name), fs.sample_bars(120_000, step="m"))
+
+
+def swallowed(bars):
+    level = 0
+    with contextlib.suppress(Exception):
+        level = bars.close.mean()
+    return trend(bars) & (bars.close > 0 * level)
+
+
+def through_a_slice(bars):
+    moved = bars.close * 1
+    part = moved[:-1]
+    part += 0 * bars.close[1:]
+    return moved > bars.open
+
+
+def by_type(bars):
+    return trend(bars) if isinstance(bars.close, np.ndarray) else ~trend(bars)
+
+
+# Several have the very values of causal code, so only the trace can refuse them.
+UNPROVEN = {
+    "filled at the end": lambda b: np.append(b.close[1:] > b.close[:-1], False),
+    "reversed twice": lambda b: trend(b)[::-1][::-1],
+    "last value": lambda b: b.close > 0 * b.close[-1],
+    "last value as an array": lambda b: b.close > 0 * b.close[len(BARS) - 1 :],
+    "last value by a fixed slice": lambda b: b.close > 0 * b.close[5_999:],
+    "reduction": lambda b: b.close > 0 * np.add.reduce(b.close),
+    "product of vectors": lambda b: b.close > 0 * (b.close @ b.close),
+    "places": lambda b: np.where(b.close > 0)[0] > 5,
+    "length": lambda b: trend(b) & (len(b) > 0),
+    "outside array": lambda b: trend(b) & (BARS.close > 0),
+    "TA-Lib": lambda b: ta.ht_trendline(b.close) > b.close,
+    "swallowed": swallowed,
+    "through a slice": through_a_slice,
+    "by type": by_type,
+}
+
+
+@pytest.mark.parametrize("kind", UNPROVEN)
+def test_code_of_unknown_reach_is_left_to_the_reruns(kind):
+    assert not proven(signal(UNPROVEN[kind]))
+
+
+@pytest.mark.parametrize("kind", LEAKS)
+def test_no_planted_leak_is_proven(kind):
+    assert not proven(long_while(LEAKS[kind]))
+    assert not proven(signal(LEAKS[kind]))
+
+
+def test_random_expressions_that_are_proven_ignore_later_bars():
+    def expression(bars, random, depth):
+        def inner():
+            return expression(bars, random, depth - 1)
+
+        step = int(random.integers(1, 4))
+        gap = np.zeros(step)
+        forms = [
+            lambda: getattr(bars, random.choice(["open", "close", "volume"])),
+            lambda: np.append(gap, inner()[:-step]),
+            lambda: np.append(gap, inner()[step:]),
+            lambda: np.append(inner()[step:], gap),
+            lambda: np.append(gap, inner()[step:] - inner()[:-step]),
+            lambda: np.maximum(inner(), inner()),
+            lambda: np.cumsum(inner()),
+            lambda: np.nan_to_num(ta.ema(inner(), 3)),
+            lambda: np.where(inner() > inner(), inner(), 1.0),
+        ]
+        return forms[random.integers(len(forms)) if depth else 0]()
+
+    count = 0
+    for seed in range(400):
+
+        def values(bars, seed=seed):
+            return expression(bars, np.random.default_rng(seed), 3)
+
+        if proven(by_rules(lambda b: fs.Rules(enter=True, qty=values(b))), BARS[:80]):
+            count += 1
+            assert values(BARS[:40]) == pytest.approx(values(BARS[:80])[:40]), seed
+    assert 100 < count < 350
+
+
+def test_one_symbols_array_is_not_proven_for_another():
+    class Follows(fs.Strategy):
+        def rules(self, bars):
+            self.first = getattr(self, "first", bars.close)
+            return fs.Rules(enter=self.first > bars.open)
+
+    assert not proven(Follows, {"late": BARS[100:600], "early": BARS[:500]})
+
+
+def test_a_random_number_is_still_unrepeatable():
+    counter = itertools.count(20)
+    with pytest.raises(fs.UnrepeatableError):
+        fs.backtest(signal(lambda b: ta.rsi(b.close) < next(counter)), BARS)
+
+
+def test_callbacks_are_proven_only_with_all_their_data_in_tracks():
+    assert proven(by_bar(lambda s, b: s.track(trend(b)), None))
+    assert not proven(by_bar(lambda s, b: trend(b), None))
+    assert not proven(by_bar(lambda s, b: b, None))
+
+
+@pytest.mark.parametrize(
+    "prepare", [trend, lambda b: np.asarray(trend(b))], ids=["traced", "rerun"]
+)
+def test_what_setup_stores_in_its_class_is_from_the_real_bars(prepare):
+    class Shared(fs.Strategy):
+        store = {}  # noqa: RUF012
+
+        def setup(self, bars):
+            self.store["up"] = prepare(bars)
+
+        def on_bar(self, ctx):
+            ctx.target(qty=float(self.store["up"][ctx.index]))
+
+    guarded = fs.backtest(Shared, BARS)
+    assert type(Shared.store["up"]) is np.ndarray
+    assert guarded.fills.equals(fs.backtest(Shared, BARS, guard=False).fills)
+
+
+def test_a_stand_in_that_the_code_keeps_acts_as_its_array():
+    kept = []
+    fs.backtest(signal(lambda b: kept.append(b) or trend(b)), BARS)
+    bars = kept[-1]
+    assert len(bars) == len(BARS)
+    assert bars.close.mean() == np.mean(bars.close) == BARS.close.mean()
+    assert np.array_equal(ta.sma(bars.close, 5), ta.sma(BARS.close, 5), equal_nan=True)
