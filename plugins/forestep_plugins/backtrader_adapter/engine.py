@@ -1,130 +1,18 @@
-"""The engine that runs a strategy inside Cerebro."""
+"""The engine plugin, which can be listed without importing backtrader."""
 
 import sys
 from collections.abc import Callable
-from typing import Any
-
-import backtrader as bt
-import numpy as np
 
 import forestep as fs
 from forestep.errors import blame
-from forestep_plugins.backtrader_adapter.brokers import LedgerBroker, MirrorBroker
-from forestep_plugins.backtrader_adapter.feed import BarsFeed, day_numbers
-from forestep_plugins.backtrader_adapter.terms import configure
-from forestep_plugins.backtrader_adapter.wrapping import Wrapped, indicator_tracks
-
-Progress = Callable[[int, int], None] | None
-_OPEN_CALLBACKS = ("prenext_open", "nextstart_open", "next_open")
-
-
-class _WarmUp(bt.Analyzer):  # type: ignore[misc]
-    """Keeps a strategy in `prenext` until each feed has delivered so many bars."""
-
-    params = (("bars", ()),)
-
-    def start(self) -> None:
-        for feed, needed in zip(self.datas, self.strategy._minperiods, strict=True):
-            if needed > feed.buflen():  # backtrader would stop with a bare IndexError.
-                raise fs.ForestepError(
-                    f"The strategy's indicators need {needed:,} bars, and {feed._name} has {feed.buflen():,}."
-                )
-        self.strategy._minperiods = list(map(max, self.strategy._minperiods, self.p.bars))
-
-
-class _PastOnly(bt.LineBuffer):  # type: ignore[misc]
-    def __getitem__(self, ago: int) -> Any:
-        if ago > 0:
-            raise fs.LookAheadError(
-                f"Look-ahead: in backtrader [{ago}] is a bar that has not happened yet, and "
-                f"[-{ago}] an earlier one. To run it regardless, use guard=False (--no-guard)."
-            )
-        return self.array[self.idx + ago]
-
-
-class _Guard(bt.Analyzer):  # type: ignore[misc]
-    """Stops a strategy that indexes a feed or an indicator forwards."""
-
-    def start(self) -> None:
-        lines = [
-            line for one in (*self.datas, *self.strategy.getindicators()) for line in one.lines
-        ]
-        clocks = {
-            id(feed.lines.datetime) for feed in self.datas
-        }  # Cerebro itself reads them ahead.
-        for line in lines:
-            if type(line) is bt.LineBuffer and id(line) not in clocks:
-                line.__class__ = _PastOnly
-
-
-def _cerebro(broker: LedgerBroker, market: fs.Market, first_step: int, **options: bool) -> Any:
-    """A Cerebro with this broker, and the market's bars from `first_step` on."""
-    universe = market.universe
-    cerebro = bt.Cerebro(**options)
-    cerebro.setbroker(broker)
-    numbers = day_numbers(universe)
-    for symbol, bars in universe.items():
-        steps = np.searchsorted(universe.time, bars.time)
-        first = int(np.searchsorted(steps, first_step))
-        if first < len(bars):
-            cerebro.adddata(BarsFeed(bars[first:], numbers[steps[first:]]), name=symbol)
-    return cerebro
-
-
-def _costs(broker: LedgerBroker) -> tuple[Any, ...]:
-    return dict(broker.comminfo), broker.p.slip_perc, broker.p.slip_fixed, broker.p.filler
-
-
-def _run_ours(session: fs.Session, progress: Progress) -> fs.Records:
-    broker = MirrorBroker(session, 0, progress)
-    configure(broker, session.market, sizes_itself=False)
-    if hasattr(session.strategy, "bar_by_bar"):
-        # A learned strategy then rebuilds its state from the bars so far, as it would live.
-        session.strategy.bar_by_bar = True
-    _cerebro(broker, session.market, session.market.first_step, stdstats=False).run()
-    return broker.ledger.finish()
-
-
-def _run_theirs(session: fs.Session, wrapped: Wrapped, progress: Progress) -> fs.Records:
-    market, original = session.market, wrapped.original
-    broker = LedgerBroker(session, market.first_step, progress)
-    configure(broker, market, sizes_itself=True)
-    sees_open = any(
-        getattr(original, name) is not getattr(bt.Strategy, name) for name in _OPEN_CALLBACKS
-    )
-    cerebro = _cerebro(broker, market, 0, cheat_on_open=sees_open)
-    cerebro.addstrategy(original, **wrapped.original_params())
-    times = (market.universe[feed._name].time for feed in cerebro.datas)
-    warm_up = [int(np.searchsorted(time, market.time[0], side="right")) for time in times]
-    cerebro.addanalyzer(_WarmUp, bars=warm_up)
-    if session.guarded:
-        cerebro.addanalyzer(_Guard)
-    costs = _costs(broker)
-    for strategy in cerebro.run():
-        session.tracks += indicator_tracks(strategy, market.universe)
-    if _costs(broker) != costs:
-        session.notes.append(
-            "The strategy set costs of its own, which replace those assumed above."
-        )
-    if broker.p.coo or broker.p.coc:
-        session.notes.append(
-            f"backtrader's cheat-on-{'close' if broker.p.coc else 'open'} is on: the strategy "
-            "trades at a price that it has already seen."
-        )
-    if (left := len(market.time) - max(broker.steps_done, 0)) > 0:
-        session.notes.append(
-            f"The strategy stopped {left:,} bar(s) early; its positions were held."
-        )
-    return broker.ledger.finish()
 
 
 class Backtrader(fs.Engine):
     """Has backtrader's Cerebro fill the orders and value the account."""
 
-    def trade(self, session: fs.Session, progress: Progress) -> fs.Records:
-        strategy = session.strategy
-        file = getattr(sys.modules.get(type(strategy).__module__), "__file__", None)
-        with blame(type(strategy).__name__, file):
-            if isinstance(strategy, Wrapped):
-                return _run_theirs(session, strategy, progress)
-            return _run_ours(session, progress)
+    def trade(self, session: fs.Session, progress: Callable[[int, int], None] | None) -> fs.Records:
+        from forestep_plugins.backtrader_adapter import cerebro
+
+        kind = type(session.strategy)
+        with blame(kind.__name__, getattr(sys.modules.get(kind.__module__), "__file__", None)):
+            return cerebro.run(session, progress)

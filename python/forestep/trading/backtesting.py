@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from forestep import registry
-from forestep.errors import ForestepError, blame
+from forestep.errors import ForestepError
+from forestep.params import parameters
 from forestep.trading.bars import Bars
 from forestep.trading.clock import stamp_text
 from forestep.trading.decisions import blame_strategy, overrides
@@ -32,12 +33,15 @@ def strategy_class(strategy: type | str) -> type[Strategy]:
     return found
 
 
-def _instance(strategy: StrategyLike) -> Strategy:
-    if isinstance(strategy, Strategy):
-        return strategy
-    plugin = strategy_class(strategy)
-    with blame(plugin.__name__):
-        return plugin()
+def settings_for(strategy: type, keywords: Mapping[str, Any]) -> Settings:
+    """The settings among a call's keywords, where a strategy's parameter is a common slip."""
+    for name in keywords:
+        if name not in Settings.__dataclass_fields__ and name in parameters(strategy):
+            raise ForestepError(
+                f"{name} is a parameter of the strategy, not a setting: write "
+                f"{strategy.__name__}({name}={keywords[name]!r})."
+            )
+    return Settings.of(**keywords)
 
 
 def unseen_market(
@@ -82,11 +86,11 @@ def backtest(
     fields of `Settings`: `cash`, `commission`, `start` and so on. `guard` checks the strategy first,
     and raises `LookAheadError` if its past decisions change with other futures.
     """
-    instance = _instance(strategy)
+    instance: Strategy = registry.instance("strategy", strategy)
     blueprint = instance.clone()
     engine = engine or instance.engine
     runner: Engine = Engine() if engine == "forestep" else registry.create("engine", engine)
-    market, notes = unseen_market(blueprint, Universe(bars), Settings.of(**settings))
+    market, notes = unseen_market(blueprint, Universe(bars), settings_for(type(instance), settings))
     check = Guard(blueprint, market)
     result = runner.run(instance, market, progress=progress, guard=check.decide if guard else None)
     result.notes += notes + check.coverage.notes

@@ -118,12 +118,9 @@ class Settings(Account):
                 _check(name, given[name])
         if self.path not in ("worse", "better"):
             raise ForestepError(unknown("path", self.path, ("worse", "better")))
-        if (
-            not type(self.instruments) is type(self.deposits) is dict
-            or self.instruments
-            or self.deposits
-        ):
-            self._check_mappings()
+        for mapping in (self.instruments, self.deposits):
+            if type(mapping) is not dict or mapping:
+                self._check_mappings()
 
     def _check_mappings(self) -> None:
         if not isinstance(self.instruments, Mapping) or not all(

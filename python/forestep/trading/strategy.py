@@ -105,9 +105,9 @@ class Strategy(Configurable):
 
     def clone(self) -> Self:
         """An independent copy, as the strategy stood before it was run."""
-        kind = type(self)
+        kind: Any = type(self)
         if _UNCHANGING.issuperset(map(type, vars(self).values())) and _copies_plainly(kind):
-            twin = object.__new__(kind)
+            twin: Self = object.__new__(kind)
             vars(twin).update(vars(self))
             return twin
         twin = copy.copy(self)

@@ -35,6 +35,7 @@ FIGURES = {
     "dividends": ("Dividends", _MONEY),
     "deposits": ("Deposits", _MONEY),
 }
+_OWN_STYLES = {"hit_rate": _PERCENT, "in_market": _PERCENT}
 _ONLY_IF_ANY = ("spread_cost", "slippage_cost", "carry", "dividends", "deposits")
 _SHARES = ("commission", "slippage", "volume_cap", "borrow_rate", "maintenance_margin")
 _NO_COST = ("lot", "multiplier", "leverage", "maintenance_margin", "volume_cap")
@@ -42,10 +43,14 @@ _NO_COST = ("lot", "multiplier", "leverage", "maintenance_margin", "volume_cap")
 
 def figure_text(name: str, value: float) -> str:
     """One of `result.stats` as people read it."""
-    style = FIGURES[name][1] if name in FIGURES else ",.6g"
+    style = FIGURES[name][1] if name in FIGURES else _OWN_STYLES.get(name, ",.6g")
     if not math.isfinite(value):
         return "n/a"
     return f"{value:{style if abs(value) < 1e13 else '.3g'}}"
+
+
+def figure_name(name: str) -> str:
+    return FIGURES[name][0] if name in FIGURES else name.replace("_", " ").capitalize()
 
 
 def title(result: "Result") -> str:
@@ -71,7 +76,7 @@ def figure_rows(result: "Result") -> list[tuple[str, str, str]]:
     names += list(stats)[list(stats).index("buy_and_hold_max_drawdown") + 1 :]
     return [("", "Strategy", "Buy and hold")] + [
         (
-            FIGURES[name][0] if name in FIGURES else name.replace("_", " ").capitalize(),
+            figure_name(name),
             figure_text(name, stats[name]),
             figure_text(name, held[name]) if name in held else "",
         )

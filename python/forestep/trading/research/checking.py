@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from forestep.errors import ForestepError
-from forestep.trading.backtesting import StrategyLike, unseen_market
+from forestep.trading.backtesting import StrategyLike, settings_for, unseen_market
 from forestep.trading.bars import Bars
 from forestep.trading.engine import Progress
 from forestep.trading.research.guard import Coverage, Guard
 from forestep.trading.research.trials import Recipe
-from forestep.trading.settings import Settings
 from forestep.trading.universe import Universe
 
 _MOST_CUTS = 1_000_000
@@ -31,7 +30,7 @@ def check_lookahead(
         raise ForestepError(f"cuts must be from 1 to {_MOST_CUTS:,}, not {cuts!r}.")
     recipe = Recipe.of(strategy)
     blueprint = recipe.make({}) if recipe.base is None else recipe.base
-    market, _ = unseen_market(blueprint, Universe(bars), Settings.of(**settings))
+    market, _ = unseen_market(blueprint, Universe(bars), settings_for(recipe.kind, settings))
     guard = Guard(blueprint, market, cuts, progress)
     guard.decide(blueprint.clone(), market.universe)
     for unchecked in guard.coverage.notes:

@@ -82,7 +82,7 @@ class Evidence:
         values = self.arrays[key][span]
         fires = _active(values).copy()
         fires[1:] &= values[1:] != values[:-1]
-        rows = span.start + (fires.any(axis=1) if fires.ndim > 1 else fires).nonzero()[0]
+        rows = span.start + np.nonzero(fires.any(axis=1) if fires.ndim > 1 else fires)[0]
         if symbol is None or len(universe[symbol]) == len(universe.time):
             return rows
         return universe.time.searchsorted(universe[symbol].time[rows])

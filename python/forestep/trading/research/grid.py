@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from forestep.errors import ForestepError, blame, unknown
-from forestep.params import Parameter, parameters
+from forestep.params import Parameter, parameters, unknown_parameter
 
 MOST_TRIALS = 1_000_000
 _MOST_CANDIDATES = 5_000_000
@@ -76,7 +76,7 @@ def _declared(strategy: type, names: Iterable[str]) -> list[Parameter]:
     } | dict(parameters(strategy))
     for name in names:
         if name not in known:
-            raise ForestepError(unknown(f"{strategy.__name__} parameter", name, known))
+            raise ForestepError(unknown_parameter(strategy, name))
     return [known[name] for name in names]
 
 

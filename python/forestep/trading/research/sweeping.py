@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from forestep.files import StrPath
-from forestep.trading.backtesting import StrategyLike, backtest, unseen_market
+from forestep.trading.backtesting import StrategyLike, backtest, settings_for, unseen_market
 from forestep.trading.bars import Bars
 from forestep.trading.decisions import overrides
 from forestep.trading.engine import Progress
@@ -66,7 +66,7 @@ def sweep(
     worker_count(workers)
     recipe, goal = Recipe.of(strategy, engine), Objective(objective)
     choices = choose(recipe.kind, grid, recipe.fixed, where, samples, seed)
-    market, notes = _market(recipe, choices, Universe(bars), Settings.of(**settings))
+    market, notes = _market(recipe, choices, Universe(bars), settings_for(recipe.kind, settings))
     job, tally = Trials(recipe, choices.names, market), Tally(len(choices), BLOCKS)
     with contextlib.ExitStack() as stack:
         saved = None

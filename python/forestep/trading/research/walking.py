@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from forestep.errors import ForestepError
-from forestep.trading.backtesting import StrategyLike, unseen_market
+from forestep.trading.backtesting import StrategyLike, settings_for, unseen_market
 from forestep.trading.bars import Bars
 from forestep.trading.clock import stamp_text
 from forestep.trading.engine import Progress
@@ -22,7 +22,6 @@ from forestep.trading.research.relay import Leg, run_relay
 from forestep.trading.research.trials import Objective, Recipe
 from forestep.trading.research.windows import Length, Window, lay_windows
 from forestep.trading.result import Result
-from forestep.trading.settings import Settings
 from forestep.trading.statistics import curve_statistics
 from forestep.workers import spread, worker_count
 
@@ -158,7 +157,8 @@ def walk_forward(
     With `anchored`, every training window begins at the first bar. Indicators see all the bars
     before a training window, or only `warmup` of them. The rest is as in `sweep`.
     """
-    recipe, account = Recipe.of(strategy), Settings.of(**settings)
+    recipe = Recipe.of(strategy)
+    account = settings_for(recipe.kind, settings)
     learns = issubclass(recipe.kind, Learner)
     if recipe.engine != "forestep":
         raise ForestepError(

@@ -9,16 +9,12 @@ from forestep.trading import summary
 from forestep.trading.clock import stamp_text
 from forestep.trading.research.table import Study
 from forestep.trading.research.walking import WalkForward
-from forestep.trading.summary import FIGURES, figure_text
+from forestep.trading.summary import figure_name, figure_text
 
 Rows = tuple[list[str], list[list[str]]]
 _SHOWN = ("sharpe", "total_return", "max_drawdown", "trades", "win_rate")
 _MOST_ERRORS = 3
 _FEW_TRADES = 30
-
-
-def figure_name(name: str) -> str:
-    return FIGURES[name][0].strip() if name in FIGURES else name.replace("_", " ").capitalize()
 
 
 def sweep_title(study: Study) -> str:
