@@ -1,54 +1,85 @@
 #include <pybind11/stl.h>
 
-#include <optional>
+#include <mutex>
 
 #include "bindings/common.hpp"
-#include "core/dense/product.hpp"
+#include "core/dense/network.hpp"
 
 namespace forestep::bindings {
 namespace {
 
-using Strided = py::array_t<float, 0>;
+using dense::Network;
+using Arrays = std::vector<Array<float>>;
 
-// Copies `matrix` where neither its rows nor its columns are contiguous.
-dense::View view_of(Strided& matrix) {
-  if (matrix.ndim() != 2) fail("A product needs two matrices.");
-  constexpr py::ssize_t kSize = sizeof(float);
-  const auto runs_along = [&](int axis) {
-    return matrix.strides(axis) == kSize && matrix.strides(1 - axis) % kSize == 0;
-  };
-  const bool transposed = !runs_along(1) && runs_along(0);
-  if (!transposed && !runs_along(1)) {
-    matrix = Array<float>(matrix);
-    return {matrix.data(), matrix.shape(0), matrix.shape(1), matrix.shape(1)};
-  }
-  return {matrix.data(), matrix.shape(0), matrix.shape(1), matrix.strides(transposed) / kSize,
-          transposed};
+dense::View view_of(const Array<float>& matrix) {
+  if (matrix.ndim() != 2) fail("Expected a matrix, not an array of ", matrix.ndim(), " axes.");
+  return {matrix.data(), matrix.shape(0), matrix.shape(1), matrix.shape(1)};
 }
 
-Array<float> product(Strided left_array, Strided right_array,
-                     const std::optional<Array<float>>& bias, bool rectify,
-                     const std::optional<Array<float>>& gate) {
-  const dense::View left = view_of(left_array), right = view_of(right_array);
-  if (left.columns != right.rows)
-    fail("A layer of ", right.rows, " inputs cannot take ", left.columns, " values.");
-  Array<float> out({left.rows, right.columns});
-  if ((bias && bias->size() != right.columns) || (gate && gate->size() != out.size()))
-    fail("The bias or the gate does not fit the layer.");
-  const dense::Finish finish{bias ? bias->data() : nullptr, rectify, gate ? gate->data() : nullptr};
-  float* values = out.mutable_data();
-  {
-    py::gil_scoped_release released;
-    dense::product(left, right, finish, values);
+std::vector<Network::Layer> layers_of(const Arrays& arrays) {
+  std::vector<Network::Layer> layers;
+  for (std::size_t at = 0; at < arrays.size(); at += 2) {
+    const dense::View weights = view_of(arrays[at]);
+    if (at + 1 == arrays.size() || arrays[at + 1].size() != weights.rows)
+      fail("A layer needs a bias for each output.");
+    layers.push_back({weights, arrays[at + 1].data()});
   }
-  return out;
+  return layers;
 }
+
+// A network together with the arrays that it borrows.
+class HeldNetwork {
+ public:
+  HeldNetwork(Arrays arrays, bool tanh)
+      : arrays_(std::move(arrays)), network_(layers_of(arrays_), tanh) {}
+
+  Array<float> forward(const Array<float>& given) {
+    const dense::View values = view_of(given);
+    Array<float> result({values.rows, network_.outputs()});
+    alone([&, out = result.mutable_data()] { network_.forward(values, out); });
+    return result;
+  }
+
+  void gradients(const Array<float>& given, Arrays arrays) {
+    const auto size = [](const Array<float>& array) { return array.size(); };
+    if (!std::ranges::equal(arrays, arrays_, {}, size, size))
+      fail("Each array needs a gradient of its size.");
+    std::vector<Network::Gradient> out;
+    for (std::size_t at = 0; at < arrays.size(); at += 2)
+      out.push_back({arrays[at].mutable_data(), arrays[at + 1].mutable_data()});
+    alone([&, slope = view_of(given)] { network_.gradients(slope, out); });
+  }
+
+  Array<float> input_gradient(const Array<float>& given, std::int64_t last) {
+    if (last < 1 || last > network_.inputs()) fail("The network has no ", last, " inputs.");
+    const dense::View slope = view_of(given);
+    Array<float> result({slope.rows, last});
+    alone([&, out = result.mutable_data()] { network_.input_gradient(slope, last, out); });
+    return result;
+  }
+
+ private:
+  template <class Work>
+  void alone(const Work& work) {
+    const py::gil_scoped_release released;
+    const std::lock_guard lock(mutex_);
+    work();
+  }
+
+  Arrays arrays_;
+  Network network_;
+  std::mutex mutex_;
+};
 
 }  // namespace
 
 void bind_dense(py::module_ module) {
   module.attr("IS_WIDE") = dense::is_wide();
-  module.def("product", &product);
+  py::class_<HeldNetwork>(module, "Dense")
+      .def(py::init<Arrays, bool>(), py::arg("arrays").noconvert(), py::arg("tanh"))
+      .def("forward", &HeldNetwork::forward)
+      .def("gradients", &HeldNetwork::gradients, py::arg("slope"), py::arg("out").noconvert())
+      .def("input_gradient", &HeldNetwork::input_gradient);
 }
 
 }  // namespace forestep::bindings

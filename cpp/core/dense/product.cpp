@@ -114,23 +114,90 @@ struct Scratch {
   static constexpr Index kStride = kBlockDepth + 16;
   alignas(64) float left[kBlockRows * kStride];
   alignas(64) float panel[kPanelValues];
-  alignas(64) float edge[kBlockRows * 16];
   std::uint64_t nonzeros[kBlockRows][kBlockDepth / kWord];
 };
 
-// Adds left x right to `out`, over the nonzeros of one row at a time. `right` fills kVectors.
+// Some rows of the result, to which some of their terms are being added.
+struct Sums {
+  float* out;
+  Index stride;
+  Finish finish;
+  bool first_terms, last_terms;
+
+  // Reads `count` values, which may be fewer than a vector holds.
+  template <class Vector>
+  static FORESTEP_INLINE Vector read(const float* from, Index count) {
+    if (count >= kLanes<Vector>) return load<Vector>(from);
+    float padded[kLanes<Vector>] = {};
+    for (Index lane = 0; lane < kLanes<Vector>; ++lane) {
+      if (lane < count) padded[lane] = from[lane];
+    }
+    return load<Vector>(padded);
+  }
+
+  template <class Vector>
+  FORESTEP_INLINE Vector so_far(Index row, Index column, Index count) const {
+    if (!first_terms) return read<Vector>(out + row * stride + column, count);
+    return finish.bias ? read<Vector>(finish.bias + column, count) : Vector{};
+  }
+
+  template <class Vector>
+  FORESTEP_INLINE void keep(Vector sums, Index row, Index column, Index count) const {
+    using Bits = decltype(sums != 0);
+    const Index at = row * stride + column;
+    if (last_terms && finish.rectify) sums = (Vector)((Bits)sums & ~(sums < 0));
+    if (last_terms && finish.gate)
+      sums = (Vector)((Bits)sums & (read<Vector>(finish.gate + at, count) != 0));
+    if (count >= kLanes<Vector>) return store(out + at, sums);
+    for (Index lane = 0; lane < kLanes<Vector>; ++lane) {
+      if (lane < count) out[at + lane] = sums[lane];
+    }
+  }
+};
+
+// Fetches a part of a matrix a few cache lines at a time, while the part before it is worked on.
+class Prefetcher {
+ public:
+  FORESTEP_INLINE Prefetcher(View part, Index calls)
+      : line_(part.values),
+        stride_(part.stride),
+        length_(part.transposed ? part.rows : part.columns),
+        lines_(part.transposed ? part.columns : part.rows),
+        each_(1 + lines_ / calls) {}
+
+  FORESTEP_INLINE void operator()() {
+    for (const Index stop = std::min(done_ + each_, lines_); done_ < stop; ++done_) {
+      for (Index at = 0; at < length_; at += 16)
+        __builtin_prefetch(line_ + done_ * stride_ + at, 0, 2);
+    }
+  }
+
+ private:
+  const float* line_;
+  Index stride_, length_, lines_, each_, done_ = 0;
+};
+
+// Adds left x right to the kVectors from `column` on, over the nonzeros of one row at a time.
 template <class Vector, Index kVectors>
-FORESTEP_INLINE void add_sparse(View left, View right, float* out, Index stride, Scratch& scratch) {
+FORESTEP_INLINE Index add_sparse(View left, View right, const Sums& whole, Index column,
+                                 Scratch& scratch) {
   constexpr Index kCount = kLanes<Vector>, kWidth = kVectors * kCount;
   constexpr Index kDepth = kPanelValues / kWidth / kWord * kWord;
   for (Index first = 0; first < left.columns; first += kDepth) {
     const Index stop = std::min(first + kDepth, left.columns);
-    pack<kWidth>(right.part(first, 0, stop - first, kWidth), scratch.panel);
+    Sums result = whole;
+    result.first_terms &= first == 0;
+    result.last_terms &= stop == left.columns;
+    pack<kWidth>(right.part(first, column, stop - first, kWidth), scratch.panel);
+    Prefetcher prefetch(stop < left.columns ? right.part(stop, column, kDepth, kWidth)
+                                            : right.part(0, column + kWidth, kDepth, kWidth),
+                        left.rows);
     for (Index row = 0; row < left.rows; ++row) {
-      float* line = out + row * stride;
+      prefetch();
       Vector sums[kVectors];
 #pragma GCC unroll 16
-      for (Index k = 0; k < kVectors; ++k) sums[k] = load<Vector>(line + k * kCount);
+      for (Index k = 0; k < kVectors; ++k)
+        sums[k] = result.so_far<Vector>(row, column + k * kCount, kCount);
       for (Index word = first; word < stop; word += kWord) {
         const float* factors = left.values + row * left.stride + word;
         const float* panel = scratch.panel + (word - first) * kWidth;
@@ -144,29 +211,32 @@ FORESTEP_INLINE void add_sparse(View left, View right, float* out, Index stride,
         }
       }
 #pragma GCC unroll 16
-      for (Index k = 0; k < kVectors; ++k) store(line + k * kCount, sums[k]);
+      for (Index k = 0; k < kVectors; ++k) result.keep(sums[k], row, column + k * kCount, kCount);
     }
   }
+  return kWidth;
 }
 
-// The same over all terms, kRows at a time. `right` may be narrower than kVectors.
+// The same over all terms, kRows at a time. The last vector holds `last` columns.
 template <class Vector, Index kRows, Index kVectors>
-FORESTEP_INLINE void add_dense(View left, View right, float* out, Index stride, Scratch& scratch) {
+FORESTEP_INLINE Index add_dense(View left, View right, const Sums result, Index column, Index last,
+                                Scratch& scratch) {
   constexpr Index kCount = kLanes<Vector>, kWidth = kVectors * kCount;
-  pack<kWidth>(right, scratch.panel);
-  const bool narrow = right.columns < kWidth;
-  if (narrow) pack<kWidth>({out, left.rows, right.columns, stride}, scratch.edge);
+  const Index width = kWidth - kCount + last;
+  pack<kWidth>(right.part(0, column, right.rows, width), scratch.panel);
+  Prefetcher prefetch(right.part(0, column + width, right.rows, kWidth), 1 + left.rows / kRows);
   for (Index first = 0; first < left.rows; first += kRows) {
+    prefetch();
     const float* factors[kRows];
-    float* lines[kRows];
     Vector sums[kRows][kVectors];
 #pragma GCC unroll 16
     for (Index at = 0; at < kRows; ++at) {
       const Index row = std::min(first + at, left.rows - 1);  // The last row stands in for more.
       factors[at] = left.values + row * left.stride;
-      lines[at] = narrow ? scratch.edge + row * kWidth : out + row * stride;
 #pragma GCC unroll 16
-      for (Index k = 0; k < kVectors; ++k) sums[at][k] = load<Vector>(lines[at] + k * kCount);
+      for (Index k = 0; k < kVectors; ++k)
+        sums[at][k] =
+            result.so_far<Vector>(row, column + k * kCount, k + 1 < kVectors ? kCount : last);
     }
     for (Index term = 0; term < left.columns; ++term) {
 #pragma GCC unroll 16
@@ -180,12 +250,13 @@ FORESTEP_INLINE void add_dense(View left, View right, float* out, Index stride, 
     }
 #pragma GCC unroll 16
     for (Index at = 0; at < kRows; ++at) {
+      if (first + at >= left.rows) break;
 #pragma GCC unroll 16
-      for (Index k = 0; k < kVectors; ++k) store(lines[at] + k * kCount, sums[at][k]);
+      for (Index k = 0; k < kVectors; ++k)
+        result.keep(sums[at][k], first + at, column + k * kCount, k + 1 < kVectors ? kCount : last);
     }
   }
-  for (Index row = 0; narrow && row < left.rows; ++row)
-    std::copy_n(scratch.edge + row * kWidth, right.columns, out + row * stride);
+  return width;
 }
 
 // Marks the nonzeros, and says whether they are few enough to be worth picking out.
@@ -204,28 +275,23 @@ FORESTEP_INLINE bool mark_nonzeros(View left, Scratch& scratch) {
 }
 
 template <class Vector>
-FORESTEP_INLINE void add_block(View left, View right, float* out, Scratch& scratch) {
+FORESTEP_INLINE void add_block(View left, View right, const Sums& result, Scratch& scratch) {
   constexpr Index kCount = kLanes<Vector>;
   if (left.transposed) {
     transpose(left, scratch.left, Scratch::kStride);
     left = {scratch.left, left.rows, left.columns, Scratch::kStride};
   }
-  const Index stride = right.columns;
-  const bool sparse = stride >= 6 * kCount && mark_nonzeros<Vector>(left, scratch);
-  for (Index column = 0, width; column < stride; column += width) {
-    const Index rest = stride - column;
-    const auto strip = [&](Index vectors) FORESTEP_LAMBDA {
-      width = std::min(vectors * kCount, rest);
-      return right.part(0, column, right.rows, width);
-    };
+  const bool sparse = right.columns >= 6 * kCount && mark_nonzeros<Vector>(left, scratch);
+  for (Index at = 0; at < right.columns;) {
+    const Index rest = right.columns - at;
     if (sparse && rest >= 8 * kCount) {
-      add_sparse<Vector, 8>(left, strip(8), out + column, stride, scratch);
+      at += add_sparse<Vector, 8>(left, right, result, at, scratch);
     } else if (sparse && rest >= 6 * kCount) {
-      add_sparse<Vector, 6>(left, strip(6), out + column, stride, scratch);
-    } else if (rest > kCount) {
-      add_dense<Vector, 6, 2>(left, strip(2), out + column, stride, scratch);
+      at += add_sparse<Vector, 6>(left, right, result, at, scratch);
+    } else if (rest >= 2 * kCount) {
+      at += add_dense<Vector, 6, 2>(left, right, result, at, kCount, scratch);
     } else {
-      add_dense<Vector, 8, 1>(left, strip(1), out + column, stride, scratch);
+      at += add_dense<Vector, 8, 1>(left, right, result, at, std::min(rest, kCount), scratch);
     }
   }
 }
@@ -235,23 +301,12 @@ template <class Vector>
 FORESTEP_INLINE void write_rows(View left, View right, Finish finish, float* out, Index first,
                                 Index stop, Scratch& scratch) {
   const Index width = right.columns;
-  for (Index row = first; row < stop; ++row) {
-    float* line = out + row * width;
-    finish.bias ? std::copy_n(finish.bias, width, line) : std::fill_n(line, width, 0.0f);
-  }
+  if (finish.gate) finish.gate += first * width;
   for (Index term = 0; term < left.columns; term += kBlockDepth) {
-    const Index depth = std::min(kBlockDepth, left.columns - term);
-    add_block<Vector>(left.part(first, term, stop - first, depth),
-                      right.part(term, 0, depth, width), out + first * width, scratch);
-  }
-  if (finish.rectify) {
-    for (Index at = first * width; at < stop * width; ++at) out[at] = out[at] < 0 ? 0 : out[at];
-  }
-  if (finish.gate) {
-    for (Index at = first * width; at < stop * width; ++at) {
-      const float sum = out[at];
-      out[at] = finish.gate[at] == 0 ? 0 : sum;
-    }
+    const Sums result{out + first * width, width, finish, term == 0,
+                      term + kBlockDepth >= left.columns};
+    add_block<Vector>(left.part(first, term, stop - first, kBlockDepth),
+                      right.part(term, 0, kBlockDepth, width), result, scratch);
   }
 }
 

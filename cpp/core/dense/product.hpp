@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 namespace forestep::dense {
@@ -13,9 +14,13 @@ struct View {
   const float* at(std::int64_t row, std::int64_t column) const {
     return values + (transposed ? column * stride + row : row * stride + column);
   }
+  // As much of such a part as lies within the matrix.
   View part(std::int64_t row, std::int64_t column, std::int64_t height, std::int64_t width) const {
-    return {at(row, column), height, width, stride, transposed};
+    if (row >= rows || column >= columns) return {values, 0, 0, stride, transposed};
+    return {at(row, column), std::min(height, rows - row), std::min(width, columns - column),
+            stride, transposed};
   }
+  View flipped() const { return {values, columns, rows, stride, !transposed}; }
 };
 
 // What a layer does to its sums, while they are still in registers.
@@ -27,6 +32,7 @@ struct Finish {
 
 // Writes left x right, row by row. It skips the zeros of `left`, of which ReLU makes many. Each sum
 // runs in the order of its terms, so a row's result does not depend on the rows beside it.
+// There must be at least one term.
 void product(View left, View right, Finish finish, float* out);
 
 // Whether this build and processor have the wide registers with which `product` rivals a BLAS.

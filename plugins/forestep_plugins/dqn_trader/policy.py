@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from forestep import ForestepError
 from forestep.rl.dense import Dense
 from forestep.trading.rewards import FLAT
-from forestep.trading.state import Rows, Singles, States
+from forestep.trading.state import Rows, States
 
 Actions = NDArray[np.int64]
 _STATES_AT_ONCE, _VALUES_AT_ONCE = 1_024, 16_000_000
@@ -18,33 +19,29 @@ class Policy:
     """Takes the weights of a ReLU network with 3 values, or 9: 3 for each position held."""
 
     def __init__(self, weights: Mapping[str, NDArray[Any]], inputs: int) -> None:
-        arrays = [
-            weights[f"layers.{place}.{part}"].astype(np.float32)
+        self._arrays = arrays = [
+            np.ascontiguousarray(weights[f"layers.{place}.{part}"], np.float32)
             for place in range(len(weights) // 2)
             for part in ("weight", "bias")
         ]
         if not all(np.isfinite(array).all() for array in arrays):
             raise ValueError("some weights are NaN or infinite")
-        for weight, bias in zip(arrays[::2], arrays[1::2], strict=True):
-            if bias.ndim != 1 or weight.shape != (len(bias), inputs):
-                raise ValueError("its layers do not fit together")
-            inputs = len(bias)
-        if not arrays or inputs // 3 not in (1, 3):
+        try:
+            outputs = Dense(arrays, False).forward(np.zeros((1, inputs), np.float32)).size
+        except ForestepError as error:
+            raise ValueError(error) from None
+        if outputs // 3 not in (1, 3):
             raise ValueError("the network has the wrong number of outputs")
-        self._network = Dense(arrays)
-
-    def _choose(self, states: Singles) -> Actions:
-        values = self._network.forward(states)
-        # A dueling network's first output, the state's value, is the same for every action.
-        actions: Actions = values[:, values.shape[1] % 3 :].reshape(len(values), -1, 3).argmax(2)
-        return actions
 
     def table(self, states: States, start: int, stop: int) -> Actions:
         """[bar from `start` to before `stop`, action held] -> action. Flat where there is no state."""
         table = np.full((stop - start, 3), FLAT)
         rows: Rows = states.rows(start, stop)
+        network = Dense(self._arrays, False)
         at_once = min(1 + _VALUES_AT_ONCE // states.size, _STATES_AT_ONCE)
         for first in range(0, len(rows), at_once):
             part = rows[first : first + at_once]
-            table[part - start] = self._choose(states.at(part))
+            values = network.forward(states.at(part))
+            # A dueling network's first output, the state's value, is the same for every action.
+            table[part - start] = values[:, values.shape[1] % 3 :].reshape(len(part), -1, 3).argmax(2)
         return table

@@ -10,10 +10,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from forestep import _core
 from forestep.checkpoint import Arrays
 from forestep.errors import ForestepError
-from forestep.rl.dense import Dense
+from forestep.rl.dense import IS_WIDE, Dense
 
 Activation = Literal["relu", "tanh", "silu"]
 Network = TypeVar("Network", bound=nn.Module)
@@ -53,12 +52,14 @@ class Backprop:
 
     def __init__(self, network: Mlp) -> None:
         arrays = [weight.data.numpy() for weight in network.parameters()]
-        self._dense = Dense(arrays, tanh=network.activation == "tanh")
+        self._dense = Dense(arrays, network.activation == "tanh")
+        self._gradients = [torch.empty_like(weight.data) for weight in network.parameters()]
+        self._gradient_arrays = [gradient.numpy() for gradient in self._gradients]
 
     @classmethod
     def of(cls, network: nn.Module) -> Self | None:
         """None where torch is as fast or must do the work, as on a GPU."""
-        if not _core.dense.IS_WIDE or type(network) is not Mlp or network.activation == "silu":
+        if not IS_WIDE or type(network) is not Mlp or network.activation == "silu":
             return None
         plain = all(w.is_cpu and w.dtype == torch.float32 for w in network.parameters())
         return cls(network) if plain else None
@@ -67,7 +68,9 @@ class Backprop:
         return torch.from_numpy(self._dense.forward(values.numpy(force=True)))
 
     def gradients(self, slope: Tensor) -> list[Tensor]:
-        return [torch.from_numpy(part) for part in self._dense.gradients(slope.float().numpy())]
+        """The next call writes over them."""
+        self._dense.gradients(slope.float().numpy(), self._gradient_arrays)
+        return self._gradients
 
     def input_gradient(self, slope: Tensor, last: int) -> Tensor:
         return torch.from_numpy(self._dense.input_gradient(slope.float().numpy(), last))
@@ -99,13 +102,14 @@ class Target(Generic[Network]):
         self.network = copy.deepcopy(online).requires_grad_(False).eval()
         self._weights = [weight.data for weight in self.network.parameters()]
         self._online_weights = [weight.data for weight in online.parameters()]
+        self._buffers = [*self.network.buffers()]
         self._online = online
 
     def sync(self, tau: float = 1.0) -> None:
         """Move a share `tau` of the way to the online weights; 1 is a hard sync."""
         torch._foreach_lerp_(self._weights, self._online_weights, tau)
-        for own, online in zip(self.network.buffers(), self._online.buffers(), strict=True):
-            own.copy_(online)
+        if self._buffers:
+            torch._foreach_copy_(self._buffers, [*self._online.buffers()])
 
 
 def weights_of(network: nn.Module) -> Arrays:
