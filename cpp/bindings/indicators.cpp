@@ -58,11 +58,20 @@ Outputs& outputs() {
   return *shared;
 }
 
-// Holds the inputs, copied where they were strided or unaligned, while a kernel reads them.
+// A copy where the series is strided or unaligned. Asking numpy for one is slow even where it is
+// not.
+py::array_t<double> floats(py::handle series) {
+  constexpr int kAligned = py::detail::npy_api::NPY_ARRAY_ALIGNED_;
+  using Aligned = py::array_t<double, int{py::array::c_style} | kAligned>;
+  const bool ready = Aligned::check_(series) && py::detail::check_flags(series.ptr(), kAligned);
+  const auto array = ready ? py::reinterpret_borrow<Aligned>(series) : Aligned::ensure(series);
+  if (!array || array.ndim() != 1) fail("A series must be a one-dimensional array of floats.");
+  return py::reinterpret_borrow<py::array_t<double>>(array);
+}
+
+// Holds the inputs while a kernel reads them.
 template <std::size_t In>
 struct Inputs {
-  using Aligned =
-      py::array_t<double, int{py::array::c_style} | py::detail::npy_api::NPY_ARRAY_ALIGNED_>;
   std::array<py::object, In> held;
   std::array<const double*, In> columns{};
   std::size_t size = 0;
@@ -70,8 +79,7 @@ struct Inputs {
   explicit Inputs(const py::tuple& series) {
     if (series.size() != In) fail("This indicator takes ", In, " series.");
     for (std::size_t k = 0; k < In; ++k) {
-      const auto array = Aligned::ensure(py::object(series[k]));
-      if (!array || array.ndim() != 1) fail("A series must be a one-dimensional array of floats.");
+      const auto array = floats(py::object(series[k]));
       if (k == 0) size = static_cast<std::size_t>(array.size());
       if (size != static_cast<std::size_t>(array.size())) fail("The series differ in length.");
       columns[k] = array.data();
@@ -127,9 +135,11 @@ bool are_ready(const py::tuple& series) {
   return true;
 }
 
-bool has_gap(const py::tuple& series) {
-  const Inputs<1> inputs(series);
-  return indicators::has_gap(inputs.columns[0], inputs.size);
+bool may_have_gap(const py::tuple& series) {
+  return std::any_of(series.begin(), series.end(), [](py::handle one) {
+    const auto values = floats(one);
+    return indicators::may_have_gap(values.data(), static_cast<std::size_t>(values.size()));
+  });
 }
 
 Array<bool> crossover(const py::tuple& series) {
@@ -164,11 +174,23 @@ void bind_indicators(py::module_ module) {
   define(module, "mfi", indicators::mfi);
   define(module, "rolling_max", indicators::rolling_max);
   define(module, "rolling_min", indicators::rolling_min);
+  define(module, "mom", indicators::mom);
+  define(module, "rocp", indicators::rocp);
+  define(module, "rocr", indicators::rocr);
+  define(module, "dema", indicators::dema);
+  define(module, "tema", indicators::tema);
+  define(module, "natr", indicators::natr);
+  define(module, "plus_di", indicators::plus_di);
+  define(module, "minus_di", indicators::minus_di);
+  define(module, "sum", indicators::sum);
+  define(module, "var", indicators::var);
+  define(module, "midpoint", indicators::midpoint);
+  define(module, "midprice", indicators::midprice);
   define(module, "copy", copy);
   module.def("are_ready", are_ready);
   module.def("address",
              [](const py::array& array) { return reinterpret_cast<std::uintptr_t>(array.data()); });
-  module.def("has_gap", has_gap);
+  module.def("may_have_gap", may_have_gap);
   module.def("crossover", crossover);
 }
 

@@ -11,11 +11,26 @@ INPUTS = {
         ["sma", "ema", "wma", "rsi", "macd", "bbands", "stddev", "roc", "max", "min"], (CLOSE,)
     ),
     **dict.fromkeys(["cci", "trange", "atr", "adx", "stoch", "willr"], (HIGH, LOW, CLOSE)),
+    **dict.fromkeys(["mom", "rocp", "rocr", "dema", "tema", "sum", "var", "midpoint"], (CLOSE,)),
+    **dict.fromkeys(["natr", "plus_di", "minus_di"], (HIGH, LOW, CLOSE)),
+    "midprice": (HIGH, LOW),
     "obv": (CLOSE, VOLUME),
     "mfi": (HIGH, LOW, CLOSE, VOLUME),
 }
-NEVER_FORGET = {"ema", "rsi", "macd", "atr", "adx", "obv"}
-IN_PERCENT = {"rsi", "roc", "cci", "adx", "stoch", "willr", "mfi"}
+NEVER_FORGET = {
+    "ema",
+    "rsi",
+    "macd",
+    "atr",
+    "adx",
+    "obv",
+    "dema",
+    "tema",
+    "natr",
+    "plus_di",
+    "minus_di",
+}
+IN_PERCENT = {"rsi", "roc", "cci", "adx", "stoch", "willr", "mfi", "natr", "plus_di", "minus_di"}
 
 
 def walk(count, seed=0, scale=100.0):
@@ -47,7 +62,8 @@ def theirs(name, bars, period=None):
 
 def assert_close(name, found, expected, bars):
     """The manual's tolerance: 1e-9 of the value or of its scale, which is 100 or the price."""
-    scale = 100 if name in IN_PERCENT else np.abs(bars[CLOSE])
+    power = {"rocp": 0, "rocr": 0, "var": 2}.get(name, 1)
+    scale = 100 if name in IN_PERCENT else np.abs(bars[CLOSE]) ** power
     np.testing.assert_array_equal(np.isnan(found), np.isnan(expected))
     excess = np.abs(found - expected) - 1e-9 * np.maximum(np.abs(expected), scale)
     assert not (excess > 0).any(), f"{name} differs at bars {np.nonzero(excess > 0)[1][:5]}"

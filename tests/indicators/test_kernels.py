@@ -57,8 +57,9 @@ def test_equals_talib_at_every_short_length(name):
 def test_equals_talib_with_the_other_settings():
     high, low, close, _ = walk(300)
     for name, args in [
-        *((name, (close, 1)) for name in ("sma", "ema", "wma", "roc")),
-        ("atr", (high, low, close, 1)),
+        *((name, (close, 1)) for name in ("sma", "ema", "wma", "roc", "dema", "tema", "var")),
+        *((name, (high, low, close, 1)) for name in ("atr", "natr", "plus_di", "minus_di")),
+        ("var", (close, 9, 3)),
         ("macd", (close, 26, 12, 1)),
         ("macd", (close, 7, 7, 3)),
         ("stddev", (close, 9, -2.5)),
@@ -103,7 +104,7 @@ def test_values_are_the_same_bits_on_every_processor_and_compiler():
     for name in INPUTS:
         for period in (None, 3, 8, 101):
             digest.update(np.nan_to_num(ours(name, bars, period)).astype("<f8").tobytes())
-    assert digest.hexdigest()[:16] == "c13b41530d3d3c3a"
+    assert digest.hexdigest()[:16] == "18dc73e4624d7f44"
 
 
 @pytest.mark.parametrize("level", [0.0, 0.1, 1.1, 100.0, -37.63, 1e-8 / 3, 1e8 / 3, 1e300])
@@ -114,6 +115,13 @@ def test_averages_of_a_constant_are_that_constant(level):
             assert (average(flat, period)[period - 1 :] == level).all()
     assert (np.array(ta.bbands(flat))[:, 19:] == level).all()
     assert not np.array(ta.macd(flat))[:, 33:].any()
+
+
+@pytest.mark.parametrize("size", [0.1, 1, 3, 7.3, 1e8 / 3])
+def test_atr_of_a_constant_range_is_that_range(size):
+    high, low = np.full(500, size), np.zeros(500)
+    for period in (*range(1, 31), 200):
+        assert (ta.atr(high, low, low, period)[period:] == size).all()
 
 
 @pytest.mark.parametrize("level", [0.0, 101.1, 1e-8])

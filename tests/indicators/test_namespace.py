@@ -15,7 +15,7 @@ import pytest
 import talib
 from talib import abstract
 
-from forestep import ForestepError, read_bars
+from forestep import ForestepError, read_bars, sample_bars
 from forestep import indicators as ta
 from forestep._core import indicators as core
 from forestep.hooks import Plugin
@@ -88,6 +88,7 @@ def test_nulls_and_masks_are_gaps():
         (lambda: ta.bbands(close, 20, 10**400), "nbdevup must be a finite number"),
         (lambda: ta.bbands(close, matype=99), "TA-Lib refused bbands"),
         (lambda: ta.sma(10, close), "real must be one series"),
+        (lambda: ta.sma(sample_bars(9), 3), "such as bars.close, not all the bars"),
         (lambda: ta.sma(None), "not None"),
         (lambda: ta.sma(np.ones((5, 2))), r"shape \(5, 2\)"),
         (lambda: ta.sma([[1, 2], [3]]), "series of numbers"),
@@ -101,8 +102,9 @@ def test_nulls_and_masks_are_gaps():
         (lambda: ta.atr(high, low[1:], close), "high has 400, low has 399, close has 400"),
         (lambda: ta.crossover(close, close[1:]), "same length"),
         (lambda: ta.crossover(1, 2), "one series"),
-        (lambda: ta.natr(high, low[1:], close), "same length"),
-        (lambda: ta.natr(high, low), r"natr\(high, low, close, timeperiod=14\)"),
+        (lambda: ta.adxr(high, low[1:], close), "same length"),
+        (lambda: ta.kama(close, 5, timeperiod=6), "The call must be"),
+        (lambda: ta.adxr(high, low), r"adxr\(high, low, close, timeperiod=14\)"),
         (lambda: ta.kama(close, 5, 6), "The call must be"),
         (lambda: ta.kama(close, timeperoid=5), "Did you mean 'timeperiod'"),
         (lambda: ta.kama(close, 5.5), "whole number"),
@@ -151,6 +153,20 @@ def test_talib_functions_skip_leading_gaps():
     assert np.isnan(ta.kama(close * np.nan)).all()
 
 
+def test_a_gap_is_found_in_a_series_that_had_none():
+    values = np.tile(close, 10)
+    view = values[:]
+    view.flags.writeable = False
+    assert np.isfinite([ta.kama(values)[-1], ta.kama(real=view, timeperiod=5)[-1]]).all()
+    values[100] = np.nan
+    assert np.isnan([ta.trima(values)[-1], ta.trima(view)[-1]]).all()
+    for bar in range(len(close) - 40, len(close)):
+        holed = close.copy()
+        holed[bar] = np.inf
+        holed.flags.writeable = False
+        assert np.isnan(ta.maxindex(holed)[bar:]).all()
+
+
 def test_talib_functions_can_be_sent_to_a_worker():
     assert pickle.loads(pickle.dumps(ta.kama)) is ta.kama
 
@@ -181,8 +197,14 @@ def test_plugins_are_in_the_namespace(install):
         ta.mid_range(high, low[1:])
 
 
+def test_a_plugin_comes_before_a_stand_in(install, monkeypatch):
+    monkeypatch.delitem(vars(ta), "dema", raising=False)
+    install(Plugin("indicator", "dema", lambda real: "mine"))
+    assert ta.dema(close) == "mine"
+
+
 def test_kernels_do_not_import_talib():
-    code = "from forestep import indicators as ta; import sys; ta.bbands([1, 2]); ta.max([1])"
+    code = "from forestep import indicators as ta; import sys; ta.bbands([1, 2]); ta.mom([1])"
     subprocess.run([sys.executable, "-c", f"{code}; sys.exit('talib' in sys.modules)"], check=True)
 
 

@@ -43,10 +43,14 @@ class Period {
 // windowed.cpp
 void sma(Columns<1, 1> columns, Period period);
 void wma(Columns<1, 1> columns, Period period);
+void sum(Columns<1, 1> columns, Period period);
+void var(Columns<1, 1> columns, Period period);
 void stddev(Columns<1, 1> columns, Period period, double deviations);
 void bbands(Columns<1, 3> columns, Period period, double deviations_up, double deviations_down);
 void rolling_max(Columns<1, 1> columns, Period period);
 void rolling_min(Columns<1, 1> columns, Period period);
+void midpoint(Columns<1, 1> columns, Period period);
+void midprice(Columns<2, 1> columns, Period period);
 void willr(Columns<3, 1> columns, Period period);
 void stoch(Columns<3, 2> columns, Period fast_k, Period slow_k, Period slow_d);
 void mfi(Columns<4, 1> columns, Period period);
@@ -55,15 +59,24 @@ void cci(Columns<3, 1> columns, Period period, void (*poll)());
 
 // sequential.cpp
 void ema(Columns<1, 1> columns, Period period);
+void dema(Columns<1, 1> columns, Period period);
+void tema(Columns<1, 1> columns, Period period);
 void macd(Columns<1, 3> columns, Period fast, Period slow, Period signal);
 void rsi(Columns<1, 1> columns, Period period);
 void trange(Columns<3, 1> columns);
 void atr(Columns<3, 1> columns, Period period);
+void natr(Columns<3, 1> columns, Period period);
 void adx(Columns<3, 1> columns, Period period);
+void plus_di(Columns<3, 1> columns, Period period);
+void minus_di(Columns<3, 1> columns, Period period);
+void mom(Columns<1, 1> columns, Period period);
 void roc(Columns<1, 1> columns, Period period);
+void rocp(Columns<1, 1> columns, Period period);
+void rocr(Columns<1, 1> columns, Period period);
 void obv(Columns<2, 1> columns);
 
-bool has_gap(const double* values, std::size_t size);
+// True for every series with a gap, and for one whose sum overflows.
+bool may_have_gap(const double* values, std::size_t size);
 
 // crosses.cpp. True where `first` comes above `second`, unless it only touched it from above.
 void crossover(const double* first, const double* second, bool* crossed, std::size_t size);

@@ -37,39 +37,53 @@ class DecayingSum {
     sums_ *= factor;
   }
 
- private:
+ protected:
   Vec once_, twice_, four_times_, terms_{}, pairs_{}, sums_{};
 };
 
-// An exponential average, held as how far it lags behind its input. The lag of a constant is
-// exactly zero, and after a move it fades without changing sign, so averages never cross falsely.
-class Lag {
+// Sums that feed one another are cleared together, once all have faded.
+template <class... Sums>
+FORESTEP_INLINE void clear_faded(Sums&... sums) {
+  if ((... && (sums.size() < kFaded))) (sums.scale(0), ...);
+}
+
+// An exponential average, grouped like a DecayingSum. Every group is a weighted mean, so that the
+// average of a constant is that constant.
+class Average {
  public:
-  FORESTEP_INLINE Lag(double decay, double start) : decay_(splat(decay)), sum_(decay, start) {}
+  FORESTEP_INLINE Average(double decay, double start)
+      : older_(splat(decay / (1 + decay))),
+        older_pair_(splat(decay * decay / (1 + decay * decay))),
+        fresh_(splat(1 - decay * decay * decay * decay)),
+        kept_(1 - fresh_),
+        values_(splat(start)),
+        pairs_(values_),
+        means_(values_) {}
 
-  // The input less its average, given the input's changes from bar to bar.
-  FORESTEP_INLINE Vec after(Vec changes) { return sum_.add(decay_ * changes); }
-  FORESTEP_INLINE bool faded() const { return sum_.size() < kFaded; }
-  FORESTEP_INLINE void clear() { sum_.scale(0); }
+  FORESTEP_INLINE Vec add(Vec values) {
+    const Vec pairs = fused(older_, one_back(values_, values) - values, values);
+    const Vec fours = fused(older_pair_, two_back(pairs_, pairs) - pairs, pairs);
+    values_ = values;
+    pairs_ = pairs;
+    return means_ = fused(kept_, means_, fresh_ * fours);
+  }
 
- private:
-  Vec decay_;
-  DecayingSum sum_;
-};
-
-// The changes from bar to bar of a series that is never stored.
-class Changes {
- public:
-  FORESTEP_INLINE explicit Changes(double start) : before_(splat(start)) {}
-
-  FORESTEP_INLINE Row<2> beside(Vec values) {
-    const Vec changes = values - one_back(before_, values);
-    before_ = values;
-    return {values, changes};
+  FORESTEP_INLINE void settle() {
+    if (total(magnitude(means_)) < kFaded) values_ = pairs_ = means_ = Vec{};
   }
 
  private:
-  Vec before_;
+  Vec older_, older_pair_, fresh_, kept_, values_, pairs_, means_;
+};
+
+// The same, held as how far it lags behind its input. The lag of a constant is exactly zero, and
+// after a move it fades without changing sign, so averages of prices never cross falsely.
+class Lag : public DecayingSum {
+ public:
+  using DecayingSum::DecayingSum;
+
+  // The input less its average, given the input's changes from bar to bar.
+  FORESTEP_INLINE Vec after(Vec changes) { return add(once_ * changes); }
 };
 
 // The plain mean that starts an exponential average. It is exact for a constant.

@@ -64,13 +64,22 @@ void sma(Columns<1, 1> columns, Period period) { run_slide(columns, period, Mean
 
 void wma(Columns<1, 1> columns, Period period) { run_slide(columns, period, WeightedMean(period)); }
 
+void sum(Columns<1, 1> columns, Period period) { run_slide(columns, period, Sum(period)); }
+
+void var(Columns<1, 1> columns, Period period) {
+  run_slide(columns, period,
+            Spread(period, [](Vec, Vec variance) FORESTEP_LAMBDA { return variance; }));
+}
+
 void stddev(Columns<1, 1> columns, Period period, double deviations) {
-  const auto scaled = [=](Vec, Vec spread) FORESTEP_LAMBDA { return spread * deviations; };
+  const auto scaled = [=](Vec, Vec variance)
+                          FORESTEP_LAMBDA { return root(variance) * deviations; };
   run_slide(columns, period, Spread(period, scaled));
 }
 
 void bbands(Columns<1, 3> columns, Period period, double deviations_up, double deviations_down) {
-  const auto bands = [=](Vec mean, Vec spread) FORESTEP_LAMBDA {
+  const auto bands = [=](Vec mean, Vec variance) FORESTEP_LAMBDA {
+    const Vec spread = root(variance);
     return Row<3>{mean + spread * deviations_up, mean, mean - spread * deviations_down};
   };
   run_slide(columns, period, Spread(period, bands));
@@ -83,6 +92,10 @@ void rolling_max(Columns<1, 1> columns, Period period) {
 void rolling_min(Columns<1, 1> columns, Period period) {
   run_slide(columns, period, Extreme<false>());
 }
+
+void midpoint(Columns<1, 1> columns, Period period) { run_slide(columns, period, Middle<1>()); }
+
+void midprice(Columns<2, 1> columns, Period period) { run_slide(columns, period, Middle<2>()); }
 
 void willr(Columns<3, 1> columns, Period period) {
   run_slide(columns, period, PlaceInRange<true>());

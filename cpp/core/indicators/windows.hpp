@@ -19,6 +19,7 @@ class Anchor {
     offset_ = whole * weight_;
   }
   FORESTEP_INLINE Vec distance(Vec value) const { return value - value_; }
+  FORESTEP_INLINE Vec sum(Vec distances) const { return value_ * weight_ + distances; }
   FORESTEP_INLINE Vec mean(Vec distances) const { return base_ + (distances + offset_) / weight_; }
 
  private:
@@ -40,6 +41,13 @@ struct Mean {
   FORESTEP_INLINE Part newer(Part sum, const Row<1>& row) const { return older(sum, row); }
   FORESTEP_INLINE Vec finish(Part old, Part recent, const Row<1>&) const {
     return anchor.mean(old + recent);
+  }
+};
+
+struct Sum : Mean {
+  using Mean::Mean;
+  FORESTEP_INLINE Vec finish(Part old, Part recent, const Row<1>&) const {
+    return anchor.sum(old + recent);
   }
 };
 
@@ -70,7 +78,7 @@ struct WeightedMean {
   }
 };
 
-// Gives `output(mean, standard deviation)`. The mean is that of `Mean`, to the bit.
+// Gives `output(mean, variance)`. The mean is that of `Mean`, to the bit.
 template <class Output>
 struct Spread {
   struct Part {
@@ -95,7 +103,7 @@ struct Spread {
     const Vec sum = old.sum + recent.sum;
     const Vec shift = sum * share;
     const Vec variance = (old.squares + recent.squares) * share - shift * shift;
-    return output(anchor.mean(sum), root(larger(Vec{}, variance)));
+    return output(anchor.mean(sum), larger(Vec{}, variance));
   }
 };
 
@@ -118,20 +126,39 @@ inline constexpr double kRounding = 1e-14;
 
 FORESTEP_INLINE Vec tolerance(Vec a, Vec b) { return kRounding * (magnitude(a) + magnitude(b)); }
 
-// The close's distance from the window's high or low, in percent of its range; 0 with no range.
-template <bool FromHigh>
-struct PlaceInRange {
+// The highest of the first input, and the lowest of the second or, with only one, of the same.
+template <std::size_t In>
+struct Range {
+  static constexpr std::size_t kLow = In > 1;
   struct Part {
     Vec high, low;
   };
 
-  FORESTEP_INLINE Part begin(const Row<3>& row) { return {row[0], row[1]}; }
-  FORESTEP_INLINE Part older(Part part, const Row<3>& row) const {
-    return {larger(part.high, row[0]), smaller(part.low, row[1])};
+  FORESTEP_INLINE Part begin(const Row<In>& row) { return {row[0], row[kLow]}; }
+  FORESTEP_INLINE Part older(Part part, const Row<In>& row) const {
+    return {larger(part.high, row[0]), smaller(part.low, row[kLow])};
   }
-  FORESTEP_INLINE Part newer(Part part, const Row<3>& row) const { return older(part, row); }
+  FORESTEP_INLINE Part newer(Part part, const Row<In>& row) const { return older(part, row); }
+  FORESTEP_INLINE static Part joined(Part old, Part recent) {
+    return {larger(old.high, recent.high), smaller(old.low, recent.low)};
+  }
+};
+
+template <std::size_t In>
+struct Middle : Range<In> {
+  using Part = typename Range<In>::Part;
+
+  FORESTEP_INLINE Vec finish(Part old, Part recent, const Row<In>&) const {
+    const auto [high, low] = this->joined(old, recent);
+    return (high + low) * 0.5;
+  }
+};
+
+// The close's distance from the window's high or low, in percent of its range; 0 with no range.
+template <bool FromHigh>
+struct PlaceInRange : Range<3> {
   FORESTEP_INLINE Vec finish(Part old, Part recent, const Row<3>& row) const {
-    const Vec high = larger(old.high, recent.high), low = smaller(old.low, recent.low);
+    const auto [high, low] = joined(old, recent);
     const Vec place = (row[2] - (FromHigh ? high : low)) / (high - low) * 100;
     return only(magnitude(high - low) > tolerance(high, low), place);
   }

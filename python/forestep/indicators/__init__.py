@@ -1,7 +1,7 @@
 """Technical indicators, with TA-Lib's arguments, defaults and outputs, in lower case.
 
-Those listed here run in C++. Any other name is looked up among the indicator plugins, and then in
-TA-Lib.
+Those listed here run in C++. Any other name is looked up among the indicator plugins, and then
+among TA-Lib's functions.
 """
 
 from collections.abc import Callable
@@ -65,7 +65,7 @@ def __getattr__(name: str) -> Callable[..., Any]:
         raise AttributeError(name)
     from forestep.indicators.lookup import find
 
-    return find(name, __all__)
+    return find(name, globals())
 
 
 def __dir__() -> list[str]:

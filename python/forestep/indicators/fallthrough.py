@@ -2,16 +2,19 @@
 
 import functools
 import inspect
+import weakref
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from forestep._core import indicators as core
 from forestep.errors import ForestepError, unknown
-from forestep.indicators.cache import cached
+from forestep.indicators.cache import cached, frozen_owner
 from forestep.indicators.inputs import Floats, as_number, as_period, as_series
+
+_WORTH_REMEMBERING = 2_000
+_whole: weakref.WeakValueDictionary[int, Floats] = weakref.WeakValueDictionary()
 
 
 @functools.cache
@@ -22,64 +25,90 @@ def talib_names() -> frozenset[str]:
     return frozenset(map(str.lower, talib.get_functions()))  # type: ignore[no-untyped-call]
 
 
-class _Function:
-    """One of TA-Lib's functions, with its signature and its real defaults."""
+class _Binder:
+    """Checks the arguments of a call against one function's signature."""
 
-    def __init__(self, name: str) -> None:
-        import talib
+    def __init__(self, name: str, original: Callable[..., Any]) -> None:
         from talib import abstract
 
-        # TA-Lib's own wrapper only converts frames, which is done by then.
-        self._original = inspect.unwrap(getattr(talib, name.upper()))
-        self._defaults = dict(abstract.Function(name).parameters)  # type: ignore[attr-defined]
-        declared = inspect.signature(self._original).parameters
-        self._names = list(declared)
-        self._inputs = self._names[: len(declared) - len(self._defaults)]
-        self._whole = {key for key in self._defaults if f"int {key}=" in self._original.__doc__}
-        self.__name__ = name
-        self.__doc__ = self._original.__doc__
-        self.__signature__ = inspect.Signature(
-            [
-                one.replace(default=self._defaults.get(key, one.empty))
-                for key, one in declared.items()
-            ]
+        defaults = dict(abstract.Function(name).parameters)  # type: ignore[attr-defined]
+        declared = inspect.signature(original).parameters
+        self.name = name
+        self.signature = inspect.Signature(
+            [one.replace(default=defaults.get(key, one.empty)) for key, one in declared.items()]
         )
+        self.inputs = [key for key in declared if key not in defaults]
+        self.whole = {
+            key: f"int {key}=" in str(original.__doc__) for key in declared if key in defaults
+        }
 
-    def __reduce__(self) -> tuple[Callable[..., Any], tuple[str]]:
-        return talib_function, (self.__name__,)
+    def checked(self, key: str, value: object) -> float:
+        """One setting as TA-Lib takes it."""
+        if key not in self.whole:
+            raise ForestepError(unknown(f"{self.name} parameter", key, self.whole))
+        return as_period(value, key, 0) if self.whole[key] else as_number(key, value)
 
-    def __call__(self, *args: Any, **named: Any) -> Any:
-        given = dict(zip(self._names, args, strict=False), **named)
-        count = len(given)
-        series = {key: given.pop(key) for key in self._inputs if key in given}
-        if count < len(args) + len(named) or len(series) < len(self._inputs):
-            raise ForestepError(f"The call must be {self.__name__}{self.__signature__}.")
-        for key, value in given.items():
-            if key not in self._defaults:
-                raise ForestepError(unknown(f"{self.__name__} parameter", key, self._defaults))
-            given[key] = as_period(value, key, 0) if key in self._whole else as_number(key, value)
-        return cached(self._compute, as_series(**series), **given)
+    def series(self, args: tuple[Any, ...], named: dict[str, Any]) -> tuple[Floats, ...]:
+        """The inputs as floats. Those given by name are taken out of `named`."""
+        given = dict(zip(self.inputs, args, strict=False))
+        given |= {key: named.pop(key) for key in self.inputs[len(given) :] if key in named}
+        if len(given) < len(self.inputs):
+            raise self.misuse()
+        return as_series(**given)
 
-    def _compute(self, series: tuple[Floats, ...], **settings: float) -> Any:
-        length = len(series[0])
-        for one in series:
-            if core.has_gap((one,)):
-                series = _before_first_gap(series)
-                break
-        try:
-            result = self._original(*series, **settings)
-        except Exception as error:  # TA-Lib raises nothing more exact.
-            given = ", ".join(f"{key}={value}" for key, value in settings.items())
-            raise ForestepError(f"TA-Lib refused {self.__name__}({given}): {error}") from None
-        if isinstance(result, tuple):
-            return tuple(_extended(output, length) for output in result)
-        return _extended(result, length)
+    def misuse(self) -> ForestepError:
+        """The error for arguments that are missing, surplus or given twice."""
+        return ForestepError(f"The call must be {self.name}{self.signature}.")
 
 
 @functools.cache
 def talib_function(name: str) -> Callable[..., Any]:
     """One of TA-Lib's functions, by its name in lower case."""
-    return _Function(name)
+    import talib
+
+    # TA-Lib's own wrapper only converts frames, which is done here.
+    original = inspect.unwrap(getattr(talib, name.upper()))
+    binder = _Binder(name, original)
+    count, keys = len(binder.inputs), list(binder.whole)
+
+    def compute(series: tuple[Floats, ...], /, **settings: float) -> Any:
+        known = series if _are_whole(series) else _before_first_gap(series)
+        try:
+            result = original(*known, **settings)
+        except Exception as error:  # TA-Lib raises nothing more exact.
+            given = ", ".join(f"{key}={value}" for key, value in settings.items())
+            raise ForestepError(f"TA-Lib refused {name}({given}): {error}") from None
+        return result if known is series else _extended(result, len(series[0]))
+
+    def call(*args: Any, **named: Any) -> Any:
+        series = args[:count]
+        if len(series) < count or not core.are_ready(series):
+            series = binder.series(args, named)
+        for place, value in enumerate(args[count:]):
+            if place == len(keys) or keys[place] in named:
+                raise binder.misuse()
+            named[keys[place]] = value
+        for key, value in named.items():
+            named[key] = binder.checked(key, value)
+        return cached(compute, series, **named)
+
+    # Pickle finds it again by these.
+    call.__module__, call.__name__, call.__qualname__ = "forestep.indicators", name, name
+    call.__doc__, call.__signature__ = original.__doc__, binder.signature  # type: ignore[attr-defined]
+    return call
+
+
+def _are_whole(series: tuple[Floats, ...]) -> bool:
+    """Whether these surely have no gap. A long series that cannot change is searched only once."""
+    if len(series[0]) < _WORTH_REMEMBERING:
+        return not core.may_have_gap(series)
+    for values in series:
+        if values.flags.writeable or _whole.get(id(values)) is not values:
+            if core.may_have_gap((values,)):
+                return False
+            if frozen_owner(values) is not None:
+                _whole[id(values)] = values
+    return True
 
 
 def _before_first_gap(series: tuple[Floats, ...]) -> tuple[Floats, ...]:
@@ -90,8 +119,10 @@ def _before_first_gap(series: tuple[Floats, ...]) -> tuple[Floats, ...]:
     return tuple(np.where(known[:stop], one[:stop], np.nan) for one in series)
 
 
-def _extended(output: NDArray[Any], length: int) -> NDArray[Any]:
+def _extended(output: Any, length: int) -> Any:
     """NaN from the first gap on. Integers become floats then, as they have no way to say it."""
+    if isinstance(output, tuple):
+        return tuple(_extended(one, length) for one in output)
     if len(output) == length:
         return output
     return np.concatenate([output, np.full(length - len(output), np.nan)])

@@ -18,6 +18,8 @@ _FLOAT = np.dtype(np.float64)
 
 def _as_floats(name: str, values: ArrayLike) -> Floats:
     """One series as floats, with NaN where it is null or masked. Floats are not copied."""
+    if hasattr(values, "close") and hasattr(values, "high"):
+        raise ForestepError(f"{name} must be one series, such as bars.close, not all the bars.")
     try:
         array = np.asarray(values.to_numpy() if hasattr(values, "to_numpy") else values)
         if array.ndim != 1:

@@ -1,13 +1,14 @@
-"""Finds the indicators that have no kernel: plugins first, then TA-Lib."""
+"""Finds the indicators that the namespace does not list: plugins first, then TA-Lib's."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 from forestep import registry
 from forestep.errors import ForestepError, blame, unknown
 from forestep.indicators.cache import cached
 from forestep.indicators.fallthrough import talib_function, talib_names
+from forestep.indicators.stand_ins import STAND_INS
 
 
 class UnknownIndicatorError(ForestepError, AttributeError):
@@ -34,14 +35,15 @@ def _guarded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def find(name: str, built_in: Iterable[str]) -> Callable[..., Any]:
-    """The plugin or TA-Lib function with this name."""
+def find(name: str, namespace: dict[str, Any]) -> Callable[..., Any]:
+    """The plugin or TA-Lib function with this name. The latter joins `namespace` for next time."""
     plugins = _plugin_names()
     if name in plugins:
         return _guarded(name, registry.load("indicator", plugins[name]))
-    if name in talib_names():
-        return talib_function(name)
+    if name in STAND_INS or name in talib_names():
+        namespace[name] = function = STAND_INS.get(name) or talib_function(name)
+        return function
     broken = registry.installed().broken
     failures = [f"Plugin {source} failed to load: {why}" for source, why in broken.items()]
-    problem = unknown("indicator", name, {*built_in, *found_names()})
+    problem = unknown("indicator", name, {*namespace["__all__"], *found_names()})
     raise UnknownIndicatorError("\n".join([problem, *failures]))
