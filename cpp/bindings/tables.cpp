@@ -5,6 +5,7 @@
 #endif
 
 #include "bindings/common.hpp"
+#include "core/tables/bar_flaws.hpp"
 #include "core/tables/scanner.hpp"
 
 namespace forestep::bindings {
@@ -75,9 +76,22 @@ py::object read_bytes(const py::object& file, py::ssize_t size) {
   return filled == size ? content : content[py::slice(0, filled, 1)];
 }
 
+py::tuple bar_flaws(const Array<std::int64_t>& time, const Array<double>& open,
+                    const Array<double>& high, const Array<double>& low,
+                    const Array<double>& close) {
+  for (const auto* prices : {&open, &high, &low, &close}) {
+    if (prices->size() != time.size()) fail("The columns differ in length.");
+  }
+  Array<std::uint8_t> flaws(time.size());
+  const tables::BarColumns bars{time.data(), open.data(),  high.data(),
+                                low.data(),  close.data(), view(time).size()};
+  return py::make_tuple(flaws, tables::find_flaws(bars, flaws.mutable_data()));
+}
+
 }  // namespace
 
 void bind_tables(py::module_ module) {
+  module.def("bar_flaws", bar_flaws);
   module.def("read_bytes", read_bytes);
   module.def("scan", scan);
 }

@@ -130,6 +130,34 @@ def test_legacy_encodings(table):
         table(b"a,b\n" + b"x,1\n" * 200 + b"\xe9,1\nx,1\n", encoding="utf-8")
 
 
+@pytest.mark.parametrize(
+    ("encoding", "header"),
+    [
+        ("cp1252", "Data;Máxima;Mínima;Último;Variação"),
+        ("cp1252", "Date;Ouverture;Clôture;Quantité;Écart"),
+        ("cp1250", "Data;Otwarcie;Najwyższy;Najniższy;Zamknięcie"),
+        ("cp1251", "Дата;Открытие;Максимум;Минимум;Закрытие"),
+        ("cp932", "日付;始値;高値;安値;終値"),
+        ("cp949", "날짜;시가;고가;저가;종가"),
+        ("cp950", "日期;開盤價;最高價;最低價;收盤價"),
+        ("gb18030", "日期;开盘价;最高价;最低价;收盘价©"),
+        ("utf-16-le", "Datum;Eröffnung;Hoch;Tief;Schluss"),
+        ("utf-32", "Datum;Eröffnung;Hoch;Tief;Schluss"),
+    ],
+)
+def test_an_encoding_shows_in_the_header_alone(table, encoding, header):
+    rows = (f"10.01.2024;{n},5;{n + 2},25;{n - 1},75;{n},1" for n in range(10, 500))
+    assert table("\r\n".join([header, *rows]).encode(encoding)).names == header.split(";")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "gbk", "cp932", "utf-16"])
+def test_the_sample_for_the_encoding_may_end_inside_a_letter(table, monkeypatch, encoding):
+    words = "旋盤で加工する" if encoding == "cp932" else "数控铣床和普通车床"
+    for size in range(1000, 1004):
+        monkeypatch.setattr("forestep.tables.text._SAMPLE_BYTES", size)
+        assert table(("a,b\n" + f"{words},1\n" * 200).encode(encoding)).text("a")[-1] == words
+
+
 def test_paths_that_are_no_files(tmp_path):
     for path, message in ((tmp_path / "absent.csv", "no such file"), (tmp_path, "directory")):
         with pytest.raises(ForestepError, match=message):

@@ -2,6 +2,14 @@ from collections.abc import Sequence
 from io import BufferedIOBase
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+def bar_flaws(
+    time: NDArray[np.int64], /, *prices: NDArray[np.float64]
+) -> tuple[NDArray[np.uint8], int]:
+    """The flaws of each bar as bits, and those that any bar has."""
+
 def read_bytes(file: BufferedIOBase, size: int, /) -> bytes: ...
 def scan(
     content: bytes,

@@ -4,8 +4,9 @@ from forestep.tables.options import ReadOptions
 from forestep.tables.reading import Source, is_frame, read_table, read_tables, sheet_names
 from forestep.tables.spacing import Spacing, spacing, usual_step
 from forestep.tables.table import Key, Table
+from forestep.tables.text import read_text
 from forestep.tables.times import Stamps
-from forestep.tables.unpacking import read_text, table_files
+from forestep.tables.unpacking import table_files
 from forestep.tables.vocabulary import TIME_WORDS, Vocabulary, name_key, role_of, words
 from forestep.tables.writing import check_table_path, write_table
 

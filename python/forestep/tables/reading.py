@@ -14,7 +14,8 @@ from forestep.tables.delimited import read_delimited
 from forestep.tables.grid import Grid
 from forestep.tables.options import ReadOptions
 from forestep.tables.table import Table
-from forestep.tables.unpacking import decoding, is_workbook, to_utf8, unpack
+from forestep.tables.text import decoding, to_utf8
+from forestep.tables.unpacking import is_workbook, unpack
 from forestep.tables.vocabulary import TIME_WORDS, Lexicon, Vocabulary, lexicon
 
 Source = Any

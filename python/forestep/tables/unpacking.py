@@ -1,6 +1,5 @@
-"""From a path to bytes, through any compression, and from bytes to text."""
+"""From a path to bytes, through any compression."""
 
-import codecs
 import importlib
 import io
 import lzma
@@ -8,7 +7,6 @@ import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import PurePath
 from typing import IO
 
@@ -25,7 +23,6 @@ _TABLE_SUFFIXES |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gz", ".bz2", ".
 DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 _CHUNK = 1 << 20
 _HELD_UNCOUNTED = 1 << 28
-_ENCODING_EVIDENCE = 1 << 22
 
 
 def table_files(names: Iterable[str]) -> list[str]:
@@ -111,43 +108,3 @@ def unpack(path: StrPath) -> Iterator[tuple[str, bytes]]:
         yield from _members(source, content)
     except DAMAGE as error:
         raise ForestepError(f"{source}: cannot unpack it; is it cut short? ({error})") from None
-
-
-def to_utf8(source: str, content: bytes, encoding: str | None = None) -> bytes:
-    """Text in any encoding, as UTF-8. Call it, and decode the result, under `decoding`."""
-    import chardet
-
-    if encoding is None:
-        # Older encodings and Hong Kong's are mostly false matches in a table with few words.
-        encoding = chardet.detect(
-            content,
-            encoding_era=chardet.EncodingEra.MODERN_WEB,
-            exclude_encodings=["big5hkscs"],
-            max_bytes=_ENCODING_EVIDENCE,
-        )["encoding"]
-    if encoding is None:
-        raise ForestepError(f"{source}: this is no text table, Parquet file or workbook.")
-    if encoding in ("ascii", "utf-8"):
-        return content.removeprefix(codecs.BOM_UTF8)
-    try:
-        return content.decode(encoding).removeprefix("\ufeff").encode()
-    except LookupError:
-        raise ForestepError(f"Unknown text encoding {encoding!r}.") from None
-
-
-@contextmanager
-def decoding(source: str) -> Iterator[None]:
-    """Word the failure to decode a source."""
-    try:
-        yield
-    except UnicodeError as error:
-        raise ForestepError(f"{source}: {error}. Name its encoding with --encoding.") from None
-
-
-def read_text(path: StrPath, encoding: str | None = None) -> str:
-    """The text of a file, which may be compressed."""
-    (source, content), *others = unpack(path)
-    if others:
-        raise ForestepError(f"{path}: the archive holds several files. Unpack the one to read.")
-    with decoding(source):
-        return to_utf8(source, content, encoding).decode()

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from forestep.errors import ForestepError
 from forestep.indicators.cache import frozen_owner
 from forestep.trading.clock import stamp_text, utc_and_local
+from forestep.trading.flaws import Flaw, Flaws
 from forestep.trading.timeframes import Groups
 
 Floats = NDArray[np.float64]
@@ -103,39 +104,43 @@ class Bars:
         for name, values in zip((*_PRICES, "volume", *_OPTIONAL), given, strict=True):
             absent = values is None and name in _OPTIONAL
             setattr(self, name, None if absent else _frozen(name, values, np.dtype(float)))  # type: ignore[arg-type]
-        self._check()
-        self._note_narrow_ranges()
+        self._note_narrow_ranges(self._check())
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """Every array that the bars have, by name."""
         state = vars(self)
         return {name: state[name] for name in _ARRAYS if state[name] is not None}
 
-    def _require(self, sound: NDArray[np.bool_], problem: str, shift: int = 0) -> None:
-        if not sound.all():
-            bar = int(sound.argmin()) + shift
+    def _refuse(self, wrong: NDArray[np.bool_], problem: str) -> None:
+        if np.count_nonzero(wrong):
+            bar = int(wrong.argmax())
             stamp = stamp_text(self.time[bar])
             raise ForestepError(f"Bars of {self.symbol}: {problem} at bar {bar} ({stamp}).")
 
-    def _check(self) -> None:
-        if not len(self):
+    def _check(self) -> Flaws:
+        """Refuse what no backtest can run on. Returns the flaws that are left."""
+        arrays, count = self.arrays(), len(self)
+        if not count:
             raise ForestepError(f"Bars of {self.symbol}: there are none.")
-        for name, array in self.arrays().items():
-            if len(array) != len(self):
-                raise ForestepError(f"Bars: {name} has {len(array)} values, time has {len(self)}.")
-            self._require(np.isfinite(array), f"{name} is missing or infinite")
+        for name, array in arrays.items():
+            if len(array) != count:
+                raise ForestepError(f"Bars: {name} has {len(array)} values, time has {count}.")
+        flaws = Flaws(self.time, [arrays[name] for name in _PRICES])
+        finite = Flaw.NO_TIME | Flaw.ODD_PRICE not in flaws
+        for name, array in arrays.items():
+            if not (finite and (name in _PRICES or array is self.time)):
+                self._refuse(~np.isfinite(array), f"{name} is missing or infinite")
             if name in ("volume", "spread", "dividend"):
-                self._require(array >= 0, f"{name} is negative")
+                self._refuse(array < 0, f"{name} is negative")
         if self.split is not None:
-            self._require(self.split > 0, "split must be above 0 (1 means none)")
-        ticks = self.time.view(np.int64)
-        self._require(ticks[1:] > ticks[:-1], "time does not increase", shift=1)
-        self._require(self.high >= self.low, "high is below low")
+            self._refuse(self.split <= 0, "split must be above 0 (1 means none)")
+        if Flaw.UNORDERED | Flaw.INVERTED in flaws:
+            self._refuse(flaws.where(Flaw.UNORDERED), "time does not increase")
+            self._refuse(flaws.where(Flaw.INVERTED), "high is below low")
+        return flaws
 
-    def _note_narrow_ranges(self) -> None:
-        outside = (self.open > self.high) | (self.close > self.high)
-        outside |= (self.open < self.low) | (self.close < self.low)
-        self._narrow_ranges = int(np.count_nonzero(outside))
+    def _note_narrow_ranges(self, flaws: Flaws) -> None:
+        self._narrow_ranges = flaws.count(Flaw.OPEN_OUTSIDE | Flaw.CLOSE_OUTSIDE)
         note = f"{self._narrow_ranges:,} bar(s) open or close outside their range, which orders take to hold both."
         if self._narrow_ranges and note not in self.notes:
             self.notes += (note,)

@@ -7,6 +7,7 @@ import numpy as np
 from forestep.errors import ForestepError
 from forestep.trading.bars import Floats
 from forestep.trading.clock import stamp_text
+from forestep.trading.flaws import Flaw, Flaws
 from forestep.trading.reading.rows import Rows
 from forestep.trading.reading.vocabulary import PRICES
 
@@ -21,19 +22,18 @@ def carried(values: Floats) -> Floats:
     return values[np.maximum.accumulate(np.where(known, np.arange(len(values)), known.argmax()))]
 
 
-def _is_plain(prices: list[Floats]) -> bool:
-    """Whether every price is there and above zero. The minimum of a NaN is NaN."""
-    return all(column.min() > 0 for column in prices)
+def _flaws(rows: Rows) -> Flaws:
+    return Flaws(rows.time, [rows.values[role] for role in PRICES])
 
 
-def _blank_zeros(rows: Rows, roles: list[str], done: list[str]) -> None:
+def _blank_zeros(rows: Rows, done: list[str]) -> None:
     """A zero stands for a missing price, unless the symbol also trades below zero."""
-    prices = np.array([rows.values[role] for role in roles])
+    prices = np.array([rows.values[role] for role in PRICES])
     if (prices < 0).any():
         count = (prices <= 0).any(axis=0).sum()
         done.append(f"kept {count:,} with prices at or below zero, where returns have no meaning")
     elif count := (prices == 0).any(axis=0).sum():
-        rows.values.update(zip(roles, np.where(prices == 0, np.nan, prices), strict=True))
+        rows.values.update(zip(PRICES, np.where(prices == 0, np.nan, prices), strict=True))
         done.append(f"took a price of zero as blank in {count:,}")
 
 
@@ -87,14 +87,14 @@ def _without_duplicates(rows: Rows, duplicates: Duplicates, done: list[str]) -> 
     return rows.take(np.delete(np.arange(len(rows)), later - (duplicates == "last")))
 
 
-def _check_ranges(rows: Rows) -> None:
-    open, high, low, close = (rows.values[role] for role in PRICES)
-    rows.refuse(high < low, "the high {high} is below the low {low}")
-    for role, price in (("close", close), ("open", open)):
-        outside = (price > high) | (price < low)
-        if np.count_nonzero(outside) > max(3, len(rows) / 2):
+def _check(rows: Rows, flaws: Flaws) -> None:
+    if Flaw.NO_TIME | Flaw.INVERTED in flaws:
+        rows.refuse(flaws.where(Flaw.NO_TIME), "there are prices but no time")
+        rows.refuse(flaws.where(Flaw.INVERTED), "the high {high} is below the low {low}")
+    for role, outside in (("close", Flaw.CLOSE_OUTSIDE), ("open", Flaw.OPEN_OUTSIDE)):
+        if flaws.count(outside) > max(3, len(rows) / 2):
             rows.refuse(
-                outside,
+                flaws.where(outside),
                 f"the {role} {{{role}}} lies outside the range {{low}} to {{high}}, as in most "
                 "rows. Is it adjusted while the others are not, or is it another column? Name the "
                 f"right one with --columns {role}=NAME",
@@ -123,25 +123,22 @@ def _fill_extras(rows: Rows, done: list[str]) -> None:
 def clean(rows: Rows, duplicates: Duplicates) -> tuple[Rows, list[str]]:
     """Sound rows, oldest first, and a phrase for each kind of repair. There may be no rows left."""
     done: list[str] = []
-    roles = [role for role in PRICES if role in rows.values]
-    plain = len(rows) and _is_plain([rows.values[role] for role in roles])
-    if not plain:
-        _blank_zeros(rows, roles, done)
+    if "open" not in rows.values:
+        rows.values.update(dict.fromkeys(PRICES, rows.values["close"]))
+        rows.notes.append("There are closes only: each bar opens and closes at one price.")
+    flaws = _flaws(rows)
+    if Flaw.ODD_PRICE in flaws:
+        _blank_zeros(rows, done)
         priced = ~np.isnan(rows.values["close"])
         if not priced.all():
             done.append(f"dropped {(~priced).sum():,} with no close")
             rows = rows.take(np.flatnonzero(priced))
+        _fill_prices(rows, done)
+        flaws = _flaws(rows)
     if not len(rows):
         return rows, done
-    if roles == ["close"]:
-        rows.values.update(dict.fromkeys(PRICES, rows.values["close"]))
-        rows.notes.append("There are closes only: each bar opens and closes at one price.")
-    elif not plain:
-        _fill_prices(rows, done)
-    rows.refuse(np.isnan(rows.time), "there are prices but no time")
-    _check_ranges(rows)
+    _check(rows, flaws)
     _fill_extras(rows, done)
-    ticks = rows.time.view(np.int64)
-    if not (ticks[1:] > ticks[:-1]).all():
+    if Flaw.UNORDERED in flaws:
         rows = _without_duplicates(_in_order(rows, done), duplicates, done)
     return rows, done
