@@ -17,6 +17,11 @@ pybind11_add_module(_core NO_EXTRAS ${sources})
 target_include_directories(_core PRIVATE cpp)
 target_link_libraries(_core PRIVATE Threads::Threads)
 
+# An order passes through all the broker's files, and as one unit their functions inline.
+file(GLOB broker cpp/core/trading/*.cpp)
+set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_source_files_properties(${broker} PROPERTIES UNITY_GROUP broker)
+
 # Fused multiply-add would make results differ between processors.
 if(MSVC)
   target_compile_options(_core PRIVATE /clang:-ffp-contract=off /clang:-fno-math-errno)

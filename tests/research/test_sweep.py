@@ -165,7 +165,22 @@ def test_an_indicator_is_computed_once_for_each_set_of_arguments(monkeypatch):
         lambda self, active=ta.IndicatorCache.active: caches.append(self) or active(self),
     )
     fs.sweep(Cross, BARS, GRID, workers=1)
-    assert (caches[0].misses, caches[0].hits) == (5, 7)
+    assert (caches[0].misses, caches[0].hits) == (5, 7 + 6)  # The guard runs three trials too.
+
+
+@pytest.mark.parametrize("from_fast", [5, 7])
+def test_a_strategy_may_write_into_an_indicators_result(from_fast):
+    class Scaling(Cross):
+        def rules(self, bars):
+            slow = ta.sma(bars.close, self.slow)
+            if self.fast == from_fast:
+                slow *= 1.01
+            up = ta.sma(bars.close, self.fast) > slow
+            return fs.Rules(enter=up, exit=~up)
+
+    table = fs.sweep(Scaling, BARS, {"fast": range(5, 12)}, workers=1)
+    alone = [fs.backtest(Scaling(fast=fast), BARS).stats["final_equity"] for fast in range(5, 12)]
+    assert table["final_equity"].to_list() == alone
 
 
 def test_the_table_is_the_same_on_threads():

@@ -75,10 +75,16 @@ class IndicatorCache:
 
     def call(self, function: Callable[..., Any], args: tuple[Any, ...], named: Any) -> Any:
         """What `function` gives, from memory if it has been called so before."""
+        result, remembered = self._look_up(function, args, named)
+        return _copy(result) if remembered else result
+
+    def _look_up(
+        self, function: Callable[..., Any], args: tuple[Any, ...], named: Any
+    ) -> tuple[Any, bool]:
         parts: list[object] = [function, *named]
         owners: list[NDArray[Any]] = []
         if not _identify((*args, *named.values()), parts, owners) or not owners:
-            return function(*args, **named)
+            return function(*args, **named), False
         key = tuple(parts)
         with self._lock:
             entry = self._entries.pop(key, None)
@@ -93,9 +99,9 @@ class IndicatorCache:
                     result = function(*args, **named)
                 finally:
                     self._keep(key, entry, result)
-                return result
+                return result, False
             self.hits += 1
-        return _copy(entry.result)
+        return entry.result, True
 
     def _keep(self, key: Hashable, entry: _Entry, result: object) -> None:
         arrays = result if type(result) is tuple else (result,)
@@ -103,7 +109,10 @@ class IndicatorCache:
         if all(type(array) is np.ndarray and not array.dtype.hasobject for array in arrays):
             needed = size + sum(array.nbytes for array in arrays)
             if needed <= self.max_bytes:
-                entry.result, size = _copy(result), needed
+                kept = _copy(result)
+                for array in kept if type(kept) is tuple else (kept,):
+                    array.flags.writeable = False
+                entry.result, size = kept, needed
         with self._lock:
             self.misses += 1
             if self._entries.get(key) is entry:
@@ -111,6 +120,16 @@ class IndicatorCache:
                 entry.size = size
             while self._entries and self.bytes > self.max_bytes:
                 self.bytes -= self._entries.popitem(last=False)[1].size
+
+
+class Uncopied:
+    """Gives out a cache's own arrays, read-only, to code that is known to respect that."""
+
+    def __init__(self, cache: IndicatorCache) -> None:
+        self._cache = cache
+
+    def call(self, function: Callable[..., Any], args: tuple[Any, ...], named: Any) -> Any:
+        return self._cache._look_up(function, args, named)[0]
 
 
 def _identify(values: tuple[Any, ...], parts: list[object], owners: list[NDArray[Any]]) -> bool:

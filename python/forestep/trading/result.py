@@ -69,6 +69,10 @@ class Result:
     @cached_property
     def stats(self) -> dict[str, float]:
         """Every figure: the run's, buy-and-hold's, the strategy's own and each metric plugin's."""
+        return self.measure()
+
+    def measure(self) -> dict[str, float]:
+        """Work out `stats`. Threads call this, since Python 3.11's cached_property has one lock."""
         held = self.market.buy_and_hold_statistics
         # Stored at once, so that a metric can read the figures before it.
         stats = vars(self)["stats"] = self.run_stats() | {

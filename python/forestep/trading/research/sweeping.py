@@ -76,9 +76,7 @@ def sweep(
                 tally.add(batch)
             notes += [f"{tally.done:,} trial(s) were taken from {store}."] * bool(tally.done)
         if guard:
-            recipe.screen(
-                [choices[t] for t in sorted({0, len(choices) // 2, len(choices) - 1})], market
-            )
+            job.screen(choices.rows[t] for t in sorted({0, len(choices) // 2, len(choices) - 1}))
 
         def deliver(batch: Batch) -> None:
             if saved:

@@ -1,5 +1,6 @@
 """Running parameter sets, and keeping only a row of figures from each."""
 
+import contextlib
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ import numpy as np
 from forestep import registry
 from forestep.errors import ForestepError, blame, unknown
 from forestep.indicators import IndicatorCache
+from forestep.indicators.cache import Uncopied, diverted
 from forestep.params import REQUIRED, parameters
 from forestep.trading.backtesting import StrategyLike, strategy_class
 from forestep.trading.bars import Floats
@@ -18,7 +20,6 @@ from forestep.trading.engine import Engine
 from forestep.trading.market import Market
 from forestep.trading.research.guard import Guard, LookAheadError, UnrepeatableError
 from forestep.trading.research.overfitting import block_moments, sampled_steps
-from forestep.trading.result import Result
 from forestep.trading.strategy import Strategy
 
 # On fewer bars than this, a trial spends most of its time in Python, where threads only queue.
@@ -78,17 +79,6 @@ class Recipe:
         long = len(market.universe.time) >= _BARS_WORTH_THREADS
         return long and not has_callbacks(self.kind) and self.engine == "forestep"
 
-    def screen(self, trials: Iterable[Mapping[str, Any]], market: Market) -> None:
-        """Stop early at a look-ahead. Any other fault is left for the trial's own row."""
-        for values in trials:
-            try:
-                strategy = self.make(values)
-                Guard(strategy.clone(), market, brief=True).decide(strategy, market.universe)
-            except (LookAheadError, UnrepeatableError):
-                raise
-            except ForestepError:
-                continue
-
 
 @dataclass(frozen=True)
 class Objective:
@@ -137,6 +127,40 @@ class Trials:
     names: tuple[str, ...]
     market: Market
     cache: IndicatorCache = field(default_factory=IndicatorCache)
+    only_reads: bool = False
+    """Whether the strategy was traced, and has not been seen to write into an indicator's result."""
+
+    def screen(self, rows: Iterable[tuple[Any, ...]]) -> None:
+        """Stop early at a look-ahead. Any other fault is left for the trial's own row."""
+        proofs = []
+        for row in rows:
+            try:
+                strategy = self._make(row)
+                guard = Guard(strategy.clone(), self.market, brief=True)
+                with self.cache.active():
+                    guard.decide(strategy, self.market.universe)
+            except (LookAheadError, UnrepeatableError):
+                raise
+            except ForestepError:
+                continue
+            proofs.append(guard.coverage.proven)
+        self.only_reads = bool(proofs) and all(proofs) and not has_callbacks(self.recipe.kind)
+
+    def _make(self, row: tuple[Any, ...]) -> Strategy:
+        return self.recipe.make(dict(zip(self.names, row, strict=True)))
+
+    def _run(self, runner: Engine, row: tuple[Any, ...]) -> tuple[Floats, dict[str, float]]:
+        def run() -> tuple[Floats, dict[str, float]]:
+            result = runner.run(self._make(row), self.market)
+            return result.growth, result.measure()
+
+        if self.only_reads:
+            # Copying remembered indicators is a tenth of a trial. A write raises, and is run again.
+            with contextlib.suppress(ForestepError), diverted(Uncopied(self.cache)):
+                return run()
+        outcome = run()
+        self.only_reads = False
+        return outcome
 
     def __call__(self, chunk: Iterable[tuple[int, tuple[Any, ...]]]) -> Batch:
         market, runner = self.market, self.recipe.runner()
@@ -145,15 +169,13 @@ class Trials:
         with self.cache.active():
             for trial, row in chunk:
                 try:
-                    strategy = self.recipe.make(dict(zip(self.names, row, strict=True)))
-                    result = runner.run(strategy, market)
-                    # Python 3.11's cached_property would make the threads queue for one lock.
-                    stats.append(Result.stats.func(result))  # type: ignore[attr-defined]
+                    growth, figures = self._run(runner, row)
                 except ForestepError as error:
                     errors[trial] = "\n".join([str(error), *getattr(error, "__notes__", ())])
                     continue
                 trials.append(trial)
-                curves.append(result.growth[steps])
+                stats.append(figures)
+                curves.append(growth[steps])
         floor = market.settings.risk_free / market.periods_per_year
         return Batch(trials, stats, block_moments(curves, steps, floor), errors)
 

@@ -19,7 +19,7 @@ from forestep.trading.research.choosing import Candidate, Choosing
 from forestep.trading.research.grid import MOST_TRIALS, Choices, Constraint, Grid, choose
 from forestep.trading.research.overfitting import Overfitting, judge
 from forestep.trading.research.relay import Leg, run_relay
-from forestep.trading.research.trials import Objective, Recipe
+from forestep.trading.research.trials import Objective, Recipe, Trials
 from forestep.trading.research.windows import Length, Window, lay_windows
 from forestep.trading.result import Result
 from forestep.trading.statistics import curve_statistics
@@ -180,7 +180,7 @@ def walk_forward(
         recipe, choices, Objective(objective), universe, timeless, windows, warmup, seed, device
     )
     if guard and not learns:
-        recipe.screen([choices[0]], job.market(0))
+        Trials(recipe, choices.names, job.market(0)).screen(choices.rows[:1])
     chosen, notes = _choose_each(job, workers, executor, progress)
     debuts = {one.trial: one for one in reversed(chosen)}
     legs = [
