@@ -6,7 +6,6 @@ import importlib.metadata
 import os
 import pkgutil
 import sys
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -153,12 +152,6 @@ def is_kind(kind: str, target: object) -> bool:
 def is_file_reference(name: str) -> bool:
     """Whether `name` is `file.py:Class`, or the file alone."""
     return name.endswith(".py") or name.rpartition(":")[0].endswith(".py")
-
-
-def source_files(name: str, params: Mapping[str, str]) -> list[str]:
-    """The paths that a plugin may read, and that no output may replace: its file, its parameters."""
-    file = name.rpartition(":")[0] if is_file_reference(name) else ""
-    return [path for path in (file, *params.values()) if os.path.isfile(path)]  # noqa: PTH113
 
 
 def load_reference(reference: str) -> Any:

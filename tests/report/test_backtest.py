@@ -77,7 +77,7 @@ def test_the_command_writes_it_for_either_engine(cli, tmp_path):
         stats = cli("backtest", "sma-cross", *flags).json
         page = (tmp_path / "r.html").read_text(encoding="utf-8").partition("</main>")[0]
         assert f"<b>{stats['final_equity']:,.2f}</b>" in page
-        assert f"Buy and hold {stats['buy_and_hold_return']:.2%}" in page
+        assert f"buy and hold {stats['buy_and_hold_return']:.2%}" in page
         assert "synthetic" in page
         assert ("there is no band" in page) == (engine == "forestep")
 

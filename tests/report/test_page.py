@@ -1,6 +1,9 @@
 import numpy as np
 import pytest
 
+import forestep as fs
+from forestep import forecast, jobshop
+from forestep.report import write_report
 from forestep.report.page import Page, extremes, label
 
 MARKUP = "<b>bold</b></script><img src=x onerror=console.error(1)>"
@@ -30,3 +33,20 @@ def test_thinning_keeps_the_ends_and_the_extremes():
     kept = extremes(line, 200)
     assert len(kept) <= 202
     assert {0, len(line) - 1, np.nanargmin(line), np.nanargmax(line)} <= set(kept)
+
+
+def test_one_function_reports_on_every_domain(tmp_path):
+    bars, grid, series = fs.sample_bars(400), {"fast": [5, 9]}, forecast.sample_series()
+    plan = jobshop.schedule(jobshop.Shop.from_orders([[{0: 3}, {1: 2}], [{0: 5}]]), "spt")
+    for outcome, details, heading in [
+        (fs.backtest("sma-cross", bars), {}, "Monthly returns"),
+        (fs.sweep("sma-cross", bars, grid), {}, "Best trials"),
+        (fs.walk_forward("sma-cross", bars, grid, test=0.3), {}, "Verdict"),
+        (plan, {}, "Gantt chart"),
+        (jobshop.reschedule(plan.shop, plan, 1, "spt"), {}, "Gantt chart"),
+        (forecast.train("last-value", series, baselines=[]), {"series": series}, "Error by step"),
+    ]:
+        write_report(outcome, tmp_path / "page.html", **details)
+        assert f"<h2>{heading}</h2>" in (tmp_path / "page.html").read_text(encoding="utf-8")
+    with pytest.raises(fs.ForestepError, match="Bars has no report"):
+        write_report(bars, tmp_path / "page.html")

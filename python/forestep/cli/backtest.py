@@ -2,52 +2,45 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
 
 from forestep import registry
-from forestep.cli.bar_input import BarFlags, load_bars
+from forestep.cli import flags, outputs
+from forestep.cli.bar_input import BarFlags
 from forestep.cli.broker_input import BrokerFlags
-from forestep.cli.console import Json, Params, Report, note, progress_bar
-from forestep.cli.research_input import GuardFlag
-from forestep.files import check_outputs
+from forestep.cli.console import note, progress_bar
+from forestep.errors import ForestepError
 from forestep.params import parse_assignments
 from forestep.trading import Result, backtest, summary
 
 
+def exported(folder: Path | None, format: str) -> list[Path]:
+    """The files that --export could replace."""
+    if folder is None or not folder.exists():
+        return []
+    if not folder.is_dir():
+        raise ForestepError(f"--export takes a folder, and {folder} is a file.")
+    return list(Result.export_paths(folder, format).values())
+
+
 def command(
-    name: str,
+    name: flags.StrategyName,
     /,
-    *bars: Path,
-    params: Params = (),
-    engine: str | None = None,
-    guard: GuardFlag = True,
-    report: Report = None,
-    export: Path | None = None,
-    export_format: Literal["csv", "parquet"] = "csv",
-    json: Json = False,
+    *bars: flags.BarFiles,
+    params: flags.Params = (),
+    engine: flags.Engine = None,
+    guard: flags.Guard = True,
+    export: flags.Export = None,
+    export_format: flags.ExportFormat = "csv",
+    report: flags.Report = None,
+    json: flags.Json = False,
     broker: BrokerFlags = BrokerFlags(),
     reading: BarFlags = BarFlags(),
 ) -> Mapping[str, float]:
-    """Run a strategy on historical bars.
-
-    Parameters
-    ----------
-    name
-        A strategy plugin's name, or file.py:Class.
-    bars
-        Files or folders of bars. Without any, a synthetic sample is used.
-    engine
-        Who fills the orders: forestep, or a plugin such as backtrader.
-    export
-        A folder to write equity, fills, trades, refusals and stats into.
-    export_format
-        The format of those tables.
-    """
-    values = parse_assignments(params)
-    exported = Result.export_paths(export, export_format) if export and export.is_dir() else {}
-    check_outputs([report, *exported.values()], [*bars, *registry.source_files(name, values)])
-    strategy = registry.create("strategy", name, **values)
-    prices = load_bars(bars, reading)
+    """Run a strategy on historical bars."""
+    inputs = [name, *params, engine, *reading.inputs(bars)]
+    outputs.check(inputs, *exported(export, export_format), report=report)
+    strategy = registry.create("strategy", name, **parse_assignments(params))
+    prices = reading.load(bars)
     with progress_bar("Backtesting") as progress:
         result = backtest(
             strategy, prices, engine=engine, guard=guard, progress=progress, **broker.keywords()
@@ -58,10 +51,5 @@ def command(
         print(result)
     if export:
         result.export(export, export_format)
-        note(f"Wrote the tables to {export}")
-    if report:
-        from forestep.report.backtest import write_report
-
-        write_report(result, report)
-        note(f"Wrote {report}")
+    outputs.finish(result, report, export)
     return result.stats

@@ -1,15 +1,14 @@
 """The account and cost flags that the trading commands share."""
 
 from dataclasses import dataclass, fields
-from typing import Annotated, Any
+from typing import Any
 
 from cyclopts import Parameter
 
+from forestep.cli.flags import ACCOUNT, Repeated
 from forestep.errors import ForestepError
 from forestep.params import parse_assignments
 from forestep.trading.settings import Account
-
-Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
 
 
 def _number(text: str) -> float | str:
@@ -20,7 +19,7 @@ def _number(text: str) -> float | str:
         return text
 
 
-@Parameter(name="*", group="Account and costs")
+@Parameter(name="*", group=ACCOUNT)
 @dataclass(frozen=True, kw_only=True)
 class BrokerFlags(Account):
     start: str | None = None

@@ -1,23 +1,23 @@
 """`forestep check-lookahead`."""
 
-from pathlib import Path
 from typing import Any
 
 from forestep import registry
-from forestep.cli.bar_input import BarFlags, load_bars
+from forestep.cli import flags
+from forestep.cli.bar_input import BarFlags
 from forestep.cli.broker_input import BrokerFlags
-from forestep.cli.console import Json, Params, progress_bar
+from forestep.cli.console import progress_bar
 from forestep.params import parse_assignments
 from forestep.trading import check_lookahead
 
 
 def command(
-    name: str,
+    name: flags.StrategyName,
     /,
-    *bars: Path,
-    params: Params = (),
+    *bars: flags.BarFiles,
+    params: flags.Params = (),
     cuts: int = 200,
-    json: Json = False,
+    json: flags.Json = False,
     broker: BrokerFlags = BrokerFlags(),
     reading: BarFlags = BarFlags(),
 ) -> dict[str, Any]:
@@ -25,15 +25,11 @@ def command(
 
     Parameters
     ----------
-    name
-        A strategy plugin's name, or file.py:Class.
-    bars
-        Files or folders of bars. Without any, a synthetic sample is used.
     cuts
         At about how many bars to change the future. As many as there are bars tests every one.
     """
     strategy = registry.create("strategy", name, **parse_assignments(params))
-    prices = load_bars(bars, reading)
+    prices = reading.load(bars)
     with progress_bar("Checking") as progress:
         seen = check_lookahead(strategy, prices, cuts=cuts, progress=progress, **broker.keywords())
     arrays = sorted(seen.arrays)

@@ -1,4 +1,4 @@
-"""What all commands share: common flags, tables, notes, progress and JSON."""
+"""What commands print: tables, notes, progress and JSON."""
 
 import json
 import math
@@ -6,34 +6,10 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from cyclopts import App, Parameter
-
-Params = Annotated[
-    tuple[str, ...],
-    Parameter(name=("--param", "-p"), help="A parameter as name=value.", show_default=False),
-]
-Json = Annotated[
-    bool, Parameter(name="--json", help="Print one JSON object instead.", show_default=False)
-]
-Report = Annotated[Path | None, Parameter(name="--report", help="Write an HTML report here.")]
-
-_QUIET_SECONDS = 0.7
-
-
-def new_app(name: str, **settings: Any) -> App:
-    """A parser that raises its errors and returns its command's answer."""
-    return App(
-        name=name,
-        default_parameter=Parameter(negative=()),
-        result_action="return_value",
-        exit_on_error=False,
-        print_error=False,
-        suppress_keyboard_interrupt=False,
-        **settings,
-    )
+# A bar vanishes when the work is done. A line stays in the log, so it waits longer.
+_BAR_AFTER, _LINE_AFTER, _LINE_EVERY = 0.7, 2.0, 5.0
 
 
 def _plain(value: Any) -> Any:
@@ -71,41 +47,43 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], left: i
     for row in rows:
         table.add_row(*map(str, row))
     width = None if sys.stdout.isatty() else 200
-    Console(markup=False, emoji=False, highlight=False, width=width).print(table)
+    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    with console.capture() as drawn:
+        console.print(table)
+    print(*map(str.rstrip, drawn.get().splitlines()), sep="\n")
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[..., None]]:
-    """Yield `update(done, total, detail="")`. A bar appears once the work proves slow.
+def progress_bar(label: str) -> Iterator[Callable[[float, float], None]]:
+    """Yield `update(done, total)`. A bar appears once the work proves slow.
 
     Where standard error is no terminal, a plain line every few seconds stands in for it.
     """
-    due = time.monotonic() + _QUIET_SECONDS
-    show: Callable[[float, float, str], None] | None = None
+    terminal = sys.stderr.isatty()
+    due = time.monotonic() + (_BAR_AFTER if terminal else _LINE_AFTER)
+    show: Callable[[float, float], None] | None = None
 
-    def print_line(done: float, total: float, detail: str) -> None:
+    def print_line(done: float, total: float) -> None:
         nonlocal due
-        due = time.monotonic() + 5
-        note(f"{label}: {done / (total or 1):.0%} {detail}".rstrip())
+        if done < total:
+            due = time.monotonic() + _LINE_EVERY
+            note(f"{label}: {done / total:.0%}")
 
-    def start_bar() -> Callable[[float, float, str], None]:
+    def start_bar() -> Callable[[float, float], None]:
         from rich.console import Console
-        from rich.markup import escape
         from rich.progress import Progress
 
         bar = stack.enter_context(
             Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
         )
-        task = bar.add_task("")
-        return lambda done, total, detail: bar.update(
-            task, completed=done, total=total, description=escape(f"{label} {detail}")
-        )
+        task = bar.add_task(label)
+        return lambda done, total: bar.update(task, completed=done, total=total)
 
-    def update(done: float, total: float, detail: str = "") -> None:
+    def update(done: float, total: float) -> None:
         nonlocal show
         if time.monotonic() >= due:
-            show = show or (start_bar() if sys.stderr.isatty() else print_line)
-            show(done, total, detail)
+            show = show or (start_bar() if terminal else print_line)
+            show(done, total)
 
     with ExitStack() as stack:
         yield update

@@ -3,37 +3,34 @@
 from pathlib import Path
 from typing import Any
 
-from forestep import registry
-from forestep.cli.console import Json, Report, note, print_table
-from forestep.cli.series_input import SeriesFlags, load_series
-from forestep.files import check_outputs
+from forestep.cli import flags, outputs
+from forestep.cli.console import note, print_table
+from forestep.cli.series_input import SeriesFlags
 from forestep.forecast import Model, summary
-from forestep.tables import check_table_path, write_table
+from forestep.tables import write_table
 
 
 def command(
-    series: Path | None = None,
+    series: flags.SeriesFile = None,
     /,
     *,
     model: Path,
     out: Path | None = None,
-    report: Report = None,
+    report: flags.Report = None,
     level: float = 0.9,
     held: float | None = None,
     plugin: str | None = None,
-    json: Json = False,
+    json: flags.Json = False,
     reading: SeriesFlags = SeriesFlags(),
 ) -> dict[str, Any]:
-    """Write the next values of a series with a trained model.
+    """Give the next values of a series with a trained model.
 
     Parameters
     ----------
-    series
-        A table that holds the series. Without one, a synthetic sample is used.
     model
         A file written by `forestep train`.
     out
-        Write the forecast here, as .csv, .tsv or .parquet.
+        Write the forecast to this .csv, .tsv or .parquet file.
     level
         The probability that an interval holds the truth.
     held
@@ -41,12 +38,9 @@ def command(
     plugin
         The model's class as file.py:Class, where it is not installed.
     """
-    check_outputs([out, report], [series, model, *registry.source_files(plugin or "", {})])
-    if out:
-        check_table_path(out)
+    outputs.check([series, model, plugin], table=out, report=report)
     trained = Model.load(model, plugin)
-    history = load_series(series, reading, trained)
-    note(history.describe(), *history.notes)
+    history = reading.load(series, trained)
     forecast = trained.forecast(history, level, held)
     if not json:
         if not out:
@@ -56,12 +50,7 @@ def command(
     note(*summary.cautions(trained.evaluation, forecast.diagnostics))
     if out:
         write_table(forecast.table, out)
-        note(f"Wrote {out}")
-    if report:
-        from forestep.report.forecast import write_report
-
-        write_report(trained, history, forecast, report)
-        note(f"Wrote {report}")
+    outputs.finish(trained, report, out, series=history, forecast=forecast)
     return {
         "column": history.name,
         "level": level,

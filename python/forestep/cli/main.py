@@ -5,46 +5,86 @@ import contextlib
 import gc
 import io
 import os
+import pkgutil
 import sys
 from collections.abc import Sequence
 
-from cyclopts import CycloptsError
+from cyclopts import CycloptsError, Group
 
 from forestep import __version__
-from forestep.cli.console import new_app, to_json
-from forestep.errors import ForestepError
+from forestep.cli.console import to_json
+from forestep.cli.parsing import new_app, run
+from forestep.errors import ForestepError, unknown
 
 # Each is `command` in the module of its name, imported only when it runs.
 COMMANDS = {
-    "backtest": "Run a strategy on historical bars.",
-    "sweep": "Backtest many parameter sets, and measure how much the best one is overfitted.",
-    "walk-forward": "Choose or train on past windows, and trade the window after each.",
-    "check-lookahead": "Test a strategy thoroughly for use of future bars.",
-    "inspect": "Show how a file is read: its columns, span, gaps and oddities.",
-    "train": "Train a trader, a scheduler or a forecaster, and score it on unseen data.",
-    "schedule": "Plan a flexible job shop.",
-    "reschedule": "Replan a running shop after new orders or a breakdown.",
-    "check-plan": "Verify a plan against its shop.",
-    "compare": "Run several schedulers on the same shops.",
-    "generate-shop": "Write a seeded synthetic shop.",
-    "forecast": "Write the next values of a series with a trained model.",
-    "plugins": "List the installed plugins and their parameters.",
-    "new": "Write an installable plugin project.",
+    "Trading": {
+        "backtest": "Run a strategy on historical bars.",
+        "sweep": "Backtest many parameter sets, and see if the best one is overfitted.",
+        "walk-forward": "Choose or train on past windows, and trade the window after each.",
+        "check-lookahead": "Test a strategy thoroughly for use of future bars.",
+    },
+    "Scheduling": {
+        "schedule": "Plan a flexible job shop.",
+        "reschedule": "Replan a running shop after new orders or a breakdown.",
+        "check-plan": "Verify a plan against its shop.",
+        "compare": "Run several schedulers on the same shops.",
+        "generate-shop": "Write a seeded synthetic shop.",
+    },
+    "Learning and forecasting": {
+        "train": "Train a trader, a scheduler or a forecaster, and test it on unseen data.",
+        "forecast": "Give the next values of a series with a trained model.",
+    },
+    "Files and plugins": {
+        "inspect": "Show how a file is read: its columns, span, gaps and oddities.",
+        "plugins": "List the installed plugins and their parameters.",
+        "new": "Write an installable plugin project.",
+    },
 }
+NAMES = [name for group in COMMANDS.values() for name in group]
 
 
-def _run(tokens: list[str]) -> None:
+def _target(name: str) -> str:
+    return f"forestep.cli.{name.replace('-', '_')}:command"
+
+
+def _print_overview() -> None:
     app = new_app(
         "forestep",
         help="Backtesting, scheduling and forecasting with Python plugins on a C++ core.",
-        version=__version__,
+        help_epilogue="`forestep COMMAND --help` lists a command's options.",
+        usage="Usage: forestep COMMAND [OPTIONS], or forestep --version",
+        version_flags=(),
     )
-    for name, summary in COMMANDS.items():
-        app.command(f"forestep.cli.{name.replace('-', '_')}:command", name=name, help=summary)
+    for place, (title, commands) in enumerate(COMMANDS.items()):
+        group = Group(title, sort_key=place)
+        for name, summary in commands.items():
+            app.command(_target(name), name, help=summary, group=group, sort_key=NAMES.index(name))
+    app.help_print([])
+
+
+def _dispatch(tokens: list[str]) -> object:
+    match tokens:
+        case ["help", *rest]:
+            return _dispatch([*rest, "--help"])
+        case [] | ["--help" | "-h", *_]:
+            _print_overview()
+        case ["--version", *_]:
+            print(__version__)
+        case ["train", *rest]:
+            return pkgutil.resolve_name(_target("train"))(rest)
+        case [name, *rest] if name in NAMES:
+            return run(name, pkgutil.resolve_name(_target(name)), rest)
+        case [name, *_]:
+            raise ForestepError(unknown("command", name, NAMES))
+    return None
+
+
+def _run(tokens: list[str]) -> None:
     # Under --json a command returns its object, and anything printed goes to standard error.
     as_json = "--json" in tokens
     with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
-        answer = app(tokens)
+        answer = _dispatch(tokens)
     if as_json and answer is not None:
         print(to_json(answer))
     sys.stdout.flush()
@@ -57,9 +97,8 @@ def main(tokens: Sequence[str] | None = None) -> int:
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(
-            errors="backslashreplace"
-        )  # A name may not fit the terminal's encoding.
+        # A name may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _run(list(sys.argv[1:] if tokens is None else tokens))
     except KeyboardInterrupt:

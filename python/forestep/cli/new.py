@@ -9,7 +9,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from forestep import registry
-from forestep.cli.console import Json
+from forestep.cli import flags
 from forestep.errors import ForestepError
 
 # Each template in project/, and where it goes.
@@ -36,7 +36,7 @@ def _names(name: str) -> dict[str, str]:
     return {"name": name, "package": package, "title": title}
 
 
-def command(folder: Path, /, *, json: Json = False) -> dict[str, str]:
+def command(folder: Path, /, *, json: flags.Json = False) -> dict[str, str]:
     """Write an installable plugin project.
 
     Parameters
@@ -51,16 +51,13 @@ def command(folder: Path, /, *, json: Json = False) -> dict[str, str]:
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
         draft = Path(scratch, "project")
         for template, place in _LAYOUT.items():
-            text = (files("forestep.cli") / "project" / f"{template}.in").read_text(
-                encoding="utf-8"
-            )
+            text = files("forestep.cli").joinpath("project", f"{template}.in").read_text("utf-8")
             path = draft / string.Template(place).substitute(names)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(string.Template(text).substitute(names), encoding="utf-8")
         draft.rename(folder)
     if not json:
         print(f"Wrote {folder}. Edit src/{names['package']}/strategy.py there, then:\n")
-        print(
-            f'  cd {folder}\n  pip install -e ".[test]"\n  pytest\n  forestep backtest {folder.name}'
-        )
+        print(f'  cd {folder}\n  pip install -e ".[test]"\n  pytest')
+        print(f"  forestep backtest {folder.name}")
     return {"folder": str(folder), "strategy": folder.name}

@@ -1,28 +1,16 @@
 """`forestep reschedule`."""
 
 import time
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from forestep import registry
-from forestep.cli.console import Json, Params, Report, print_table, progress_bar
-from forestep.cli.shop_input import (
-    LISTED,
-    Agent,
-    PlanOut,
-    Seconds,
-    Seed,
-    ShopFlags,
-    Workers,
-    named_files,
-    print_plan,
-    print_rest,
-    save,
-)
+from forestep.cli import flags, outputs
+from forestep.cli.console import print_table, progress_bar
+from forestep.cli.plan_output import LISTED, check_outputs, print_plan, print_rest, save
+from forestep.cli.shop_input import ShopFlags
 from forestep.jobshop import Replan, reschedule
-from forestep.jobshop.sheets.plans import first_moment, plan_table
-from forestep.jobshop.sheets.shops import read_moment, read_start
+from forestep.jobshop.sheets.shops import read_moment
 from forestep.params import parse_assignments
 
 
@@ -60,17 +48,17 @@ def command(
     *,
     plan: Path,
     now: str,
-    out: PlanOut = None,
-    agent: Agent = "search",
-    params: Params = (),
-    seconds: Seconds = None,
+    out: flags.PlanOut = None,
+    agent: flags.Agent = "search",
+    params: flags.Params = (),
+    seconds: flags.Seconds = None,
     change_cost: float = 0.0,
-    report: Report = None,
-    seed: Seed = 0,
-    workers: Workers = None,
-    json: Json = False,
-    flags: ShopFlags = ShopFlags(),
-) -> dict[str, Any] | None:
+    seed: flags.Seed = 0,
+    workers: flags.Workers = None,
+    report: flags.Report = None,
+    json: flags.Json = False,
+    reading: ShopFlags = ShopFlags(),
+) -> dict[str, Any]:
     """Replan a running shop after new orders or a breakdown. Work that has started stays.
 
     Parameters
@@ -85,16 +73,10 @@ def command(
         How much of the objective it is worth to leave one operation where it is. At 0 the
         objective comes first, and few moves decide between equal plans.
     """
-    values = parse_assignments(params)
-    flags.check_outputs(out, report, [shop, plan, *named_files(agent, values)])
-    scheduler = registry.create("scheduler", agent, **values)
-    options = replace(flags.options(), columns={}, sheet=None)
-    table = plan_table(plan, options)
-    if start := first_moment(table):
-        moment = read_start(now, options, "--now")
-        start = min(start, moment) if bool(start.tzinfo) == bool(moment.tzinfo) else start
-    loaded = flags.load(shop, start)
-    moment_now = read_moment("--now", now, loaded.clock, options)
+    check_outputs([agent, *params, plan, *reading.inputs(shop)], out, report)
+    scheduler = registry.create("scheduler", agent, **parse_assignments(params))
+    loaded, table = reading.load_with_plan(shop, plan, now)
+    moment_now = read_moment("--now", now, loaded.clock, reading.options())
     began = time.monotonic()
     with progress_bar("Replanning") as progress:
         result = reschedule(
@@ -109,10 +91,10 @@ def command(
             progress=progress,
         )
     spent = time.monotonic() - began
-    save(result, out, report, f"Replanned by {agent} in {spent:.2f} s")
+    save(result.plan, out)
     if not json:
         _print(result, agent, spent)
-        return None
+    outputs.finish(result, report, out, subtitle=f"Replanned by {agent} in {spent:.2f} s")
     when = loaded.clock.moment
     return {
         **result.plan.summary(),

@@ -6,13 +6,15 @@ from pathlib import Path
 
 from cyclopts import Parameter
 
+from forestep.cli.console import note
+from forestep.cli.flags import READING
 from forestep.cli.table_input import TableFlags
 from forestep.errors import ForestepError
 from forestep.forecast import Model, Series, read_series, sample_series
 from forestep.forecast.series import MAX_GAP
 
 
-@Parameter(name="*", group="Reading files")
+@Parameter(name="*", group=READING)
 @dataclass(frozen=True, kw_only=True)
 class SeriesFlags(TableFlags):
     column: str | None = None
@@ -24,22 +26,26 @@ class SeriesFlags(TableFlags):
     max_gap: int = MAX_GAP
     """Up to this many missing steps in a row are filled with the value before."""
 
-
-def load_series(
-    path: Path | None, flags: SeriesFlags, model: Model | None, covariates: Sequence[str] = ()
-) -> Series:
-    """A file's series or the synthetic sample, with the columns that a model was trained on."""
-    if path is None:
-        if covariates or flags.column:
-            raise ForestepError("Name the file that has these columns: the sample is synthetic.")
-        return sample_series().between(flags.since, flags.until)
-    layout = model.layout if model else None
-    series = read_series(
-        path,
-        flags.column or (layout.column if layout else None),
-        covariates=covariates or (layout.covariates if layout else ()),
-        max_gap=flags.max_gap,
-        options=flags.options(),
-        clock=layout.clock if layout else None,
-    )
-    return series.between(flags.since, flags.until)
+    def load(
+        self, path: Path | None, model: Model | None, covariates: Sequence[str] = ()
+    ) -> Series:
+        """Read a series, with the columns that a model was trained on, and say how."""
+        if path is None:
+            if covariates or self.column:
+                raise ForestepError(
+                    "Name the file that has these columns: the sample is synthetic."
+                )
+            whole = sample_series()
+        else:
+            layout = model.layout if model else None
+            whole = read_series(
+                path,
+                self.column or (layout.column if layout else None),
+                covariates=covariates or (layout.covariates if layout else ()),
+                max_gap=self.max_gap,
+                options=self.options(),
+                clock=layout.clock if layout else None,
+            )
+        series = whole.between(self.since, self.until)
+        note(series.describe(), *series.notes)
+        return series

@@ -4,64 +4,60 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-from forestep.cli.bar_input import BarFlags, load_bars
+from forestep.cli import flags, outputs
+from forestep.cli.bar_input import BarFlags
 from forestep.cli.broker_input import BrokerFlags
-from forestep.cli.console import Json, Report, note, print_table, progress_bar
-from forestep.cli.research_input import GuardFlag, Ranges, SearchFlags, load_grid
-from forestep.cli.worker_input import WorkerFlags
+from forestep.cli.console import note, print_table, progress_bar
+from forestep.cli.research_input import Ranges, SearchFlags, load_grid
 from forestep.errors import ForestepError
-from forestep.tables import check_table_path, write_table
+from forestep.tables import write_table
 from forestep.trading import summary, sweep
 from forestep.trading.research import wording
+from forestep.workers import pool
 
 
 def command(
-    name: str,
+    name: flags.StrategyName,
     /,
-    *bars: Path,
+    *bars: flags.BarFiles,
     params: Ranges = (),
     out: Path | None = None,
     store: Path | None = None,
     top: int = 10,
-    engine: str | None = None,
-    guard: GuardFlag = True,
-    report: Report = None,
-    json: Json = False,
+    engine: flags.Engine = None,
+    guard: flags.Guard = True,
+    workers: flags.Workers = None,
+    cluster: flags.Cluster = None,
+    report: flags.Report = None,
+    json: flags.Json = False,
     search: SearchFlags = SearchFlags(),
-    team: WorkerFlags = WorkerFlags(),
     broker: BrokerFlags = BrokerFlags(),
     reading: BarFlags = BarFlags(),
-) -> dict[str, Any]:
-    """Backtest many parameter sets, and measure how much the best one is overfitted.
+) -> dict[str, Any] | None:
+    """Backtest many parameter sets, and see if the best one is overfitted.
 
     Parameters
     ----------
-    name
-        A strategy plugin's name, or file.py:Class.
-    bars
-        Files or folders of bars. Without any, a synthetic sample is used.
     out
-        Write a row per trial to this .csv or .parquet. If the sweep is killed, the same command
-        resumes it.
+        Write a row per trial to this .csv, .tsv or .parquet file. If the sweep is killed, the same
+        command resumes it.
     store
         Keep the trials in this file. Later sweeps skip those that it holds, and count them as tried.
     top
         How many of the best trials to print.
-    engine
-        Who fills the orders: forestep, or a plugin such as backtrader.
     """
     journal = Path(f"{out}.sweep") if out and not store else None
-    strategy, grid = load_grid(name, params, bars, [out, store, journal, report])
-    if out:
-        check_table_path(out)
-    prices = load_bars(bars, reading)
-    with team.remote() as executor, progress_bar("Sweeping") as progress:
+    inputs = [name, *params, engine, *reading.inputs(bars)]
+    outputs.check(inputs, store, journal, table=out, report=report)
+    strategy, grid = load_grid(name, params)
+    prices = reading.load(bars)
+    with pool(address=cluster) as executor, progress_bar("Sweeping") as progress:
         table = sweep(
             strategy,
             prices,
             grid,
             store=store or journal,
-            workers=team.workers,
+            workers=workers,
             executor=executor,
             engine=engine,
             guard=guard,
@@ -72,30 +68,28 @@ def command(
     study = table.study
     if out:
         write_table(table, out)
-        note(f"Wrote {out}")
-    if report and study.winner is not None:
-        from forestep.report.sweep import write_report
-
-        write_report(table, report)
-        note(f"Wrote {report}")
     if journal:
         journal.unlink(missing_ok=True)
     remarks = wording.sweep_remarks(study)
     if not study.tally.ran.any():
         raise ForestepError("\n".join(remarks))
-    answer = {"trials": len(table), "failed": len(study.tally.errors)}
-    if study.winner is None:
-        note(*remarks, *["There is nothing to report."] * bool(report))
-        return answer | {"best": None, "stats": None, "overfitting": None, "rows": table.to_dicts()}
-    if not json:
+    if not params:
+        remarks.append("Only the defaults were tried. Give ranges, as in -p NAME=5:50:5.")
+    won = study.winner is not None
+    if won and not json:
         print(wording.sweep_title(study), summary.scope(table.result), "", sep="\n")
         print_table(*wording.best_trials(study, max(top, 1)), left=0)
         print("", textwrap.fill(table.overfitting.verdict, 100), "", *remarks, sep="\n")
-        return answer
-    note(*remarks)
-    return answer | {
-        "best": table.best,
-        "stats": table.result.stats,
-        "overfitting": table.overfitting.as_dict(),
+    else:
+        note(*remarks, *["There is nothing to report."] * bool(report and not won))
+    outputs.finish(table, report if won else None, out)
+    if not json:
+        return None
+    return {
+        "trials": len(table),
+        "failed": len(study.tally.errors),
+        "best": table.best if won else None,
+        "stats": table.result.stats if won else None,
+        "overfitting": table.overfitting.as_dict() if won else None,
         "rows": table.to_dicts(),
     }

@@ -2,18 +2,19 @@
 
 import re
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Literal
 
 from cyclopts import Parameter
 
+from forestep.cli.flags import READING, Repeated
 from forestep.errors import ForestepError
 from forestep.tables import ReadOptions
 
 
-@Parameter(name="*", group="Reading files")
+@Parameter(name="*", group=READING)
 @dataclass(frozen=True, kw_only=True)
 class TableFlags:
-    columns: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
+    columns: Repeated = ()
     """Which column is which, as ROLE=NAME or ROLE=NUMBER, separated by commas."""
     date_format: str | None = None
     """dmy, mdy, ymd, or a pattern such as %d/%m/%Y."""

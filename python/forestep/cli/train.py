@@ -1,15 +1,18 @@
 """`forestep train`: hands over to the trainer of the plugin's kind."""
 
 import pkgutil
-from typing import Annotated, Any
-
-from cyclopts import App, Parameter
+from collections.abc import Sequence
 
 from forestep import registry
-from forestep.cli.console import new_app
-from forestep.errors import PluginError, unknown
+from forestep.cli.parsing import run
+from forestep.errors import ForestepError, PluginError, unknown
 
 _KINDS = ("strategy", "scheduler", "forecaster")
+_HELP = """\
+Usage: forestep train NAME [DATA...] --out MODEL.safetensors [OPTIONS]
+
+NAME comes first: dqn-trader, dqn-scheduler, td3-forecaster, ridge, another plugin that learns,
+or file.py:Class. `forestep train NAME --help` lists the options of its kind."""
 
 
 def _identify(name: str) -> tuple[str, str]:
@@ -27,24 +30,19 @@ def _identify(name: str) -> tuple[str, str]:
         for spelling in (plugin, f"{plugin.removesuffix(f'-{kind}')}-{kind}")
     }
     if name not in known:
-        raise PluginError(unknown("agent", name, known))
+        failures = registry.installed().failures()
+        raise PluginError("\n".join([unknown("plugin", name, known), *failures]))
     return known[name]
 
 
-command: App = new_app("train", help_flags=(), version_flags=())
-
-
-@command.default
-def _train(*tokens: Annotated[str, Parameter(allow_leading_hyphen=True)]) -> Any:
+def command(tokens: Sequence[str]) -> object:
+    """Run the trainer that the first token calls for. Its options depend on that."""
     if not tokens or tokens[0].startswith("-"):
-        print(
-            "Usage: forestep train NAME [DATA] --out MODEL.safetensors [OPTIONS]\n\n"
-            "NAME is dqn-trader, dqn-scheduler, td3-forecaster, another plugin that learns, or\n"
-            "file.py:Class. `forestep train NAME --help` lists the options of its kind."
-        )
+        if not {"--help", "-h"}.intersection(tokens):
+            raise ForestepError(f"Name what to train.\n{_HELP}")
+        print(_HELP)
         return None
     kind, name = _identify(tokens[0])
     registry.load(kind, name)  # A missing extra is reported before anything imports it.
-    trainer = new_app("forestep train", version_flags=())
-    trainer.default(pkgutil.resolve_name(f"forestep.cli.train_{kind}:command"))
-    return trainer([name, *tokens[1:]])
+    trainer = pkgutil.resolve_name(f"forestep.cli.train_{kind}:command")
+    return run("train", trainer, [name, *tokens[1:]])

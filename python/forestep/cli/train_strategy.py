@@ -1,17 +1,16 @@
 """`forestep train` for strategies that learn."""
 
-from pathlib import Path
 from typing import Any
 
 from forestep import registry
-from forestep.cli.bar_input import BarFlags, load_bars
+from forestep.cli import flags, outputs
+from forestep.cli.bar_input import BarFlags
 from forestep.cli.broker_input import BrokerFlags
-from forestep.cli.console import Json, Params, Report, note, print_table, progress_bar
-from forestep.cli.worker_input import WorkerFlags
-from forestep.files import check_outputs
+from forestep.cli.console import note, print_table, progress_bar
 from forestep.params import parse_assignments
 from forestep.trading import training_summary as words
 from forestep.trading.training import Training, train
+from forestep.workers import pool
 
 
 def _print_curve(training: Training) -> None:
@@ -38,48 +37,32 @@ def _print_curve(training: Training) -> None:
 
 
 def command(
-    name: str,
+    name: flags.StrategyName,
     /,
-    *bars: Path,
-    out: Path | None = None,
-    params: Params = (),
-    split: str = "0.6,0.2,0.2",
-    seed: int = 0,
-    seeds: int = 1,
-    resume: Path | None = None,
-    device: str = "cpu",
-    report: Report = None,
-    json: Json = False,
-    team: WorkerFlags = WorkerFlags(),
+    *bars: flags.BarFiles,
+    out: flags.ModelOut = None,
+    params: flags.Params = (),
+    split: flags.Split[str] = "0.6,0.2,0.2",
+    seed: flags.Seed = 0,
+    seeds: flags.Seeds = 1,
+    resume: flags.Resume = None,
+    device: flags.Device = "cpu",
+    workers: flags.Workers = None,
+    cluster: flags.Cluster = None,
+    report: flags.Report = None,
+    json: flags.Json = False,
     broker: BrokerFlags = BrokerFlags(),
     reading: BarFlags = BarFlags(),
 ) -> dict[str, Any]:
-    """Train a strategy, choose on validation bars, and test it after costs on later ones.
-
-    Parameters
-    ----------
-    name
-        A learning strategy, such as dqn-trader, or file.py:Class.
-    bars
-        Files of one symbol's bars. Without any, a synthetic sample is used.
-    out
-        Save the model here, as MODEL.safetensors.
-    split
-        Training, validation and test, in time order: three fractions or bar counts.
-    seed
-        The first seed.
-    seeds
-        Train with this many seeds, and save the one that validates best.
-    resume
-        Train on from this model, with its parameters and scaling.
-    device
-        cpu, a GPU such as cuda:0, or auto for a GPU where there is one.
-    """
+    """Train a strategy on one symbol, choose on validation bars, and test it on later ones."""
     values = parse_assignments([*params, *([f"model={resume}"] if resume else [])])
-    check_outputs([out, report], [*bars, *registry.source_files(name, values)])
+    outputs.check([name, *params, resume, *reading.inputs(bars)], model=out, report=report)
     strategy = registry.create("strategy", name, **values)
-    prices = load_bars(bars, reading)
-    with team.pool() as pool, progress_bar("Training") as progress:
+    prices = reading.load(bars)
+    with (
+        pool(1 if workers is None else workers, cluster) as executor,
+        progress_bar("Training") as progress,
+    ):
         training = train(
             strategy,
             prices,
@@ -87,7 +70,7 @@ def command(
             seed=seed,
             seeds=seeds,
             device=device,
-            executor=pool,
+            executor=executor,
             progress=progress,
             **broker.keywords(),
         )
@@ -100,10 +83,5 @@ def command(
         _print_curve(training)
         print_table(("Test", *words.HEADER[1:]), words.test_rows(training))
         print("", *words.remarks(training), sep="\n")
-    note(f"Wrote {out}" if out else "The model was not saved: give --out MODEL.safetensors.")
-    if report:
-        from forestep.report.strategy_training import write_report
-
-        write_report(training, report)
-        note(f"Wrote {report}")
+    outputs.finish_training(training, report, out)
     return {"model": out, **training.summary()}

@@ -2,47 +2,53 @@
 
 import textwrap
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from forestep.cli.bar_input import BarFlags, load_bars
+from cyclopts import Parameter
+
+from forestep.cli import flags, outputs
+from forestep.cli.backtest import exported
+from forestep.cli.bar_input import BarFlags
 from forestep.cli.broker_input import BrokerFlags
-from forestep.cli.console import Json, Report, note, print_table, progress_bar
-from forestep.cli.research_input import GuardFlag, Ranges, SearchFlags, load_grid
-from forestep.cli.worker_input import WorkerFlags
-from forestep.tables import check_table_path, write_table
-from forestep.trading import Result, summary, walk_forward
+from forestep.cli.console import note, print_table, progress_bar
+from forestep.cli.research_input import Ranges, SearchFlags, load_grid
+from forestep.errors import ForestepError
+from forestep.tables import write_table
+from forestep.trading import summary, walk_forward
 from forestep.trading.research import wording
+from forestep.workers import pool
 
 
 def command(
-    name: str,
+    name: flags.StrategyName,
     /,
-    *bars: Path,
+    *bars: flags.BarFiles,
     params: Ranges = (),
     train: str = "0.4",
     test: str = "0.1",
     gap: str = "0",
-    anchored: bool = False,
+    anchored: flags.Switch = False,
     warmup: int | None = None,
-    device: str = "cpu",
+    device: flags.Device = "cpu",
+    guard: flags.Guard = True,
     out: Path | None = None,
-    export: Path | None = None,
-    guard: GuardFlag = True,
-    report: Report = None,
-    json: Json = False,
+    export: flags.Export = None,
+    export_format: flags.ExportFormat = "csv",
+    engine: Annotated[flags.Engine, Parameter(show=False)] = None,
+    workers: flags.Workers = None,
+    cluster: flags.Cluster = None,
+    report: flags.Report = None,
+    json: flags.Json = False,
     search: SearchFlags = SearchFlags(),
-    team: WorkerFlags = WorkerFlags(),
     broker: BrokerFlags = BrokerFlags(),
     reading: BarFlags = BarFlags(),
 ) -> dict[str, Any]:
     """Choose or train on past windows, and trade the window after each.
 
+    A strategy that learns is trained anew in each window.
+
     Parameters
     ----------
-    name
-        A strategy plugin's name, or file.py:Class. One that learns is trained in each window.
-    bars
-        Files or folders of bars. Without any, a synthetic sample is used.
     train
         The length of a training window: a number of bars, a fraction of all, or a period such as 2y.
     test
@@ -53,19 +59,19 @@ def command(
         Begin every training window at the first bar.
     warmup
         How many bars before a training window feed its indicators. All, unless this is given.
-    device
-        Where a learning strategy trains: cpu, a GPU such as cuda:0, or auto.
     out
-        Write a row per window to this .csv or .parquet.
-    export
-        A folder to write the stitched equity, fills, trades, refusals and stats into.
+        Write a row per window to this .csv, .tsv or .parquet file.
     """
-    exported = Result.export_paths(export) if export and export.is_dir() else {}
-    strategy, grid = load_grid(name, params, bars, [out, report, *exported.values()])
-    if out:
-        check_table_path(out)
-    prices = load_bars(bars, reading)
-    with team.remote() as executor, progress_bar("Walking forward") as progress:
+    if engine not in (None, "forestep"):
+        raise ForestepError(
+            "A walk-forward test hands one account from strategy to strategy, which only "
+            "forestep's own engine can do. Replay a window with backtest --engine --start --end."
+        )
+    inputs = [name, *params, *reading.inputs(bars)]
+    outputs.check(inputs, *exported(export, export_format), table=out, report=report)
+    strategy, grid = load_grid(name, params)
+    prices = reading.load(bars)
+    with pool(address=cluster) as executor, progress_bar("Walking forward") as progress:
         walk = walk_forward(
             strategy,
             prices,
@@ -76,7 +82,7 @@ def command(
             anchored=anchored,
             warmup=warmup,
             device=device,
-            workers=team.workers,
+            workers=workers,
             executor=executor,
             guard=guard,
             progress=progress,
@@ -90,15 +96,9 @@ def command(
         print("", walk.result, "", textwrap.fill(wording.walk_verdict(walk), 100), sep="\n")
     if out:
         write_table(walk.windows, out)
-        note(f"Wrote {out}")
     if export:
-        walk.result.export(export)
-        note(f"Wrote the tables to {export}")
-    if report:
-        from forestep.report.walk_forward import write_report
-
-        write_report(walk, report)
-        note(f"Wrote {report}")
+        walk.result.export(export, export_format)
+    outputs.finish(walk, report, out, export)
     return {
         **walk.stats,
         "overfitting": walk.overfitting.as_dict(),

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from forestep.report.page import BLUE, GREEN, GREY, ORANGE, RED, Page, extremes
-from forestep.trading import Result, summary
+from forestep.report.page import BLUE, GREEN, GREY, ORANGE, RED, Page, View, extremes
+from forestep.trading import Market, Result, summary
 from forestep.trading.bars import Floats, Times
 from forestep.trading.clock import stamp_texts
 
 _POINTS, MOST_YEARS = 2_000, 100
 
 
-def local_time(result: Result) -> Times:
+def local_time(market: Market) -> Times:
     """The steps traded, on the data's own clock."""
-    return result.market.universe.local_time[result.market.first_step :]
+    return market.universe.local_time[market.first_step :]
 
 
 def drawdown(growth: Floats) -> Floats:
@@ -23,11 +23,15 @@ def drawdown(growth: Floats) -> Floats:
     return growth / np.maximum.accumulate(growth) - 1
 
 
-def _line(time: Times, values: Floats, name: str, colour: str, **options: Any) -> dict[str, Any]:
+def points(time: Times, values: Floats) -> dict[str, Any]:
+    """The x and y of a curve, thinned where it is long."""
     kept = extremes(values, _POINTS)
+    return {"x": stamp_texts(time[kept]), "y": values[kept]}
+
+
+def _line(time: Times, values: Floats, name: str, colour: str, **options: Any) -> dict[str, Any]:
     line = {"color": colour, "width": 1.2 if colour == GREY else 1.6}
-    points = {"x": stamp_texts(time[kept]), "y": values[kept]}
-    return {**points, "name": name, "mode": "lines", "line": line, **options}
+    return {**points(time, values), "name": name, "mode": "lines", "line": line, **options}
 
 
 def _band_caption(result: Result) -> str:
@@ -47,7 +51,7 @@ def _band_caption(result: Result) -> str:
 
 def add_curves(page: Page, result: Result) -> None:
     """Equity beside buy-and-hold, the band between the two paths, and drawdown below."""
-    time, held, other = local_time(result), result.market.buy_and_hold(), result.other_path
+    time, held, other = local_time(result.market), result.market.buy_and_hold(), result.other_path
     below: dict[str, Any] = {"yaxis": "y2", "showlegend": False}
     traces, lowest = [], result.equity.min()
     if np.isfinite(held[-1]):
@@ -72,7 +76,7 @@ def add_curves(page: Page, result: Result) -> None:
         {"label": scale.capitalize(), "method": "relayout", "args": [{"yaxis.type": scale}]}
         for scale in ("linear", "log")
     ]
-    switch = {"type": "buttons", "direction": "right", "x": 1, "y": 1, "yanchor": "bottom"}
+    switch = {"type": "buttons", "direction": "right", "x": 0.01, "xanchor": "left", "y": 0.99}
     layout = {
         "showlegend": True,
         "legend": {"traceorder": "normal"},
@@ -129,7 +133,7 @@ def _heatmap(columns: list[str], years: list[str], returns: Floats, axis: str) -
 
 def add_monthly_returns(page: Page, result: Result) -> None:
     """A row per year: its months, the whole year, and buy-and-hold's year."""
-    time, held = local_time(result), result.market.growth(result.market.buy_and_hold())
+    time, held = local_time(result.market), result.market.growth(result.market.buy_and_hold())
     months, monthly = period_returns(time, result.growth, "M")
     years, yearly = period_returns(time, result.growth, "Y")
     grid = np.full(12 * len(years), np.nan)
@@ -138,18 +142,16 @@ def add_monthly_returns(page: Page, result: Result) -> None:
     names = [str(year) for year in years[shown]]
     totals = np.column_stack([yearly, period_returns(time, held, "Y")[1]])[shown]
     axis = {"type": "category", "side": "top", "showgrid": False, "fixedrange": True, "ticks": ""}
-    page.chart(
-        "Monthly returns",
-        [
-            _heatmap(list(calendar.month_abbr[1:]), names, grid.reshape(-1, 12)[shown], "x"),
-            _heatmap(["Year", "Buy and hold"], names, totals, "x2"),
-        ],
-        {
-            "xaxis": {**axis, "domain": [0, 0.8]},
-            "xaxis2": {**axis, "domain": [0.82, 1]},
-            "yaxis": {**axis, "side": "left", "autorange": "reversed", "dtick": 1},
-            "margin": {"b": 4},
-        },
-        caption=f"The last {MOST_YEARS} of {len(years):,} years." * (len(years) > MOST_YEARS),
-        height=40 + 26 * len(names),
-    )
+    traces = [
+        _heatmap(list(calendar.month_abbr[1:]), names, grid.reshape(-1, 12)[shown], "x"),
+        _heatmap(["Year", "Buy and hold"], names, totals, "x2"),
+    ]
+    layout = {
+        "xaxis": {**axis, "domain": [0, 0.8]},
+        "xaxis2": {**axis, "domain": [0.82, 1], "tickangle": 0},
+        "yaxis": {**axis, "side": "left", "autorange": "reversed", "dtick": 1},
+        "margin": {"b": 4},
+    }
+    caption = f"The last {MOST_YEARS} of {len(years):,} years." * (len(years) > MOST_YEARS)
+    view = View("", traces, layout, caption, height=40 + 26 * len(names), least_width=820)
+    page.views("Monthly returns", [view])

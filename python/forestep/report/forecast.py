@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from forestep.files import StrPath
 from forestep.forecast import Forecast, Model, Series, summary
 from forestep.forecast.summary import amount, share
-from forestep.report.page import BLUE, GREY, Page, label
+from forestep.report.page import BLUE, GREY, Page, axis, label
 
 _SHOWN_BEFORE = 5
 _DIAGNOSTICS = {
@@ -80,8 +79,8 @@ def _draw_errors(page: Page, evaluation: dict[str, Any]) -> None:
             for place, (name, scores) in enumerate(summary.contenders(evaluation).items())
         ],
         {
-            "xaxis": {"title": {"text": "Steps ahead"}},
-            "yaxis": {"title": {"text": "RMSE"}, "rangemode": "tozero"},
+            "xaxis": axis("Steps ahead"),
+            "yaxis": axis("RMSE", rangemode="tozero"),
             "hovermode": "x unified",
         },
         caption="On the test span of training, with the same windows for every forecaster.",
@@ -107,14 +106,15 @@ def _tiles(evaluation: dict[str, Any], forecast: Forecast) -> list[tuple[str, st
     return tiles
 
 
-def write_report(model: Model, series: Series, forecast: Forecast, path: StrPath) -> None:
-    """Write the page of a model's forecast from the end of a series."""
+def forecast_page(model: Model, series: Series, forecast: Forecast | None = None) -> Page:
+    """A model's forecast from the end of a series. It is made here unless it is given."""
+    forecast = model.forecast(series) if forecast is None else forecast
     evaluation = model.evaluation
     page = Page(
         f"Forecast of {series.name}",
         f"{model.name}, from {model.layout.window:,} values to the next {model.layout.horizon:,}. "
         + series.describe(),
-        [*series.notes, *summary.cautions(evaluation, forecast.diagnostics)],
+        summary.cautions(evaluation, forecast.diagnostics),
     )
     page.figures(_tiles(evaluation, forecast))
     _draw_forecast(page, forecast, series)
@@ -138,4 +138,5 @@ def write_report(model: Model, series: Series, forecast: Forecast, path: StrPath
         left=2,
     )
     page.table(*summary.values(forecast.table))
-    page.write(path)
+    page.text("How the data was read", *series.notes)
+    return page

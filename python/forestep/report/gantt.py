@@ -1,4 +1,4 @@
-"""The report of a plan: a Gantt chart, its orders, and what a replan has moved."""
+"""A plan as a Gantt chart, by machine or by order."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from forestep.jobshop import Plan, Replan, Shop
+from forestep.jobshop import Plan, Shop
 from forestep.jobshop.shop import Floats
-from forestep.report.page import BLUE, GREY, ORANGE, RED, Page, View, label
+from forestep.report.page import BLUE, GREY, ORANGE, RED, View, label
 
 _MOST_BARS = 12_000
 _MOST_LABELS = 1_500
-_MOST_ROWS = 2_000
 _MOST_LANES = 150
 # Cool tones tell orders apart, and leave orange and red their meanings.
 _TONES = np.array(
@@ -127,7 +126,8 @@ def _work(
         )
 
 
-def _by_machine(plan: Plan, started: NDArray[np.bool_], now: float | None) -> View:
+def by_machine(plan: Plan, started: NDArray[np.bool_], now: float | None) -> View:
+    """A lane for each machine, with its changeovers and closed periods."""
     shop = plan.shop
     chart = _Chart(shop, shop.machine_names[:_MOST_LANES])
     by_start = np.argsort(plan.start, kind="stable")
@@ -172,7 +172,8 @@ def _by_machine(plan: Plan, started: NDArray[np.bool_], now: float | None) -> Vi
     return chart.view("By machine", span, now, caption)
 
 
-def _by_order(plan: Plan, orders: Indices, started: NDArray[np.bool_], now: float | None) -> View:
+def by_order(plan: Plan, orders: Indices, started: NDArray[np.bool_], now: float | None) -> View:
+    """A lane for each of the first `orders`, with its release and due time."""
     shop = plan.shop
     orders = orders[:_MOST_LANES]
     orders = orders[np.argsort(plan.completion[orders], kind="stable")]
@@ -209,83 +210,3 @@ def _by_order(plan: Plan, orders: Indices, started: NDArray[np.bool_], now: floa
             )
     caption = f"The first {len(orders)} orders of the table below." * (len(orders) < shop.orders)
     return chart.view("By order", (shop.release[orders].min(), plan.end[shown].max()), now, caption)
-
-
-def _tiles(plan: Plan, replan: Replan | None) -> list[tuple[str, str, str]]:
-    shop, unit = plan.shop, plan.shop.clock.unit or ""
-    below = {
-        "makespan": f"until {shop.clock.text(plan.makespan)}" if shop.clock.origin else unit,
-        "tardiness": unit,
-    }
-    if plan.optimal or plan.bound:
-        below[shop.objective] = (
-            "proven to be the least" if plan.optimal else f"lower bound {plan.bound:,.6g}"
-        )
-    tiles = [("Makespan", f"{plan.makespan:,.8g}", below["makespan"])]
-    if shop.has_due_times:
-        turned = f"{len(replan.turned_late):,} turned late" if replan else f"of {shop.orders:,}"
-        tiles += [
-            ("Weighted tardiness", f"{plan.tardiness:,.8g}", below["tardiness"]),
-            ("Late orders", f"{len(plan.late_orders):,}", turned),
-        ]
-    if shop.rush.any():
-        tiles.append(
-            (
-                "Rush orders",
-                f"{shop.rush.sum():,}",
-                f"{(plan.lateness[shop.rush] > 0).sum():,} late",
-            )
-        )
-    if replan:
-        tiles.append(
-            ("Operations moved", f"{len(replan.moved):,}", f"{replan.started.sum():,} had started")
-        )
-    return [*tiles, ("Operations", f"{shop.operations:,}", f"on {shop.machines:,} machines")]
-
-
-def _first(count: int) -> str:
-    return f"The first {_MOST_ROWS:,} of {count:,}." * (count > _MOST_ROWS)
-
-
-def plan_page(result: Plan | Replan, subtitle: str = "") -> Page:
-    """The report of a plan, or of a replan with its now line and its moves."""
-    plan, replan = (result.plan, result) if isinstance(result, Replan) else (result, None)
-    shop, when = plan.shop, plan.shop.clock.text
-    started, now = (
-        (replan.started, replan.now) if replan else (np.zeros(shop.operations, bool), None)
-    )
-    completion, lateness = plan.completion, plan.lateness
-    orders = np.lexsort((completion, ~shop.rush, -shop.weight * lateness))
-    page = Page(f"Plan of {shop.name}", subtitle, shop.notes)
-    page.figures(_tiles(plan, replan))
-    page.views(
-        "Gantt chart", [_by_machine(plan, started, now), _by_order(plan, orders, started, now)]
-    )
-
-    marks = {"rush": np.flatnonzero(shop.rush)} | (
-        {"new": replan.new_orders, "turned late": replan.turned_late} if replan else {}
-    )
-    marked = {mark: set(members.tolist()) for mark, members in marks.items()}
-    page.table(
-        "Orders",
-        ("Order", "", "Release", "Due", "Ends", "Late by", "Weight"),
-        [
-            (
-                shop.order_names[order],
-                ", ".join(mark for mark, members in marked.items() if order in members),
-                when(shop.release[order]),
-                when(shop.due[order]) if np.isfinite(shop.due[order]) else "",
-                when(completion[order]),
-                f"{lateness[order]:,.8g}" if lateness[order] else "",
-                f"{shop.weight[order]:g}",
-            )
-            for order in orders[:_MOST_ROWS].tolist()
-        ],
-        caption=f"The costliest delays come first. {_first(shop.orders)}",
-        left=2,
-    )
-    if replan and (moves := replan.moves()):
-        rows = [(*move[:4], when(move.old_start), when(move.start)) for move in moves[:_MOST_ROWS]]
-        header = ("Order", "Operation", "From", "To", "Old start", "New start")
-        page.table("What moved", header, rows, caption=_first(len(moves)), left=4)
-    return page

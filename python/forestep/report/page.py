@@ -40,6 +40,16 @@ def label(text: object) -> str:
     return html.escape(str(text), quote=False).replace("%{", "%&#123;")
 
 
+def axis(title: str, **settings: Any) -> dict[str, Any]:
+    """The layout of an axis with a title."""
+    return {"title": {"text": label(title), "standoff": 10}, **settings}
+
+
+def first_of(shown: int, count: int) -> str:
+    """The caption of a list that was cut short, or nothing."""
+    return f"The first {shown:,} of {count:,}." * (count > shown)
+
+
 def stretch_extremes(line: NDArray[np.float64], width: int) -> NDArray[np.intp]:
     """The indices of both ends, and of the lowest and highest of every `width` values."""
     stretches = np.pad(line, (0, -len(line) % width), mode="edge").reshape(-1, width)
@@ -66,6 +76,8 @@ class View(NamedTuple):
     layout: Mapping[str, Any]
     caption: str = ""
     height: int = 340
+    least_width: int = 0
+    """In a narrower window the chart scrolls sideways."""
 
 
 class Page:
@@ -80,8 +92,9 @@ class Page:
         self._blocks.append({"kind": "figures", "tiles": list(tiles)})
 
     def text(self, title: str, *paragraphs: str) -> None:
-        """A section of plain paragraphs."""
-        self._blocks.append({"kind": "text", "title": title, "paragraphs": paragraphs})
+        """A section of plain paragraphs, left out if there are none."""
+        if paragraphs:
+            self._blocks.append({"kind": "text", "title": title, "paragraphs": paragraphs})
 
     def chart(
         self,

@@ -1,6 +1,5 @@
 """The HTML report of a learned scheduler's training."""
 
-from forestep.files import StrPath
 from forestep.jobshop.training import Score, Stage, Training
 from forestep.report import page
 
@@ -25,7 +24,8 @@ def _curves(report: page.Page, objective: str, stages: list[Stage]) -> None:
     ]
     axis = {
         "tickvals": [place + 0.5 for place in range(len(stages))],
-        "ticktext": [page.label(f"{one.name}: {one.updates[-1]:,} updates") for one in stages],
+        "ticktext": [f"{page.label(one.name)}<br>{one.updates[-1]:,} updates" for one in stages],
+        "tickangle": 0,
         "showgrid": False,
     }
     report.chart(
@@ -34,17 +34,21 @@ def _curves(report: page.Page, objective: str, stages: list[Stage]) -> None:
         {"xaxis": axis, "showlegend": False},
         caption="Lower is better. Each stage hands on the weights at its lowest point.",
         height=280,
+        half=True,
     )
 
 
-def write_report(training: Training, path: StrPath) -> None:
-    """Write the test beside the rules, and the learning curves."""
+def scheduler_training_page(training: Training) -> page.Page:
+    """The test beside the rules, and the learning curves."""
     best = training.best
-    report = page.Page(f"{type(best.scheduler).__name__} training", f"Seed {training.seed}")
+    seeds = len(training.fits)
+    chosen = f"which validated best of {seeds:,}" if seeds > 1 else "the only one trained"
+    title = f"{type(best.scheduler).__name__} training"
+    report = page.Page(title, f"Seed {training.seed}, {chosen}")
     report.figures(_tile(score, training.seed) for score in training.scores)
     report.table("Test", *training.test_table(), caption="The mean objective; lower is better.")
     for objective in dict.fromkeys(stage.objective for stage in best.stages):
         _curves(report, objective, [one for one in best.stages if one.objective == objective])
     if best.stages:
         report.table("Stages, on the validation shops", *training.stage_table(), left=2)
-    report.write(path)
+    return report

@@ -3,18 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
-from forestep.files import StrPath
-from forestep.report import page
+from forestep.report import equity, page
+from forestep.report.bar_notes import reading_notes, synthetic_notes
 from forestep.trading import training_summary as words
-from forestep.trading.bars import Floats
 from forestep.trading.summary import figure_text
 from forestep.trading.training import Run, Training
 
 _BASELINE_LINES = {
-    "buy_and_hold": {"color": page.ORANGE},
-    "flat": {"color": page.GREY, "dash": "dot"},
+    "buy_and_hold": {"color": page.GREY},
+    "flat": {"color": page.ORANGE, "dash": "dot"},
     "random": {"color": page.RED, "dash": "dot"},
     "shifted": {"color": page.PURPLE, "dash": "dot"},
 }
@@ -41,23 +38,17 @@ def _seed_lines(training: Training) -> Iterator[tuple[Run, dict[str, Any]]]:
 
 
 def _equity_chart(report: page.Page, training: Training) -> None:
-    market = training.market
-    clock = market.universe.local_time[market.first_step :]
-
-    def points(equity: Floats) -> dict[str, Any]:
-        drawn = page.extremes(equity, 1_500)
-        return {"x": np.datetime_as_string(clock[drawn], unit="s").tolist(), "y": equity[drawn]}
-
+    time = equity.local_time(training.market)
     baselines = [
         {
             "name": words.BASELINES[name],
             "mode": "lines",
             "line": {"width": 1.3, **_BASELINE_LINES[name]},
-            **points(one.equity),
+            **equity.points(time, one.equity),
         }
         for name, one in training.baselines.items()
     ]
-    agents = [style | points(run.test.equity) for run, style in _seed_lines(training)]
+    agents = [style | equity.points(time, run.test.equity) for run, style in _seed_lines(training)]
     report.chart("Equity on the test bars, after costs", baselines + agents, height=380)
 
 
@@ -70,16 +61,17 @@ def _curve_chart(report: page.Page, training: Training, key: str, title: str, ca
         }
         for run, style in _seed_lines(training)
     ]
-    layout = {"xaxis": {"title": {"text": "Updates"}}, "yaxis": {"exponentformat": "e"}}
-    report.chart(title, traces, layout, caption=caption, height=260)
+    layout = {"xaxis": page.axis("Updates"), "yaxis": {"exponentformat": "e"}}
+    report.chart(title, traces, layout, caption=caption, height=260, half=True)
 
 
-def write_report(training: Training, path: StrPath) -> None:
-    """Write the test beside its baselines, and the learning curves."""
-    (bars,) = training.market.universe.values()
+def strategy_training_page(training: Training) -> page.Page:
+    """The test beside its baselines, and the learning curves."""
+    universe = training.market.universe
     test, held = training.best.test.scores, training.baselines["buy_and_hold"].scores
-    title = f"{type(training.strategy).__name__} trained on {bars.symbol}"
-    report = page.Page(title, ". ".join(words.span_lines(training)), bars.notes)
+    title = f"{type(training.strategy).__name__} trained on {universe.symbols[0]}"
+    notes = synthetic_notes(universe) + words.remarks(training)
+    report = page.Page(title, ". ".join(words.span_lines(training)), notes)
     tiles = {
         "total_return": "Test return",
         "sharpe": "Sharpe ratio",
@@ -100,16 +92,16 @@ def write_report(training: Training, path: StrPath) -> None:
     )
     _equity_chart(report, training)
     report.table("The test bars", words.HEADER, words.test_rows(training))
-    report.text("How to read this", *words.remarks(training))
     if training.best.fit.curve:
         _curve_chart(
             report,
             training,
             "score",
             "Validation score",
-            "Higher is better. The weights at the highest point are kept.",
+            "Higher is better.",
         )
         _curve_chart(report, training, "loss", "Training loss", "The mean since the point before.")
     if len(training.runs) > 1:
         report.table("Each seed on the test bars", words.HEADER, words.seed_rows(training))
-    report.write(path)
+    report.text("How the data was read", *reading_notes(universe))
+    return report

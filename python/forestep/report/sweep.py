@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from forestep.files import StrPath
 from forestep.report import page
+from forestep.report import write_report as write_report
+from forestep.report.bar_notes import reading_notes, synthetic_notes
 from forestep.trading import summary
 from forestep.trading.research import wording
 from forestep.trading.research.overfitting import share_text
 from forestep.trading.research.table import Study, SweepTable
-from forestep.trading.sample import SYNTHETIC_NOTE
 from forestep.trading.summary import figure_text
 
 _MOST_CELLS_A_SIDE = 60
@@ -26,7 +26,7 @@ _STAR = {
 }
 
 
-def _axis(study: Study, place: int, most_cells: int) -> tuple[NDArray[np.intp], list[str]]:
+def _cells(study: Study, place: int, most_cells: int) -> tuple[NDArray[np.intp], list[str]]:
     """Each trial's cell along one parameter, and the cells' labels. Many values share cells."""
     values = [row[place] for row in study.choices.rows]
     if not all(type(value) in (int, float) for value in values):
@@ -51,17 +51,13 @@ def _cell_means(
     return np.asarray(sums / np.where(counts, counts, np.nan))
 
 
-def _titled(text: str, **more: Any) -> dict[str, Any]:
-    return {"title": {"text": page.label(text), "standoff": 10}, **more}
-
-
 def _heat_map(report: page.Page, study: Study) -> None:
     """The objective over the two parameters that move it most."""
     goal, names = study.objective, study.choices.names
     values = np.where(
         np.isnan(goal.scores(study.tally.stats)), np.nan, study.tally.stats[goal.name]
     )
-    axes = {place: _axis(study, place, _MOST_CELLS_A_SIDE) for place in study.choices.varied}
+    axes = {place: _cells(study, place, _MOST_CELLS_A_SIDE) for place in study.choices.varied}
     if not axes:
         return
 
@@ -73,7 +69,7 @@ def _heat_map(report: page.Page, study: Study) -> None:
     if down and len(axes[across][1]) * len(axes[down[0]][1]) > 3 * len(values):
         # Random samples hardly ever repeat a value, so they need wider cells to fill them.
         side = max(math.isqrt(len(values) // 2), 3)
-        axes = {place: _axis(study, place, side) for place in (across, *down)}
+        axes = {place: _cells(study, place, side) for place in (across, *down)}
     columns, x = axes[across]
     rows, y = axes[down[0]] if down else (np.zeros_like(columns), [" "])
     cells = rows * len(x) + columns
@@ -104,9 +100,10 @@ def _heat_map(report: page.Page, study: Study) -> None:
         "marker": _STAR,
         "hoverinfo": "skip",
     }
+    tiled = {"type": "category", "showgrid": False, "fixedrange": True, "ticks": ""}
     layout = {
-        "xaxis": _titled(names[across], type="category", showgrid=False),
-        "yaxis": _titled(names[down[0]] if down else "", type="category", showgrid=False),
+        "xaxis": page.axis(names[across], **tiled),
+        "yaxis": page.axis(names[down[0]] if down else "", **tiled),
         "showlegend": True,
     }
     caption = "A broad area of good results is easier to believe than a lone peak."
@@ -141,8 +138,8 @@ def _halves_chart(report: page.Page, study: Study) -> None:
     ]
     zero = {"zeroline": True, "zerolinecolor": page.GREY}
     layout = {
-        "xaxis": _titled("Sharpe ratio in the first half (in sample)", **zero),
-        "yaxis": _titled("In the second half (out of sample)", **zero),
+        "xaxis": page.axis("Sharpe ratio in the first half (in sample)", **zero),
+        "yaxis": page.axis("In the second half (out of sample)", **zero),
     }
     caption = (
         f"Choosing on the first half of the bars would have promised {first[leader[0]]:.2f} and then "
@@ -162,7 +159,7 @@ def _ranks_chart(report: page.Page, ranks: NDArray[np.float64]) -> None:
         "hovertemplate": "%{y:.1%}<extra></extra>",
     }
     layout = {
-        "xaxis": _titled("Share of the trials that it beats out of sample", tickformat=".0%"),
+        "xaxis": page.axis("Share of the trials that it beats out of sample", tickformat=".0%"),
         "yaxis": {"tickformat": ".0%"},
     }
     caption = (
@@ -172,14 +169,13 @@ def _ranks_chart(report: page.Page, ranks: NDArray[np.float64]) -> None:
     report.chart("Where the in-sample winner lands", [bars], layout, caption=caption, height=280)
 
 
-def write_report(table: SweepTable, path: StrPath) -> None:
-    """Write the verdict, the heat map, in sample against out of sample, and the best trials."""
+def sweep_page(table: SweepTable) -> page.Page:
+    """The verdict, the heat map, in sample against out of sample, and the best trials."""
     study, figures, result = table.study, table.overfitting, table.result
-    synthetic = any(SYNTHETIC_NOTE in bars.notes for bars in study.market.universe.values())
     report = page.Page(
         wording.sweep_title(study),
         summary.scope(result),
-        [SYNTHETIC_NOTE] * synthetic + wording.sweep_remarks(study),
+        synthetic_notes(study.market.universe) + wording.sweep_remarks(study),
     )
     low, high, luck = (
         figure_text("sharpe", v)
@@ -207,4 +203,5 @@ def write_report(table: SweepTable, path: StrPath) -> None:
         _halves_chart(report, study)
         _ranks_chart(report, study.halves.rank)
     report.table("Best trials", *wording.best_trials(study, _BEST_LISTED), left=0)
-    report.write(path)
+    report.text("How the data was read", *reading_notes(study.market.universe))
+    return report

@@ -1,10 +1,6 @@
 """The HTML report of a walk-forward test: the usual report, and what each window promised."""
 
-import dataclasses
-
-from forestep.files import StrPath
-from forestep.report import page
-from forestep.report.backtest import backtest_page
+from forestep.report import backtest, equity, page
 from forestep.trading.research import wording
 from forestep.trading.research.walking import WalkForward
 
@@ -31,16 +27,19 @@ def _add_windows(report: page.Page, walk: WalkForward) -> None:
         if column in frame.columns
     ]
     layout = {
-        "xaxis": {"type": "category", "title": {"text": "Test window from"}},
+        "xaxis": page.axis("Test window from", type="category"),
         "showlegend": True,
     }
     report.chart("Sharpe ratio by window", traces, layout, height=300)
-    report.table("Windows", header, rows[:_MOST_WINDOWS_LISTED], left=2)
+    caption = page.first_of(_MOST_WINDOWS_LISTED, len(rows))
+    report.table("Windows", header, rows[:_MOST_WINDOWS_LISTED], caption=caption, left=2)
 
 
-def write_report(walk: WalkForward, path: StrPath) -> None:
-    """Save the stitched result's report, with the verdict at its top and the windows at its end."""
-    notes = [*walk.result.notes, wording.walk_verdict(walk)]
-    report = backtest_page(dataclasses.replace(walk.result, notes=notes))
+def walk_forward_page(walk: WalkForward) -> page.Page:
+    """The stitched result's report, with the verdict and the windows ahead of its details."""
+    report = backtest.opening(walk.result)
+    report.text("Verdict", wording.walk_verdict(walk))
+    equity.add_curves(report, walk.result)
     _add_windows(report, walk)
-    report.write(path)
+    backtest.add_details(report, walk.result)
+    return report
