@@ -4,8 +4,10 @@
 
 #include <optional>
 
+#include "core/dispatch.hpp"
 #include "core/state/candle.hpp"
 #include "core/state/features.hpp"
+#include "core/state/forecasts.hpp"
 #include "core/state/sampler.hpp"
 #include "core/state/sum_tree.hpp"
 
@@ -96,6 +98,19 @@ Array<double> candle_rewards(const CandleRule& rule, const Array<double>& open,
   return rewards;
 }
 
+bool unscale_forecasts(const Array<double>& scaled, const Array<std::int64_t>& origins,
+                       const Array<double>& latest, const Array<double>& series,
+                       std::int64_t window, double deviation, double scaled_zero,
+                       Array<double>& out) {
+  const Matrix<double> matrix = matrix_of(scaled);
+  if (origins.size() != matrix.rows || latest.size() != matrix.rows || out.size() != scaled.size())
+    fail("Each forecast needs an origin, a latest value and room.");
+  const Unscaler unscale{view(series), window, deviation, scaled_zero};
+  return dispatched([&, values = out.mutable_data()]() FORESTEP_LAMBDA {
+    return unscale(matrix, origins.data(), latest.data(), values);
+  });
+}
+
 void bind_features(py::module_& module) {
   module.def("assemble", &assemble_features);
   module.def("moments", [](const Array<float>& features) {
@@ -112,14 +127,21 @@ void bind_features(py::module_& module) {
                     limit);
       },
       py::arg().noconvert(), py::arg(), py::arg(), py::arg());
-  module.def("draw", [](std::int64_t range, std::int64_t count, bool recent, std::uint64_t seed,
-                        std::uint64_t batch) {
-    if (range < 1 || range > std::int64_t{1} << 53 || count < 0 || count > 10'000'000)
-      fail("Cannot draw ", count, " of ", range, " states.");
-    Array<std::int64_t> places(count);
-    Sampler(seed, batch).draw(range, recent, {places.mutable_data(), view(places).size()});
-    return places;
-  });
+  module.def(
+      "draw",
+      [](std::int64_t range, std::int64_t size, bool recent, std::uint64_t seed,
+         std::uint64_t first, std::int64_t batches) {
+        if (range < 1 || range > std::int64_t{1} << 53 || size < 0 || batches < 1 ||
+            size > 10'000'000 / batches)
+          fail("Cannot draw ", size, " of ", range, " states.");
+        Array<std::int64_t> places(size * batches);
+        for (std::int64_t batch = 0; batch < batches; ++batch) {
+          Sampler(seed, first + batch)
+              .draw(range, recent, std::span(places.mutable_data() + batch * size, size));
+        }
+        return places;
+      },
+      py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg("batches") = 1);
   py::class_<CandleRule>(module, "CandleRule")
       .def(py::init<std::int64_t, double, double, double>())
       .def("rewards", &candle_rewards);
@@ -152,6 +174,8 @@ void bind_state(py::module_ module) {
   bind_windows<float>(module);
   bind_windows<double>(module);
   bind_features(module);
+  module.def("unscale_forecasts", &unscale_forecasts, py::arg(), py::arg(), py::arg(), py::arg(),
+             py::arg(), py::arg(), py::arg(), py::arg().noconvert());
   bind_sum_tree(module);
   bind_accounts(module);
 }

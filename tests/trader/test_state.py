@@ -150,3 +150,12 @@ def test_the_kernels_refuse_what_does_not_fit():
             call()
     ends = np.array([np.iinfo(np.int64).min, np.iinfo(np.int64).max])
     assert np.isfinite(kernel.assemble(ends, [np.zeros(2)] * 5)).all()
+
+
+def test_a_batch_is_the_same_whatever_was_drawn_before_it():
+    states = States(fs.sample_bars(300), 300, 5)
+    rows = states.rows(with_next=True)
+    experience = Experience(states, rows, rows[:, None])
+    for seed, batch in ((0, 0), (0, 1), (0, 1), (1, 2), (1, 70), (1, 3)):
+        expected = experience.take(kernel.draw(len(rows), 7, False, seed, batch))
+        np.testing.assert_equal(experience.draw(7, seed, batch), expected)

@@ -43,5 +43,7 @@ class Policy:
             part = rows[first : first + at_once]
             values = network.forward(states.at(part))
             # A dueling network's first output, the state's value, is the same for every action.
-            table[part - start] = values[:, values.shape[1] % 3 :].reshape(len(part), -1, 3).argmax(2)
+            table[part - start] = (
+                values[:, values.shape[1] % 3 :].reshape(len(part), -1, 3).argmax(2)
+            )
         return table

@@ -9,7 +9,6 @@ from forestep.forecast import Forecaster, Span, Task, Windows
 from forestep.forecast.clock import Floats
 from forestep.forecast.framing import last_value
 
-_MOST_FITTED = 200_000
 _PENALTIES = 10.0 ** np.arange(4, -7.1, -0.25)
 """In units of the features' mean sum of squares."""
 
@@ -49,26 +48,11 @@ class SeasonalNaive(Forecaster):
         return windows.values[:, np.arange(windows.horizon) % self.length - self.length]
 
 
-def _features(windows: Windows) -> Floats:
-    return np.hstack([(windows.values - windows.last)[:, :-1], windows.covariates])
-
-
-def _moments(span: Span) -> tuple[Floats, Floats]:
-    """X'X and X'Y, where X ends with a column of ones."""
-    products: Floats | float = 0.0
-    for chunk in span.sample(_MOST_FITTED).chunks():
-        windows = chunk.windows()
-        inputs = np.hstack([_features(windows), np.ones((len(windows), 1))])
-        products += np.hstack([inputs.T @ inputs, inputs.T @ (chunk.targets() - windows.last)])
-    products = np.asarray(products)
-    return products[:, : len(products)], products[:, len(products) :]
-
-
 class _Path:
     """The ridge solutions of one span for every penalty, from one eigendecomposition."""
 
     def __init__(self, span: Span) -> None:
-        gram, cross = _moments(span)
+        gram, cross = span.moments()
         # The constant gets the size of the other features. Then the largest penalty removes the
         # drift as well, and leaves the last value: the best that a random walk allows.
         typical = float(np.diag(gram)[:-1].mean()) if len(gram) > 1 else 0.0
@@ -84,9 +68,13 @@ class _Path:
 
     def errors(self, span: Span) -> Floats:
         """The squared error on another span under each of the penalties, up to a constant."""
-        gram, cross = _moments(span)
-        solutions = map(self.weights, self.typical * _PENALTIES)
-        return np.array([np.vdot(weights, gram @ weights - 2 * cross) for weights in solutions])
+        gram, cross = span.moments()
+        axes, projected = self._axes, self._projected
+        shrinkage = 1 / (self._strengths + self.typical * _PENALTIES)
+        squares = (axes.T @ gram @ axes * (projected @ projected.T)) @ shrinkage
+        overlap = np.vecdot(axes.T @ cross, projected)[:, None]
+        errors: Floats = ((squares - 2 * overlap) * shrinkage).sum(0)
+        return errors
 
 
 class Ridge(Forecaster):
@@ -112,5 +100,11 @@ class Ridge(Forecaster):
         self.weights = path.weights(alpha)
 
     def predict(self, windows: Windows) -> Floats:
-        forecast: Floats = windows.last + _features(windows) @ self.weights[:-1] + self.weights[-1]
+        # The last value's own weight centres the window, and adds the level back.
+        past = windows.values.shape[1] - 1
+        earlier = self.weights[:past]
+        forecast: Floats = windows.values @ np.vstack([earlier, 1 - earlier.sum(0)])
+        if windows.covariates.size:
+            forecast += windows.covariates @ self.weights[past:-1]
+        forecast += self.weights[-1]
         return forecast

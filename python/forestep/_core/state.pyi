@@ -24,6 +24,22 @@ def complete_windows(
 def gather(matrix: NDArray[_Real], rows: _Rows, before: int, after: int = 0) -> NDArray[_Real]:
     """The windows of `rows`, as a new array [len(rows), before + after, columns]."""
 
+def unscale_forecasts(
+    scaled: _Doubles,
+    origins: _Rows,
+    latest: _Doubles,
+    series: _Doubles,
+    window: int,
+    deviation: float,
+    scaled_zero: float,
+    out: _Doubles,
+    /,
+) -> bool:
+    """Write forecasts in the units of `latest`, and say whether all are finite.
+
+    None is negative after a window of the scaled `series` that stays above `scaled_zero`.
+    """
+
 def assemble(microseconds: _Rows, series: Sequence[_Doubles], /) -> _Singles:
     """A row of features per bar. `series` is open, high, low, close, volume, then indicators."""
 
@@ -31,7 +47,9 @@ def moments(features: _Singles, /) -> tuple[_Doubles, _Doubles]:
     """Each column's mean and standard deviation, over the rows that miss no value."""
 
 def standardise(features: _Singles, mean: _Doubles, gain: _Doubles, limit: float, /) -> None: ...
-def draw(states: int, count: int, recent: bool, seed: int, batch: int, /) -> _Rows: ...
+def draw(states: int, size: int, recent: bool, seed: int, first: int, /, batches: int = 1) -> _Rows:
+    """The places of `batches` batches from number `first` on, one after another."""
+
 def transitions(
     features: _Singles, rows: _Rows, rewards: _Singles, history: int, places: _Rows, /
 ) -> tuple[_Singles, _Singles, _Singles]:

@@ -117,27 +117,20 @@ class DecidingForecaster(Forecaster):
 
 def predict_span(predict: Predict, span: Span, name: str = "The forecaster") -> Floats:
     """Checked forecasts for every window of a span, in the user's units: [windows, horizon]."""
-    layout = span.layout
-    forecasts = [np.empty((0, layout.horizon))]
+    forecasts, done = np.empty((len(span), span.layout.horizon)), 0
     for chunk in span.chunks():
-        windows = chunk.windows()
-        lowest, last = layout.unscale(windows.values.min(1, keepdims=True)), windows.last.copy()
+        windows, own = chunk.windows(), forecasts[done : done + len(chunk)]
         with blame(name):
             scaled = np.asarray(predict(windows), dtype=float)
-        if scaled.shape != (len(chunk), layout.horizon):
+        if scaled.shape != own.shape:
             raise ForestepError(
-                f"{name} must predict an array of shape {(len(chunk), layout.horizon)}, a row for "
-                f"each window, not {scaled.shape}."
+                f"{name} must predict an array of shape {own.shape}, a row for each window, not "
+                f"{scaled.shape}."
             )
-        if not np.isfinite(scaled).all():
+        if not chunk.unscale(scaled, own):
             raise ForestepError(f"{name} predicted NaN or infinite values.")
-        # Measured from the last value, a forecast of no change is free of rounding errors.
-        forecast = chunk.latest()[:, None] + (scaled - last) * layout.deviations[0]
-        if layout.never_negative:
-            rounding = 1e-9 * layout.deviations[0]
-            forecast = np.where(lowest > -rounding, np.maximum(forecast, 0), forecast)
-        forecasts.append(forecast)
-    return np.concatenate(forecasts)
+        done += len(chunk)
+    return forecasts
 
 
 def clearly_better(candidate: Floats, incumbent: Floats, overlap: int = 1) -> bool:

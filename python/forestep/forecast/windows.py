@@ -1,7 +1,8 @@
 """The scaler, and the windows that a forecaster sees."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ import numpy as np
 from forestep import _core
 from forestep.errors import ForestepError
 from forestep.forecast.clock import Clock, Flags, Floats, Rows, Times, calendar, ticks
+from forestep.forecast.lagged import Lags, lagged_products
 from forestep.forecast.series import Series
 
 WINDOW, HORIZON = 48, 12
@@ -37,12 +39,17 @@ class Windows:
     """[windows, W], the newest last."""
     covariates: Floats
     """[windows, features]: the last 48 values of each covariate, or W if that is fewer."""
-    calendar: Floats
-    """[windows, features]: waves of the time of day, week and year at the newest value."""
     horizon: int
+    _local_time: Times
+    _cycles: tuple[str, ...]
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @cached_property
+    def calendar(self) -> Floats:
+        """[windows, features]: waves of the time of day, week and year at the newest value."""
+        return calendar(self._local_time, self._cycles)
 
     @property
     def last(self) -> Floats:
@@ -113,8 +120,8 @@ class Layout:
     def blank(self) -> Windows:
         """One window of zeros, which shows the shapes that a forecaster gets."""
         covariates = len(self.covariates) * min(self.window, _COVARIATE_WINDOW)
-        waves = calendar(np.zeros(1, "datetime64[us]"), self.cycles)
-        return Windows(np.zeros((1, self.window)), np.zeros((1, covariates)), waves, self.horizon)
+        values, time = np.zeros((1, self.window)), np.zeros(1, "datetime64[us]")
+        return Windows(values, np.zeros((1, covariates)), self.horizon, time, self.cycles)
 
     def span(self, series: Series, start: int = 0, *, with_targets: bool = True) -> "Span":
         """Every complete window whose forecast begins at row `start` or later."""
@@ -127,16 +134,22 @@ class Layout:
             self.clock.require(series.clock, series.name)
         named = series.covariates
         ordered = map(named.get, self.covariates) if {*named} == {*self.covariates} else None
-        matrix = np.column_stack([series.values, *(ordered or named.values())])
-        matrix = (matrix - self.means) / self.deviations
+        matrix = np.empty((len(series), len(self.means)))
+        for place, column in enumerate([series.values, *(ordered or named.values())]):
+            scaled = np.subtract(column, self.means[place], out=matrix[:, place])
+            scaled /= self.deviations[place]
         ahead = self.horizon if with_targets else 0
-        origins = _core.state.complete_windows(matrix, self.window, ahead, series.breaks.copy())
+        breaks = series.breaks.copy() if series.breaks.any() else None
+        origins = _core.state.complete_windows(matrix, self.window, ahead, breaks)
+        observed = series.values
+        if not series.observed.all():
+            observed = np.where(series.observed, observed, np.nan)
         return Span(
             self,
-            origins[origins >= start - 1],
+            origins[np.searchsorted(origins, start - 1) :],
             np.ascontiguousarray(matrix[:, :1]),
             np.ascontiguousarray(matrix[:, 1:]),
-            np.where(series.observed, series.values, np.nan)[:, None],
+            observed[:, None],
             series.local_time,
         )
 
@@ -157,7 +170,9 @@ class Span:
         return len(self.origins)
 
     def __getitem__(self, chosen: slice | Rows | Flags) -> Self:
-        return replace(self, origins=np.ascontiguousarray(self.origins[chosen]))
+        origins = np.ascontiguousarray(self.origins[chosen])
+        arrays = self._scaled, self._covariates, self._observed, self._local_time
+        return type(self)(self.layout, origins, *arrays)
 
     def _gather(self, matrix: Floats, before: int, after: int = 0) -> Floats:
         if not matrix.size:
@@ -180,8 +195,9 @@ class Span:
         return Windows(
             self.values(),
             self._gather(self._covariates, min(layout.window, _COVARIATE_WINDOW)),
-            np.empty((len(self), 0)) if time is None else calendar(time, layout.cycles),
             layout.horizon,
+            np.zeros(len(self), "datetime64[us]") if time is None else time,
+            layout.cycles,
         )
 
     def targets(self) -> Floats:
@@ -194,8 +210,43 @@ class Span:
 
     def latest(self) -> Floats:
         """Each window's newest value in the user's units."""
-        exact = self._observed[self.origins, 0]
-        return np.where(np.isnan(exact), self.layout.unscale(self._scaled[self.origins, 0]), exact)
+        latest = self._observed.take(self.origins)
+        if (filled := np.isnan(latest)).any():
+            latest[filled] = self.layout.unscale(self._scaled.take(self.origins[filled]))
+        return latest
+
+    def unscale(self, scaled: Floats, out: Floats) -> bool:
+        """Write each window's forecast in the user's units, and say whether all are finite."""
+        layout = self.layout
+        mean, deviation = layout.means[0], layout.deviations[0]
+        zero = -mean / deviation - 1e-9 if layout.never_negative else np.inf
+        known = self.origins, self.latest(), self._scaled, layout.window
+        return _core.state.unscale_forecasts(scaled, *known, deviation, zero, out)
+
+    def moments(self) -> tuple[Floats, Floats]:
+        """X'X and X'Y for a linear model, at a cost a window of W + H and not of its square.
+
+        X is the values before the last, less that one; then `covariates` and a 1. Y is `targets`
+        less the last value.
+        """
+        past, horizon = self.layout.window - 1, self.layout.horizon
+        seen = min(past + 1, _COVARIATE_WINDOW)
+        # Sums of changes stay exact where a series wanders far from its mean.
+        changes = np.diff(self._scaled[:, 0], prepend=0)
+        parts = [
+            Lags(changes, 1 - past, past + horizon),
+            *(Lags(np.nan_to_num(column), 1 - seen, seen) for column in self._covariates.T),
+            Lags(np.ones(len(changes)), 0, 1),
+        ]
+        sums = lagged_products(parts, self.origins)
+        for side in (sums, sums.T):
+            backwards, forwards = side[:past][::-1], side[past : past + horizon]
+            np.negative(backwards.cumsum(0, out=backwards), out=backwards)
+            forwards.cumsum(0, out=forwards)
+        by_lag = np.arange(past + horizon, len(sums) - 1).reshape(-1, seen).T.ravel()
+        order = np.r_[:past, by_lag, -1]
+        inputs = sums[order]
+        return inputs.take(order, 1), inputs[:, past : past + horizon]
 
     def followed(self) -> Flags:
         """Whether the next window begins one step after each."""

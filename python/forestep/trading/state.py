@@ -37,6 +37,7 @@ SETTLING = 1_000
 MAX_HISTORY = 10_000
 _SERIES = ("open", "high", "low", "close", "volume")
 MAX_DEVIATIONS = 10.0
+_VALUES_AHEAD = 2_000_000
 
 
 def _standard_indicators(bars: Bars) -> list[Floats]:
@@ -165,7 +166,8 @@ class Experience:
             np.ascontiguousarray(rewards, np.float32),
             states.history,
         )
-        self._count = len(rows)
+        self._count, self._width = len(rows), states.size
+        self._ahead: dict[tuple[int, int, int, bool], tuple[Singles, Singles, Singles]] = {}
 
     def __len__(self) -> int:
         return self._count
@@ -178,4 +180,13 @@ class Experience:
         self, size: int, seed: int, batch: int, recent: bool = False
     ) -> tuple[Singles, Singles, Singles]:
         """Batch number `batch` of a seed: uniform, or u1 x u2 x range back from the newest bar."""
-        return self.take(_core.state.draw(self._count, size, recent, seed, batch))
+        if found := self._ahead.pop((size, seed, batch, recent), None):
+            return found
+        # The next batches are cut with this one, which makes a second thread worth its start.
+        self._ahead = {}
+        batches = min(1 + _VALUES_AHEAD // max(size * self._width, 1), 64)
+        places = _core.state.draw(self._count, size, recent, seed, batch, batches)
+        parts = (part.reshape(batches, size, part.shape[1]) for part in self.take(places))
+        keys = ((size, seed, number, recent) for number in range(batch, batch + batches))
+        self._ahead = dict(zip(keys, zip(*parts, strict=True), strict=True))
+        return self._ahead.pop((size, seed, batch, recent))

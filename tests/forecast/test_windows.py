@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+from forestep.forecast import Layout, make_series
+
+
+@pytest.mark.parametrize(("window", "horizon"), [(1, 1), (2, 5), (60, 7)])
+@pytest.mark.parametrize("covariates", [0, 2])
+def test_moments_equal_the_products_of_the_windows_themselves(window, horizon, covariates):
+    random = np.random.default_rng(0)
+    values = random.normal(size=9_000).cumsum()
+    values[[*range(300, 320), 700]] = np.nan
+    others = {
+        f"c{n}": np.r_[np.full(9, np.nan), random.normal(size=8_991)] for n in range(covariates)
+    }
+    series = make_series(values, covariates=others)
+    whole = Layout.fit(series, window, horizon).span(series)
+    for span in (whole, whole.sample(600), whole[5:6], whole[np.array([3, 3, 9])]):
+        windows = span.windows()
+        centred = (windows.values - windows.last)[:, :-1]
+        inputs = np.hstack([centred, windows.covariates, np.ones((len(span), 1))])
+        gram, cross = span.moments()
+        assert np.allclose(gram, inputs.T @ inputs, rtol=1e-9, atol=1e-9)
+        assert np.allclose(cross, inputs.T @ (span.targets() - windows.last), rtol=1e-9, atol=1e-9)
+
+
+def test_a_forecast_is_floored_only_after_a_window_without_negative_values():
+    layout = Layout.fit(make_series([0.0, 1, 2, 5]), 2, 2)
+    span = layout.span(make_series([1.0, 0, -1, 3, 4]), with_targets=False)
+    wanted = np.tile([-2.0, 7], (4, 1))
+    scaled, out = (wanted - layout.means[0]) / layout.deviations[0], np.empty((4, 2))
+    assert span.unscale(scaled, out)
+    assert out == pytest.approx(np.array([[0, 7], [-2, 7], [-2, 7], [0, 7]]))
+    assert not span.unscale(scaled * np.nan, out)
