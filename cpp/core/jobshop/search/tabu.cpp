@@ -13,7 +13,11 @@ constexpr int kLongestSlide = 12;  // For the inner operations of a block, with 
 }  // namespace
 
 Tabu::Tabu(const TickShop& ticks)
-    : ticks_(ticks), graph_(ticks), option_free_at_(ticks.options.size()), arc_free_at_(1 << 14) {}
+    : ticks_(ticks),
+      graph_(ticks),
+      option_free_at_(ticks.options.size()),
+      node_free_at_(ticks.nodes),
+      arc_free_at_(1 << 14) {}
 
 std::size_t Tabu::arc(int before, int after) const {
   return (before * 0x9e3779b1u + after * 0x85ebca6bu) >> 18;
@@ -42,7 +46,9 @@ void Tabu::trace_critical_path() {
 
 bool Tabu::is_tabu(const Move& move) const {
   const Graph& g = graph_;
-  if (move.option != g.option[move.node]) return option_free_at_[move.option] > iteration_;
+  if (move.option != g.option[move.node]) {
+    return std::max(option_free_at_[move.option], node_free_at_[move.node]) > iteration_;
+  }
   for (int at = g.slot[move.node] + 1; at < move.before_slot; ++at) {
     if (arc_free_at_[arc(g.node_at[at], move.node)] > iteration_) return true;
   }
@@ -73,6 +79,8 @@ void Tabu::make(const Move& move) {
   };
   if (move.option != g.option[move.node]) {
     option_free_at_[g.option[move.node]] = tabu_until(3);
+    // With many eligible machines, an operation could hop among them for ever without returning.
+    node_free_at_[move.node] = iteration_ + 1 + (tabu_until(3) - iteration_) / 2;
   } else {
     const int until = tabu_until(1);
     for (int at = g.slot[move.node] + 1; at < move.before_slot; ++at) {
@@ -234,8 +242,9 @@ Solution Tabu::improve(const Solution& start, double thrift, double bound, const
                        Random random) {
   random_ = random;
   thrift_ = static_cast<float>(thrift);
-  std::fill(option_free_at_.begin(), option_free_at_.end(), 0);
-  std::fill(arc_free_at_.begin(), arc_free_at_.end(), 0);
+  for (auto* free_at : {&option_free_at_, &node_free_at_, &arc_free_at_}) {
+    std::fill(free_at->begin(), free_at->end(), 0);
+  }
   graph_.load(start);
   Solution best = start;
   record_ = graph_.makespan;

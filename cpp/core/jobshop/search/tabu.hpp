@@ -39,7 +39,8 @@ class Tabu {
   Graph graph_;
   Random random_{0};
   std::vector<int> path_, cursor_;
-  std::vector<int> option_free_at_, arc_free_at_;  // The iteration at which each stops being tabu.
+  // The iteration at which each stops being tabu; a node, for any change of machine.
+  std::vector<int> option_free_at_, node_free_at_, arc_free_at_;
   int iteration_ = 0;
   float thrift_ = 0;
   Tick record_ = 0;
