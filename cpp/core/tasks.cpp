@@ -41,14 +41,18 @@ struct Queue {
 
 }  // namespace
 
+std::size_t usable_threads(std::size_t threads) {
+  static const std::size_t cores = std::max(std::thread::hardware_concurrency(), 1u);
+  return std::min(threads, cores);
+}
+
 bool all_tasks(std::size_t count, std::size_t threads,
                const std::function<bool(std::size_t)>& task) {
-  static const std::size_t cores = std::thread::hardware_concurrency();
   const auto queue = std::make_shared<Queue>();
   queue->count = count;
   queue->task = &task;
   try {
-    for (std::size_t k = 1; k < std::min({threads, cores, count}); ++k) {
+    for (std::size_t k = 1; k < std::min(usable_threads(threads), count); ++k) {
       std::thread([queue] { queue->work(); }).detach();
     }
   } catch (const std::system_error&) {

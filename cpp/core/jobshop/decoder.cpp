@@ -1,18 +1,69 @@
 #include "core/jobshop/decoder.hpp"
 
-#include <optional>
+#include <atomic>
 
 #include "core/dispatch.hpp"
 #include "core/error.hpp"
 #include "core/jobshop/gaps.hpp"
-#include "core/jobshop/parallel.hpp"
+#include "core/tasks.hpp"
 
 namespace forestep::jobshop {
+namespace {
+
+// A caller's rows of (sequence, machine of each operation), checked as they are read.
+class Rows {
+ public:
+  Rows(const Shop& shop, int count, const std::int32_t* sequences, const std::int32_t* machines)
+      : shop_(shop), sequences_(sequences), machines_(machines) {
+    // A table finds an option without the search's unpredictable branch, where it pays for itself.
+    const std::size_t size = shop.operations(), width = shop.machines();
+    if (width > static_cast<std::size_t>(count) || size * width > 1 << 22) return;
+    option_at_.assign(size * width, -1);
+    for (std::size_t op = 0; op < size; ++op) {
+      for (int at = shop.first_option[op]; at < shop.first_option[op + 1]; ++at) {
+        option_at_[op * width + shop.option_machine[at]] = at;
+      }
+    }
+  }
+
+  // Calls `take(step, order, operation, machine, option)` in the order of the row's sequence.
+  template <class Take>
+  void read(std::size_t row, std::vector<std::int32_t>& scratch, Take take) const {
+    const std::size_t size = shop_.operations(), orders = shop_.orders(), width = shop_.machines();
+    const std::int32_t *sequence = sequences_ + row * size, *machines = machines_ + row * size;
+    const std::int32_t *stops = shop_.first_operation.data() + 1,
+                       *table = option_at_.empty() ? nullptr : option_at_.data();
+    std::int32_t* next = (scratch = shop_.first_operation).data();
+    for (std::size_t step = 0; step < size; ++step) {
+      const unsigned order = sequence[step];
+      if (order >= orders || next[order] == stops[order]) {
+        fail("Sequence ", row, " must name each order once per operation; see order ",
+             sequence[step], ".");
+      }
+      const int op = next[order]++;
+      const unsigned machine = machines[op];
+      const int option = machine >= width ? -1
+                         : table          ? table[op * width + machine]
+                                          : shop_.option(op, machine);
+      if (option < 0) {
+        fail("In row ", row, ", operation ", op, " cannot run on machine ", machines[op], ".");
+      }
+      take(step, order, op, machine, option);
+    }
+  }
+
+ private:
+  const Shop& shop_;
+  const std::int32_t *sequences_, *machines_;
+  std::vector<std::int32_t> option_at_;
+};
+
+}  // namespace
 
 Decoder::Decoder(const Shop& shop, int reach)
     : shop_(shop),
       reach_(reach),
-      plain_(shop.changeovers.empty() && shop.calendars.empty()),
+      plain_(shop.is_plain()),
       first_(shop.machines() + 1, 0),
       plan_(shop.operations()) {
   for (int machine : shop.option_machine) ++first_[machine + 1];
@@ -96,57 +147,40 @@ double Decoder::decode(std::span<const std::int32_t> sequence,
 
 void decode_rows(const Shop& shop, int count, const std::int32_t* sequences,
                  const std::int32_t* machines, int threads, double* values, std::span<Plan> plans) {
-  const std::size_t size = shop.operations(), width = shop.machines();
-  // A table finds an option without the search's unpredictable branch, where it pays for itself.
-  std::vector<std::int32_t> option_at;
-  if (width <= static_cast<std::size_t>(count) && size * width <= 1 << 22) {
-    option_at.assign(size * width, -1);
-    for (std::size_t op = 0; op < size; ++op) {
-      for (int at = shop.first_option[op]; at < shop.first_option[op + 1]; ++at) {
-        option_at[op * width + shop.option_machine[at]] = at;
+  const Rows rows(shop, count, sequences, machines);
+  const std::size_t size = shop.operations();
+  std::atomic<int> next_row = 0;
+  const auto by_gaps = [&](int) {
+    constexpr int kRows = GapDecoder::kRows;
+    GapDecoder decoder(shop);
+    std::vector<std::array<GapDecoder::Step, kRows>> steps(size);
+    std::vector<std::int32_t> next;
+    for (int first; (first = next_row.fetch_add(kRows)) < count;) {
+      for (int row = 0; row < kRows; ++row) {
+        rows.read(std::min(first + row, count - 1), next,
+                  [row, to = steps.data(), durations = shop.option_duration.data()](
+                      std::size_t step, unsigned order, int, unsigned machine, int option) {
+                    to[step][row] = {order, machine, durations[option]};
+                  });
       }
-    }
-  }
-  const auto check = [&](std::size_t row, std::int32_t* sequence, std::int32_t* options,
-                         std::vector<std::int32_t>& next) {
-    next = shop.first_operation;
-    for (std::size_t op = 0; op < size; ++op) {
-      const int order = sequence[op] = sequences[row * size + op],
-                machine = machines[row * size + op];
-      if (order < 0 || order >= shop.orders() || next[order]++ == shop.first_operation[order + 1]) {
-        fail("Sequence ", row, " must name each order once per operation; see order ", order, ".");
-      }
-      if (machine < 0 || machine >= shop.machines() ||
-          (options[op] = option_at.empty() ? shop.option(static_cast<int>(op), machine)
-                                           : option_at[op * width + machine]) < 0) {
-        fail("In row ", row, ", operation ", op, " cannot run on machine ", machine, ".");
-      }
+      std::copy_n(decoder.decode(steps).begin(), std::min(kRows, count - first), values + first);
     }
   };
-
-  constexpr int kRows = 4;
-  const bool by_gaps = plans.empty() && shop.changeovers.empty() && shop.calendars.empty();
-  const int groups = (count + kRows - 1) / kRows;
-  std::atomic<int> next_group = 0;
-  threads = static_cast<int>(std::min<std::size_t>(threads, 1 + count * size / 10'000));
-  parallel_for(threads, threads, [&](int, int) {
-    std::optional<GapDecoder<kRows>> fast;
-    std::optional<Decoder> full;
-    by_gaps ? void(fast.emplace(shop)) : void(full.emplace(shop));
-    std::vector<std::int32_t> sequence(kRows * size), options(kRows * size), next;
-    for (int group; (group = next_group++) < groups;) {
-      const int first = group * kRows, rows = std::min(kRows, count - first);
-      for (int row = 0; row < (fast ? kRows : rows); ++row) {
-        check(std::min(first + row, count - 1), &sequence[row * size], &options[row * size], next);
-        if (fast) continue;
-        values[first + row] =
-            full->decode({&sequence[row * size], size}, {&options[row * size], size});
-        if (!plans.empty()) plans[first + row] = full->plan();
-      }
-      if (fast)
-        std::copy_n(fast->decode(sequence.data(), options.data()).begin(), rows, values + first);
+  const auto in_full = [&](int) {
+    Decoder decoder(shop);
+    std::vector<std::int32_t> sequence(size), options(size), next;
+    for (int row; (row = next_row++) < count;) {
+      rows.read(row, next, [&](std::size_t step, int order, int op, int, int option) {
+        sequence[step] = order;
+        options[op] = option;
+      });
+      values[row] = decoder.decode(sequence, options);
+      if (!plans.empty()) plans[row] = decoder.plan();
     }
-  });
+  };
+  threads = static_cast<int>(std::min<std::size_t>(threads, 1 + count * size / 10'000));
+  plans.empty() && shop.is_plain() ? each_task(threads, threads, by_gaps)
+                                   : each_task(threads, threads, in_full);
 }
 
 }  // namespace forestep::jobshop

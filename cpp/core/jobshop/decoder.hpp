@@ -42,7 +42,7 @@ class Decoder {
 
   const Shop& shop_;
   int reach_;
-  bool plain_;                     // No changeovers and no calendars.
+  bool plain_;
   std::vector<Booking> bookings_;  // By machine: its initial state, then its operations in order.
   std::vector<int> first_, last_;  // By machine: its range in `bookings_`.
   std::vector<int> next_;          // By order: its next operation.

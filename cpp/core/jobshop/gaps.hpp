@@ -2,8 +2,10 @@
 
 #include <array>
 #include <bit>
-#include <span>
+#include <cstring>
+#include <numeric>
 
+#include "core/dispatch.hpp"
 #include "core/jobshop/shop.hpp"
 
 namespace forestep::jobshop {
@@ -11,113 +13,131 @@ namespace forestep::jobshop {
 // The decoder of a shop without changeovers and closed periods. There only the idle gaps matter,
 // and only those that some operation fits; a machine's last gap never ends.
 //
-// One step is a long chain of dependent loads, so `kRows` rows are decoded in step: first the place
-// of each is found, and then all are booked. The last few gaps are always tried and always copied,
-// which costs less than the branches that would avoid it.
-template <int kRows>
+// Loads wait for earlier stores whose address is still unknown, so `kRows` rows are decoded in
+// step: first the gap of each is found, and then all are booked. A window of the last few gaps is
+// always tried and always moved, as one vector.
 class GapDecoder {
  public:
+  static constexpr int kRows = 6;
+
+  struct Step {
+    std::uint32_t order, machine;
+    double duration;
+  };
+
   explicit GapDecoder(const Shop& shop)
       : shop_(shop),
         shortest_(*std::min_element(shop.option_duration.begin(), shop.option_duration.end())),
-        first_(shop.machines() + 1, 2 * kBlock + 1),
-        last_(shop.machines() * kRows),
-        orders_(shop.orders() * kRows) {
-    first_[0] = kBlock;
+        first_(shop.machines() + 1, 2 * kWindow + 2),
+        last_(shop.machines()),
+        arrivals_(shop.orders()) {
+    first_[0] = kWindow + 1;
     for (const int machine : shop.option_machine) ++first_[machine + 1];
-    for (int machine = 0; machine < shop.machines(); ++machine)
-      first_[machine + 1] += first_[machine];
-    gaps_.assign(first_.back() * kRows, {-kNever, -kNever});
+    std::partial_sum(first_.begin(), first_.end(), first_.begin());
+    times_.assign(2 * first_.back() * kRows, -kNever);
   }
 
-  // The objective of each row. `sequences` and `options` hold the rows one after another,
-  // unchecked.
-  std::array<double, kRows> decode(const std::int32_t* sequences, const std::int32_t* options) {
+  // The objective of each row, from its unchecked operations in the order of booking.
+  std::array<double, kRows> decode(std::span<const std::array<Step, kRows>> steps) {
     reset();
-    const std::size_t size = shop_.operations();
-    for (std::size_t step = 0; step < size; ++step) {
-      std::array<Place, kRows> places;
-      for (int row = 0; row < kRows; ++row) {
-        Order& order = orders_[sequences[row * size + step] * kRows + row];
-        const int option = options[row * size + order.next];
-        places[row] = find(order, last_[shop_.option_machine[option] * kRows + row],
-                           shop_.option_duration[option]);
-      }
-      for (const Place& place : places) book(place);
-    }
+    dispatched([&]() FORESTEP_LAMBDA { book_all(steps); });
     std::array<double, kRows> values{};
-    for (int at = 0; at < shop_.orders() * kRows; ++at) {
-      double& value = values[at % kRows];
-      const double end = orders_[at].arrival;
-      value = shop_.objective == Objective::makespan ? std::max(value, end)
-                                                     : value + shop_.tardiness(at / kRows, end);
+    for (int order = 0; order < shop_.orders(); ++order) {
+      for (int row = 0; row < kRows; ++row) {
+        const double end = arrivals_[order][row];
+        values[row] = shop_.objective == Objective::makespan
+                          ? std::max(values[row], end)
+                          : values[row] + shop_.tardiness(order, end);
+      }
     }
     return values;
   }
 
  private:
-  static constexpr int kBlock = 5;
+  static constexpr int kWindow = 4;
+  using Window = double __attribute__((vector_size(kWindow * sizeof(double))));
+  using Bits = std::int64_t __attribute__((vector_size(sizeof(Window))));
 
-  struct Order {
-    double arrival;
-    int next;
-  };
-  struct Place {
-    Order* order;
-    Span **last, *gap;
-    double start, duration;
-  };
+  static FORESTEP_INLINE Window load(const double* from) {
+    Window window;
+    std::memcpy(&window, from, sizeof window);
+    return window;
+  }
+
+  static FORESTEP_INLINE void store(double* to, Window window) {
+    std::memcpy(to, &window, sizeof window);
+  }
 
   void reset() {
-    for (int row = 0; row < kRows; ++row) {
-      for (int machine = 0; machine < shop_.machines(); ++machine) {
-        Span* first = gaps_.data() + row * first_.back() + first_[machine];
-        *(last_[machine * kRows + row] = first) = {shop_.ready[machine], kNever};
-      }
-      for (int order = 0; order < shop_.orders(); ++order) {
-        orders_[order * kRows + row] = {shop_.release[order], shop_.first_operation[order]};
+    for (int machine = 0; machine < shop_.machines(); ++machine) {
+      for (int row = 0; row < kRows; ++row) {
+        double* first = last_[machine][row] = &times_[row * first_.back() + first_[machine]];
+        first[0] = shop_.ready[machine];
+        first[times_.size() / 2] = kNever;
       }
     }
+    for (int order = 0; order < shop_.orders(); ++order)
+      arrivals_[order].fill(shop_.release[order]);
   }
 
-  Place find(Order& order, Span*& last, double duration) const {
-    const double arrival = order.arrival;
-    const auto start_in = [=](const Span& gap) {
-      return gap.start > arrival ? gap.start : arrival;
-    };
-    unsigned fitting = 1;
-    for (int back = 1; back < kBlock; ++back) {
-      fitting |= unsigned{start_in(last[-back]) + duration <= last[-back].end} << back;
+  // The first gap that fits. A gap runs from `gap[0]` until `gap[ends]`.
+  static FORESTEP_INLINE double* find(double* last, std::size_t ends, double arrival,
+                                      double duration) {
+    double* window = last - kWindow;
+    const Window from = load(window), arrivals = arrival - Window{};
+    Bits fits =
+        ((from > arrivals ? from : arrivals) + duration <= load(window + ends)) & Bits{1, 2, 4, 8};
+    fits |= __builtin_shufflevector(fits, fits, 2, 3, 0, 1);
+    fits |= __builtin_shufflevector(fits, fits, 1, 0, 3, 2);
+    double* gap = window + std::countr_zero(static_cast<unsigned>(fits[0]) | 1u << kWindow);
+    for (double* older = window - 1; older[ends] >= arrival + duration; --older) [[unlikely]] {
+      gap = older[0] + duration <= older[ends] ? older : gap;
     }
-    Span* gap = last + 1 - std::bit_width(fitting);
-    for (Span* older = last - kBlock; older->end >= arrival + duration; --older) {
-      gap = older->start + duration <= older->end ? older : gap;
-    }
-    return {&order, &last, gap, start_in(*gap), duration};
+    return gap;
   }
 
-  void book(const Place& place) const {
-    Span *gap = place.gap, *last = *place.last;
-    const Span old = *gap;
-    const double end = place.start + place.duration;
-    const int splits = old.start + shortest_ <= place.start;  // A useful gap is left before it.
-    if (last - gap < kBlock) {
-      for (int at = kBlock - 1; at > 0; --at) gap[at + splits] = gap[at];
-    } else if (splits) {
-      std::copy_backward(gap, last + 1, last + 2);
+  FORESTEP_INLINE void book_all(std::span<const std::array<Step, kRows>> all) {
+    const std::size_t ends = times_.size() / 2;
+    const double shortest = shortest_;
+    auto* const arrivals = arrivals_.data();
+    auto* const lasts = last_.data();
+    for (const auto& steps : all) {
+      std::array<double*, kRows> gaps;
+#pragma GCC unroll 8
+      for (int row = 0; row < kRows; ++row) {
+        const auto [order, machine, duration] = steps[row];
+        gaps[row] = find(lasts[machine][row], ends, arrivals[order][row], duration);
+      }
+#pragma GCC unroll 8
+      for (int row = 0; row < kRows; ++row) {
+        const auto [order, machine, duration] = steps[row];
+        double *gap = gaps[row], *last = lasts[machine][row];
+        const double from = gap[0], until = gap[ends], arrival = arrivals[order][row];
+        const double start = from > arrival ? from : arrival, end = start + duration;
+        const std::size_t splits = from + shortest <= start;  // A useful gap is left before it.
+        lasts[machine][row] = last + splits;
+        arrivals[order][row] = end;
+        if (last - gap <= kWindow) [[likely]] {
+          const Window later = load(gap + 1), later_ends = load(gap + ends + 1);
+          store(gap + 1 + splits, later);
+          store(gap + ends + 1 + splits, later_ends);
+        } else if (splits) {
+          std::copy_backward(gap + 1, last + 1, last + 2);
+          std::copy_backward(gap + ends + 1, last + ends + 1, last + ends + 2);
+        }
+        gap[ends] = start;
+        gap[splits] = end;
+        gap[ends + splits] = until;
+      }
     }
-    *gap = {old.start, place.start};
-    gap[splits] = {end, old.end};
-    *place.last = last + splits;
-    *place.order = {end, place.order->next + 1};
   }
 
   const Shop& shop_;
   double shortest_;
   std::vector<std::size_t> first_;  // By machine: where its gaps begin, with margins in between.
-  std::vector<Span> gaps_;
-  std::vector<Span*> last_;
-  std::vector<Order> orders_;
+  std::vector<double> times_;       // The starts of every row's gaps, and then their ends.
+  std::vector<std::array<double*, kRows>> last_;     // By machine.
+  std::vector<std::array<double, kRows>> arrivals_;  // By order.
 };
 
 }  // namespace forestep::jobshop

@@ -2,8 +2,8 @@
 
 #include "core/error.hpp"
 #include "core/jobshop/decoder.hpp"
-#include "core/jobshop/parallel.hpp"
 #include "core/random.hpp"
+#include "core/tasks.hpp"
 
 namespace forestep::jobshop {
 namespace {
@@ -152,11 +152,16 @@ Plan evolve(const Shop& shop, const GeneticSettings& settings, const Budget& bud
   const int threads = std::clamp(size * shop.operations() / 10'000, 1, settings.threads);
   std::vector<Breeder> breeders(threads, Breeder(shop, settings));
   std::vector<Genome> parents(size), children(size);
+  const auto each_genome = [&](const auto& work) {
+    std::atomic<int> next = 0;
+    each_task(threads, threads, [&](int lane) {
+      for (int index; (index = next++) < size;) work(index, breeders[lane]);
+    });
+  };
   Random random(settings.seed);
   std::uint64_t seed = random.next();
-  parallel_for(size, threads, [&](int index, int thread) {
-    if (index == 0 || !budget.expired())
-      breeders[thread].found(parents[index], Random(seed + index));
+  each_genome([&](int index, Breeder& breeder) {
+    if (index == 0 || !budget.expired()) breeder.found(parents[index], Random(seed + index));
   });
 
   // A child replaces only its own mother, and parents are neighbours on a ring. Good genes then
@@ -164,7 +169,7 @@ Plan evolve(const Shop& shop, const GeneticSettings& settings, const Budget& bud
   for (double generation = 0; budget.spent(generation) < 1; ++generation) {
     budget.report(budget.spent(generation));
     seed = random.next();
-    parallel_for(size, threads, [&](int index, int thread) {
+    each_genome([&](int index, Breeder& breeder) {
       children[index].value = kNever;
       if (budget.expired()) return;
       Random own(seed + index);
@@ -173,7 +178,7 @@ Plan evolve(const Shop& shop, const GeneticSettings& settings, const Budget& bud
         return parents[(index + (own.chance(0.5) ? step : size - step)) % size];
       };
       const Genome &one = neighbour(), &other = neighbour();
-      breeders[thread].breed(children[index], parents[index], std::min(one, other), own);
+      breeder.breed(children[index], parents[index], std::min(one, other), own);
     });
     for (int index = 0; index < size; ++index) {
       if (!(parents[index] < children[index])) std::swap(parents[index], children[index]);

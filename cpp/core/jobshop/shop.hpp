@@ -45,6 +45,7 @@ struct Shop {
   int orders() const { return static_cast<int>(release.size()); }
   int operations() const { return static_cast<int>(family.size()); }
   int machines() const { return static_cast<int>(ready.size()); }
+  bool is_plain() const { return changeovers.empty() && calendars.empty(); }
   bool is_first(int operation) const { return first_operation[order_of[operation]] == operation; }
   bool is_last(int operation) const {
     return first_operation[order_of[operation] + 1] == operation + 1;

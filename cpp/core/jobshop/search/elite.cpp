@@ -1,6 +1,6 @@
 #include "core/jobshop/search/elite.hpp"
 
-#include "core/jobshop/parallel.hpp"
+#include "core/tasks.hpp"
 
 namespace forestep::jobshop {
 namespace {
@@ -66,7 +66,7 @@ Solution EliteSearch::run(const Shop& shop, const Budget& budget, Random& random
     if (round > 0 && (budget.expired() || elite[0].reaches(bound))) break;
     const bool founding = round * lanes < size;
     const std::uint64_t seed = random.next();
-    parallel_for(lanes, threads, [&](int lane, int) {
+    each_task(lanes, threads, [&](int lane) {
       Random own(seed + lane);
       const Budget part = budget.part(begun, until, lanes).unless(solved);
       if (founding) {

@@ -4,19 +4,19 @@
 #include <memory>
 
 #include "core/jobshop/dispatch/rules.hpp"
-#include "core/jobshop/parallel.hpp"
 #include "core/jobshop/search/annealer.hpp"
 #include "core/jobshop/search/bounds.hpp"
 #include "core/jobshop/search/builder.hpp"
 #include "core/jobshop/search/elite.hpp"
 #include "core/jobshop/search/tabu.hpp"
+#include "core/tasks.hpp"
 
 namespace forestep::jobshop {
 namespace {
 
 // A counted budget is split the same way on every computer, however many threads share the lanes.
 constexpr int kCountedLanes = 4;
-constexpr double kThrift = 0.5;
+constexpr double kThrift = 0.5, kTopPrice = 1.5;
 constexpr double kHeat = 0.65, kHeatAfterRelinking = 0.45;
 
 // An engine per lane, made by the lane's own thread when it is first needed.
@@ -43,13 +43,14 @@ class Search {
         previous_(previous),
         budget_(budget),
         bounds_(lower_bounds(shop)),
-        lanes_(budget.counted() ? kCountedLanes : threads),
+        lanes_(budget.counted() ? kCountedLanes : static_cast<int>(usable_threads(threads))),
         threads_(threads),
         random_(seed),
         builders_(lanes_),
         annealers_(lanes_) {
-    // Machines that are free at the bound's prices are still not to be wasted.
-    for (double& price : bounds_.prices) price += 0.2 * (1 - price);
+    // Machines that are free at the bound's prices are still not to be wasted. A few bottlenecks
+    // among many machines are so dear there that no move could afford their slower options.
+    for (double& price : bounds_.prices) price = std::min(price + 0.2 * (1 - price), kTopPrice);
   }
 
   SearchResult run();
@@ -116,7 +117,7 @@ void Search::start_from_rules() {
   std::vector<double> values(rules.size(), kNever);
   const Budget part = budget_.part(0, 0.5);
   const int threads = shop_.operations() < 1000 ? 1 : threads_;
-  parallel_for(static_cast<int>(rules.size()), threads, [&](int at, int) {
+  each_task(static_cast<int>(rules.size()), threads, [&](int at) {
     if (at > 0 && part.expired()) return;
     plans[at] = dispatch_by_rule(shop_, rules[at].first, rules[at].second);
     values[at] = shop_.value(plans[at].end);

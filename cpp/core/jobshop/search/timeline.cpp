@@ -384,8 +384,7 @@ bool Timeline::sweep(double limit) {
 
 bool Timeline::settle(double limit) {
   if (steps_.empty()) return false;
-  const bool kept = shop_.changeovers.empty() && shop_.calendars.empty() ? sweep<true>(limit)
-                                                                         : sweep<false>(limit);
+  const bool kept = shop_.is_plain() ? sweep<true>(limit) : sweep<false>(limit);
   if (kept) steps_.clear();
   take_back();
   return kept;
