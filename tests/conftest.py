@@ -70,6 +70,23 @@ def install():
 
 
 @pytest.fixture
+def distribute(tmp_path_factory, monkeypatch):
+    """Lays out an installed package's metadata, with its entry points, for one test."""
+
+    def add(name, points):
+        info = tmp_path_factory.mktemp("site") / f"{name}-1.0.dist-info"
+        info.mkdir()
+        (info / "METADATA").write_text(f"Name: {name}\nVersion: 1.0\n")
+        lines = (f"{point} = {module}\n" for point, module in points.items())
+        (info / "entry_points.txt").write_text("".join(["[forestep]\n", *lines]))
+        monkeypatch.syspath_prepend(info.parent)
+        registry.installed.cache_clear()
+
+    yield add
+    registry.installed.cache_clear()
+
+
+@pytest.fixture
 def browse(tmp_path):
     """Opens a page in headless Chromium, fails on any console message, and returns its <main>."""
     if not shutil.which("chromium"):

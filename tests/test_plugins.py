@@ -25,21 +25,16 @@ class Mine(fs.Strategy):
 
 
 @pytest.fixture
-def distribute(tmp_path, monkeypatch):
-    """Lays out an installed package with an entry point."""
+def package(distribute, tmp_path, monkeypatch):
+    """Installs a package of one module."""
 
     def add(name, source):
-        info = tmp_path / "site" / f"{name}-1.0.dist-info"
-        info.mkdir(parents=True)
-        (info / "METADATA").write_text(f"Name: {name}\nVersion: 1.0\n")
-        (info / "entry_points.txt").write_text(f"[forestep]\n{name} = {name}\n")
-        (info.parent / f"{name}.py").write_text(source)
+        (tmp_path / f"{name}.py").write_text(source)
         monkeypatch.delitem(sys.modules, name, raising=False)
-        monkeypatch.syspath_prepend(info.parent)
-        registry.installed.cache_clear()
+        monkeypatch.syspath_prepend(tmp_path)
+        distribute(name, {name: name})
 
-    yield add
-    registry.installed.cache_clear()
+    return add
 
 
 def offering(record):
@@ -58,8 +53,8 @@ def offering(record):
         (offering("'strategy', 'faulty', 'nowhere:Class'"), "nowhere"),
     ],
 )
-def test_a_broken_plugin_is_named_and_stops_nothing_else(cli, distribute, source, cause):
-    distribute("faulty", source)
+def test_a_broken_plugin_is_named_and_stops_nothing_else(cli, package, source, cause):
+    package("faulty", source)
     listed = cli("plugins", "strategy")
     assert listed.status == 0
     assert "faulty" in listed.out + listed.err
@@ -67,8 +62,8 @@ def test_a_broken_plugin_is_named_and_stops_nothing_else(cli, distribute, source
     assert cli("backtest", "sma-cross", "--json").json["trades"] > 0
 
 
-def test_a_duplicate_name_is_an_error_until_one_is_disabled(cli, distribute, monkeypatch):
-    distribute("twin", offering("'strategy', 'sma-cross', 'twin:X'"))
+def test_a_duplicate_name_is_an_error_until_one_is_disabled(cli, package, monkeypatch):
+    package("twin", offering("'strategy', 'sma-cross', 'twin:X'"))
     outcome = cli("backtest", "sma-cross")
     assert outcome.status == 2
     assert "duplicate" in outcome.err

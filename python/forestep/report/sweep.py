@@ -73,7 +73,7 @@ def _heat_map(report: page.Page, study: Study) -> None:
     columns, x = axes[across]
     rows, y = axes[down[0]] if down else (np.zeros_like(columns), [" "])
     cells = rows * len(x) + columns
-    figure = wording.figure_name(goal.name)
+    figure = summary.figure_name(goal.name)
     signed = not goal.lower_is_better and np.nanmin(values) < 0 < np.nanmax(values)
     colours = (
         [[0, page.RED], [0.5, "#f7f7f7"], [1, page.BLUE]]
