@@ -1,6 +1,8 @@
 """`read_bars` on small files in the layouts of vendors."""
 
 import io
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -10,6 +12,7 @@ import pytest
 
 import forestep as fs
 from forestep import ForestepError, Plugin
+from forestep.trading.reading import source_files
 
 HEADER = "Date,Open,High,Low,Close,Volume\n"
 ONE, TWO = "2024-01-12,10,12.5,9,11,1500\n", "2024-01-15,11,14,10.5,13,2000\n"
@@ -329,3 +332,18 @@ def test_flags_reach_the_reader_and_notes_stay_brief(cli, save, tmp_path):
     assert outcome.status == 0, outcome.err
     assert outcome.err.startswith("Read 60 bars of 30 symbols.\nTook 'A' as open")
     assert len(outcome.err.splitlines()) == 10
+
+
+def test_source_files_are_those_that_would_be_read(tmp_path):
+    (tmp_path / "a" / "b").mkdir(parents=True)
+    paths = [tmp_path / "a" / "b" / name for name in ("X.csv", "Y.csv", "README.txt")]
+    for path in paths:
+        path.write_text(HEADER + ONE)
+    assert source_files(tmp_path) == source_files(f"{tmp_path}/**/*.csv") == paths[:2]
+    assert source_files([pl.DataFrame(), {"Z": paths[0]}]) == paths[:1]
+
+
+def test_a_clean_file_is_read_without_polars(tmp_path):
+    (tmp_path / "X.csv").write_text(HEADER + ONE + TWO)
+    code = "import sys, forestep; forestep.read_bars('X.csv'); sys.exit('polars' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

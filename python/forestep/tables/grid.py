@@ -1,16 +1,22 @@
 """A table's cells as its source holds them, before any column is interpreted."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
 from forestep.tables.cells import shortened
+from forestep.tables.deferred import pl
 from forestep.tables.layout import Row
-from forestep.tables.times import WITH_OFFSETS
+from forestep.tables.times import has_offsets
+
+Column: TypeAlias = "pl.Series | NDArray[Any]"
+"""An array is read-only, and holds a finite number or a date-time in every row."""
 
 
 def no_rows(source: str) -> ForestepError:
@@ -18,13 +24,16 @@ def no_rows(source: str) -> ForestepError:
     return ForestepError(f"{source}: there are no rows of data.")
 
 
-def _is_typed(cells: pl.Series) -> bool:
-    return not isinstance(cells.dtype, pl.String | pl.Struct)
+def _is_full(cells: Column) -> bool:
+    """Whether every row holds a typed value."""
+    return isinstance(cells, np.ndarray) or not (
+        cells.has_nulls() or isinstance(cells.dtype, pl.String | pl.Struct)
+    )
 
 
 def _trimmed(place: int, cells: pl.Series) -> pl.Expr:
     cell = pl.nth(place)
-    if cells.dtype == WITH_OFFSETS:
+    if has_offsets(cells):
         return cell.struct.field("local")
     return cell.str.strip_chars().replace("", None) if cells.dtype == pl.String else cell
 
@@ -35,7 +44,7 @@ class Grid:
 
     source: str
     names: list[str] | None
-    columns: list[pl.Series]
+    columns: Sequence[Column]
     lines: range | NDArray[np.int64]
     """The line, or the row of a sheet or a frame, that each row came from."""
     labels: Sequence[Row] = ()
@@ -52,6 +61,15 @@ class Grid:
         """What the source's rows are called."""
         return "line" if self.separator else "row"
 
+    def series(self, place: int) -> pl.Series:
+        """One column, for polars to work on."""
+        cells = self.columns[place]
+        return pl.Series(cells) if isinstance(cells, np.ndarray) else cells
+
+    def all_series(self) -> list[pl.Series]:
+        """Every column in that form."""
+        return list(map(self.series, range(len(self.columns))))
+
     def note_skipped(self, rows: Sequence[Row], side: str) -> None:
         """Say that rows above or below the data were left out."""
         if rows:
@@ -63,7 +81,8 @@ class Grid:
 
     def _idle_rows(self) -> NDArray[np.uint32]:
         """Empty rows, and in text also comments and repeats of the header."""
-        first = self.columns[0]
+        columns = self.all_series()
+        first = columns[0]
         suspect = _trimmed(0, first).is_null()
         comment = repeat = pl.lit(False)
         if self.separator and first.dtype == pl.String:
@@ -73,8 +92,8 @@ class Grid:
         rows = first.to_frame().select((suspect | comment | repeat).arg_true()).to_series()
         if rows.is_empty():
             return rows.to_numpy()
-        frame = pl.DataFrame({str(n): cells.gather(rows) for n, cells in enumerate(self.columns)})
-        cells = [_trimmed(place, column) for place, column in enumerate(self.columns)]
+        frame = pl.DataFrame({str(n): cells.gather(rows) for n, cells in enumerate(columns)})
+        cells = [_trimmed(place, column) for place, column in enumerate(columns)]
         filled = pl.sum_horizontal(cell.is_not_null() for cell in cells)
         idle = (filled == 0) | ((filled == 1) & comment)
         if self.separator and self.names:
@@ -85,12 +104,11 @@ class Grid:
             )
         return rows.filter(frame.select(idle).to_series()).to_numpy()
 
-    def without_gaps(self) -> "Grid":
+    def without_gaps(self) -> Grid:
         """The grid without the rows that hold no data."""
         if not len(self.lines) or not self.columns:
             raise no_rows(self.source)
-        full = any(not cells.has_nulls() and _is_typed(cells) for cells in self.columns)
-        if full or not len(idle := self._idle_rows()):
+        if any(map(_is_full, self.columns)) or not len(idle := self._idle_rows()):
             return self
         if len(idle) == len(self.lines):
             raise no_rows(self.source)
@@ -100,7 +118,7 @@ class Grid:
         written = self.as_written
         return replace(
             self,
-            columns=[column.filter(keep) for column in self.columns],
+            columns=[column.filter(keep) for column in self.all_series()],
             lines=np.asarray(self.lines)[keep],
             as_written=(lambda place: written(place).filter(keep)) if written else None,
         )

@@ -1,5 +1,7 @@
 """Lines of delimited UTF-8 text, to cells: one line at a time, or all the data at once."""
 
+from __future__ import annotations
+
 import csv
 import functools
 import io
@@ -9,14 +11,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from forestep import _core
 from forestep.errors import ForestepError
 from forestep.tables import limits
+from forestep.tables.deferred import pl
+from forestep.tables.grid import Column
 from forestep.tables.spellings import spelling_of
-from forestep.tables.times import with_offsets
+from forestep.tables.times import UNIT, with_offsets
 
 TEXT, NUMBER = "text", "number"
 _CORE_PATTERN = re.compile(r"(?:%[YmdHMSz]|%\.f|[-/.: T])+")
@@ -44,9 +47,13 @@ def stamp_form(cell: str, date_format: str | None) -> str:
     return pattern if _CORE_PATTERN.fullmatch(pattern) else TEXT
 
 
-def _series(form: str, outputs: list[Any], blanks: bool) -> pl.Series:
+def _column(form: str, outputs: list[Any], blanks: bool) -> Column:
+    if not blanks and len(outputs) == 1 and (form == NUMBER or "%Y" in form):
+        values: NDArray[Any] = outputs[0]
+        values.flags.writeable = False
+        return values if form == NUMBER else values.view(UNIT)
     if form == NUMBER:
-        return pl.Series(outputs[0], nan_to_null=blanks)
+        return pl.Series(outputs[0], nan_to_null=True)
     if form == TEXT:
         cells: pl.Series = pl.Series(outputs).str.split("\n")[0].head(-1)
         return cells.replace("", None) if blanks else cells
@@ -70,7 +77,7 @@ class Body:
 
     def read(
         self, forms: Sequence[str], mark: str | None
-    ) -> tuple[list[pl.Series], range | NDArray[np.int64]]:
+    ) -> tuple[Sequence[Column], range | NDArray[np.int64]]:
         """Each column in its form, or as text where a cell does not fit; and each row's line.
 
         With no decimal `mark` it is a point, unless a number fails to fit: that may be a comma.
@@ -90,9 +97,9 @@ class Body:
     def text(self, place: int) -> pl.Series:
         """One column as it is written."""
         columns = self._scan({place: TEXT})
-        return columns[place] if columns else self._by_csv[0].to_series(place)
+        return pl.Series(columns[place]) if columns else self._by_csv[0].to_series(place)
 
-    def _scan(self, wanted: Mapping[int, str], mark: str = ".") -> dict[int, pl.Series] | None:
+    def _scan(self, wanted: Mapping[int, str], mark: str = ".") -> dict[int, Column] | None:
         """Those of the wanted columns that fit their forms. None if some line is no row."""
         forms = [wanted.get(place, "skip") for place in range(self.width)]
         most = min(limits.MAX_ROWS, limits.MAX_CELLS // self.width)
@@ -101,7 +108,7 @@ class Body:
         limits.check_shape(self.source, rows, self.width)
         if found is None:
             return None
-        return {p: _series(form, *found[p]) for p, form in wanted.items() if found[p][0]}
+        return {p: _column(form, *found[p]) for p, form in wanted.items() if found[p][0]}
 
     @functools.cached_property
     def _by_csv(self) -> tuple[pl.DataFrame, NDArray[np.int64]]:

@@ -1,12 +1,14 @@
 """Numbers as people write them: either decimal mark, thousands marks, currencies, K and M."""
 
+from __future__ import annotations
+
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
+from forestep.tables.deferred import pl
 from forestep.tables.faults import AmbiguityError, CellError
 
 BLANKS = frozenset(
@@ -57,7 +59,7 @@ def proven_marks(cells: Iterable[str]) -> set[str]:
 
 
 def decimal_mark(
-    cells: pl.Series, known: str | None, others: Sequence[pl.Series], separator: str | None
+    cells: pl.Series, known: str | None, others: Iterable[pl.Series], separator: str | None
 ) -> tuple[str, str | None]:
     """A column's decimal mark, and a note if nothing but custom speaks for it.
 

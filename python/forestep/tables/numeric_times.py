@@ -1,9 +1,11 @@
 """Times written as numbers (epochs, 20240131, spreadsheet serials), and times of day."""
 
+from __future__ import annotations
+
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
+from forestep.tables.deferred import pl
 from forestep.tables.faults import CellError
 from forestep.tables.numbers import BLANKS
 from forestep.tables.spellings import SPREADSHEET_DAY

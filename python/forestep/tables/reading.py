@@ -2,14 +2,14 @@
 
 import itertools
 import os
+import sys
 from collections.abc import Iterator
 from typing import Any
-
-import polars as pl
 
 from forestep.errors import ForestepError
 from forestep.files import StrPath
 from forestep.tables import frames
+from forestep.tables.deferred import pl
 from forestep.tables.delimited import read_delimited
 from forestep.tables.grid import Grid
 from forestep.tables.options import ReadOptions
@@ -24,13 +24,17 @@ Source = Any
 _FRAME = "the frame"
 
 
+def _is_polars(source: object) -> bool:
+    return "polars" in sys.modules and isinstance(source, pl.DataFrame | pl.LazyFrame | pl.Series)
+
+
 def is_frame(source: object) -> bool:
     """Whether `source` is a polars or pandas frame or series."""
-    return isinstance(source, pl.DataFrame | pl.LazyFrame | pl.Series) or hasattr(source, "iloc")
+    return _is_polars(source) or hasattr(source, "iloc")
 
 
 def _grids(source: Source, words: Lexicon, options: ReadOptions) -> Iterator[Grid]:
-    if isinstance(source, pl.DataFrame | pl.LazyFrame | pl.Series):
+    if _is_polars(source):
         frame = source.to_frame() if isinstance(source, pl.Series) else source.lazy().collect()
         yield frames.from_polars(_FRAME, frame, words)
     elif is_frame(source):

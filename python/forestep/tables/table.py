@@ -1,5 +1,7 @@
 """A table whose columns are known by role, and read as text, numbers, flags or times on demand."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -7,12 +9,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from forestep.errors import ForestepError, unknown
 from forestep.tables import numbers, numeric_times, times
 from forestep.tables.cells import Kind, kind_of, shortened
+from forestep.tables.deferred import pl
 from forestep.tables.faults import AmbiguityError, CellError
 from forestep.tables.grid import Grid
 from forestep.tables.options import ReadOptions
@@ -103,7 +105,7 @@ class Table:
                 f"If one of them is meant, pass --columns {missing[0]}={example}.{garbled}"
             )
 
-    def select(self, positions: Sequence[int], names: Sequence[str]) -> "Table":
+    def select(self, positions: Sequence[int], names: Sequence[str]) -> Table:
         """A table of some columns, under new names."""
         grid, written = self._grid, self._grid.as_written
         part = replace(
@@ -125,10 +127,10 @@ class Table:
 
     def _only(self, positions: Sequence[int]) -> int:
         """The first of these columns, unless another has its name and other contents."""
-        first, columns = positions[0], self._grid.columns
+        first, series = positions[0], self._grid.series
         for other in positions[1:]:
             twin = name_key(self.names[other]) == name_key(self.names[first])
-            if twin and not columns[other].equals(columns[first]):
+            if twin and not series(other).equals(series(first)):
                 raise ForestepError(
                     f"{self.source}: columns {first + 1} and {other + 1} are both named "
                     f"{self.names[first]!r}. Rename one, or choose with --columns ROLE=NUMBER."
@@ -147,13 +149,18 @@ class Table:
         """A column's name as it is written."""
         return self.names[self.position(key)]
 
+    def array(self, key: Key) -> NDArray[Any] | None:
+        """A column that came as finite numbers or date-times with no blank. None for any other."""
+        cells = self._grid.columns[self.position(key)]
+        return cells if isinstance(cells, np.ndarray) else None
+
     def cells(self, key: Key) -> pl.Series:
         """A column as the source holds it: untrimmed text, or typed values."""
-        cells = self._grid.columns[self.position(key)]
+        cells = self._grid.series(self.position(key))
         dtype = cells.dtype
         if isinstance(dtype, pl.Categorical | pl.Enum | pl.Null):
             return cells.cast(pl.String)
-        if isinstance(dtype, pl.Struct) and dtype == times.WITH_OFFSETS:
+        if isinstance(dtype, pl.Struct) and times.has_offsets(cells):
             return cells.struct.field("local")
         if dtype.is_nested() or isinstance(dtype, pl.Object | pl.Binary):
             return pl.Series(
@@ -189,6 +196,8 @@ class Table:
 
     def kind(self, key: Key) -> Kind:
         """What most of a column's cells are: "number", "time", "text", or "empty" if none is."""
+        if (array := self.array(key)) is not None:
+            return "number" if array.dtype == float else "time"
         cells = self.cells(key)
         if cells.null_count() == len(cells):
             return "empty"
@@ -222,13 +231,16 @@ class Table:
         if self.options.decimal:
             return self.options.decimal
         grid = self._grid
-        mark, note = numbers.decimal_mark(cells, grid.mark, grid.columns, grid.separator)
+        others = (column for column in grid.columns if not isinstance(column, np.ndarray))
+        mark, note = numbers.decimal_mark(cells, grid.mark, others, grid.separator)
         if note:
             self.note(note)
         return mark
 
     def numbers(self, key: Key, required: bool = False) -> NDArray[np.float64]:
         """A column as numbers, NaN where blank. The array may be read-only."""
+        if (array := self.array(key)) is not None and array.dtype == float:
+            return array
         cells = self.cells(key)
         with self.blaming(key):
             if cells.dtype == pl.String:
@@ -265,10 +277,12 @@ class Table:
 
     def stamps(self, key: Key) -> Stamps | None:
         """A column's times as written, with no time zone applied. None for plain numbers."""
+        if (array := self.array(key)) is not None and array.dtype != float:
+            return Stamps(array, array)
         cells = self.cells(key)
         with self.blaming(key):
             if cells.dtype in (pl.Date, pl.Datetime):
-                return times.from_typed(self._grid.columns[self.position(key)])
+                return times.from_typed(self._grid.series(self.position(key)))
             written = cells.dtype == pl.String and kind_of((cells[0] or "").strip()) == "time"
             if not (written or self._dates.pattern) and self.kind(key) == "number":
                 return numeric_times.from_numbers(self.numbers(key))

@@ -1,6 +1,7 @@
 """From bytes to text."""
 
 import codecs
+import functools
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,16 +15,19 @@ _SAMPLE_BYTES = 1 << 20
 _FIGURES = re.compile(rb'[,;\t\r\n][-+0-9.,;:/ \t\r\n"]{7,}')
 
 
-def to_utf8(source: str, content: bytes, encoding: str | None = None) -> bytes:
-    """Text in any encoding, as UTF-8. Call it, and decode the result, under `decoding`."""
+@functools.lru_cache(maxsize=1)  # The files of a folder mostly have the same words.
+def _detect(sample: bytes) -> str | None:
     import chardet
 
+    era = chardet.EncodingEra.MODERN_WEB
+    return chardet.detect(sample, encoding_era=era, max_bytes=_SAMPLE_BYTES)["encoding"]
+
+
+def to_utf8(source: str, content: bytes, encoding: str | None = None) -> bytes:
+    """Text in any encoding, as UTF-8. Call it, and decode the result, under `decoding`."""
     if encoding is None:
         # chardet's models are of prose, and rows of figures would drown a header's few words.
-        sample = _FIGURES.sub(b" ", content[:_SAMPLE_BYTES])
-        encoding = chardet.detect(
-            sample, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=_SAMPLE_BYTES
-        )["encoding"]
+        encoding = _detect(_FIGURES.sub(b" ", content[:_SAMPLE_BYTES]))
     if encoding is None:
         raise ForestepError(f"{source}: this is no text table, Parquet file or workbook.")
     if encoding in ("ascii", "utf-8"):

@@ -4,11 +4,11 @@ import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
 from forestep.tables import numeric_times, times
+from forestep.tables.deferred import pl
 from forestep.tables.spellings import is_clock
 from forestep.tables.times import Stamps
 from forestep.tables.vocabulary import Lexicon, words
@@ -30,6 +30,8 @@ _DAY = 86_400_000_000
 
 
 def _first(table: "Table", place: int) -> str:
+    if (array := table.array(place)) is not None:
+        return str(array[0].item())
     cells = table.cells(place)
     first = cells[0] if cells[0] is not None else next(iter(cells.drop_nulls()), "")
     return str(first).strip()
@@ -37,6 +39,8 @@ def _first(table: "Table", place: int) -> str:
 
 def _is_clock(table: "Table", place: int) -> bool:
     """Whether a column holds times of day, written as such."""
+    if table.array(place) is not None:
+        return False
     typed = table.cells(place).dtype in (pl.Time, pl.Duration)
     return typed or is_clock(_first(table, place))
 
@@ -68,8 +72,9 @@ def _read_all(table: "Table", places: list[int]) -> dict[int, Stamps]:
     """The columns that hold dates. A faulty one is passed over only for one that is no coarser."""
     found, faults = {}, {}
     for place in places:
+        filled = table.array(place) is not None or table.cells(place).count()
         try:
-            if table.cells(place).null_count() < len(table) and (stamps := table.stamps(place)):
+            if filled and (stamps := table.stamps(place)):
                 found[place] = stamps
         except ForestepError as error:
             faults[place] = error

@@ -1,14 +1,16 @@
 """Columns of dates and date-times, as text or typed values, read into stamps."""
 
+from __future__ import annotations
+
 import datetime
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from forestep.errors import ForestepError, unknown
+from forestep.tables.deferred import pl
 from forestep.tables.faults import AmbiguityError, CellError
 from forestep.tables.numbers import BLANKS
 from forestep.tables.spellings import Spelling, offset_minutes, spelling_of
@@ -16,7 +18,6 @@ from forestep.tables.spellings import Spelling, offset_minutes, spelling_of
 Times = NDArray[np.datetime64]
 
 UNIT = "datetime64[us]"
-WITH_OFFSETS = pl.Struct({"local": pl.Datetime("us"), "minutes": pl.Int16})
 _EARLIEST = np.datetime64("1000-01-01", "us")
 _MOST_SPELLINGS = 200
 _NOT_A_DATE = "is not a date. If it is one, give its pattern, as in --date-format '%d/%m/%Y'"
@@ -198,8 +199,13 @@ class TextReader:
 
 
 def with_offsets(local: pl.Series, minutes: pl.Series) -> pl.Series:
-    """A column of type `WITH_OFFSETS`: polars has none for stamps whose offsets vary."""
+    """A column of stamps whose offsets vary, for which polars has no type."""
     return pl.DataFrame({"local": local, "minutes": minutes}).to_struct()
+
+
+def has_offsets(cells: pl.Series) -> bool:
+    """Whether `with_offsets` made this column."""
+    return cells.dtype == pl.Struct({"local": pl.Datetime("us"), "minutes": pl.Int16})
 
 
 def from_typed(cells: pl.Series) -> Stamps:

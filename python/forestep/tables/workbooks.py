@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Literal
 
@@ -59,9 +60,8 @@ def sheets(source: str, content: bytes) -> list[str]:
         return book.sheet_names
 
 
-def _load(
-    book: fastexcel.ExcelReader, sheet: str, kind: Literal["string", "float"]
-) -> pl.DataFrame:
+def _load(content: bytes, sheet: str, kind: Literal["string", "float"]) -> pl.DataFrame:
+    book = fastexcel.read_excel(content)
     return pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind))
 
 
@@ -69,19 +69,23 @@ def _rows(frame: pl.DataFrame) -> list[list[str]]:
     return [[(cell or "").strip() for cell in row] for row in frame.rows()]
 
 
+def _candidates(source: str, sheets: list[str], wanted: str | None) -> list[str]:
+    """The sheet that was asked for, or else all."""
+    if wanted is None:
+        return sheets
+    names = [name for name in sheets if name_key(name) == name_key(wanted)]
+    if not names:
+        raise ForestepError(f"{source}: {unknown('sheet', wanted, sheets)}")
+    return [wanted] if wanted in names else names
+
+
 def _choose(
-    source: str, book: fastexcel.ExcelReader, wanted: str | None, lexicon: Lexicon
+    source: str, content: bytes, names: list[str], lexicon: Lexicon
 ) -> tuple[str, pl.DataFrame, Layout]:
-    """The sheet that was asked for, or else the one whose header names the most roles."""
-    names = book.sheet_names
-    if wanted is not None:
-        names = [name for name in names if name_key(name) == name_key(wanted)]
-        names = [wanted] if wanted in names else names
-        if not names:
-            raise ForestepError(f"{source}: {unknown('sheet', wanted, book.sheet_names)}")
+    """The sheet whose header names the most roles."""
     found = []
     for name in names:
-        frame = _load(book, name, "string")
+        frame = _load(content, name, "string")
         if any(map(any, head := _rows(frame.head(HEAD_ROWS)))):
             found.append((name, frame, find_layout(head, lexicon)))
     if not found:
@@ -106,9 +110,12 @@ def _exact(text: pl.Series, number: pl.Series) -> pl.Series:
 
 def read_workbook(source: str, content: bytes, lexicon: Lexicon, sheet: str | None) -> Grid:
     """The grid on one sheet."""
-    with _opened(source, content) as book:
-        name, texts, layout = _choose(source, book, sheet, lexicon)
-        numbers = _load(book, name, "float")
+    with _opened(source, content) as book, ThreadPoolExecutor(1) as helper:
+        names = _candidates(source, book.sheet_names, sheet)
+        # A sheet must be parsed twice, so where it is known already both run at once.
+        early = helper.submit(_load, content, names[0], "float") if len(names) == 1 else None
+        name, texts, layout = _choose(source, content, names, lexicon)
+        numbers = early.result() if early else _load(content, name, "float")
         several = len(book.sheet_names) > 1
     filled = texts.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
     end = last = filled.arg_true()[-1] + 1

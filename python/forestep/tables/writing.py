@@ -1,12 +1,13 @@
 """Frames to files, with text that no spreadsheet will run as a formula."""
 
+from __future__ import annotations
+
 import re
 from pathlib import Path
 
-import polars as pl
-
 from forestep.errors import ForestepError
 from forestep.files import StrPath, atomic_write
+from forestep.tables.deferred import pl
 
 # Text that already begins with quotes gets one more, so that taking one off is always right.
 _FORMULA = r"('*\s*[-=+@])"
@@ -20,7 +21,7 @@ def unescape(cell: pl.Expr) -> pl.Expr:
 
 def unescape_name(name: str) -> str:
     """A column's name as it was before `write_table` guarded it."""
-    return re.sub(f"^'{_FORMULA}", r"\1", name)
+    return name[1:] if name.startswith("'") and re.match(_FORMULA, name[1:]) else name
 
 
 def _for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:

@@ -6,11 +6,11 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
 from forestep.tables import Table, name_key, role_of
+from forestep.tables.deferred import pl
 from forestep.trading.bars import Floats
 from forestep.trading.reading.rows import Rows
 from forestep.trading.reading.vocabulary import BAR_WORDS, PRICES
@@ -116,7 +116,7 @@ def _name_by_position(table: Table) -> None:
             break
 
 
-def _symbols(table: Table) -> tuple[list[str], NDArray[np.uint32] | None]:
+def _symbols(table: Table) -> tuple[list[str], NDArray[np.integer] | None]:
     """The symbols in a long table, and which of them each row has."""
     if "symbol" not in table and not table.has_header:
         named = [p for p in range(min(2, len(table.names))) if table.kind(p) == "text"]
@@ -139,7 +139,9 @@ def _symbols(table: Table) -> tuple[list[str], NDArray[np.uint32] | None]:
     codes = {w: code for code, found in enumerate(spellings.values()) for _, w in found}
     if cells.has_nulls():
         raise table.error(cells.is_null().arg_true()[0], "there is no symbol")
-    return names, cells.replace_strict(codes, return_dtype=pl.UInt32).to_numpy()
+    # numpy sorts small integers much faster.
+    small = np.array(list(codes.values()), np.min_scalar_type(len(names)))
+    return names, small[cells.cast(pl.Enum(list(codes))).to_physical().to_numpy()]
 
 
 def _point(prices: Floats) -> float:
@@ -271,10 +273,7 @@ def symbol_rows(table: Table) -> Iterator[Rows]:
             # A wide table has a row wherever any of its tickers has a bar.
             filled = ~np.isnan([values[role] for role in PRICES if role in values]).all(axis=0)
             rows = rows.take(np.flatnonzero(filled))
-        groups = [rows]
-        if codes is not None:
-            order = np.argsort(codes, kind="stable")
-            groups = list(map(rows.take, np.split(order, np.cumsum(np.bincount(codes))[:-1])))
+        groups = [rows] if codes is None else rows.split(codes)
         for symbol, group in zip(symbols or [ticker], groups, strict=True):
             group.symbol = symbol or None
             _spread(group, in_points)

@@ -1,5 +1,6 @@
 """One symbol's rows as they were read: unsorted, uncleaned, and traceable to their lines."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -33,17 +34,26 @@ class Rows:
     def __len__(self) -> int:
         return len(self.time)
 
-    def take(self, rows: NDArray[np.intp]) -> "Rows":
+    def take(self, rows: NDArray[np.intp] | slice) -> "Rows":
         """These rows, in this order."""
         time, where = self.time[rows], self.where
+        origins = range(len(self))[rows] if isinstance(rows, slice) else rows
         return replace(
             self,
             time=time,
             local=time if self.local is self.time else self.local[rows],
             values={role: column[rows] for role, column in self.values.items()},
-            where=lambda row: where(int(rows[row])),
+            where=lambda row: where(int(origins[row])),
             notes=list(self.notes),
         )
+
+    def split(self, codes: NDArray[np.integer]) -> list["Rows"]:
+        """The rows that have each code from 0 up. The parts are read-only views of one copy."""
+        grouped = self.take(np.argsort(codes, kind="stable"))
+        for column in (grouped.time, grouped.local, *grouped.values.values()):
+            column.flags.writeable = False
+        bounds = itertools.pairwise([0, *np.cumsum(np.bincount(codes)).tolist()])
+        return [grouped.take(slice(*span)) for span in bounds]
 
     def refuse(self, wrong: NDArray[np.bool_], cause: str) -> None:
         """Stop at the first row that is `wrong`. `cause` may show its values, as {close}."""

@@ -1,73 +1,23 @@
 """`read_bars`: from paths, folders, patterns and frames to the bars of each symbol."""
 
-import glob
-import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
 from forestep.errors import ForestepError, unknown
-from forestep.tables import ReadOptions, Source, is_frame, read_tables, table_files
+from forestep.tables import ReadOptions, Source, is_frame, read_tables
 from forestep.trading.bars import Bars
 from forestep.trading.reading.adjusting import apply_adjustment
 from forestep.trading.reading.cleaning import Duplicates, clean
 from forestep.trading.reading.columns import NoBarsError, symbol_rows
+from forestep.trading.reading.finding import Item, items
 from forestep.trading.reading.naming import UNNAMED, name_symbols
 from forestep.trading.reading.plugins import Reader, Readers
 from forestep.trading.reading.rows import Rows, join
 from forestep.trading.reading.vocabulary import BAR_WORDS, PRICES
 
 _FIELDS = (*PRICES, "volume", "spread", "dividend", "split")
-
-
-@dataclass(frozen=True)
-class _Item:
-    """One file or frame to read."""
-
-    path: Path | None
-    symbol: str | None
-    frame: Source = None
-    in_folder: bool = False
-
-
-def _in_folder(folder: Path, readers: Readers) -> list[Path]:
-    """The tables in a folder, or where it has none, those in the folders below it."""
-    entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-    tables = set(table_files(path.name for path in entries))
-    files = [p for p in entries if p.is_file() and (p.name in tables or readers.claim(p))]
-    below = (path for path in entries if path.is_dir() and not path.is_symlink())
-    return files or [file for inner in below for file in _in_folder(inner, readers)]
-
-
-def _items(source: Source, readers: Readers, symbol: str | None = None) -> Iterator[_Item]:
-    if is_frame(source):
-        yield _Item(None, symbol, source)
-    elif isinstance(source, str | os.PathLike):
-        if source == "":
-            raise ForestepError("The path is empty.")
-        path = Path(source).expanduser()
-        if os.path.isdir(path):  # noqa: PTH112 (it never raises)
-            files = _in_folder(path, readers)
-            if not files:
-                raise ForestepError(f"{source}: the folder holds no table.")
-            yield from (_Item(file, symbol, in_folder=True) for file in files)
-        elif not os.path.exists(path) and any(sign in str(path) for sign in "*?["):  # noqa: PTH110
-            matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207
-            if not matches:
-                raise ForestepError(f"{source}: no file matches.")
-            for match in matches:
-                yield from _items(match, readers, symbol)
-        else:
-            yield _Item(path, symbol)
-    elif isinstance(source, Mapping):
-        for name, part in source.items():
-            yield from _items(part, readers, str(name))
-    elif isinstance(source, list | tuple | set | Iterator):
-        for part in source:
-            yield from _items(part, readers, symbol)
-    else:
-        raise ForestepError(f"Expected a path or a frame, not {type(source).__name__}.")
 
 
 class _Collection:
@@ -80,11 +30,11 @@ class _Collection:
         self.finished: dict[str, Bars] = {}
         self.notes = readers.notes
 
-    def add(self, item: _Item) -> None:
+    def add(self, item: Item) -> None:
         if left := self._offer(item):
             self.rows += self._read(left)
 
-    def _offer(self, item: _Item) -> _Item | None:
+    def _offer(self, item: Item) -> Item | None:
         """Let a plugin take a file. Returns what is left to read as a table."""
         if item.path is None or not (reader := self.readers.claim(item.path)):
             return item
@@ -94,7 +44,7 @@ class _Collection:
         self._add_finished(item.path, item.symbol, answer)
         return None
 
-    def _read(self, item: _Item) -> list[Rows]:
+    def _read(self, item: Item) -> list[Rows]:
         found: list[Rows] = []
         source = item.path if item.frame is None else item.frame
         try:
@@ -174,11 +124,11 @@ def read_bars(
     if duplicates not in get_args(Duplicates):
         raise ForestepError(unknown("rule for duplicates", duplicates, get_args(Duplicates)))
     collection = _Collection(Readers(reader), ReadOptions(**options))
-    items = list(_items(source, collection.readers))
-    for done, item in enumerate(items, 1):
+    todo = list(items(source, collection.readers))
+    for done, item in enumerate(todo, 1):
         collection.add(item)
         if progress:
-            progress(done, len(items))
+            progress(done, len(todo))
     found = collection.finished
     for symbol, parts in collection.by_symbol().items():
         if symbol in found:
