@@ -1,5 +1,6 @@
 """Existing `bt.Strategy` classes on our bars, and our bars in other people's Cerebro."""
 
+import datetime
 import pickle
 from pathlib import Path
 
@@ -160,3 +161,22 @@ def test_the_feed_holds_what_backtraders_own_pandas_feed_does(bars, timeframe):
     cerebro.run()
     assert [line.array for line in ours.lines] == [line.array for line in theirs.lines]
     assert (ours._name, ours._timeframe, ours._compression) == ("SYNTH", *timeframe)
+
+
+@pytest.mark.parametrize("crop", [{}, {"fromdate": datetime.datetime(2015, 2, 2)}])
+def test_a_feed_gives_the_same_bars_preloaded_or_not(crop):
+    class Seen(bt.Strategy):
+        def start(self):
+            self.rows = []
+
+        def next(self):
+            self.rows.append([line[0] for line in self.data.lines])
+
+    def rows(preload):
+        cerebro = bt.Cerebro(preload=preload, stdstats=False)
+        cerebro.adddata(BarsFeed(fs.sample_bars(50), **crop))
+        cerebro.addstrategy(Seen)
+        return cerebro.run()[0].rows
+
+    assert rows(preload=True) == rows(preload=False)
+    assert len(rows(preload=True)) == (28 if crop else 50)

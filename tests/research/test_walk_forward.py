@@ -202,3 +202,11 @@ def test_the_command(cli, browse):
     assert len(pl.read_csv("tables/fills.csv")) == len(walk.result.fills)
     assert "Sharpe ratio by window" in browse("r.html")
     assert "of 3 test window(s) made money" in " ".join(cli(*flags).out.split())
+
+
+def test_a_period_is_spelt_as_in_resampling():
+    short, long = (
+        fs.walk_forward(Cross, BARS, train=t, test=u)
+        for t, u in (("2y", "6mo"), ("2 years", "6 Months"))
+    )
+    assert short.spans == long.spans

@@ -322,3 +322,14 @@ def test_bad_settings_are_named(settings, message):
 def test_bad_rules_are_named(rules, message):
     with pytest.raises(fs.ForestepError, match=message):
         ruled(BARS, **rules)
+
+
+@pytest.mark.parametrize("wrong", [{"count": 0}, {"count": 2.5}, {"seed": -1}, {"step": "1h"}])
+def test_a_sample_that_cannot_be_made_is_refused(wrong):
+    with pytest.raises(fs.ForestepError, match=next(iter(wrong))):
+        fs.sample_bars(**wrong)
+
+
+def test_a_parameter_given_as_a_setting_is_named():
+    with pytest.raises(fs.ForestepError, match=r"write SmaCross\(fast=5\)"):
+        fs.backtest("sma-cross", BARS, fast=5)

@@ -30,6 +30,8 @@ void Broker::reset(int first_step) {
     const Instrument& instrument = market_->instruments[symbol];
     Book& book = books_[symbol] = {};
     book.instrument = &instrument;
+    book.eventful = instrument.terms.volume_cap > 0 || instrument.terms.carries() ||
+                    instrument.split || instrument.dividend;
     book.symbol = static_cast<int>(symbol);
     book.bar = instrument.bars_before(market_->time[first_step]) - 1;
     if (book.bar >= 0) book.position.mark = instrument.close[book.bar];
@@ -80,12 +82,13 @@ void Broker::open_step() {
         (book.bar + 1 < instrument.bars && instrument.time[book.bar + 1] == market_->time[step_]);
     if (book.fresh) {
       ++book.bar;
-      if (book.bar % 8 == 0 && book.bar + 8 < instrument.bars) {
-        // Hundreds of symbols are more streams than the processor follows by itself.
+      if ((book.bar + book.symbol) % 8 == 0 && book.bar + 8 < instrument.bars) {
+        // Hundreds of symbols are more streams than the processor follows by itself. They take
+        // turns, since it drops prefetches that come all at once.
         __builtin_prefetch(instrument.open + book.bar + 8);
         __builtin_prefetch(instrument.close + book.bar + 8);
       }
-      begin_bar(book);
+      if (book.eventful || !book.orders.empty()) begin_bar(book);
       Ledger::value_at(book.position, instrument.terms, instrument.open[book.bar]);
       if (!book.orders.empty()) working_.push_back(&book);
     }

@@ -22,9 +22,10 @@ struct Target {
 struct Book {
   const Instrument* instrument = nullptr;
   int symbol = 0;
-  int bar = -1;         // its latest bar
-  bool fresh = false;   // that bar belongs to the current step
-  double capacity = 0;  // what the volume cap still allows in this bar
+  int bar = -1;           // its latest bar
+  bool fresh = false;     // that bar belongs to the current step
+  bool eventful = false;  // a new bar can bring more than prices: a cap, carry, a dividend or split
+  double capacity = kInfinity;  // what the volume cap still allows in this bar
   Target target;
   Position position;
   std::vector<Order> orders;

@@ -19,9 +19,8 @@ FORESTEP_KERNEL bool all_above_zero(const double* prices, int count) {
 
 }  // namespace
 
-int Signal::next(int from, int bars) {
-  if (!flags) return bars;
-  if (upcoming >= from) return upcoming;
+int Signal::search(int from, int bars) {
+  if (!flags) return upcoming = bars;
   for (std::uint64_t eight; from + 8 <= bars; from += 8) {
     std::memcpy(&eight, flags + from, 8);
     if (eight && std::endian::native == std::endian::little) {
@@ -125,15 +124,33 @@ int Script::next_decision(const Broker& broker, int last) {
   return static_cast<int>((cell - weights) / books.size());
 }
 
+// Like `decide`, but spares a portfolio from reading every symbol's signals at every step.
+void Script::decide_those_due(Broker& broker) {
+  due_.resize(rules.size());
+  for (std::size_t symbol = 0; symbol < rules.size(); ++symbol) {
+    const Book& book = broker.books()[symbol];
+    if (book.bar < due_[symbol] && book.orders.empty()) continue;
+    if (book.fresh) rules[symbol].decide(broker, book);
+    due_[symbol] = book.orders.empty() ? rules[symbol].next_decision(book) : 0;
+  }
+}
+
 void Script::play(Broker& broker, int end) {
   const bool lone_rules = broker.books().size() == 1 && rules.size() == 1 && !weights;
   while (broker.current_step() + 1 < end) {
     const int before = broker.current_step(), due = next_decision(broker, end - 1);
     if (lone_rules || due > before + 1) broker.coast(due + 1);
     if (broker.current_step() < due) broker.step();
-    decide(broker);
-    if (lone_rules) rules[0].skip_refusals(broker, end - 1);
+    if (lone_rules) {
+      rules[0].decide(broker, broker.books()[0]);
+      rules[0].skip_refusals(broker, end - 1);
+    } else if (weights) {
+      decide(broker);
+    } else {
+      decide_those_due(broker);
+    }
   }
+  due_.clear();  // Others may trade before the next call.
 }
 
 bool buy_and_hold(const Market& market, std::span<double> equity) {

@@ -23,7 +23,8 @@ struct Signal {
   int upcoming = -1;  // remembered, so that a rare signal is searched for once
 
   bool at(int bar) const { return flags && flags[bar]; }
-  int next(int from, int bars);
+  int next(int from, int bars) { return upcoming >= from ? upcoming : search(from, bars); }
+  int search(int from, int bars);
 };
 
 // One symbol's array strategy.
@@ -59,6 +60,9 @@ struct Script {
  private:
   // The next step at which `decide` could do something, or `last` if that comes first.
   int next_decision(const Broker& broker, int last);
+  void decide_those_due(Broker& broker);
+
+  std::vector<int> due_;  // for each symbol without orders, the next bar that needs a decision
 };
 
 // Writes the equity of equal shares of the symbols, bought once and held. False where that means

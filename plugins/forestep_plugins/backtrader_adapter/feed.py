@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 import forestep as fs
 
 _SECOND = np.timedelta64(1, "s")
+_LINES = ("datetime", "open", "high", "low", "close", "volume", "openinterest")
 _DAY = 86_400_000_000
 # The shortest step, in seconds, that counts as each timeframe, and the length of its unit.
 _TIMEFRAMES = (
@@ -42,7 +43,8 @@ class BarsFeed(bt.feed.DataBase):  # type: ignore[misc]
             raise fs.ForestepError(f"BarsFeed takes one symbol's Bars, not {type(bars).__name__}.")
         low, high = bars.traded_range()
         numbers = day_numbers(bars) if numbers is None else numbers
-        self._rows = np.column_stack((numbers, bars.open, high, low, bars.close, bars.volume))
+        columns = numbers, bars.open, high, low, bars.close, bars.volume, np.zeros(len(bars))
+        self._rows = np.column_stack(columns)
         self.p.name = self.p.name or bars.symbol
         if self.p.timeframe is None:
             seconds = float(bars.interval / _SECOND) or 86_400
@@ -53,12 +55,23 @@ class BarsFeed(bt.feed.DataBase):  # type: ignore[misc]
         super().start()
         self._next_bar = 0
 
+    def preload(self) -> None:
+        """Fill whole lines at once, unless something has to see the bars one by one."""
+        times = self._rows[:, 0]
+        cropped = len(times) and (times[0] < self.fromdate or times[-1] > self.todate)
+        more_lines = self.lines.fullsize() > len(_LINES)
+        if cropped or more_lines or self._filters or self._tzinput or self.buflen():
+            super().preload()
+            return
+        for name, values in zip(_LINES, self._rows.T, strict=True):
+            getattr(self.lines, name).array.frombytes(values.tobytes())
+        self._next_bar = len(times)
+        self.home()
+
     def _load(self) -> bool:
         if self._next_bar == len(self._rows):
             return False
-        lines = self.lines
-        row = self._rows[self._next_bar].tolist()
-        lines.datetime[0], lines.open[0], lines.high[0], lines.low[0], lines.close[0] = row[:5]
-        lines.volume[0], lines.openinterest[0] = row[5], 0.0
+        for name, value in zip(_LINES, self._rows[self._next_bar].tolist(), strict=True):
+            getattr(self.lines, name)[0] = value
         self._next_bar += 1
         return True

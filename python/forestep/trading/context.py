@@ -120,13 +120,16 @@ class Context(core.AccountView):
     _universe: Universe
 
     @classmethod
-    def of(cls, run: core.Run, universe: Universe, tags: dict[int, str]) -> "Context":
-        """The context of a whole run; `tags` collects the tag of each order."""
+    def of(
+        cls, run: core.Run, universe: Universe, tags: dict[int, str], desk: Any = None
+    ) -> "Context":
+        """The context of a whole run. `tags` collects the tag of each order, and `desk`, where
+        given, takes the orders in the run's place."""
         by_symbol: dict[str, Context] = {}
 
         def make(symbol: int) -> "Context":
             context = cls()
-            context._run, context._universe, context._tags = run, universe, tags
+            context._run, context._universe, context._tags = desk or run, universe, tags
             context._symbol, context._by_symbol = symbol, by_symbol
             core.attach_account(context, run, symbol)
             return context

@@ -9,31 +9,42 @@ from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
 
+# Each unit as polars writes it, and its other spellings.
 _UNITS = {
-    "s": ("s", "sec", "second"),
-    "m": ("m", "min", "minute"),
-    "h": ("h", "hr", "hour"),
-    "D": ("d", "day"),
-    "W": ("w", "wk", "week"),
-    "M": ("mo", "month"),
-    "Q": ("q", "quarter"),
-    "Y": ("y", "year"),
+    "s": ("sec", "second"),
+    "m": ("min", "minute"),
+    "h": ("hr", "hour"),
+    "d": ("day",),
+    "w": ("wk", "week"),
+    "mo": ("month",),
+    "q": ("quarter",),
+    "y": ("year",),
 }
+_IN_NUMPY = {"d": ("D", 1), "w": ("D", 7), "mo": ("M", 1), "q": ("M", 3), "y": ("Y", 1)}
 _MONDAY = np.datetime64("1970-01-05", "D")
+
+
+def parse_period(text: object) -> tuple[int, str] | None:
+    """The count and the unit of a period such as "15m" or "6 months", if it is one."""
+    found = re.fullmatch(r"(\d{1,5})? ?([a-zA-Z]+)", str(text).strip())
+    # A capital M is a month to some and a minute to others.
+    if found and found[2] != "M":
+        for unit, names in _UNITS.items():
+            if found[2].lower() in (unit, *names, f"{names[-1]}s"):
+                return int(found[1] or 1), unit
+    return None
 
 
 def period_bounds(
     local_time: NDArray[np.datetime64], period: str
 ) -> tuple[NDArray[np.datetime64], NDArray[np.datetime64]]:
     """The start and end of the period that holds each time. Weeks start on Monday."""
-    found = re.fullmatch(r"([1-9]\d{0,4})? ?([a-zA-Z]+)", str(period).strip())
-    word = found[2] if found else ""
-    units = [unit for unit, names in _UNITS.items() if word.lower() in (*names, f"{names[-1]}s")]
-    if not found or not units or word == "M":
+    count, name = parse_period(period) or (0, "")
+    if not count:
         raise ForestepError(f"A period looks like 15m, 4h, 1d, 1w, 1mo, 1q or 1y, not {period!r}.")
-    unit, factor = {"W": ("D", 7), "Q": ("M", 3)}.get(units[0], (units[0], 1))
-    count = int(found[1] or 1) * factor
-    origin = _MONDAY.astype(np.int64) if units[0] == "W" else 0
+    unit, factor = _IN_NUMPY.get(name, (name, 1))
+    count *= factor
+    origin = _MONDAY.astype(np.int64) if name == "w" else 0
     ticks = local_time.astype(f"datetime64[{unit}]").view(np.int64)
     starts = (ticks - origin) // count * count + origin
     start, end = (

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from forestep.trading.context import Context
 from forestep.trading.decisions import Decisions, decide
 from forestep.trading.engine import Session
 from forestep.trading.market import Market
@@ -150,9 +151,9 @@ class _OrderLog:
     """Stands between the contexts and their run, and sums up each step's calls in a row."""
 
     def __init__(self, session: Session) -> None:
-        assert session.context is not None
-        self._run, self._clock = session.run, session.context
-        self.rows = np.zeros((len(session.market.universe.time), 2))
+        universe, self._run = session.market.universe, session.run
+        self.context = Context.of(session.run, universe, session.tags, desk=self)
+        self.rows = np.zeros((len(universe.time), 2))
         self.calls = 0
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
@@ -164,7 +165,7 @@ class _OrderLog:
             amounts = [float(a) for a in _flatten(arguments) if isinstance(a, numbers.Real)]
             # Each place has a weight of its own, so that no two changes are likely to cancel.
             mixed = sum(math.asinh(a) * math.cos(place) for place, a in enumerate(amounts))
-            self.rows[self._clock.index] += (1 + _ORDER_CALLS.index(name), mixed)
+            self.rows[self.context.index] += (1 + _ORDER_CALLS.index(name), mixed)
             self.calls += 1
             return call(*arguments)
 
@@ -183,10 +184,10 @@ def observe_orders(
     market = Market(universe, dataclasses.replace(settings, deposits={}, end=None))
     twin = strategy.clone()
     session = Session(twin, market, decide(twin, universe))
-    context, log = session.context, _OrderLog(session)
-    assert context is not None
-    for one in (context, *map(context.__getitem__, universe.symbols)):
-        one._run = log  # type: ignore[assignment]
+    if session.context:
+        session.context.release()
+    log = _OrderLog(session)
+    context = session.context = log.context
     try:
         going = session.advance(steps - market.first_step)
         while going and log.calls < least_calls:

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,10 +11,10 @@ import numpy as np
 from forestep.errors import ForestepError
 from forestep.trading.bars import Times
 from forestep.trading.clock import stamp_text
+from forestep.trading.timeframes import parse_period
 
 Length = int | float | str
 MOST_WINDOWS = 10_000
-_PERIOD = re.compile(r"(\d{1,5}) ?(s|m|h|d|w|mo|q|y)")
 
 
 class Window(NamedTuple):
@@ -38,10 +37,9 @@ class _Ruler:
     @classmethod
     def of(cls, name: str, length: Length, clock: Times, least: int) -> "_Ruler":
         text = str(length).strip()
-        # A capital M is a month to some and a minute to others.
-        period = None if text.endswith("M") else _PERIOD.fullmatch(text.lower())
-        if period and int(period[1]) >= least:
-            return cls(clock, int(period[1]), period[2])
+        period = parse_period(text)
+        if period and period[0] >= least:
+            return cls(clock, *period)
         try:
             number = float(text)
         except ValueError:
