@@ -1,6 +1,7 @@
-"""Loading bars from CSV beside pandas and polars, and refusing files that are past a limit."""
+"""Loading bars beside pandas and polars, and refusing files that are past a limit."""
 
 import gzip
+import itertools
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,7 @@ import forestep as fs
 from benchmarks.harness import best_seconds, peak_megabytes, report
 from forestep.tables import limits
 
+Job = Callable[[], object]
 MEMORY_CAP = 2 * 10**9
 
 
@@ -28,28 +30,29 @@ def write_csv(path: Path, count: int, step: str = "m", seed: int = 0, **dialect:
     return path
 
 
-def compare(
-    label: str, ours: Callable[[], object], rounds: int, **peers: Callable[[], object]
-) -> float:
-    own, *others = best_seconds(ours, *peers.values(), rounds=rounds)
+def compare(label: str, ours: Job, rounds: int, calls: int = 1, **peers: Job) -> None:
+    own, *others = best_seconds(ours, *peers.values(), rounds=rounds, calls=calls)
     for peer, seconds in zip(peers, others, strict=True):
         target = 2 if (label, peer) == ("1M rows", "pandas") else None
-        detail = f"{own * 1e3:.1f} ms, {peer} {seconds * 1e3:.1f} ms"
+        detail = f"{own * 1e3:.2f} ms, {peer} {seconds * 1e3:.2f} ms"
         report(f"{label}: speed over {peer}", seconds / own, at_least=target, detail=detail)
-    return own
 
 
-def loading(folder: Path) -> None:
-    path = write_csv(folder / "million.csv", 10**6)
-    compare(
-        "1M rows",
-        lambda: fs.read_bars(path),
-        3,
-        pandas=lambda: pd.read_csv(path, parse_dates=["Date"]),
-        pyarrow=lambda: pd.read_csv(path, parse_dates=["Date"], engine="pyarrow"),
-        polars=lambda: pl.read_csv(path, schema_overrides={"Date": pl.Datetime}),
-    )
-    large = write_csv(folder / "ten-million.csv", 10**7)
+def csv_peers(*paths: Path, stamp: type[pl.DataType] = pl.Datetime) -> dict[str, Job]:
+    """Each is told which column holds the dates."""
+    return {
+        "pandas": lambda: [pd.read_csv(path, parse_dates=["Date"]) for path in paths],
+        "pyarrow": lambda: [
+            pd.read_csv(path, parse_dates=["Date"], engine="pyarrow") for path in paths
+        ],
+        "polars": lambda: [pl.read_csv(path, schema_overrides={"Date": stamp}) for path in paths],
+    }
+
+
+def large_files(folder: Path, rows: int) -> None:
+    path = write_csv(folder / "million.csv", rows)
+    compare("1M rows", lambda: fs.read_bars(path), 3, **csv_peers(path))
+    large = write_csv(folder / "ten-million.csv", 10 * rows)
     one, ten = best_seconds(lambda: fs.read_bars(path), lambda: fs.read_bars(large), rounds=2)
     report("10M rows: time over 1M rows", ten / one, at_most=12, detail=f"{ten:.2f} s")
     peak = peak_megabytes(f"import forestep; forestep.read_bars({str(large)!r})")
@@ -57,7 +60,7 @@ def loading(folder: Path) -> None:
     large.unlink()
 
     stamp = "%d.%m.%Y %H:%M"
-    write_csv(path, 10**6, separator=";", decimal_comma=True, datetime_format=stamp)
+    write_csv(path, rows, separator=";", decimal_comma=True, datetime_format=stamp)
     dialect = {"sep": ";", "decimal": ",", "date_format": stamp}
     compare(
         "1M rows, decimal commas",
@@ -65,15 +68,72 @@ def loading(folder: Path) -> None:
         1,
         pandas=lambda: pd.read_csv(path, parse_dates=["Date"], **dialect),
     )
+
+
+def small_files(folder: Path, count: int) -> None:
     universe = folder / "universe"
     universe.mkdir()
-    files = [write_csv(universe / f"S{seed}.csv", 1_250, "D", seed) for seed in range(500)]
+    files = [write_csv(universe / f"S{seed}.csv", 1_250, "D", seed) for seed in range(count)]
+    peers = csv_peers(*files, stamp=pl.Date)
+    compare(f"{count} files of 1,250 rows", lambda: fs.read_bars(universe), 2, **peers)
+
+    # Two headers in turn, so that no read can reuse the encoding found for the one before it.
+    one, other = files[0], folder / "other.csv"
+    other.write_text(one.read_text().replace("Volume", "Vol"))
+    turns = itertools.cycle([one, other])
+    compare("1,250 rows", lambda: fs.read_bars(next(turns)), 5, 20, **csv_peers(one, stamp=pl.Date))
+
+    def process(code: str) -> Job:
+        return lambda: subprocess.run([sys.executable, "-c", code, one], check=True)
+
     compare(
-        "500 files of 1,250 rows",
-        lambda: fs.read_bars(universe),
-        2,
-        pandas=lambda: [pd.read_csv(file, parse_dates=["Date"]) for file in files],
+        "1,250 rows in a new process",
+        process("import sys, forestep; forestep.read_bars(sys.argv[1])"),
+        3,
+        pandas=process("import sys, pandas; pandas.read_csv(sys.argv[1], parse_dates=['Date'])"),
+        polars=process("import sys, polars; polars.read_csv(sys.argv[1], try_parse_dates=True)"),
     )
+
+    long = folder / "long.csv"
+    parts = (pl.read_csv(file).with_columns(Symbol=pl.lit(file.stem)) for file in files)
+    pl.concat(parts).sort("Date", maintain_order=True).write_csv(long)
+    peers = csv_peers(long, stamp=pl.Date)
+    compare(
+        f"One table of those {count} symbols",
+        lambda: fs.read_bars(long),
+        2,
+        pandas=lambda: list(peers["pandas"]()[0].groupby("Symbol")),
+        polars=lambda: peers["polars"]()[0].partition_by("Symbol", as_dict=True),
+    )
+
+
+def containers(folder: Path, rows: int) -> None:
+    text = write_csv(folder / "text.csv", rows)
+    frame = pl.read_csv(text, schema_overrides={"Date": pl.Datetime})
+    frame.write_parquet(parquet := folder / "bars.parquet")
+    compare(
+        f"Parquet, {rows:,} rows",
+        lambda: fs.read_bars(parquet),
+        3,
+        pandas=lambda: pd.read_parquet(parquet),
+        polars=lambda: pl.read_parquet(parquet),
+    )
+    packed = folder / "bars.csv.gz"
+    packed.write_bytes(gzip.compress(write_csv(text, rows // 5).read_bytes(), 6))
+    compare(f"gzip, {rows // 5:,} rows", lambda: fs.read_bars(packed), 3, **csv_peers(packed))
+    frame.head(rows // 50).write_excel(sheet := folder / "bars.xlsx")
+    compare(
+        f"Excel, {rows // 50:,} rows",
+        lambda: fs.read_bars(sheet),
+        3,
+        polars=lambda: pl.read_excel(sheet),
+    )
+    # A frame needs no parsing, so its baseline is a copy.
+    in_pandas = frame.to_pandas()
+    compare(
+        f"polars frame, {rows:,} rows", lambda: fs.read_bars(frame), 3, to_pandas=frame.to_pandas
+    )
+    compare(f"pandas frame, {rows:,} rows", lambda: fs.read_bars(in_pandas), 3, copy=in_pandas.copy)
 
 
 def refusals(folder: Path) -> None:
@@ -103,5 +163,7 @@ def refusals(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        loading(Path(scratch))
+        large_files(Path(scratch), 10**6)
+        small_files(Path(scratch), 500)
+        containers(Path(scratch), 10**6)
         refusals(Path(scratch))

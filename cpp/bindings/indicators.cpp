@@ -63,7 +63,8 @@ Outputs& outputs() {
 py::array_t<double> floats(py::handle series) {
   constexpr int kAligned = py::detail::npy_api::NPY_ARRAY_ALIGNED_;
   using Aligned = py::array_t<double, int{py::array::c_style} | kAligned>;
-  const bool ready = Aligned::check_(series) && py::detail::check_flags(series.ptr(), kAligned);
+  const bool ready =
+      Aligned::check_(series) && (py::reinterpret_borrow<py::array>(series).flags() & kAligned);
   const auto array = ready ? py::reinterpret_borrow<Aligned>(series) : Aligned::ensure(series);
   if (!array || array.ndim() != 1) fail("A series must be a one-dimensional array of floats.");
   return py::reinterpret_borrow<py::array_t<double>>(array);

@@ -53,6 +53,7 @@ ROWS = [[], ["Week 7"], FRAME.columns, *FRAME.rows()]
 CONTAINERS = {
     "gzip": gzip.compress(TEXT),
     "bzip2": bz2.compress(TEXT),
+    "bzip2, fastest": bz2.compress(TEXT, 1),
     "xz": lzma.compress(TEXT),
     "zip": zipped(a_csv=TEXT, a_txt="A report", readme_txt="Hello"),
     "parquet": saved(FRAME.write_parquet),

@@ -10,7 +10,7 @@
 namespace forestep::tables {
 namespace {
 
-constexpr std::size_t chunk_bytes = 1 << 20, most_threads = 8;
+constexpr std::size_t kChunkBytes = 1 << 20, kMostThreads = 8;
 
 FORESTEP_KERNEL std::size_t count_lines(const char* text, std::size_t size) {
   std::size_t lines = 0;
@@ -127,11 +127,11 @@ Scanner::Scanner(std::string_view text, char separator, char mark)
   if (mark != '.' && mark != ',') fail("The decimal mark must be a point or a comma.");
   const std::size_t ended = text.rfind('\n') + 1;
   for (std::size_t start = 0; start < ended;) {
-    const std::size_t stop = text.find('\n', std::min(start + chunk_bytes, ended - 1)) + 1;
+    const std::size_t stop = text.find('\n', std::min(start + kChunkBytes, ended - 1)) + 1;
     chunks_.push_back({text.substr(start, stop - start)});
     start = stop;
   }
-  threads_ = chunks_.size() > 1 ? most_threads : 1;
+  threads_ = chunks_.size() > 1 ? kMostThreads : 1;
   if (ended < text.size()) chunks_.push_back({(last_line_ = text.substr(ended)) += '\n'});
   all_tasks(chunks_.size(), threads_, [&](std::size_t k) {
     chunks_[k].first_row = count_lines(chunks_[k].lines.data(), chunks_[k].lines.size());

@@ -6,11 +6,12 @@ from forestep.tables.spacing import Spacing, spacing, usual_step
 from forestep.tables.table import Key, Table
 from forestep.tables.text import read_text
 from forestep.tables.times import Stamps
-from forestep.tables.unpacking import table_files
+from forestep.tables.unpacking import TABLE_SUFFIXES, table_files
 from forestep.tables.vocabulary import TIME_WORDS, Vocabulary, name_key, role_of, words
 from forestep.tables.writing import check_table_path, write_table
 
 __all__ = [
+    "TABLE_SUFFIXES",
     "TIME_WORDS",
     "Key",
     "ReadOptions",

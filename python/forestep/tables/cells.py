@@ -1,5 +1,6 @@
 """What one cell of text is: blank, a number, a time or a word."""
 
+import functools
 import re
 import unicodedata
 from typing import Literal
@@ -11,6 +12,7 @@ Kind = Literal["empty", "number", "time", "text"]
 _NUMBER = re.compile(f"{numbers.pattern('.', named=False)}|{numbers.pattern(',', named=False)}")
 
 
+@functools.lru_cache(maxsize=256)  # Finding the layout asks about each cell several times.
 def kind_of(cell: str) -> Kind:
     """The kind of a trimmed cell."""
     if not cell.isascii():

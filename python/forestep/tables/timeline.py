@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
 from forestep.tables import numeric_times, times
+from forestep.tables.clocks import clock_times
 from forestep.tables.deferred import pl
 from forestep.tables.spellings import is_clock
 from forestep.tables.times import Stamps
@@ -26,7 +27,6 @@ _PARTS = Lexicon(
     ]
 )
 _UTC_IN_NAME = re.compile(r"(?i)(?<![a-z])(?:utc|gmt)(?![a-z]) ?([-+]\d\d?(?::?\d\d)?)?")
-_DAY = 86_400_000_000
 
 
 def _first(table: "Table", place: int) -> str:
@@ -63,7 +63,7 @@ def _is_bare_clock(table: "Table", place: int) -> bool:
 def _is_daily(stamps: Stamps) -> bool:
     """Whether the stamps are dates alone."""
     return not any(
-        (part[~np.isnat(part)].view(np.int64) % _DAY).any()
+        (part[~np.isnat(part)].view(np.int64) % times.DAY).any()
         for part in (stamps.local[:100], stamps.local)
     )
 
@@ -206,7 +206,7 @@ def find_timeline(table: "Table", series: NDArray[Any] | None) -> Stamps | None:
     clock = clocks[0] if clocks else _clock_beside(table, places)
     if clock is not None and _is_daily(stamps):
         with table.blaming(clock):
-            shift = numeric_times.clock_times(table.cells(clock))
+            shift = clock_times(table.cells(clock))
         local = stamps.local + shift
         stamps = Stamps(stamps.time + shift if stamps.zoned else local, local, stamps.zoned)
         places.append(clock)

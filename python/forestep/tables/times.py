@@ -18,6 +18,7 @@ from forestep.tables.spellings import Spelling, offset_minutes, spelling_of
 Times = NDArray[np.datetime64]
 
 UNIT = "datetime64[us]"
+SECOND, MINUTE, HOUR, DAY = 10**6, 60 * 10**6, 3_600 * 10**6, 86_400 * 10**6
 _EARLIEST = np.datetime64("1000-01-01", "us")
 _MOST_SPELLINGS = 200
 _NOT_A_DATE = "is not a date. If it is one, give its pattern, as in --date-format '%d/%m/%Y'"

@@ -15,11 +15,12 @@ from forestep.errors import ForestepError
 from forestep.files import StrPath
 from forestep.tables import limits
 
-_COMPRESSORS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\xfd7zXZ": "lzma"}
+_COMPRESSORS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ": "lzma"}
+_COMPRESSORS |= {b"BZh%d1AY" % level: "bz2" for level in range(1, 10)}
 ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".prn", ".parquet", ".pq", ".feather", ".arrow"}
-_TABLE_SUFFIXES |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zip"}
+TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".prn", ".parquet", ".pq", ".feather", ".arrow"}
+TABLE_SUFFIXES |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zip"}
 DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 _CHUNK = 1 << 20
 _HELD_UNCOUNTED = 1 << 28
@@ -30,7 +31,7 @@ def table_files(names: Iterable[str]) -> list[str]:
     paths = [
         path
         for path in map(PurePath, sorted(names))
-        if path.suffix.lower() in _TABLE_SUFFIXES
+        if path.suffix.lower() in TABLE_SUFFIXES
         and not path.name.lower().startswith((".", "~$", "readme", "license", "licence"))
     ]
     # Vendors put a report, NAME.txt, beside NAME.csv.

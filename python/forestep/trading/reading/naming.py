@@ -10,11 +10,10 @@ from pathlib import PurePath
 
 import numpy as np
 
+from forestep.tables import TABLE_SUFFIXES
 from forestep.trading.reading.rows import Rows
 
-_SUFFIXES = re.compile(
-    r"(?i)(\.(csv|tsv|txt|dat|prn|parquet|pq|feather|arrow|xls\w?|ods|gz|bz2|xz|zip))+$"
-)
+_SUFFIXES = re.compile(f"(?i)(?:{'|'.join(map(re.escape, TABLE_SUFFIXES))})+$")
 _PERIOD = re.compile(
     r"(?i)(?<![0-9])(?:\d\d[-_.]){0,2}((?:19|20)\d\d)"
     r"(?:[-_.]?q[1-4]|(?:[-_.]?\d\d){1,6}|[-_.]\d)?(?![0-9])"

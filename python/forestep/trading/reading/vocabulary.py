@@ -3,6 +3,7 @@
 from forestep.tables import TIME_WORDS, Vocabulary, words
 
 PRICES = ("open", "high", "low", "close")
+NOT_VALUES = ("time", "date", "symbol")
 
 
 def _price(name: str, others: str) -> tuple[str, ...]:
