@@ -29,7 +29,35 @@ def in_place(bars):
     return up
 
 
+def rolled(by, mended):
+    def make(bars):
+        before = np.roll(bars.close, by)
+        before[mended] = np.nan
+        return before * 0 < bars.close
+
+    return make
+
+
+def assigned(target, source):
+    def make(bars):
+        before = np.zeros_like(bars.close)
+        before[target] = 0 * bars.close[source]
+        return before < bars.close
+
+    return make
+
+
+def masked(bars):
+    rsi = ta.rsi(bars.close)
+    rsi[np.isnan(rsi)] = 50
+    return rsi < 30
+
+
 CAUSAL = {
+    "roll": rolled(1, 0),
+    "longer roll": rolled(3, np.s_[:3]),
+    "assignment": assigned(np.s_[2:], np.s_[:-2]),
+    "mask": masked,
     "averages": trend,
     "several outputs": lambda b: ta.macd(b.close)[2] > 0,
     "several inputs": lambda b: ta.atr(b.high, b.low, b.close) / b.close < 0.01,
@@ -76,7 +104,20 @@ def by_type(bars):
 
 
 # Several have the very values of causal code, so only the trace can refuse them.
+def mended_after_a_write(bars):
+    before = np.roll(bars.close, 1)
+    before += 0 * np.roll(bars.close, 2)
+    before[0] = 0
+    return before < bars.close
+
+
 UNPROVEN = {
+    "roll mended in part": rolled(3, np.s_[:2]),
+    "roll mended elsewhere": rolled(1, np.s_[1:3]),
+    "roll backwards": rolled(-1, np.s_[:3]),
+    "roll mended at the end": rolled(1, -1),
+    "mended after a write": mended_after_a_write,
+    "assignment from later bars": assigned(np.s_[:-1], np.s_[1:]),
     "filled at the end": lambda b: np.append(b.close[1:] > b.close[:-1], False),
     "reversed twice": lambda b: trend(b)[::-1][::-1],
     "last value": lambda b: b.close > 0 * b.close[-1],

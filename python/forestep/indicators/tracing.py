@@ -4,6 +4,7 @@ They do only what cannot hide a look-ahead: arithmetic and comparisons bar by ba
 running totals and shifts. Anything else, even asking for a length, loses the trace.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -39,9 +40,17 @@ class Trace:
             self.lost = True
             raise LostTrace
 
+    def attempt(self, function: Callable[..., Any], /, *args: Any, **named: Any) -> Any:
+        """Call a function on plain values. Whether it raises may depend on any bar."""
+        try:
+            return function(*args, **named)
+        except Exception:
+            self.lose()
+            raise
+
     def apply(self, function: Callable[..., Any], operands: tuple[Any, ...], named: Any) -> Any:
         """Call a function whose result at a place rests on no later place of its operands."""
-        first, lead, plain = None, 0, []
+        first, lead, plain = None, 0.0, []
         for operand in operands:
             if type(operand) is Traced:
                 if first is None:
@@ -57,11 +66,7 @@ class Trace:
                 plain.append(operand)
         if first is None:
             return function(*plain, **named)
-        try:
-            result = function(*plain, **named)
-        except Exception:  # Whether it raises may depend on any bar.
-            self.lose()
-            raise
+        result = self.attempt(function, *plain, **named)
         if type(result) is tuple:
             return tuple([first._derive(one, lead) for one in result])
         return first._derive(result, lead)
@@ -73,18 +78,28 @@ class Trace:
         return self.apply(lambda *series: function(series, *args[1:]), args[0], {})
 
 
+def _start_of(span: Any) -> int | None:
+    """Where a slice starts, if that does not depend on the length."""
+    if type(span) is not slice or span.step is not None:
+        return None
+    start = span.start or 0
+    return start if type(start) is int and start >= 0 else None
+
+
 class Traced(NDArrayOperatorsMixin):
     """An array whose place `i` rests on the bars of one source up to `i + lead`.
 
     Once its trace has ended it acts as its values, in case the code has stored it somewhere.
     """
 
-    __slots__ = ("_lead", "_source", "_trace", "_values")
+    __slots__ = ("_lead", "_rolled", "_source", "_trace", "_values")
 
-    def __init__(self, values: NDArray[Any], trace: Trace, source: str, lead: int = 0) -> None:
+    def __init__(self, values: NDArray[Any], trace: Trace, source: str, lead: float = 0) -> None:
         self._values, self._trace, self._source, self._lead = values, trace, source, lead
+        self._rolled: tuple[int, float] | None = None
+        """After `np.roll`: how many places came round from the end, and the lead without them."""
 
-    def _derive(self, values: Any, lead: int) -> Any:
+    def _derive(self, values: Any, lead: float) -> Any:
         if type(values) is not np.ndarray or values.ndim != 1:
             self._trace.lose()
             return values
@@ -102,17 +117,17 @@ class Traced(NDArrayOperatorsMixin):
         result = self._trace.apply(function, inputs, named)
         if outputs is None:
             return result
-        # As in `up &= calm`. Slices share the target's memory, so its lead must not grow.
-        target = outputs[0]
-        fits = type(result) is type(target) is Traced and result._source == target._source
-        if not fits or result._lead > target._lead:
+        target = outputs[0]  # As in `up &= calm`.
+        if type(target) is not Traced or not target._may_hold(result, 0):
             self._trace.lose()
-        try:
-            np.copyto(plain_values(target), plain_values(result), casting="same_kind")
-        except Exception:
-            self._trace.lose()
-            raise
+        self._trace.attempt(np.copyto, plain_values(target), plain_values(result))
         return target
+
+    def _may_hold(self, other: Any, start: int) -> bool:
+        """Whether `other` may be written from `start` on. Slices share memory, so no lead may grow."""
+        if type(other) is not Traced or other._source != self._source or other._values.size < 2:
+            return False
+        return other._lead - start <= self._lead < math.inf
 
     def __array_function__(self, function: Any, types: Any, args: Any, named: Any) -> Any:
         if self._trace.active and _KEYWORDS.issuperset(named):
@@ -121,6 +136,10 @@ class Traced(NDArrayOperatorsMixin):
                 return self._trace.apply(function, args, named)
             if function is np.diff and len(args) == 1:
                 return self[1:] - self[:-1]
+            if function is np.roll and len(args) == 2 and type(args[1]) is int and args[1] > 0:
+                rolled = Traced(np.roll(self._values, args[1]), self._trace, self._source, math.inf)
+                rolled._rolled = args[1], self._lead - args[1]
+                return rolled
             if function is np.append and len(args) == 2:
                 return self._delayed(args)
             if function is np.concatenate and len(args) == 1 and not named:
@@ -137,10 +156,8 @@ class Traced(NDArrayOperatorsMixin):
         return self._derive(values, self._lead - (len(values) - len(self._values)))
 
     def __getitem__(self, span: Any) -> Any:
-        if type(span) is slice and span.step is None:
-            start, stop = span.start or 0, span.stop
-            if type(start) is int and start >= 0 and (stop is None or stop < 0):
-                return self._derive(self._values[span], self._lead + start)
+        if (start := _start_of(span)) is not None and (span.stop is None or span.stop < 0):
+            return self._derive(self._values[span], self._lead + start)
         return self._escape()[span]
 
     def astype(self, dtype: Any, **named: Any) -> Any:
@@ -162,7 +179,21 @@ class Traced(NDArrayOperatorsMixin):
         return getattr(self._escape(), name)
 
     def __setitem__(self, place: Any, value: Any) -> None:
-        self._escape()[place] = value
+        constant = isinstance(value, _NUMBERS)
+        span = slice(place, place + 1) if type(place) is int else place
+        if type(place) is Traced:
+            known = constant and place._values.dtype == bool and self._may_hold(place, 0)
+        elif (start := _start_of(span)) is None:
+            known = False
+        elif span.stop is None:
+            known = constant or self._may_hold(value, start)
+        else:
+            known = constant and span.stop >= 0
+            if known and not start and self._rolled and span.stop >= self._rolled[0]:
+                self._lead = self._rolled[1]
+        if not known:
+            self._trace.lose()
+        self._trace.attempt(self._values.__setitem__, plain_values(place), plain_values(value))
 
     def __len__(self) -> int:
         return len(self._escape())
@@ -188,7 +219,7 @@ def trace_of(values: object) -> Trace | None:
 def plain_values(values: Any) -> Any:
     """`values` with arrays in place of their stand-ins."""
     if type(values) in (tuple, list):
-        return [plain_values(one) for one in values]
+        return type(values)(map(plain_values, values))
     return values._values if type(values) is Traced else values
 
 
