@@ -11,7 +11,7 @@ import raptorbt
 
 import forestep as fs
 from benchmarks.harness import SHARED, best_seconds, peak_megabytes, report
-from benchmarks.strategies import Cross, CrossByBar
+from benchmarks.strategies import Cross, CrossByBar, Untraceable
 
 COSTS = {"cash": 100_000, "commission": 0.001}
 CONFIG = raptorbt.BacktestConfig(initial_capital=100_000.0, fees=0.001, fill_timing="next_bar_open")
@@ -65,9 +65,10 @@ def styles(count, targets=(None, None)):
             PeerCross, *columns, config=CONFIG, bar_stamp="close"
         ).metrics
 
-    rounds = 5 if count > 100_000 else 30
+    rounds = 5 if count > 100_000 else 100
     for name, strategy, peer, target, turns in (
         ("rules", Cross, peer_rules, targets[0], rounds),
+        ("rules that need reruns", Untraceable, peer_rules, None, rounds),
         ("on_bar", CrossByBar, peer_on_bar, targets[1], rounds // 2),
     ):
 
@@ -126,6 +127,7 @@ def ten_times(cash):
 
 if __name__ == "__main__":
     styles(1_000_000, targets=(5, 4))
+    styles(10_000)
     styles(1_000)
     whole_command()
     ten_times(100_000)  # Fees drain this account, and millions of its orders are refused.

@@ -1,6 +1,8 @@
-"""Each kind of order, trade-heavy strategies and many symbols: against raptorbt, and at ten times."""
+"""Each kind of order, busy strategies, many symbols and resampling: against peers, and at ten times."""
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import raptorbt
 from raptorbt.strategy import orders
 
@@ -131,6 +133,29 @@ def many_symbols():
     compare("rules, 50 symbols x 5,000 bars", Cross, peer, small, large)
 
 
+def resampling():
+    how = {"open": "first", "high": "max", "low": "min", "close": "last", "volume": "sum"}
+    for count in (10_000, 1_000_000):
+        bars = fs.sample_bars(count, step="m")
+        frame = pd.DataFrame({name: getattr(bars, name) for name in how}, index=bars.time)
+        table = pl.DataFrame({name: getattr(bars, name) for name in ("time", *how)})
+        table = table.set_sorted("time")
+        columns = [getattr(pl.col(name), way)() for name, way in how.items()]
+        mine, *peers = best_seconds(
+            lambda bars=bars: bars.resample("1h"),
+            lambda frame=frame: frame.resample("1h").agg(how),
+            lambda table=table, columns=columns: table.group_by_dynamic("time", every="1h").agg(
+                columns
+            ),
+        )
+        detail = "{:.3g} ms; pandas {:.3g}, polars {:.3g}".format(
+            *(1e3 * s for s in (mine, *peers))
+        )
+        report(
+            f"{count:,} minutes to hours, against the faster peer", min(peers) / mine, detail=detail
+        )
+
+
 if __name__ == "__main__":
     large = fs.sample_bars(10 * COUNT, step="m")
     sizes = (large[:COUNT], large)
@@ -139,3 +164,4 @@ if __name__ == "__main__":
     for name, entry in ENTRIES.items():
         by_bar(name, *entry, sizes)
     many_symbols()
+    resampling()

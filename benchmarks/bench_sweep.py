@@ -6,7 +6,7 @@ import raptorbt
 import forestep as fs
 from benchmarks.bench_backtest import CONFIG, COSTS, peer_columns
 from benchmarks.harness import best_seconds, peak_megabytes, report
-from benchmarks.strategies import Cross
+from benchmarks.strategies import Cross, Untraceable
 
 GRID = {"fast": range(5, 25), "slow": range(30, 105, 5)}
 BARS = 100_000
@@ -87,13 +87,16 @@ def guard():
     for label, strategy, bars in (
         ("2,000 bars", Cross, fs.sample_bars(2_000)),
         ("1,000,000 bars", Cross, fs.sample_bars(1_000_000, step="m")),
+        ("2,000 bars, by reruns", Untraceable, fs.sample_bars(2_000)),
+        ("1,000,000 bars, by reruns", Untraceable, fs.sample_bars(1_000_000, step="m")),
         ("500 symbols x 5,000 bars", "momentum-rotation", wide),
     ):
         on, off = best_seconds(
             *(
                 lambda on=on, s=strategy, b=bars: fs.backtest(s, b, guard=on).stats
                 for on in (True, False)
-            )
+            ),
+            rounds=15,
         )
         report(
             f"the guard's cost, {label}",

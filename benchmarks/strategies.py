@@ -13,6 +13,13 @@ class Cross(fs.Strategy):
         return fs.Rules(enter=up, exit=~up, qty=10)
 
 
+class Untraceable(Cross):
+    """Asking for the length leaves the guard to its reruns, as pandas would."""
+
+    def rules(self, bars):
+        return super().rules(bars[: len(bars)])
+
+
 class CrossByBar(fs.Strategy):
     def setup(self, bars):
         self.fast = self.track(ta.sma(bars.close, 10))

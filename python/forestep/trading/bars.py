@@ -216,7 +216,10 @@ class Bars:
             raise ForestepError(
                 "Bars take a slice such as bars[100:200]; for one value, bars.close[i]."
             )
-        return self.replaced({name: array[span] for name, array in self.arrays().items()})
+        arrays = {name: array[span] for name, array in self.arrays().items()}
+        if not self.zoned:
+            arrays["local_time"] = arrays["time"]
+        return self.replaced(arrays)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -20,6 +20,8 @@ _TICKS_A_YEAR = 31_557_600e6
 
 
 def _steps_before(universe: Universe, when: np.datetime64, *, inclusive: bool = False) -> int:
+    if universe.local_time is universe.time:
+        return int(universe.time.searchsorted(when, "right" if inclusive else "left"))
     # A local clock can run backwards for an hour, so this is no binary search.
     later = universe.local_time > when if inclusive else universe.local_time >= when
     return int(later.argmax()) if later.any() else len(later)

@@ -21,6 +21,7 @@ _UNITS = {
     "y": ("year",),
 }
 _IN_NUMPY = {"d": ("D", 1), "w": ("D", 7), "mo": ("M", 1), "q": ("M", 3), "y": ("Y", 1)}
+Stamps = NDArray[np.datetime64]
 _MONDAY = np.datetime64("1970-01-05", "D")
 
 
@@ -35,13 +36,12 @@ def parse_period(text: object) -> tuple[int, str] | None:
     return None
 
 
-def period_bounds(
-    local_time: NDArray[np.datetime64], period: str
-) -> tuple[NDArray[np.datetime64], NDArray[np.datetime64]]:
+def _ticks(count: int, unit: str) -> int:
+    return int(np.timedelta64(count, unit) // np.timedelta64(1, "us"))  # type: ignore[call-overload]
+
+
+def _bounds(local_time: Stamps, count: int, name: str) -> tuple[Stamps, Stamps]:
     """The start and end of the period that holds each time. Weeks start on Monday."""
-    count, name = parse_period(period) or (0, "")
-    if not count:
-        raise ForestepError(f"A period looks like 15m, 4h, 1d, 1w, 1mo, 1q or 1y, not {period!r}.")
     unit, factor = _IN_NUMPY.get(name, (name, 1))
     count *= factor
     origin = _MONDAY.astype(np.int64) if name == "w" else 0
@@ -60,21 +60,31 @@ class Groups:
 
     first: NDArray[np.intp]
     last: NDArray[np.intp]
-    start: NDArray[np.datetime64]
-    end: NDArray[np.datetime64]
+    start: Stamps
+    end: Stamps
 
     @classmethod
-    def of(
-        cls, time: NDArray[np.datetime64], local: NDArray[np.datetime64], period: str
-    ) -> "Groups":
-        start, end = period_bounds(local, period)
-        begins = start[1:] != start[:-1]
-        if len(time) and end[0] - start[0] <= np.timedelta64(1, "h"):
+    def of(cls, time: Stamps, local: Stamps, period: str) -> "Groups":
+        count, name = parse_period(period) or (0, "")
+        if not count:
+            raise ForestepError(
+                f"A period looks like 15m, 4h, 1d, 1w, 1mo, 1q or 1y, not {period!r}."
+            )
+        # The calendar is slow to ask, and a longer period can begin only with a day.
+        grain = _ticks(1, "D") if name in _IN_NUMPY else _ticks(count, name)
+        grains = local.view(np.int64) // grain
+        begins = np.ones(len(time), dtype=bool)
+        np.not_equal(grains[1:], grains[:-1], out=begins[1:])
+        if grain <= _ticks(1, "h") and local is not time:
             # When the clocks go back, one hour's stamps come twice.
-            begins |= np.diff(local - time).astype(bool)
-        first = np.flatnonzero(np.append(True, begins))[: len(time)]
+            begins[1:] |= np.diff(local - time).astype(bool)
+        first = np.flatnonzero(begins)
+        start, end = _bounds(local[first], count, name)
+        if name in _IN_NUMPY:
+            new = np.append(True, start[1:] != start[:-1])[: len(first)]
+            first, start, end = first[new], start[new], end[new]
         last = np.append(first[1:], len(time))[: len(first)] - 1
-        return cls(first, last, start[first], end[first])
+        return cls(first, last, start, end)
 
     def merge(self, arrays: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
         """The arrays of the longer bars."""
@@ -93,9 +103,7 @@ class Groups:
             merged[name] = reducers.get(name, np.add).reduceat(arrays[name], first)
         return merged
 
-    def latest_closed(
-        self, local: NDArray[np.datetime64], interval: np.timedelta64
-    ) -> NDArray[np.intp]:
+    def latest_closed(self, local: Stamps, interval: np.timedelta64) -> NDArray[np.intp]:
         """For each short bar, the last longer bar that is over when the short one closes, or -1."""
         latest = np.repeat(np.arange(len(self.first)) - 1, self.last - self.first + 1)
         latest[self.last] += local[self.last] + interval >= self.end
