@@ -20,6 +20,12 @@ py::tuple without_gil(Planner planner) {
   return to_python(std::move(plan));
 }
 
+py::tuple to_tuple(std::span<const std::string_view> names) {
+  py::list list;
+  for (const std::string_view name : names) list.append(name);
+  return py::tuple(list);
+}
+
 py::tuple finished_plan(const Floor& floor) {
   if (!floor.done()) fail("The plan is not complete yet.");
   return to_python(Plan(floor.plan));
@@ -109,9 +115,10 @@ class Batch {
 }  // namespace
 
 void bind_dispatch(py::module_ module) {
-  py::list names;
-  for (const std::string_view name : kFeatureNames) names.append(name);
-  module.attr("FEATURES") = py::tuple(names);
+  module.attr("FEATURES") = to_tuple(kFeatureNames);
+  module.attr("RULES") = to_tuple(kRuleNames);
+  module.attr("ATC_LOOKAHEAD") = RuleSettings{}.lookahead;
+  module.attr("ATC_LEAD") = RuleSettings{}.lead;
   module.attr("WIDTH") = kLanes;
   module.attr("MAX_WIDTH") = kMaxWidth;
 
@@ -124,9 +131,10 @@ void bind_dispatch(py::module_ module) {
   py::class_<Network>(module, "Network")
       .def(py::init(&make_network))
       .def("play", [](const Network& network, const Shop& shop, bool online, double temperature,
-                      std::uint64_t seed) {
-        return without_gil(
-            [&] { return play(shop, network, {online, temperature, seed, check_signals}); });
+                      std::uint64_t seed, double seconds) {
+        return without_gil([&] {
+          return play(shop, network, {online, temperature, seed, seconds, check_signals});
+        });
       });
 
   py::class_<Batch>(module, "Batch")
@@ -139,6 +147,7 @@ void bind_dispatch(py::module_ module) {
   py::class_<LuoSimulator>(module, "LuoSimulator")
       .def(py::init<const Shop&, bool, std::uint64_t>(), py::keep_alive<1, 2>())
       .def("step", &LuoSimulator::step)
+      .def("finish", [](LuoSimulator& self) { finish_by_rule(self.floor()); })
       .def("done", [](const LuoSimulator& self) { return self.floor().done(); })
       .def("features",
            [](const LuoSimulator& self) {

@@ -54,3 +54,21 @@ def test_no_changeover_is_made_for_an_order_that_has_not_arrived(agent):
 def test_the_best_of_several_plans_is_refused_online():
     with pytest.raises(ForestepError, match="not arrived"):
         schedule(general_shop(), registry.create("scheduler", "dqn", samples=2), online=True)
+
+
+def test_a_shop_of_very_many_machines_keeps_its_future_hidden():
+    shop = loaded_shop(orders=700, machines=400, operations=3, initial=300)
+    assert not leaks("dqn", shop, online=True)
+    assert schedule(shop, "dqn", online=True).value < schedule(shop, "fifo", online=True).value
+
+
+@pytest.mark.parametrize("agent", ["dqn", "luo-dqn", "search", "ga"])
+def test_a_rule_finishes_a_plan_whose_time_is_up(agent):
+    shop = loaded_shop(orders=400)
+    hurried = schedule(shop, agent, seconds=0, online=True)
+    if agent in ("search", "ga"):
+        assert hurried.value == schedule(shop, "atc", online=True).value
+        return
+    full = schedule(shop, agent, online=True)
+    same = (hurried.start == full.start) & (hurried.machine == full.machine)
+    assert 1024 <= same.sum() < shop.operations

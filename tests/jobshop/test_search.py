@@ -162,3 +162,10 @@ def test_a_plugin_cannot_hand_back_an_invalid_plan():
 def test_impossible_settings_are_refused(settings):
     with pytest.raises(ForestepError):
         schedule(general_shop(), **settings)
+
+
+def test_a_scheduler_may_be_a_class_but_a_shop_not_a_path():
+    shop = Shop.from_orders([[{0: 3}]])
+    assert schedule(shop, Search).value == 3
+    with pytest.raises(ForestepError, match="read_shop"):
+        schedule("shop.csv")

@@ -18,7 +18,9 @@ class Decoder {
     double changeover;  // The changeover time that it adds to the machine.
   };
 
-  // `reach` limits how many bookings back `fit` looks for a gap.
+  // `reach` limits how many bookings back `fit` looks for a gap. This much keeps the time of a
+  // long plan linear, and loses next to nothing.
+  static constexpr int kShortReach = 256;
   explicit Decoder(const Shop& shop, int reach = std::numeric_limits<int>::max());
 
   // The n-th time that `sequence` names an order stands for its n-th operation, and `options` has

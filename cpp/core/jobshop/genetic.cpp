@@ -24,7 +24,7 @@ class Breeder {
   Breeder(const Shop& shop, const GeneticSettings& settings)
       : shop_(shop),
         settings_(settings),
-        decoder_(shop),
+        decoder_(shop, Decoder::kShortReach),
         kept_(shop.orders()),
         filler_(shop.operations() + 1) {}
 

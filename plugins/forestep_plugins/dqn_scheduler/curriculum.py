@@ -7,6 +7,7 @@ import numpy as np
 
 from forestep.jobshop import Objective, Plan, Shop
 from forestep.jobshop.dispatch import Policy, by_rule
+from forestep.jobshop.dispatch.rules import USUAL_RULE
 from forestep.jobshop.generate import general_shop, loaded_shop, luo_shop
 from forestep.jobshop.training import OwnShops
 
@@ -22,7 +23,7 @@ class Task:
     @classmethod
     def of(cls, shop: Shop, online: bool) -> "Task":
         """The task whose reference is the usual rule for the shop's objective."""
-        rule = "mwkr" if shop.objective == "makespan" else "atc"
+        rule = USUAL_RULE[shop.objective]
         return cls(shop, online, _cost(by_rule(shop, rule, online=online)) or 1.0)
 
     def cost(self, policy: Policy) -> float:

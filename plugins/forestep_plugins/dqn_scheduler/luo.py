@@ -1,22 +1,24 @@
 """`luo-dqn`: the method of Luo (2020), in which a network picks one of six rules at every step."""
 
+import time
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 from forestep.checkpoint import Checkpoint
-from forestep.errors import ForestepError, require_extra
+from forestep.errors import ForestepError, require_extra, require_within
 from forestep.jobshop import Plan, Run, Shop
 from forestep.jobshop.dispatch import LUO_FEATURES, LUO_RULES, LuoSimulator
 from forestep.jobshop.generate import loaded_shop, luo_shop
-from forestep.jobshop.limits import require_within
 from forestep.jobshop.shop import Floats
 from forestep.jobshop.training import TEST_SEEDS, Fit, LearningScheduler, OwnShops, Trial
 from forestep_plugins.dqn_scheduler.models import SHIPPED, Layers, layers_of
 
 KIND = "luo-dqn"
 _TEST_SHOPS = 10
+_LEAST_STEPS = 1024
+_RULE_SECONDS_PER_OPTION = 1e-6
 
 
 def _values(layers: Layers, features: Floats) -> Floats:
@@ -26,11 +28,15 @@ def _values(layers: Layers, features: Floats) -> Floats:
     return values
 
 
-def play(layers: Layers, shop: Shop, online: bool, seed: int) -> Plan:
-    """Plan with the rule of the highest value at every step. `seed` is for the random rules."""
+def play(layers: Layers, shop: Shop, online: bool, run: Run) -> Plan:
+    """Plan with the rule of the highest value at every step, for as long as the time lasts."""
+    deadline = time.monotonic() + run.limit - _RULE_SECONDS_PER_OPTION * len(shop.option_machine)
     layers = [(weights.astype(float), bias.astype(float)) for weights, bias in layers]
-    simulator = LuoSimulator(shop, online=online, seed=seed)
-    while not simulator.done:
+    simulator = LuoSimulator(shop, online=online, seed=run.seed)
+    for step in range(shop.operations):
+        if step >= _LEAST_STEPS and time.monotonic() > deadline:
+            simulator.finish()
+            break
         simulator.step(int(_values(layers, simulator.features).argmax()))
     return simulator.plan()
 
@@ -63,10 +69,10 @@ class LuoDqn(LearningScheduler):
         self._layers = _checked_layers(Checkpoint.load(self.model, KIND)) if self.model else None
 
     def plan(self, shop: Shop, run: Run) -> Plan:
-        return play(self._network(), shop, False, run.seed)
+        return play(self._network(), shop, False, run)
 
     def plan_online(self, shop: Shop, run: Run) -> Plan:
-        return play(self._network(), shop, True, run.seed)
+        return play(self._network(), shop, True, run)
 
     def fit(self, shops: OwnShops | None, run: Run, device: str) -> Fit:
         require_extra("rl", "Training luo-dqn")

@@ -75,7 +75,7 @@ def fit(
 
     def validate() -> float:
         layers = layers_of(weights_of(network))
-        return -float(np.mean([play(layers, shop, online, 0).value for shop in validation]))
+        return -float(np.mean([play(layers, shop, online, Run()).value for shop in validation]))
 
     with threads(1):
         history = train(

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from forestep.checkpoint import Arrays, Checkpoint, unnest
-from forestep.errors import ForestepError, require_extra
+from forestep.errors import ForestepError, require_extra, require_within
 from forestep.jobshop import Objective, Plan, Run, Shop
 from forestep.jobshop.dispatch import FEATURES, Policy, RewardName
 from forestep.jobshop.generate import general_shop, loaded_shop
-from forestep.jobshop.limits import require_within
 from forestep.jobshop.training import TEST_SEEDS, Fit, LearningScheduler, OwnShops, Trial
 from forestep_plugins.dqn_scheduler.models import SHIPPED, layers_of
 
@@ -90,11 +89,11 @@ class DqnScheduler(LearningScheduler):
 
     def plan(self, shop: Shop, run: Run) -> Plan:
         policy, began = self._policy(shop), time.monotonic()
-        greedy = policy.plan(shop)
+        greedy = policy.plan(shop, seconds=run.seconds)
         if self.samples == 1:
             return greedy
         spent = time.monotonic() - began
-        last_start = began + run.seconds - spent if run.seconds is not None else float("inf")
+        last_start = began + run.limit - spent
 
         def draw(sample: int) -> Plan:
             if time.monotonic() > last_start:
@@ -125,7 +124,7 @@ class DqnScheduler(LearningScheduler):
                 "Online, samples must be 1: picking the best of several plans would use orders "
                 "that have not arrived yet."
             )
-        return self._policy(shop).plan(shop, online=True)
+        return self._policy(shop).plan(shop, online=True, seconds=run.seconds)
 
     def fit(self, shops: OwnShops | None, run: Run, device: str) -> Fit:
         require_extra("rl", "Training dqn")

@@ -1,15 +1,36 @@
 """The schedulers that search: `search` and `ga`."""
 
-import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 from forestep import registry
 from forestep.jobshop import Plan, Previous, Run, Scheduler, Shop
+from forestep.jobshop.dispatch.rules import USUAL_RULE, by_rule
 from forestep.jobshop.optimise import SEARCH_SECONDS, evolve, search
+from forestep.jobshop.scheduler import replan_at_releases
 
 _LARGE = 1_000
 _SECONDS_PER_OPTION = 3e-5  # A few times what dqn takes, so that most of the time is left.
+
+
+def _wants_dqn(shop: Shop, run: Run) -> bool:
+    """In a large shop the start matters, and on tardiness dqn is the best dispatcher."""
+    return (
+        shop.objective == "tardiness"
+        and run.previous is None
+        and shop.operations >= _LARGE
+        and len(shop.option_machine) * _SECONDS_PER_OPTION <= run.limit
+        and "dqn" in registry.installed().names("scheduler")
+    )
+
+
+def _finish(run: Run) -> Callable[[Shop], Plan] | None:
+    """Online, what keeps a limit that the user set when there are too many releases to replan at."""
+
+    if run.seconds is None:
+        return None
+    return lambda rest: by_rule(rest, USUAL_RULE[rest.objective], online=True)
 
 
 class Search(Scheduler):
@@ -19,37 +40,19 @@ class Search(Scheduler):
     """A budget in place of seconds, with which a seed always gives the same plan."""
 
     def plan(self, shop: Shop, run: Run) -> Plan:
-        if self._wants_dqn(shop, run):
-            began = time.monotonic()
-            first = registry.create("scheduler", "dqn").plan(shop, Run(workers=run.workers))
-            seconds = (
-                SEARCH_SECONDS if run.seconds is None and self.iterations is None else run.seconds
-            )
+        if _wants_dqn(shop, limited := self._limited(run)):
+            began, seconds = time.monotonic(), limited.seconds
+            first = registry.create("scheduler", "dqn").plan(shop, Run(seconds and seconds / 2))
             left = seconds and max(seconds - (time.monotonic() - began), 0)
             run = replace(run, seconds=left, previous=Previous(first.machine, first.start))
         return search(shop, run, self.iterations)
 
-    def _wants_dqn(self, shop: Shop, run: Run) -> bool:
-        """In a large shop the start matters, and on tardiness dqn is the best dispatcher."""
-        seconds = (
-            run.seconds
-            if run.seconds is not None
-            else math.inf
-            if self.iterations
-            else SEARCH_SECONDS
-        )
-        return (
-            shop.objective == "tardiness"
-            and run.previous is None
-            and shop.operations >= _LARGE
-            and len(shop.option_machine) * _SECONDS_PER_OPTION <= seconds
-            and "dqn" in registry.installed().names("scheduler")
-        )
-
     def plan_online(self, shop: Shop, run: Run) -> Plan:
-        if run.seconds is None and self.iterations is None:
-            run = replace(run, seconds=SEARCH_SECONDS)
-        return super().plan_online(shop, run)
+        return replan_at_releases(self, shop, self._limited(run), _finish(run))
+
+    def _limited(self, run: Run) -> Run:
+        unlimited = run.seconds is None and self.iterations is None
+        return replace(run, seconds=SEARCH_SECONDS) if unlimited else run
 
 
 class Genetic(Scheduler):
@@ -64,3 +67,6 @@ class Genetic(Scheduler):
 
     def plan(self, shop: Shop, run: Run) -> Plan:
         return evolve(shop, run, self.generations, self.population, self.crossover, self.mutation)
+
+    def plan_online(self, shop: Shop, run: Run) -> Plan:
+        return replan_at_releases(self, shop, run, _finish(run))

@@ -2,6 +2,7 @@
 
 from forestep.jobshop.checker import Violation, check_plan, require_valid
 from forestep.jobshop.clock import Clock
+from forestep.jobshop.fjsplib import parse_fjsplib
 from forestep.jobshop.optimise import decode, decode_values
 from forestep.jobshop.plan import Plan
 from forestep.jobshop.replanning import Replan, reschedule
@@ -9,7 +10,6 @@ from forestep.jobshop.run import Previous, Run
 from forestep.jobshop.scheduler import Scheduler, schedule
 from forestep.jobshop.shop import Objective, Shop
 from forestep.jobshop.storage import (
-    parse_fjsplib,
     plan_frame,
     read_plan,
     read_shop,

@@ -1,14 +1,14 @@
-"""Verifies a plan from the rules alone: plain on purpose, and sharing no logic with the core."""
+"""Verifies a plan from the rules alone, sharing no logic with the core."""
 
-import math
-from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from forestep.errors import ForestepError
 from forestep.jobshop.plan import Plan
+from forestep.jobshop.shop import Floats
 
 
 @dataclass(frozen=True)
@@ -20,117 +20,137 @@ class Violation:
     message: str
 
 
-class _Checker:
-    def __init__(self, plan: Plan) -> None:
-        self.shop = shop = plan.shop
-        self.machine: list[int] = plan.machine.tolist()
-        self.start: list[float] = plan.start.tolist()
-        self.end: list[float] = plan.end.tolist()
-        self.when = shop.clock.text
-        latest = max((time for time in self.end if math.isfinite(time)), default=0)
-        self.slack = 2e-6 + 1e-13 * abs(latest)
-        self.closed: dict[int, list[list[float]]] = defaultdict(list)
-        for machine, start, end in sorted(shop.closed.tolist()):
-            periods = self.closed[int(machine)]
-            if periods and start <= periods[-1][1]:
-                periods[-1][1] = max(periods[-1][1], end)
-            else:
-                periods.append([start, end])
+def _on(machine: ArrayLike, time: Floats) -> NDArray[np.complex128]:
+    """Moments on machines, as complex numbers: NumPy orders them by machine, and then by time."""
+    return np.asarray(machine) + 1j * time
 
-    def open_time(self, machine: int, start: float, end: float) -> float:
-        periods = self.closed[machine]
-        total = end - start
-        place = bisect_right(periods, start, key=lambda period: period[1])
-        while place < len(periods) and periods[place][0] < end:
-            total -= min(periods[place][1], end) - max(periods[place][0], start)
-            place += 1
+
+class _Closed:
+    """The closed periods up to `latest`, in order, each cut so as not to overlap an earlier one."""
+
+    def __init__(self, periods: Floats, latest: float) -> None:
+        begin, end = (_on(periods[:, 0], periods[:, side].clip(max=latest)) for side in (1, 2))
+        order = np.argsort(begin, kind="stable")
+        self.begin, self.end = begin[order], np.maximum.accumulate(end[order])
+        self.begin[1:] = np.maximum(self.begin[1:], self.end[:-1])
+        self.lengths = np.append((self.end - self.begin).imag, 0)
+
+    def open_time(self, machine: ArrayLike, start: Floats, end: Floats) -> Floats:
+        first = np.searchsorted(self.end, _on(machine, start), "right")
+        stop = np.searchsorted(self.begin, _on(machine, end))
+        total, met = end - start, np.flatnonzero(first < stop)
+        first, stop = first[met], stop[met]
+        whole = np.add.reduceat(self.lengths, np.column_stack([first, stop]).ravel())[::2]
+        before, after = start[met] - self.begin[first].imag, self.end[stop - 1].imag - end[met]
+        total[met] -= whole - before.clip(0) - after.clip(0)
         return total
 
-    def fault(self, operation: int, rule: str, text: str) -> Violation:
-        return Violation(operation, rule, f"{self.shop.label(operation)} {text}")
+
+class _Checker:
+    """`queue` holds the operations that have times and a machine, by machine and by time."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.shop, self.when = plan, plan.shop, plan.shop.clock.text
+        shop = plan.shop
+        owner = np.arange(shop.operations).repeat(np.diff(shop.first_option))
+        chosen = shop.option_machine == plan.machine[owner]
+        self.duration = np.full(shop.operations, np.nan)
+        self.duration[owner[chosen]] = shop.option_duration[chosen]
+        self.timed = np.isfinite(plan.start) & np.isfinite(plan.end)
+        placed = np.flatnonzero(self.timed & ~np.isnan(self.duration))
+        middle = _on(plan.machine[placed], plan.start[placed] / 2 + plan.end[placed] / 2)
+        order = np.argsort(middle, kind="stable")
+        self.queue, self.middle = placed[order], middle[order]
+        self.machine, self.start, self.end = (
+            values[self.queue] for values in (plan.machine, plan.start, plan.end)
+        )
+        latest = self.end.max(initial=0)
+        self.slack = 2e-6 + 1e-13 * latest
+        self.closed = _Closed(shop.closed, self.start.max(initial=latest))
+
+    def fault(self, operation: int | np.integer, rule: str, text: str) -> Violation:
+        return Violation(int(operation), rule, f"{self.shop.label(int(operation))} {text}")
 
     def violations(self) -> Iterator[Violation]:
+        yield from self.unplaced()
+        yield from self.durations()
+        yield from self.orders()
+        # When each operation's machine is done with all that comes before it.
+        free = _on(self.machine, self.shop.ready[self.machine])
+        free[1:] = np.maximum(free[1:], np.maximum.accumulate(_on(self.machine, self.end))[:-1])
+        if len(self.shop.changeovers) and len(self.queue):
+            yield from self.changeovers(free.imag)
+        yield from self.overlaps(free.imag)
+
+    def unplaced(self) -> Iterator[Violation]:
         shop = self.shop
-        queues: dict[int, list[int]] = defaultdict(list)
-        first, release = shop.first_operation.tolist(), shop.release.tolist()
-        bounds, machines = shop.first_option.tolist(), shop.option_machine.tolist()
-        for order in range(shop.orders):
-            for operation in range(first[order], first[order + 1]):
-                machine, start, end = (
-                    self.machine[operation],
-                    self.start[operation],
-                    self.end[operation],
-                )
-                if not (math.isfinite(start) and math.isfinite(end)):
-                    yield self.fault(operation, "time", "has no finite start and end")
-                    continue
-                try:
-                    option = machines.index(machine, bounds[operation], bounds[operation + 1])
-                except ValueError:
-                    name = shop.machine_names[machine] if 0 <= machine < shop.machines else machine
-                    yield self.fault(operation, "machine", f"cannot run on machine {name}")
-                    continue
-                if end > shop.horizon:
-                    yield self.fault(
-                        operation, "time", "ends past the repeats of the closed periods"
-                    )
-                queues[machine].append(operation)
-                needed, given = shop.option_duration[option], self.open_time(machine, start, end)
-                if abs(given - needed) > self.slack:
-                    text = f"gets {given:.12g} of open machine time, but takes {needed:.12g}"
-                    yield self.fault(operation, "duration", text)
-                if start < release[order] - self.slack:
-                    text = f"starts at {self.when(start)}, before its release at "
-                    yield self.fault(operation, "release", text + self.when(release[order]))
-                if operation > first[order] and start < self.end[operation - 1] - self.slack:
-                    text = f"starts at {self.when(start)}, before the previous operation ends at "
-                    yield self.fault(operation, "order", text + self.when(self.end[operation - 1]))
-        family = shop.family.tolist()
-        for machine, queue in queues.items():
-            yield from self.machine_violations(machine, queue, family)
+        for operation in np.flatnonzero(~self.timed):
+            yield self.fault(operation, "time", "has no finite start and end")
+        for operation in np.flatnonzero(self.timed & np.isnan(self.duration)):
+            machine = self.plan.machine[operation]
+            name = shop.machine_names[machine] if 0 <= machine < shop.machines else machine
+            yield self.fault(operation, "machine", f"cannot run on machine {name}")
+        for operation in self.queue[self.end > shop.horizon]:
+            yield self.fault(operation, "time", "ends past the repeats of the closed periods")
 
-    def machine_violations(
-        self, machine: int, queue: list[int], family: list[int]
-    ) -> Iterator[Violation]:
-        shop, name = self.shop, self.shop.machine_names[machine]
-        tables = shop.changeovers
-        free, last = float(shop.ready[machine]), None
-        set_up = [int(shop.initial_family[machine])]
+    def durations(self) -> Iterator[Violation]:
+        needed = self.duration[self.queue]
+        given = self.closed.open_time(self.machine, self.start, self.end)
+        for at in np.flatnonzero(abs(given - needed) > self.slack):
+            text = f"gets {given[at]:.12g} of open machine time, but takes {needed[at]:.12g}"
+            yield self.fault(self.queue[at], "duration", text)
 
-        def middle(operation: int) -> float:
-            return self.start[operation] + self.end[operation]
+    def orders(self) -> Iterator[Violation]:
+        shop, previous = self.shop, np.roll(self.plan.end, 1)
+        previous[shop.first_operation[:-1]] = -np.inf
+        for rule, what, earliest in (
+            ("release", "its release", shop.release[shop.order_of[self.queue]]),
+            ("order", "the previous operation ends", previous[self.queue]),
+        ):
+            for at in np.flatnonzero(self.start < earliest - self.slack):
+                text = f"starts at {self.when(self.start[at])}, before {what} at "
+                yield self.fault(self.queue[at], rule, text + self.when(earliest[at]))
 
+    def changeovers(self, free: Floats) -> Iterator[Violation]:
+        shop, family = self.shop, self.shop.family[self.queue]
         # Operations of no length at one instant may have run in any order, so they form a group.
-        for _, members in groupby(sorted(queue, key=middle), key=middle):
-            group = list(members)
-            families = [family[operation] for operation in group]
-            head = group[0]
-            if len(tables) and set_up != [-1] and self.start[head] >= free - self.slack:
-                table = tables[machine if len(tables) > 1 else 0]
-                needed = min(table[old, new] for old in set(set_up) for new in set(families))
-                given = self.open_time(machine, free, self.start[head])
-                if given < needed - self.slack:
-                    text = (
-                        f"leaves {given:.12g} for a changeover of {needed:.12g} on machine {name}"
-                    )
-                    yield self.fault(head, "changeover", text)
-            for operation in group:
-                if self.start[operation] < free - self.slack:
-                    other = (
-                        "its ready time" if last is None else f"the end of {self.shop.label(last)}"
-                    )
-                    text = f"starts on machine {name} at {self.when(self.start[operation])}, "
-                    yield self.fault(
-                        operation, "overlap", f"{text}before {other} at {self.when(free)}"
-                    )
-                if self.end[operation] >= free:
-                    free, last = self.end[operation], operation
-            set_up = families
+        heads = np.flatnonzero(np.append(True, self.middle[1:] != self.middle[:-1]))
+        sizes, machine = np.diff(heads, append=len(family)), self.machine[heads]
+        follows = np.append(False, machine[1:] == machine[:-1])
+        old = np.where(follows, family[heads - 1], shop.initial_family[machine])
+        table = machine if len(shop.changeovers) > 1 else np.zeros_like(machine)
+        needed = shop.changeovers[table, old, family[heads]]
+        for at in np.flatnonzero((sizes > 1) | (follows & (np.roll(sizes, 1) > 1))):
+            olds = family[heads[at - 1] : heads[at]] if follows[at] else old[at]
+            news = family[heads[at] : heads[at] + sizes[at]]
+            needed[at] = shop.changeovers[
+                table[at], np.unique(olds)[:, None], np.unique(news)
+            ].min()
+        start, free = self.start[heads], free[heads]
+        given = self.closed.open_time(machine, free, start)
+        short = (old >= 0) & (start >= free - self.slack) & (given < needed - self.slack)
+        for at in np.flatnonzero(short):
+            text = f"leaves {given[at]:.12g} for a changeover of {needed[at]:.12g} on machine "
+            yield self.fault(
+                self.queue[heads[at]], "changeover", text + shop.machine_names[machine[at]]
+            )
+
+    def overlaps(self, free: Floats) -> Iterator[Violation]:
+        shop, places = self.shop, np.arange(len(free))
+        latest = np.maximum.accumulate(np.append(-1, np.where(self.end >= free, places, -1)))
+        for at in np.flatnonzero(self.start < free - self.slack):
+            other = "its ready time"
+            if latest[at] >= 0 and self.machine[latest[at]] == self.machine[at]:
+                other = f"the end of {shop.label(self.queue[latest[at]])}"
+            text = f"starts on machine {shop.machine_names[self.machine[at]]} at "
+            text += f"{self.when(self.start[at])}, before {other} at {self.when(free[at])}"
+            yield self.fault(self.queue[at], "overlap", text)
 
 
 def check_plan(plan: Plan) -> list[Violation]:
     """Every rule of its shop that the plan breaks: none for a valid plan."""
-    return sorted(_Checker(plan).violations(), key=lambda violation: violation.operation)
+    with np.errstate(over="ignore"):
+        return sorted(_Checker(plan).violations(), key=lambda violation: violation.operation)
 
 
 def require_valid(plan: Plan, what: str = "The plan") -> Plan:

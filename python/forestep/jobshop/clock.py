@@ -42,6 +42,6 @@ class Clock:
         """A time as the user would write it."""
         moment = self.moment(time)
         if not isinstance(moment, datetime):
-            return f"{round(time, 9):.15g}"
+            return f"{round(float(time), 9):.15g}"
         whole_minute = not (moment.second or moment.microsecond)
         return moment.isoformat(" ", "minutes" if whole_minute else "seconds")

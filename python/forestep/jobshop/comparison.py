@@ -8,13 +8,13 @@ import polars as pl
 
 from forestep.errors import ForestepError
 from forestep.jobshop.run import Progress
-from forestep.jobshop.scheduler import Scheduler, schedule
+from forestep.jobshop.scheduler import Agent, schedule
 from forestep.jobshop.shop import Shop
 
 
 def compare(
     shops: Sequence[Shop],
-    agents: Mapping[str, str | Scheduler],
+    agents: Mapping[str, Agent],
     *,
     seconds: float | None = None,
     online: bool = False,

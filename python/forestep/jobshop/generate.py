@@ -7,8 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from forestep._core import jobshop as core
-from forestep.errors import ForestepError
-from forestep.jobshop.limits import require_within
+from forestep.errors import ForestepError, require_within
 from forestep.jobshop.shop import Floats, Ints, Shop
 
 RUSH_WEIGHT = 5.0

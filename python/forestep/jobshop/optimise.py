@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from forestep._core import jobshop as core
-from forestep.errors import ForestepError
+from forestep.errors import require_within
 from forestep.jobshop.plan import Plan
 from forestep.jobshop.run import Previous, Run
 from forestep.jobshop.shop import Floats, Ints, Shop, frozen
@@ -45,8 +45,7 @@ def search(shop: Shop, run: Run, iterations: int | None = None) -> Plan:
 
     With `iterations`, a seed gives the same plan whatever the number of workers.
     """
-    if iterations is not None and not 0 <= iterations <= 10**15:
-        raise ForestepError(f"iterations must be from 0 to 10**15, not {iterations}.")
+    require_within(0, 10**15, iterations=iterations)
     previous = run.previous or _NO_PREVIOUS
     default = SEARCH_SECONDS if previous.change_cost is None else _REPLAN_SECONDS
     default = default if iterations is None else math.inf
@@ -68,17 +67,15 @@ def evolve(
     shop: Shop, run: Run, generations: int, population: int, crossover: float, mutation: float
 ) -> Plan:
     """The best plan of a genetic algorithm on the decoder. `run.seconds` may end it sooner."""
-    if not (0 <= generations <= 10**9 and 2 <= population <= 10**6):
-        raise ForestepError("generations must be from 0 to 10**9, and population from 2 to 10**6.")
-    if not (0 <= crossover <= 1 and 0 <= mutation <= 1):
-        raise ForestepError("crossover and mutation are chances, from 0 to 1.")
-    seconds = math.inf if run.seconds is None else run.seconds
+    require_within(0, 10**9, generations=generations)
+    require_within(2, 10**6, population=population)
+    require_within(0, 1, crossover=crossover, mutation=mutation)
     arrays, interrupted = core.evolve(
         shop.core,
         population,
         crossover,
         mutation,
-        seconds,
+        run.limit,
         generations,
         run.seed,
         run.threads,

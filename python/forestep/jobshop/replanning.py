@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from forestep.jobshop.checker import check_plan, require_valid
 from forestep.jobshop.plan import Plan
 from forestep.jobshop.run import Progress, Run
 from forestep.jobshop.running import Running
-from forestep.jobshop.scheduler import Scheduler, call
+from forestep.jobshop.scheduler import Agent, call, require_shop
 from forestep.jobshop.shop import Shop
 
 _SAME = 2e-6
@@ -52,19 +52,15 @@ class Replan:
     def moves(self) -> list[Move]:
         """The moved operations, the soonest first."""
         shop, old, new, moved = self.plan.shop, self.before, self.plan, self.moved
-        return [
-            Move(
-                shop.order_names[shop.order_of[operation]],
-                shop.operation_names[operation],
-                shop.machine_names[old.machine[operation]],
-                shop.machine_names[new.machine[operation]],
-                float(old.start[operation]),
-                float(new.start[operation]),
-            )
-            for operation in moved[
-                np.argsort(np.minimum(old.start, new.start)[moved], kind="stable")
-            ]
-        ]
+        moved = moved[np.argsort(np.minimum(old.start, new.start)[moved], kind="stable")]
+        named = (
+            (shop.order_names, shop.order_of[moved]),
+            (shop.operation_names, moved),
+            (shop.machine_names, old.machine[moved]),
+            (shop.machine_names, new.machine[moved]),
+        )
+        columns = [[names[at] for at in places.tolist()] for names, places in named]
+        return list(map(Move, *columns, old.start[moved].tolist(), new.start[moved].tolist()))
 
     @property
     def new_orders(self) -> NDArray[np.intp]:
@@ -78,6 +74,23 @@ class Replan:
         was_late[self.new_orders] = False
         return np.flatnonzero((self.plan.lateness > 0) & ~was_late)
 
+    def __repr__(self) -> str:
+        shop = self.plan.shop
+        return (
+            f"<Replan of {shop.name} at {shop.clock.text(self.now)}: {shop.objective} "
+            f"{self.plan.value:.12g}, {len(self.moved)} moved, {len(self.turned_late)} turned late>"
+        )
+
+
+def _full_names(shop: Shop) -> list[str]:
+    names = zip(shop.order_of.tolist(), shop.operation_names, strict=True)
+    return [f"{shop.order_names[order]}\0{name}" for order, name in names]
+
+
+def _places(names: Sequence[str], among: Sequence[str]) -> NDArray[np.intp]:
+    places = {name: place for place, name in enumerate(among)}
+    return np.array([places.get(name, -1) for name in names])
+
 
 def _carried_over(plan: Plan, shop: Shop) -> Running:
     """A plan of an earlier version of the shop, matched by names."""
@@ -90,17 +103,17 @@ def _carried_over(plan: Plan, shop: Shop) -> Running:
         raise ForestepError("The plan's shop counts time in another way than this shop.")
     if origins[0] and origins[1]:
         shift = (origins[0] - origins[1]).total_seconds() / shop.clock.seconds
-    places = {shop.label(operation): operation for operation in range(shop.operations)}
-    machines = {name: machine for machine, name in enumerate(shop.machine_names)}
-    try:
-        operations = [places[old.label(operation)] for operation in range(old.operations)]
-        running.machine[operations] = [
-            machines[old.machine_names[machine]] for machine in plan.machine
-        ]
-    except KeyError as error:
-        raise ForestepError(
-            f"The shop has no {error.args[0]}. Is this the plan of another shop?"
-        ) from None
+    operations = _places(_full_names(old), _full_names(shop))
+    machines = _places(old.machine_names, shop.machine_names)[plan.machine]
+    if (lost := (operations < 0) | (machines < 0)).any():
+        at = int(lost.argmax())
+        what = (
+            old.label(at)
+            if operations[at] < 0
+            else f"machine {old.machine_names[plan.machine[at]]}"
+        )
+        raise ForestepError(f"The shop has no {what}. Is this the plan of another shop?")
+    running.machine[operations] = machines
     running.start[operations], running.end[operations] = plan.start + shift, plan.end + shift
     return running
 
@@ -144,7 +157,7 @@ def reschedule(
     shop: Shop,
     plan: Any,
     now: float,
-    agent: str | Scheduler = "search",
+    agent: Agent = "search",
     *,
     seconds: float | None = None,
     change_cost: float = 0.0,
@@ -159,6 +172,7 @@ def reschedule(
     move also counts as about that much of the objective.
     """
     began = time.monotonic()
+    require_shop(shop)
     if not (0 <= now <= core.MAX_TIME and 0 <= change_cost < math.inf):
         raise ForestepError("now must not be before the plan's start, nor change_cost negative.")
     where: Callable[[int], str]

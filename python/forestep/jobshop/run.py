@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from forestep.errors import ForestepError
+from forestep.errors import ForestepError, require_within
 from forestep.jobshop.shop import Floats, Ints
 
 Progress = Callable[[float, float], None]
@@ -37,10 +37,13 @@ class Run:
     def __post_init__(self) -> None:
         if self.seconds is not None and not 0 <= self.seconds < math.inf:
             raise ForestepError(f"seconds must be 0 or more, not {self.seconds}.")
-        if not 0 <= self.seed < 2**63:
-            raise ForestepError(f"seed must be from 0 to 2**63 - 1, not {self.seed}.")
-        if self.workers is not None and not 1 <= self.workers <= 1024:
-            raise ForestepError(f"workers must be from 1 to 1024, not {self.workers}.")
+        require_within(0, 2**63 - 1, seed=self.seed)
+        require_within(1, 1024, workers=self.workers)
+
+    @property
+    def limit(self) -> float:
+        """`seconds`, or else infinity."""
+        return math.inf if self.seconds is None else self.seconds
 
     @property
     def threads(self) -> int:

@@ -2,12 +2,13 @@
 
 import inspect
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from forestep import registry
-from forestep.errors import PluginError, blame
+from forestep.errors import ForestepError, PluginError, blame
 from forestep.jobshop.checker import require_valid
 from forestep.jobshop.plan import Plan
 from forestep.jobshop.run import Progress, Run
@@ -15,8 +16,8 @@ from forestep.jobshop.running import Running
 from forestep.jobshop.shop import Shop
 from forestep.params import Configurable
 
-# Handing a plan back and checking it counts towards the time limit.
-_CHECK_SECONDS_PER_OPERATION = 1e-5
+# Handing a plan back and checking it count towards the time limit.
+_SECONDS_PER_OPERATION, _SECONDS_PER_PERIOD = 3e-6, 8e-7
 
 
 class Scheduler(Configurable):
@@ -32,26 +33,44 @@ class Scheduler(Configurable):
         By default `plan` replans at every release, on a shop of the released work that has not
         started. The calls share `run.seconds`.
         """
-        running, interrupted = Running(shop), False
-        releases = np.unique(shop.release).tolist()
-        deadline = None if run.seconds is None else time.monotonic() + run.seconds
-        for done, now in enumerate(releases):
-            known = (shop.release[shop.order_of] <= now) & ~running.started(now)
-            part = running.remaining(known, now)
-            seconds = 0.0 if interrupted else None
-            if deadline is not None and not interrupted:
-                seconds = max(deadline - time.monotonic(), 0) / (len(releases) - done)
-            previous = running.previous(known, None) if done else None
-            plan = _own(
-                self.plan(part, replace(run, seconds=seconds, previous=previous, progress=None)),
-                part,
-                self,
-            )
-            running.adopt(known, plan)
-            interrupted |= plan.interrupted
-            if run.progress:
-                run.progress(done + 1, len(releases))
-        return running.plan(interrupted)
+        return replan_at_releases(self, shop, run)
+
+
+Agent = str | Scheduler | type[Scheduler]
+
+
+def replan_at_releases(
+    scheduler: Scheduler, shop: Shop, run: Run, finish: Callable[[Shop], Plan] | None = None
+) -> Plan:
+    """An online plan. If `run.seconds` are spent early, `finish` plans all the rest, online."""
+    running, interrupted = Running(shop), False
+    releases = np.unique(shop.release).tolist()
+    deadline = time.monotonic() + run.limit
+    for done, now in enumerate(releases):
+        waiting, left = ~running.started(now), deadline - time.monotonic()
+        if finish and (interrupted or left <= 0):
+            running.adopt(waiting, finish(running.remaining(waiting, now)))
+            break
+        known = waiting & (shop.release[shop.order_of] <= now)
+        part = running.remaining(known, now)
+        share = None if run.seconds is None else max(left, 0) / (len(releases) - done)
+        previous = running.previous(known, None) if done else None
+        own = replace(run, seconds=0.0 if interrupted else share, previous=previous, progress=None)
+        plan = _own(scheduler.plan(part, own), part, scheduler)
+        running.adopt(known, plan)
+        interrupted |= plan.interrupted
+        if run.progress:
+            run.progress(done + 1, len(releases))
+    return running.plan(interrupted)
+
+
+def require_shop(shop: object) -> Shop:
+    """The shop itself, or an error for what is none."""
+    if not isinstance(shop, Shop):
+        raise ForestepError(
+            f"A shop must be a Shop, not {type(shop).__name__}. read_shop reads one from a file."
+        )
+    return shop
 
 
 def _own(plan: object, shop: Shop, scheduler: Scheduler) -> Plan:
@@ -63,16 +82,17 @@ def _own(plan: object, shop: Shop, scheduler: Scheduler) -> Plan:
 
 
 def call(
-    agent: str | Scheduler, shop: Shop, run: Run, online: bool = False, began: float | None = None
+    agent: Agent, shop: Shop, run: Run, online: bool = False, began: float | None = None
 ) -> Plan:
     """The unchecked plan of a scheduler or its name, with time left over to check it.
 
     The time limit counts from `began`, on the monotonic clock, or else from now.
     """
     began = began or time.monotonic()
-    scheduler: Scheduler = registry.create("scheduler", agent) if isinstance(agent, str) else agent
+    scheduler: Scheduler = registry.instance("scheduler", agent)
     if run.seconds is not None:
-        spent = time.monotonic() - began + _CHECK_SECONDS_PER_OPERATION * shop.operations
+        spent = time.monotonic() - began
+        spent += _SECONDS_PER_OPERATION * shop.operations + _SECONDS_PER_PERIOD * len(shop.closed)
         run = replace(run, seconds=max(run.seconds - spent, run.seconds / 2))
     method = scheduler.plan_online if online else scheduler.plan
     with blame(type(scheduler).__name__, inspect.getfile(scheduler.plan)):
@@ -81,7 +101,7 @@ def call(
 
 def schedule(
     shop: Shop,
-    agent: str | Scheduler = "search",
+    agent: Agent = "search",
     *,
     seconds: float | None = None,
     online: bool = False,
@@ -90,5 +110,5 @@ def schedule(
     progress: Progress | None = None,
 ) -> Plan:
     """Plan a shop with a scheduler or its name. The plan has passed the checker."""
-    plan = call(agent, shop, Run(seconds, seed, workers, None, progress), online)
+    plan = call(agent, require_shop(shop), Run(seconds, seed, workers, None, progress), online)
     return require_valid(plan, "The scheduler's plan")

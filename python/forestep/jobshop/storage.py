@@ -1,16 +1,13 @@
 """Reading and writing shops and plans."""
 
-import os
-import re
 from collections.abc import Sequence
 from datetime import datetime
-from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from forestep._core import jobshop as core
 from forestep.errors import ForestepError, unknown
 from forestep.files import StrPath, check_outputs, write_bytes
+from forestep.jobshop import fjsplib
 from forestep.jobshop.checker import require_valid
 from forestep.jobshop.clock import SECONDS, Clock, Unit
 from forestep.jobshop.plan import Plan
@@ -20,59 +17,6 @@ if TYPE_CHECKING:
     import polars as pl
 
     from forestep.tables import ReadOptions
-
-_TABLES = (
-    ".csv",
-    ".tsv",
-    ".xlsx",
-    ".xlsm",
-    ".xlsb",
-    ".xls",
-    ".ods",
-    ".parquet",
-    ".pq",
-    ".feather",
-    ".arrow",
-)
-_FJSPLIB = (".fjs", ".fjsp")
-# Past any comments, a first line of up to three numbers.
-_FJSPLIB_HEADER = re.compile(
-    r"\s*(?:#[^\r\n]*[\r\n]\s*)*\d+(?:[ \t]+\d+(?:[ \t]+[\d.,]+)?)?[ \t]*(?:[\r\n#]|$)"
-)
-
-
-def parse_fjsplib(text: str, name: str = "shop") -> Shop:
-    """The shop that an FJSPLIB text describes."""
-    try:
-        machines, first_operation, first_option, machine, duration = core.parse_fjsplib(
-            text.encode(errors="replace")
-        )
-    except ForestepError as error:
-        raise ForestepError(f"{name}, {error}") from None
-    return Shop(
-        machines=machines,
-        first_operation=first_operation,
-        first_option=first_option,
-        option_machine=machine,
-        option_duration=duration,
-        name=name,
-    )
-
-
-def _fjsplib_text(source: Any, encoding: str | None) -> str | None:
-    from forestep.tables import read_text
-
-    if not isinstance(source, str | os.PathLike):
-        return None
-    suffixes = [suffix.lower() for suffix in Path(source).suffixes[-2:]]
-    if any(suffix in _TABLES for suffix in suffixes):
-        return None
-    text = read_text(source, encoding)
-    return (
-        text
-        if any(suffix in _FJSPLIB for suffix in suffixes) or _FJSPLIB_HEADER.match(text[:10_000])
-        else None
-    )
 
 
 def read_shop(
@@ -110,33 +54,19 @@ def read_shop(
         raise ForestepError(unknown("unit", unit, SECONDS))
     origin = plan_start if start is None else shops.read_start(start, options)
     clock = Clock(origin, unit, borrowed=start is None and plan_start is not None)
-    text = _fjsplib_text(source, options.encoding)
+    text = fjsplib.text_of(source, options.encoding)
     if text is None:
         shop = shops.read_order_table(source, changeovers, clock, options)
     elif changeovers is not None:
         raise ForestepError("Changeovers need an order table with a family column, not FJSPLIB.")
     else:
-        shop = parse_fjsplib(text, Path(source).name)
+        shop = fjsplib.parse_fjsplib(text, Path(source).name)
         shop.clock = clock
     shop.clock.moment(0)
     shop = shops.add_closed(shop, source, closed, down, options)
     if objective == "tardiness" and shop.objective != objective:
         raise ForestepError(f"{shop.name} has no due times, so it has no tardiness to minimise.")
     return shop if objective in (None, shop.objective) else shop.replace(objective=objective)
-
-
-def format_fjsplib(shop: Shop) -> str:
-    """The shop's operations as FJSPLIB text, which has no place for anything else."""
-    lines = [f"{shop.orders} {shop.machines} {len(shop.option_machine) / shop.operations:.3g}"]
-    for first, last in pairwise(shop.first_operation.tolist()):
-        numbers: list[float] = [last - first]
-        for options in map(shop.options, range(first, last)):
-            numbers += [
-                len(options),
-                *(n for machine, time in options.items() for n in (machine + 1, time)),
-            ]
-        lines.append(" ".join(repr(number).removesuffix(".0") for number in numbers))
-    return "\n".join([*lines, ""])
 
 
 def write_shop(shop: Shop, path: StrPath) -> dict[str, Path]:
@@ -150,12 +80,12 @@ def write_shop(shop: Shop, path: StrPath) -> dict[str, Path]:
     path, frames = Path(path), shop_frames(shop)
     if shop.ready.any() or (shop.initial_family >= 0).any():
         raise ForestepError("A file has no place for machines' ready times and initial families.")
-    if path.suffix.lower() in _FJSPLIB:
+    if path.suffix.lower() in fjsplib.SUFFIXES:
         if lost := [*frames["orders"].columns[4:], *list(frames)[1:]]:
             raise ForestepError(
                 f"Cannot write {path}: FJSPLIB has no place for {', '.join(lost)}. Use .csv."
             )
-        write_bytes(path, format_fjsplib(shop).encode())
+        write_bytes(path, fjsplib.format_fjsplib(shop).encode())
         return {"orders": path}
     paths = {kind: path.with_suffix(f".{kind}{path.suffix}") for kind in frames} | {"orders": path}
     check_outputs(paths.values())

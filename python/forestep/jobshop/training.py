@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from forestep.errors import ForestepError, blame
+from forestep import registry
+from forestep.errors import ForestepError, blame, require_within
 from forestep.files import StrPath
 from forestep.jobshop.dispatch import RULES, by_rule
 from forestep.jobshop.plan import Plan
-from forestep.jobshop.run import Run
-from forestep.jobshop.scheduler import Scheduler, schedule
+from forestep.jobshop.run import Progress, Run
+from forestep.jobshop.scheduler import Agent, Scheduler, require_shop, schedule
 from forestep.jobshop.shop import Objective, Shop
 
 if TYPE_CHECKING:
@@ -172,7 +173,7 @@ def _score(trial: Trial, fits: dict[int, Fit]) -> Score:
 
 
 def train(
-    scheduler: Scheduler,
+    scheduler: Agent,
     shops: Sequence[Shop] = (),
     *,
     online: bool = False,
@@ -180,20 +181,20 @@ def train(
     seeds: int = 1,
     workers: int = 1,
     device: str = "cpu",
-    progress: Callable[[float, float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Training:
     """Train with each seed, and test beside the rules.
 
     Of `shops`, the last fifth is the test and the fifth before it validates; `online` says how they
     are planned. Without any, all three parts are generated.
     """
+    scheduler = registry.instance("scheduler", scheduler)
     name = type(scheduler).__name__
     if not isinstance(scheduler, LearningScheduler):
         raise ForestepError(f"{name} does not learn. Try dqn-scheduler or luo-dqn.")
-    if not 1 <= seeds <= MAX_SEEDS:
-        raise ForestepError(f"seeds must be from 1 to {MAX_SEEDS}, not {seeds}.")
+    require_within(1, MAX_SEEDS, seeds=seeds)
     runs = [Run(seed=seed + place, workers=workers) for place in range(seeds)]
-    own, trial = _split(shops, online) if shops else (None, None)
+    own, trial = _split([*map(require_shop, shops)], online) if shops else (None, None)
     fits: dict[int, Fit] = {}
 
     def report(done: float, total: float) -> None:

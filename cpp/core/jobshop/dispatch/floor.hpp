@@ -46,6 +46,9 @@ struct Floor {
     return more_arrivals() ? shop.release[by_release_[arrived]] : kNever;
   }
   int take_arrival() { return by_release_[arrived++]; }
+  std::span<const std::int32_t> arrived_orders() const {
+    return {by_release_.data(), static_cast<std::size_t>(arrived)};
+  }
 
   // The first moment from `time` on at which a machine is free and open.
   double opens(int machine, double time) const {

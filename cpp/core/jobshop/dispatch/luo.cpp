@@ -8,6 +8,9 @@
 namespace forestep::jobshop {
 namespace {
 
+// Every step looks at all open orders, so further ones wait their turn. The paper has 220 at most.
+constexpr std::size_t kMaxOpenOrders = 512;
+
 enum Feature { kMeanUtilisation = 0, kExpectedTardiness = 5, kActualTardiness = 6 };
 
 double deviation(double mean, double mean_square) {
@@ -46,7 +49,8 @@ int LuoSimulator::step(int rule) {
 void LuoSimulator::advance_clock() {
   double clock = kNever;
   for (const int order : open_) clock = std::min(clock, floor_.available(order));
-  while (floor_.more_arrivals() && floor_.next_arrival() <= clock) {
+  while (floor_.more_arrivals() && floor_.next_arrival() <= clock &&
+         open_.size() < kMaxOpenOrders) {
     const int order = open_.emplace_back(floor_.take_arrival());
     const double work = sum_work(shop_, order, work_from_);
     if (due_[order] == kNever) due_[order] = shop_.release[order] + work;

@@ -22,6 +22,7 @@ class LuoSimulator {
 
   LuoSimulator(const Shop& shop, bool online, std::uint64_t seed);
 
+  Floor& floor() { return floor_; }
   const Floor& floor() const { return floor_; }
   const Features& features() const { return features_; }
 

@@ -47,12 +47,13 @@ void Outlook::remove(int op) {
   left = shop.is_last(op) ? 0 : std::max(left - duration[op], 0.0);
 }
 
-void Outlook::refresh(std::span<const int> orders, double unit) {
+void Outlook::refresh(std::span<const int> orders, double unit, bool thorough) {
   const Shop& shop = floor_.shop;
   offset_ = 3 * unit;
   const long visits = kVisitsPerStep + std::exchange(visits_owed_, 0);
+  const int between_pricings = std::max(kVisitsPerPricing, shop.machines() / 4);
   for (long visit = 0; visit < visits; ++visit) {
-    if (visit % kVisitsPerPricing == 0) reprice();
+    if (thorough && visit % between_pricings == 0) reprice();
     if (cursor_order_ >= orders.size() ||
         ++cursor_step_ >= floor_.operations_left(orders[cursor_order_])) {
       cursor_order_ = cursor_order_ + 1 < orders.size() ? cursor_order_ + 1 : 0;
@@ -61,7 +62,7 @@ void Outlook::refresh(std::span<const int> orders, double unit) {
     const int op = floor_.next_operation[orders[cursor_order_]] + cursor_step_;
     if (shop.first_option[op + 1] - shop.first_option[op] > 1) settle(op);
   }
-  reprice();
+  if (thorough) reprice();
 }
 
 double Outlook::steep(double time) const {

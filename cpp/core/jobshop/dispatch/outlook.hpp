@@ -17,7 +17,8 @@ class Outlook {
 
   void add(int order);
   void remove(int op);
-  void refresh(std::span<const int> orders, double unit);
+  // Unless `thorough`, only the machines whose shares change get a new price.
+  void refresh(std::span<const int> orders, double unit, bool thorough);
 
   // What an option takes from the shop: its duration, at its machine's price.
   double cost(int option) const {

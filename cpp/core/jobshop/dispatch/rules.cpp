@@ -1,6 +1,5 @@
 #include "core/jobshop/dispatch/rules.hpp"
 
-#include <array>
 #include <cmath>
 #include <functional>
 #include <optional>
@@ -10,7 +9,6 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "core/jobshop/dispatch/floor.hpp"
 
 namespace forestep::jobshop {
 namespace {
@@ -37,23 +35,25 @@ struct Queue {
 
 class Dispatcher {
  public:
-  Dispatcher(const Shop& shop, Rule rule, const RuleSettings& settings)
-      : shop_(shop),
+  Dispatcher(Floor& floor, Rule rule, const RuleSettings& settings)
+      : shop_(floor.shop),
         rule_(rule),
         settings_(settings),
-        floor_(shop, settings.online),
+        floor_(floor),
         random_(settings.seed),
-        queues_(shop.machines()),
-        wakes_at_(shop.machines(), -1),
-        noticed_(shop.machines()),
-        work_from_(shop.operations()) {}
+        queues_(shop_.machines()),
+        wakes_at_(shop_.machines(), -1),
+        noticed_(shop_.machines()),
+        work_from_(shop_.operations()) {}
 
-  Plan run() && {
+  void run() {
+    for (const int order : floor_.arrived_orders()) {
+      if (floor_.operations_left(order)) admit(order);
+    }
     while (!floor_.done()) {
       take_events();
       start_work();
     }
-    return std::move(floor_.plan);
   }
 
  private:
@@ -68,7 +68,8 @@ class Dispatcher {
     const auto first = [](const auto& events) {
       return events.empty() ? kNever : events.top().first;
     };
-    floor_.now = std::min({floor_.next_arrival(), first(returns_), first(wakes_)});
+    floor_.now =
+        std::max(floor_.now, std::min({floor_.next_arrival(), first(returns_), first(wakes_)}));
     while (floor_.next_arrival() <= floor_.now) admit(floor_.take_arrival());
     if (rule_ == Rule::atc && known_operations_ > 2 * scaled_operations_) rescale();
     for (; first(returns_) <= floor_.now; returns_.pop()) enqueue(returns_.top().second);
@@ -97,7 +98,7 @@ class Dispatcher {
   void admit(int order) {
     known_work_ += sum_work(shop_, order, work_from_);
     known_operations_ += floor_.operations_left(order);
-    returns_.emplace(floor_.now, order);
+    returns_.emplace(std::max(floor_.now, floor_.ready[order]), order);
   }
 
   // atc measures slack in the mean duration of the orders seen so far. That is taken anew each time
@@ -192,7 +193,7 @@ class Dispatcher {
   const Shop& shop_;
   const Rule rule_;
   const RuleSettings settings_;
-  Floor floor_;
+  Floor& floor_;
   std::mt19937_64 random_;
   std::vector<Queue> queues_;
   MinHeap<std::pair<double, int>> returns_, wakes_;  // Of orders and of machines.
@@ -208,12 +209,9 @@ class Dispatcher {
 }  // namespace
 
 Rule rule_named(std::string_view name) {
-  constexpr std::array<std::string_view, 6> kNames{"spt", "edd", "fifo", "mwkr", "atc", "random"};
-  const auto found = std::find(kNames.begin(), kNames.end(), name);
-  if (found == kNames.end()) {
-    fail("Unknown rule '", name, "'. Choose from: spt, edd, fifo, mwkr, atc, random.");
-  }
-  return static_cast<Rule>(found - kNames.begin());
+  const auto found = std::find(kRuleNames.begin(), kRuleNames.end(), name);
+  if (found == kRuleNames.end()) fail("Unknown rule '", name, "'.");
+  return static_cast<Rule>(found - kRuleNames.begin());
 }
 
 Plan dispatch_by_rule(const Shop& shop, Rule rule, const RuleSettings& settings) {
@@ -223,7 +221,13 @@ Plan dispatch_by_rule(const Shop& shop, Rule rule, const RuleSettings& settings)
   if (!(settings.lead >= 0 && settings.lead <= 1e6)) {
     fail("lead must be from 0 to 1,000,000, not ", settings.lead, ".");
   }
-  return Dispatcher(shop, rule, settings).run();
+  Floor floor(shop, settings.online);
+  Dispatcher(floor, rule, settings).run();
+  return std::move(floor.plan);
+}
+
+void finish_by_rule(Floor& floor) {
+  Dispatcher(floor, floor.shop.objective == Objective::makespan ? Rule::mwkr : Rule::atc, {}).run();
 }
 
 }  // namespace forestep::jobshop

@@ -1,13 +1,16 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 
-#include "core/jobshop/shop.hpp"
+#include "core/jobshop/dispatch/floor.hpp"
 
 namespace forestep::jobshop {
 
 enum class Rule { spt, edd, fifo, mwkr, atc, random };
+inline constexpr std::array<std::string_view, 6> kRuleNames{"spt",  "edd", "fifo",
+                                                            "mwkr", "atc", "random"};
 
 Rule rule_named(std::string_view name);
 
@@ -21,5 +24,8 @@ struct RuleSettings {
 // Whenever work can start, the rule picks one of the operations that could, and that operation goes
 // to the machine that finishes it first. Takes O(options x log orders).
 Plan dispatch_by_rule(const Shop& shop, Rule rule, const RuleSettings& settings = {});
+
+// Completes a plan that a slower dispatcher has no time for, by the usual rule for its objective.
+void finish_by_rule(Floor& floor);
 
 }  // namespace forestep::jobshop

@@ -1,10 +1,13 @@
 #include "core/jobshop/dispatch/simulator.hpp"
 
+#include <chrono>
 #include <cmath>
 #include <optional>
 #include <random>
+#include <utility>
 
 #include "core/error.hpp"
+#include "core/jobshop/dispatch/rules.hpp"
 
 namespace forestep::jobshop {
 namespace {
@@ -13,6 +16,9 @@ namespace {
 constexpr std::size_t kMaxOpenOrders = 256;
 // Offline, how many units ahead a tardiness plan looks for releases.
 constexpr double kForesight = 2;
+// The rule that finishes a plan takes less than this, and the clock is read every so many steps.
+constexpr double kRuleSecondsPerOption = 1e-6;
+constexpr int kStepsPerPoll = 1024;
 
 }  // namespace
 
@@ -24,9 +30,7 @@ Simulator::Simulator(const Shop& shop, bool online, int width)
       outlook_(floor_),
       demands_(shop.machines()),
       shortest_(shop.operations()) {
-  advance_clock();
-  survey();
-  shortlist();
+  look();
 }
 
 void Simulator::step(std::size_t action) {
@@ -42,16 +46,66 @@ void Simulator::step(std::size_t action) {
     open_.erase(open_.begin() + chosen.slot);
   }
   shortlist_.clear();
-  if (floor_.done()) return;
+  if (aside_) aside_demands_[shop_.option_machine[chosen.option]].best = Demand{}.best;
+  if (!floor_.done()) look();
+}
+
+void Simulator::look() {
+  if (--steps_aside_ <= 0) aside_ = 0;
   advance_clock();
-  survey();
-  shortlist();
+  outlook_.refresh(open_, unit_, !aside_);
+  const int count = static_cast<int>(open_.size());
+  heads_.resize(count);
+  if (!aside_) {
+    summary_ = {};
+    std::fill(demands_.begin(), demands_.end(), Demand{});
+    survey(0, count);
+    shortlist(0, count);
+    if (open_.size() <= std::max(kMaxOpenOrders, 8 * width_)) return;
+    set_aside();
+  }
+  summary_ = aside_summary_;
+  for (const int machine : demanded_) demands_[machine] = aside_demands_[machine];
+  demanded_.clear();
+  survey(aside_, count);
+  shortlist(aside_, count);
+  for (int slot = aside_; slot < count; ++slot) {
+    const int op = heads_[slot].operation;
+    demanded_.insert(demanded_.end(), shop_.option_machine.begin() + shop_.first_option[op],
+                     shop_.option_machine.begin() + shop_.first_option[op + 1]);
+  }
+}
+
+// A shop of very many machines keeps as many orders open. Only the most promising of them are
+// looked at in the next steps, so that a step costs about the square root of their number.
+void Simulator::set_aside() {
+  const int count = static_cast<int>(open_.size());
+  const int kept = std::max<int>(4 * width_, static_cast<int>(3 * std::sqrt(count)));
+  aside_ = count - kept;
+  steps_aside_ = kept / 4;
+  std::vector<std::pair<double, int>> ranked(count);
+  for (int slot = 0; slot < count; ++slot) ranked[slot] = {heads_[slot].best_rank, open_[slot]};
+  auto best = ranked;
+  std::nth_element(best.begin(), best.begin() + kept, best.end());
+  std::stable_partition(ranked.begin(), ranked.end(),
+                        [&](auto one) { return !(one < best[kept]); });
+  for (int slot = 0; slot < count; ++slot) open_[slot] = ranked[slot].second;
+
+  // What `urgency` divides by must still be that of the whole shop.
+  const Summary whole = std::exchange(summary_, {});
+  survey(0, aside_);
+  aside_summary_ = std::exchange(summary_, whole);
+  std::fill(demands_.begin(), demands_.end(), Demand{});
+  shortlist(0, aside_);
+  aside_demands_ = demands_;
+  demanded_.clear();
 }
 
 void Simulator::advance_clock() {
   const std::size_t room = std::max<std::size_t>(kMaxOpenOrders, shop_.machines());
   double clock = kNever;
-  for (const int order : open_) clock = std::min(clock, floor_.available(order));
+  for (const int order : std::span(open_).subspan(aside_))
+    clock = std::min(clock, floor_.available(order));
   while (true) {
     for (; !backlog_.empty() && open_.size() < room; backlog_.pop()) {
       open(backlog_.top().second);
@@ -90,11 +144,8 @@ void Simulator::open(int order) {
   per_unit_ = 1 / unit_;
 }
 
-void Simulator::survey() {
-  outlook_.refresh(open_, unit_);
-  summary_ = {};
-  heads_.resize(open_.size());
-  for (std::size_t slot = 0; slot < open_.size(); ++slot) {
+void Simulator::survey(int first_slot, int last_slot) {
+  for (int slot = first_slot; slot < last_slot; ++slot) {
     const int order = open_[slot];
     const double work = outlook_.work[order];
     Head& head = heads_[slot];
@@ -104,23 +155,23 @@ void Simulator::survey() {
     summary_.longest_work = std::max(summary_.longest_work, work);
     summary_.order_bound = std::max(summary_.order_bound, head.finish);
     summary_.most_operations = std::max(summary_.most_operations, floor_.operations_left(order));
-    summary_.weight += weight(order);
+    summary_.total_weight += weight(order);
     summary_.late += head.finish > due(order);
   }
-  summary_.weight = std::max(summary_.weight / static_cast<double>(open_.size()), 1e-100);
+  summary_.weight = std::max(summary_.total_weight / static_cast<double>(open_.size()), 1e-100);
 }
 
 // Ranks every pair by a plain rule: start soon, on a suitable machine, for an urgent order.
-void Simulator::shortlist() {
-  std::fill(demands_.begin(), demands_.end(), Demand{});
-  for (int slot = 0; slot < static_cast<int>(open_.size()); ++slot) {
+void Simulator::shortlist(int first_slot, int last_slot) {
+  shortlist_.clear();
+  for (int slot = first_slot; slot < last_slot; ++slot) {
     const int order = open_[slot];
     Head& head = heads_[slot];
     const int first = shop_.first_option[head.operation];
     const int last = shop_.first_option[head.operation + 1];
     const double arrival = std::max(floor_.ready[order], floor_.now);
     head.urgency = urgency(order, arrival, shortest_[head.operation], head.tail);
-    head.least_cost = head.best_end = head.second_end = kNever;
+    head.least_cost = head.best_end = head.second_end = head.best_rank = kNever;
     for (int at = first; at < last; ++at) {
       head.least_cost = std::min(head.least_cost, outlook_.cost(at));
     }
@@ -135,6 +186,7 @@ void Simulator::shortlist() {
       const Candidate candidate{slot, at, span,
                                 (delay + waste) * per_unit_ - 0.2 * share - head.urgency};
 
+      head.best_rank = std::min(head.best_rank, candidate.rank);
       Demand& demand = demands_[shop_.option_machine[at]];
       demand.work += share * shop_.option_duration[at];
       demand.pressure += share * head.urgency;
@@ -176,6 +228,7 @@ Plan play(const Shop& shop, const Network& network, const PlaySettings& settings
   if (!(settings.temperature >= 0 && settings.temperature < kNever)) {
     fail("temperature must be 0 or more, not ", settings.temperature, ".");
   }
+  const auto began = std::chrono::steady_clock::now();
   Simulator simulator(shop, settings.online);
   Network::Scratch scratch;
   std::array<Lanes, kFeatures> features;
@@ -193,7 +246,16 @@ Plan play(const Shop& shop, const Network& network, const PlaySettings& settings
       scores[lane] -= static_cast<float>(settings.temperature * std::log(-std::log(uniform)));
     }
     simulator.step(std::max_element(scores.values, scores.values + count) - scores.values);
-    if (settings.poll && simulator.floor().placed % 2048 == 0) settings.poll();
+    const int placed = simulator.floor().placed;
+    if (placed % kStepsPerPoll) continue;
+    if (settings.poll) settings.poll();
+    const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - began;
+    const double left = 1 - static_cast<double>(placed) / shop.operations();
+    const double reserve =
+        kRuleSecondsPerOption * left * static_cast<double>(shop.option_machine.size());
+    if (spent.count() * (1 + static_cast<double>(kStepsPerPoll) / placed) + reserve >
+        settings.seconds)
+      finish_by_rule(simulator.floor());
   }
   return std::move(simulator.floor().plan);
 }

@@ -56,7 +56,7 @@ class Simulator {
     int operation;
     double tail;    // The work after it.
     double finish;  // When the order would end if it never waited.
-    double least_cost, best_end, second_end;
+    double least_cost, best_end, second_end, best_rank;
     float urgency;
   };
 
@@ -68,7 +68,7 @@ class Simulator {
 
   // The whole shop at this step.
   struct Summary {
-    double longest_work = 0, order_bound = 0, weight = 0, late = 0;
+    double longest_work = 0, order_bound = 0, total_weight = 0, weight = 0, late = 0;
     int most_operations = 0;
   };
 
@@ -77,10 +77,12 @@ class Simulator {
   double weight(int order) const { return for_makespan_ ? 1 : shop_.weight[order]; }
   bool rush(int order) const { return !for_makespan_ && shop_.rush[order]; }
 
+  void look();
   void advance_clock();
   void open(int order);
-  void survey();
-  void shortlist();
+  void survey(int first_slot, int last_slot);
+  void shortlist(int first_slot, int last_slot);
+  void set_aside();
   float urgency(int order, double start, double duration, double tail) const;
   double bound() const;
   template <class Put>
@@ -105,6 +107,11 @@ class Simulator {
   std::vector<Candidate> shortlist_;
   std::vector<double> shortest_;  // By operation.
   Summary summary_;
+  // The first `aside_` open orders sit out the next steps, and count as they were last seen.
+  int aside_ = 0, steps_aside_ = 0;
+  Summary aside_summary_;
+  std::vector<Demand> aside_demands_;
+  std::vector<int> demanded_;  // The machines that other orders have asked for since then.
   double unit_ = 1, per_unit_ = 1, known_work_ = 0, planned_work_ = 0;
   int known_orders_ = 0, known_operations_ = 0, known_rush_ = 0;
   Costs settled_{};
@@ -114,6 +121,7 @@ struct PlaySettings {
   bool online = false;
   double temperature = 0;  // 0 takes the best score; more draws from softmax(score / temperature).
   std::uint64_t seed = 0;
+  double seconds = kNever;     // When these run out, a rule plans the rest.
   std::function<void()> poll;  // Called now and then; it may throw.
 };
 

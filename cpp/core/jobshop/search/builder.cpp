@@ -5,8 +5,6 @@
 namespace forestep::jobshop {
 namespace {
 
-constexpr int kReach = 256;
-
 // From `least` to `least` times 2 to the `doublings`, about evenly on a log scale.
 double spread(double least, int doublings, Random& random) {
   const double power = 1 << random.below(doublings);
@@ -16,7 +14,10 @@ double spread(double least, int doublings, Random& random) {
 }  // namespace
 
 Builder::Builder(const Shop& shop, std::span<const double> prices)
-    : shop_(shop), prices_(prices), decoder_(shop, kReach), work_left_(shortest_durations(shop)) {
+    : shop_(shop),
+      prices_(prices),
+      decoder_(shop, Decoder::kShortReach),
+      work_left_(shortest_durations(shop)) {
   double total = 0;
   for (int op = shop.operations() - 1; op >= 0; --op) {
     total += work_left_[op];

@@ -41,6 +41,10 @@ class LuoSimulator:
             raise ForestepError(f"A rule is from 0 to {LUO_RULES - 1}, not {rule}.")
         return self._simulator.step(rule)
 
+    def finish(self) -> None:
+        """Plan all that is left by `mwkr` or `atc`, which is much quicker."""
+        self._simulator.finish()
+
     def plan(self) -> Plan:
         """The finished plan."""
         return Plan(self.shop, *self._simulator.plan())

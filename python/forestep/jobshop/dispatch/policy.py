@@ -24,10 +24,17 @@ class Policy:
         )
 
     def plan(
-        self, shop: Shop, *, online: bool = False, temperature: float = 0.0, seed: int = 0
+        self,
+        shop: Shop,
+        *,
+        online: bool = False,
+        temperature: float = 0.0,
+        seed: int = 0,
+        seconds: float | None = None,
     ) -> Plan:
         """Take the best score at every step, or draw from softmax(score / temperature).
 
-        Other threads run meanwhile.
+        Where `seconds` would not last, `mwkr` or `atc` plans the rest. Other threads run meanwhile.
         """
-        return Plan(shop, *self._network.play(shop.core, online, temperature, Run(seed=seed).seed))
+        run = Run(seconds, seed)
+        return Plan(shop, *self._network.play(shop.core, online, temperature, run.seed, run.limit))

@@ -1,13 +1,15 @@
 """Priority rules."""
 
 from forestep._core.jobshop import dispatch as core
+from forestep.errors import ForestepError, unknown
 from forestep.jobshop.plan import Plan
 from forestep.jobshop.run import Run
 from forestep.jobshop.shop import Shop
 
-RULES = ("spt", "edd", "fifo", "mwkr", "atc", "random")
-ATC_LOOKAHEAD = 1.5
-ATC_LEAD = 1.25
+RULES = core.RULES
+USUAL_RULE = {"makespan": "mwkr", "tardiness": "atc"}
+ATC_LOOKAHEAD = core.ATC_LOOKAHEAD
+ATC_LEAD = core.ATC_LEAD
 
 
 def by_rule(
@@ -20,4 +22,6 @@ def by_rule(
     lead: float = ATC_LEAD,
 ) -> Plan:
     """Plan with one of `RULES`. `seed` is for random; `lookahead` and `lead` are for atc."""
+    if rule not in RULES:
+        raise ForestepError(unknown("rule", rule, RULES))
     return Plan(shop, *core.by_rule(shop.core, rule, online, Run(seed=seed).seed, lookahead, lead))

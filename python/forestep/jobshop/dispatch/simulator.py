@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from forestep._core.jobshop import dispatch as core
-from forestep.errors import ForestepError, unknown
+from forestep.errors import ForestepError, require_within, unknown
 from forestep.jobshop.plan import Plan
 from forestep.jobshop.shop import Floats, Ints, Shop, frozen
 
@@ -58,8 +58,7 @@ class Simulator:
     ) -> None:
         if reward not in get_args(RewardName):
             raise ForestepError(unknown("reward", reward, get_args(RewardName)))
-        if not 1 <= width <= core.MAX_WIDTH:
-            raise ForestepError(f"width must be from 1 to {core.MAX_WIDTH}, not {width}.")
+        require_within(1, core.MAX_WIDTH, width=width)
         self.shops = list(shops)
         self._reward = reward
         self._batch = core.Batch(width)

@@ -1,5 +1,6 @@
 """The changeover table: `from, to, duration[, machine]`, or a matrix with a row per from-family."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -89,18 +90,18 @@ def changeover_tables(listed: pl.DataFrame, families: int, machines: int) -> Flo
             f"{families:,} families in {count:,} tables are past the limit of {_MOST_CELLS:,} changeover times."
         )
     tables, own = np.zeros((count, families, families)), np.arange(families)
-    for machine, source, target, time in (
-        listed.unique().sort(pl.col("machine", "source", "target") >= 0).iter_rows()
-    ):
-        chosen = tables if machine < 0 else tables[machine : machine + 1]
-        if min(source, target) >= 0:
-            chosen[:, source, target] = time
+    *columns, time = (listed[name].to_numpy() for name in ("machine", "source", "target", "time"))
+    keys = np.array(columns)
+    for named in itertools.product((False, True), repeat=3):
+        rows = (np.array(named)[:, None] == (keys >= 0)).all(0)
+        if not rows.any():
             continue
-        # "Any" means any other family.
-        same = own if max(source, target) < 0 else max(source, target)
-        kept = chosen[:, same, same].copy()
-        chosen[:, slice(None) if source < 0 else source, slice(None) if target < 0 else target] = (
-            time
-        )
-        chosen[:, same, same] = kept
+        diagonal = tables[:, own, own]
+        # The named axes come first, and each row's time fills all of the others.
+        axes = np.flatnonzero(named).tolist()
+        view = np.moveaxis(tables, axes, range(len(axes)))
+        times = time[rows].reshape(-1, *[1] * (3 - len(axes)))
+        view[tuple(keys[axes][:, rows])] = times if axes else times[-1]
+        if not all(named[1:]):  # "Any" means any other family.
+            tables[:, own, own] = diagonal
     return tables
