@@ -5,22 +5,18 @@ from __future__ import annotations
 import ast
 import datetime
 import io
-from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
 from forestep.tables import limits
 from forestep.tables.deferred import pl
-from forestep.tables.grid import Column, Grid
+from forestep.tables.grid import Grid
 from forestep.tables.vocabulary import Lexicon
 
 PARQUET, ARROW = b"PAR1", b"ARROW1"
 
 
-def _grid(source: str, names: list[Any], columns: Sequence[Column], lexicon: Lexicon) -> Grid:
+def _grid(source: str, names: list[Any], columns: list[pl.Series], lexicon: Lexicon) -> Grid:
     """Names that are tuples make a header of several rows, led by the one that names roles."""
     depth = max((len(name) for name in names if isinstance(name, tuple)), default=1)
     rows = [
@@ -58,7 +54,7 @@ def _zone_name(zone: datetime.tzinfo) -> str | None:
     return own or ("UTC" if zone == datetime.UTC else None)
 
 
-def _column(column: Any) -> Column:
+def _series(column: Any) -> pl.Series:
     """A copy of a pandas column or index, made with no need of pyarrow."""
     values = column.array
     kind = values.dtype.kind
@@ -79,11 +75,8 @@ def _column(column: Any) -> Column:
     if kind in "iub" and not column.isna().any():
         return pl.Series(values.to_numpy(dtype=bool if kind == "b" else "int64", copy=True))
     if kind in "iuf":
-        numbers: NDArray[np.float64] = values.to_numpy(
-            dtype=float, na_value=float("nan"), copy=True
-        )
-        numbers.flags.writeable = False
-        return numbers if np.isfinite(numbers).all() else pl.Series(numbers, nan_to_null=True)
+        numbers = values.to_numpy(dtype=float, na_value=float("nan"), copy=True)
+        return pl.Series(numbers, nan_to_null=True)
     if values.dtype.name in ("str", "string"):
         return pl.Series(values.to_numpy(dtype=object, na_value=None).tolist(), dtype=pl.String)
     cells = zip(values.to_numpy(dtype=object), column.isna().tolist(), strict=True)
@@ -105,7 +98,7 @@ def from_pandas(source: str, frame: Any, lexicon: Lexicon) -> Grid:
     ]
     names = [level.name or "" for level in levels] + frame.columns.tolist()
     columns = [*levels, *(column for _, column in frame.items())]
-    return _grid(source, names, list(map(_column, columns)), lexicon)
+    return _grid(source, names, list(map(_series, columns)), lexicon)
 
 
 def from_columnar(source: str, content: bytes, lexicon: Lexicon) -> Grid:
