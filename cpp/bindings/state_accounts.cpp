@@ -20,7 +20,13 @@ py::tuple step(Accounts& accounts, const Array<std::int64_t>& actions) {
   Array<std::int64_t> bars(count);
   Array<std::int8_t> sides(count);
   Array<double> equity(count);
-  accounts.step(view(actions), {bars.mutable_data(), sides.mutable_data(), equity.mutable_data()});
+  accounts.for_each(view(actions), [&, bar = bars.mutable_data(), side = sides.mutable_data(),
+                                    value = equity.mutable_data()](std::int64_t at) {
+    const Accounts::Standing now = accounts.step(at, actions.data()[at]);
+    bar[at] = now.bar;
+    side[at] = now.side;
+    value[at] = now.equity;
+  });
   return py::make_tuple(bars, sides, equity);
 }
 
@@ -54,11 +60,9 @@ py::tuple step_all(HeldEpisodes& episodes, const Array<std::int64_t>& actions) {
   Array<bool> terminated(count), truncated(count);
   Array<std::int64_t> bars(count);
   Array<std::int8_t> sides(count);
-  episodes.step(view(actions), {{bars.mutable_data(), sides.mutable_data(), equity.mutable_data()},
-                                observations.mutable_data(),
-                                rewards.mutable_data(),
-                                terminated.mutable_data(),
-                                truncated.mutable_data()});
+  episodes.step(view(actions), {bars.mutable_data(), sides.mutable_data(), equity.mutable_data(),
+                                observations.mutable_data(), rewards.mutable_data(),
+                                terminated.mutable_data(), truncated.mutable_data()});
   return py::make_tuple(observations, rewards, terminated, truncated,
                         episodes.info(bars, sides, equity));
 }
@@ -71,9 +75,8 @@ py::tuple step_one(HeldEpisodes& episodes, py::handle given) {
   std::int8_t side;
   double equity, reward;
   bool terminated, truncated;
-  episodes.step(
-      {&action, 1},
-      {{&bar, &side, &equity}, observation.mutable_data(), &reward, &terminated, &truncated});
+  episodes.step({&action, 1}, {&bar, &side, &equity, observation.mutable_data(), &reward,
+                               &terminated, &truncated});
   return py::make_tuple(observation, reward, terminated, truncated,
                         episodes.info(py::int_(bar), py::int_(int{side}), py::float_(equity)));
 }

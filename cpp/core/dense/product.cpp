@@ -238,12 +238,14 @@ FORESTEP_INLINE Index add_dense(View left, View right, const Sums result, Index 
         sums[at][k] =
             result.so_far<Vector>(row, column + k * kCount, k + 1 < kVectors ? kCount : last);
     }
-    for (Index term = 0; term < left.columns; ++term) {
+    const float* panel = scratch.panel;
+#pragma GCC unroll 2
+    for (Index term = 0; term < left.columns; ++term, panel += kWidth) {
 #pragma GCC unroll 16
       for (Index at = 0; at < kRows; ++at) {
 #pragma GCC unroll 16
         for (Index k = 0; k < kVectors; ++k) {
-          const auto values = load<Vector>(scratch.panel + term * kWidth + k * kCount);
+          const auto values = load<Vector>(panel + k * kCount);
           sums[at][k] = add_product(sums[at][k], factors[at][term], values);
         }
       }
@@ -271,7 +273,18 @@ FORESTEP_INLINE bool mark_nonzeros(View left, Scratch& scratch) {
     }
     if (row == 7 && count == 8 * left.columns) return false;
   }
-  return 4 * count < 3 * left.rows * left.columns;
+  return 3 * count < 2 * left.rows * left.columns;
+}
+
+// Runs `work` as a function of its own, whose inner loop then has all the registers.
+template <class Vector, class Work>
+FORESTEP_INLINE auto apart(const Work& work) {
+#if defined(FORESTEP_DISPATCH)
+  if constexpr (kLanes<Vector> == 8)
+    return with_avx2(work);
+  else
+#endif
+    return work();
 }
 
 template <class Vector>
@@ -285,13 +298,21 @@ FORESTEP_INLINE void add_block(View left, View right, const Sums& result, Scratc
   for (Index at = 0; at < right.columns;) {
     const Index rest = right.columns - at;
     if (sparse && rest >= 8 * kCount) {
-      at += add_sparse<Vector, 8>(left, right, result, at, scratch);
+      at += apart<Vector>([&]() FORESTEP_LAMBDA {
+        return add_sparse<Vector, 8>(left, right, result, at, scratch);
+      });
     } else if (sparse && rest >= 6 * kCount) {
-      at += add_sparse<Vector, 6>(left, right, result, at, scratch);
+      at += apart<Vector>([&]() FORESTEP_LAMBDA {
+        return add_sparse<Vector, 6>(left, right, result, at, scratch);
+      });
     } else if (rest >= 2 * kCount) {
-      at += add_dense<Vector, 6, 2>(left, right, result, at, kCount, scratch);
+      at += apart<Vector>([&]() FORESTEP_LAMBDA {
+        return add_dense<Vector, 6, 2>(left, right, result, at, kCount, scratch);
+      });
     } else {
-      at += add_dense<Vector, 8, 1>(left, right, result, at, std::min(rest, kCount), scratch);
+      at += apart<Vector>([&]() FORESTEP_LAMBDA {
+        return add_dense<Vector, 8, 1>(left, right, result, at, std::min(rest, kCount), scratch);
+      });
     }
   }
 }

@@ -1,13 +1,12 @@
 #include "core/state/accounts.hpp"
 
 #include "core/error.hpp"
-#include "core/stretches.hpp"
 
 namespace forestep::state {
 
 namespace {
 
-constexpr int kStretch = 64;
+constexpr std::int64_t kAccountsInCache = 512;
 
 template <class T>
 void prefetch(const T* object) {
@@ -42,51 +41,48 @@ void Accounts::reset(std::int64_t account, std::int64_t first_bar) {
   seats_[account].has_seen_a_bar = false;
 }
 
-void Accounts::step(std::span<const std::int64_t> actions, Readings out,
-                    const std::function<void(std::int64_t, std::int64_t)>& then) {
+void Accounts::check(std::span<const std::int64_t> actions) const {
   if (std::ssize(actions) != size())
     fail(size(), " action(s) are needed, not ", actions.size(), ".");
   for (const std::int64_t action : actions) {
     if (action < 0 || action >= kActions)
       fail("An action is 0 (buy), 1 (sell) or 2 (flat), not ", action, ".");
   }
-  in_stretches(size(), kStretch, 512, [&](std::int64_t first, std::int64_t stop) {
-    step_stretch(actions, first, stop, out);
-    if (then) then(first, stop);
-  });
 }
 
-void Accounts::step_stretch(std::span<const std::int64_t> actions, std::int64_t first,
-                            std::int64_t stop, Readings out) {
-  // Accounts that hold the same and do the same go in a row, so that branches are predictable.
+// Accounts that hold the same and do the same go in a row, so that branches are predictable.
+void Accounts::arrange(std::span<const std::int64_t> actions, std::int64_t first, std::int64_t stop,
+                       std::int64_t* order) const {
   std::int64_t groups[kActions * 3][kStretch];
   int sizes[kActions * 3] = {};
   for (std::int64_t account = first; account < stop; ++account) {
     const trading::Broker& broker = seats_[account].broker;
     const trading::Book& book = broker.books().front();
-    prefetch(&broker);
-    prefetch(&book);
-    if (book.orders.capacity()) prefetch(book.orders.data());
+    if (size() > kAccountsInCache) {
+      prefetch(&broker);
+      prefetch(&book);
+      if (book.orders.capacity()) prefetch(book.orders.data());
+    }
     const std::int64_t group = actions[account] * 3 + trading::sign(book.position.qty) + 1;
     groups[group][sizes[group]++] = account;
   }
-  for (int group = 0; group < kActions * 3; ++group) {
-    for (const std::int64_t account : std::span(groups[group], sizes[group])) {
-      auto& [broker, has_seen_a_bar] = seats_[account];
-      const trading::Book& book = broker.books().front();
-      if (has_seen_a_bar) rules_[actions[account]].decide(broker, book);
-      broker.step();
-      has_seen_a_bar = true;
-      // Nothing reads these records, which would grow with the episode.
-      trading::Ledger& ledger = broker.ledger();
-      ledger.fills.clear();
-      ledger.trades.clear();
-      ledger.refusals.clear();
-      out.bars[account] = book.bar;
-      out.sides[account] = static_cast<std::int8_t>(trading::sign(book.position.qty));
-      out.equity[account] = ledger.account.equity();
-    }
-  }
+  for (int group = 0; group < kActions * 3; ++group)
+    order = std::copy_n(groups[group], sizes[group], order);
+}
+
+Accounts::Standing Accounts::step(std::int64_t account, std::int64_t action) {
+  auto& [broker, has_seen_a_bar] = seats_[account];
+  const trading::Book& book = broker.books().front();
+  if (has_seen_a_bar) rules_[action].decide(broker, book);
+  broker.step();
+  has_seen_a_bar = true;
+  // Nothing reads these records, which would grow with the episode.
+  trading::Ledger& ledger = broker.ledger();
+  ledger.fills.clear();
+  ledger.trades.clear();
+  ledger.refusals.clear();
+  return {book.bar, static_cast<std::int8_t>(trading::sign(book.position.qty)),
+          ledger.account.equity()};
 }
 
 }  // namespace forestep::state

@@ -2,10 +2,10 @@
 
 #include <array>
 #include <cstdint>
-#include <functional>
 #include <span>
 #include <vector>
 
+#include "core/stretches.hpp"
 #include "core/trading/rules.hpp"
 
 namespace forestep::state {
@@ -17,10 +17,10 @@ class Accounts {
   static constexpr int kActions = 3;  // buy, sell, flat
   static constexpr std::array<std::int8_t, kActions> kSides{1, -1, 0};
 
-  struct Readings {
-    std::int64_t* bars;
-    std::int8_t* sides;
-    double* equity;
+  struct Standing {
+    std::int64_t bar;
+    std::int8_t side;
+    double equity;
   };
 
   Accounts(const trading::Market& market, std::int64_t count, trading::Sizing sizing, double size);
@@ -30,10 +30,20 @@ class Accounts {
   std::int64_t size() const { return std::ssize(seats_); }
   // A fresh account. Its next step ignores the action, and ends at the close of `first_bar`.
   void reset(std::int64_t account, std::int64_t first_bar);
-  // Takes an action for each account, and writes where each stands once its next bar has closed.
-  // `then(first, stop)` follows each stretch of accounts, on the thread that stepped them.
-  void step(std::span<const std::int64_t> actions, Readings out,
-            const std::function<void(std::int64_t, std::int64_t)>& then = {});
+  // Takes a checked action, and says where the account stands once its next bar has closed.
+  Standing step(std::int64_t account, std::int64_t action);
+
+  // Checks an action for each account. Then calls `visit(account)` for each, perhaps on several
+  // threads, in the order in which they are stepped fastest.
+  template <class Visit>
+  void for_each(std::span<const std::int64_t> actions, Visit visit) const {
+    check(actions);
+    in_stretches(size(), kStretch, 512, [&](std::int64_t first, std::int64_t stop) {
+      std::int64_t order[kStretch];
+      arrange(actions, first, stop, order);
+      for (const std::int64_t account : std::span(order, stop - first)) visit(account);
+    });
+  }
 
  private:
   struct Seat {
@@ -41,8 +51,11 @@ class Accounts {
     bool has_seen_a_bar = false;
   };
 
-  void step_stretch(std::span<const std::int64_t> actions, std::int64_t first, std::int64_t stop,
-                    Readings out);
+  static constexpr int kStretch = 128;
+
+  void check(std::span<const std::int64_t> actions) const;
+  void arrange(std::span<const std::int64_t> actions, std::int64_t first, std::int64_t stop,
+               std::int64_t* order) const;
 
   std::vector<std::uint8_t> always_;
   std::array<trading::Rules, kActions> rules_;

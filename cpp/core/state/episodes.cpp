@@ -9,7 +9,7 @@ Episodes::Episodes(Accounts& accounts, Matrix<float> features, std::int64_t hist
                    bool shows_side, std::optional<CandleRule> candle)
     : accounts_(accounts),
       features_(features),
-      window_(history, 0),
+      history_(history),
       shows_side_(shows_side),
       candle_(candle),
       stages_(size(), Stage::ended),
@@ -38,37 +38,38 @@ void Episodes::restart(std::int64_t account, std::int64_t first_bar, std::int64_
 void Episodes::step(std::span<const std::int64_t> actions, const Outcome& out) {
   if (std::ranges::count(stages_, Stage::ended))
     fail("No episode is running: call reset() before step().");
-  const auto then = [&](std::int64_t first, std::int64_t stop) {
-    settle(actions, first, stop, out);
-  };
-  accounts_.step(actions, out, std::cref(then));
+  accounts_.for_each(actions, [&](std::int64_t at) { step(at, actions[at], out); });
 }
 
-void Episodes::settle(std::span<const std::int64_t> actions, std::int64_t first, std::int64_t stop,
-                      const Outcome& out) {
-  const std::int64_t width = observed();
-  gather(features_, std::span<const std::int64_t>(out.bars + first, out.bars + stop), window_,
-         out.observations + first * width, shows_side_);
-  const trading::Instrument& candles = accounts_.instrument();
-  const std::span open(candles.open, candles.bars), close(candles.close, candles.bars);
-  for (std::int64_t at = first; at < stop; ++at) {
-    const bool starting = stages_[at] == Stage::starting;
-    const std::int64_t decided = bars_[at];
-    const double change = out.equity[at] - equity_[at];
-    bars_[at] = out.bars[at];
-    sides_[at] = out.sides[at];
-    equity_[at] = out.equity[at];
-    out.terminated[at] = equity_[at] <= 0;
-    out.truncated[at] = bars_[at] >= last_bars_[at];
-    stages_[at] = out.terminated[at] || out.truncated[at] ? Stage::ended : Stage::running;
-    if (shows_side_) out.observations[(at + 1) * width - 1] = sides_[at];
-    out.rewards[at] = starting ? 0
-                      : candle_
-                          ? candle_->reward(open, close, decided, Accounts::kSides[actions[at]])
-                          : change;
-    if (!std::isfinite(out.rewards[at]))
-      fail("The reward is ", out.rewards[at], " at bar ", decided, ".");
+void Episodes::step(std::int64_t at, std::int64_t action, const Outcome& out) {
+  const bool starting = stages_[at] == Stage::starting;
+  const std::int64_t decided = bars_[at], next = decided + !starting;
+  if (next < history_ - 1 || next >= features_.rows) fail("Bar ", next, " has no state.");
+  // The window is fetched while the broker works.
+  const std::int64_t size = history_ * features_.columns;
+  const float* window = features_.row(next + 1 - history_);
+  float* observation = out.observations + at * observed();
+  for (std::int64_t value = 0; value < std::min<std::int64_t>(size, 256); value += 16)
+    __builtin_prefetch(window + value);
+  const Accounts::Standing now = accounts_.step(at, action);
+  std::copy_n(window, size, observation);
+  if (shows_side_) observation[size] = now.side;
+
+  double reward = starting ? 0 : now.equity - equity_[at];
+  if (candle_ && !starting) {
+    const trading::Instrument& candles = accounts_.instrument();
+    reward =
+        candle_->reward(std::span(candles.open, candles.bars),
+                        std::span(candles.close, candles.bars), decided, Accounts::kSides[action]);
   }
+  out.rewards[at] = reward;
+  out.bars[at] = bars_[at] = now.bar;
+  out.sides[at] = sides_[at] = now.side;
+  out.equity[at] = equity_[at] = now.equity;
+  out.terminated[at] = now.equity <= 0;
+  out.truncated[at] = now.bar >= last_bars_[at];
+  stages_[at] = out.terminated[at] || out.truncated[at] ? Stage::ended : Stage::running;
+  if (!std::isfinite(reward)) fail("The reward is ", reward, " at bar ", decided, ".");
 }
 
 }  // namespace forestep::state

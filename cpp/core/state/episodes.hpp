@@ -15,7 +15,10 @@ namespace forestep::state {
 class Episodes {
  public:
   // Each has a value, or a row, per account.
-  struct Outcome : Accounts::Readings {
+  struct Outcome {
+    std::int64_t* bars;
+    std::int8_t* sides;
+    double* equity;
     float* observations;
     double* rewards;
     bool *terminated, *truncated;
@@ -26,7 +29,7 @@ class Episodes {
            std::optional<CandleRule> candle);
 
   std::int64_t size() const { return accounts_.size(); }
-  std::int64_t observed() const { return window_.length() * features_.columns + shows_side_; }
+  std::int64_t observed() const { return history_ * features_.columns + shows_side_; }
   // Where each account decides next, and what it holds.
   std::span<const std::int64_t> bars() const { return bars_; }
   std::span<const std::int8_t> sides() const { return sides_; }
@@ -40,12 +43,11 @@ class Episodes {
  private:
   enum class Stage : std::uint8_t { ended, starting, running };
 
-  void settle(std::span<const std::int64_t> actions, std::int64_t first, std::int64_t stop,
-              const Outcome& out);
+  void step(std::int64_t account, std::int64_t action, const Outcome& out);
 
   Accounts& accounts_;
   Matrix<float> features_;
-  Extent window_;
+  std::int64_t history_;
   bool shows_side_;
   std::optional<CandleRule> candle_;
   std::vector<Stage> stages_;

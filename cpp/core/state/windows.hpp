@@ -79,10 +79,9 @@ std::vector<std::int64_t> complete_windows(Matrix<T> matrix, Extent extent,
   return found;
 }
 
-// Copies the window of each of `rows` into `out`, leaving `gap` values free after each.
+// Copies the window of each of `rows` into `out`.
 template <class T>
-void gather(Matrix<T> matrix, std::span<const std::int64_t> rows, Extent extent, T* out,
-            std::int64_t gap = 0) {
+void gather(Matrix<T> matrix, std::span<const std::int64_t> rows, Extent extent, T* out) {
   for (const std::int64_t row : rows) {
     if (row < extent.before - 1 || row >= matrix.rows - extent.after)
       fail("The window at row ", row, " reaches outside the ", matrix.rows, " rows.");
@@ -98,7 +97,7 @@ void gather(Matrix<T> matrix, std::span<const std::int64_t> rows, Extent extent,
         for (std::int64_t at = 0; at < std::min(size, kMostLines * kLine); at += kLine)
           __builtin_prefetch(window(i + kAhead) + at);
       }
-      std::copy_n(window(i), size, out + i * (size + gap));
+      std::copy_n(window(i), size, out + i * size);
     }
   };
   // Stretches of 64 kB. A thread pays for itself from about a megabyte on.
