@@ -4,6 +4,7 @@
 
 #include "bindings/common.hpp"
 #include "core/dense/network.hpp"
+#include "core/dense/vectors.hpp"
 
 namespace forestep::bindings {
 namespace {

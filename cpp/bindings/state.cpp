@@ -4,10 +4,8 @@
 
 #include <optional>
 
-#include "core/dispatch.hpp"
 #include "core/state/candle.hpp"
 #include "core/state/features.hpp"
-#include "core/state/forecasts.hpp"
 #include "core/state/sampler.hpp"
 #include "core/state/sum_tree.hpp"
 
@@ -98,19 +96,6 @@ Array<double> candle_rewards(const CandleRule& rule, const Array<double>& open,
   return rewards;
 }
 
-bool unscale_forecasts(const Array<double>& scaled, const Array<std::int64_t>& origins,
-                       const Array<double>& latest, const Array<double>& series,
-                       std::int64_t window, double deviation, double scaled_zero,
-                       Array<double>& out) {
-  const Matrix<double> matrix = matrix_of(scaled);
-  if (origins.size() != matrix.rows || latest.size() != matrix.rows || out.size() != scaled.size())
-    fail("Each forecast needs an origin, a latest value and room.");
-  const Unscaler unscale{view(series), window, deviation, scaled_zero};
-  return dispatched([&, values = out.mutable_data()]() FORESTEP_LAMBDA {
-    return unscale(matrix, origins.data(), latest.data(), values);
-  });
-}
-
 void bind_features(py::module_& module) {
   module.def("assemble", &assemble_features);
   module.def("moments", [](const Array<float>& features) {
@@ -174,8 +159,7 @@ void bind_state(py::module_ module) {
   bind_windows<float>(module);
   bind_windows<double>(module);
   bind_features(module);
-  module.def("unscale_forecasts", &unscale_forecasts, py::arg(), py::arg(), py::arg(), py::arg(),
-             py::arg(), py::arg(), py::arg(), py::arg().noconvert());
+  bind_forecasts(module);
   bind_sum_tree(module);
   bind_accounts(module);
 }

@@ -20,5 +20,6 @@ inline void check_batch(std::int64_t count, state::Extent extent, std::int64_t c
 }
 
 void bind_accounts(py::module_& module);
+void bind_forecasts(py::module_& module);
 
 }  // namespace forestep::bindings

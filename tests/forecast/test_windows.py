@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from forestep import ForestepError
+from forestep._core import state as kernel
 from forestep.forecast import Layout, make_series
 
 
@@ -22,6 +24,33 @@ def test_moments_equal_the_products_of_the_windows_themselves(window, horizon, c
         gram, cross = span.moments()
         assert np.allclose(gram, inputs.T @ inputs, rtol=1e-9, atol=1e-9)
         assert np.allclose(cross, inputs.T @ (span.targets() - windows.last), rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize(("window", "columns"), [(1, 1), (7, 12), (400, 29)])
+def test_weighted_windows_equal_the_product_in_any_batch(window, columns):
+    random = np.random.default_rng(0)
+    series = make_series(random.normal(size=1_500))
+    span = Layout.fit(series, window, 1).span(series).sample(1_000)
+    weights, bias = random.normal(size=(window, columns)), random.normal(size=columns)
+    found = span.windows().weighted(weights, bias)
+    assert np.allclose(found, span.values() @ weights + bias)
+    assert np.array_equal(found[4:6], span[4:6].windows().weighted(weights, bias))
+
+
+def test_the_kernels_refuse_windows_outside_the_series():
+    column, rows = np.zeros(9), np.array([2, 8])
+    for call in (
+        lambda: kernel.lagged_products([(column, -3, 2)], rows),
+        lambda: kernel.lagged_products([(column, 0, 2)], rows),
+        lambda: kernel.lagged_products([(column, 0, 1)], rows[:0]),
+        lambda: kernel.lagged_products([(column, 0, 2**62)], rows),
+        lambda: kernel.lagged_products([], rows),
+        lambda: kernel.weigh_windows(column, rows, np.ones((4, 2)), np.ones(2)),
+        lambda: kernel.weigh_windows(column, rows, np.ones((0, 2)), np.ones(2)),
+        lambda: kernel.weigh_windows(column, rows, np.ones((2, 2)), np.ones(1)),
+    ):
+        with pytest.raises(ForestepError):
+            call()
 
 
 def test_a_forecast_is_floored_only_after_a_window_without_negative_values():

@@ -5,48 +5,17 @@
 #include <cstring>
 #include <memory>
 
-#include "core/dispatch.hpp"
+#include "core/dense/vectors.hpp"
 #include "core/stretches.hpp"
 
 namespace forestep::dense {
 namespace {
 
 using Index = std::int64_t;
-using Four = float __attribute__((vector_size(16)));
-using Eight = float __attribute__((vector_size(32)));
+using Four = Registers<float, 16>::Vector;
 
 // A block of `left` stays in the second cache, and a panel of `right` in the first.
 constexpr Index kBlockRows = 264, kBlockDepth = 256, kPanelValues = 4'096, kWord = 64;
-
-template <class Vector>
-constexpr Index kLanes = sizeof(Vector) / sizeof(float);
-
-template <class Vector>
-FORESTEP_INLINE Vector load(const float* from) {
-  Vector value;
-  std::memcpy(&value, from, sizeof value);
-  return value;
-}
-
-template <class Vector>
-FORESTEP_INLINE void store(float* to, Vector value) {
-  std::memcpy(to, &value, sizeof value);
-}
-
-template <class Vector>
-FORESTEP_INLINE Vector add_product(Vector sum, float factor, Vector values) {
-#if defined(__x86_64__) && !defined(__FMA__)
-  // Without AVX2, a fused operation would be a library call for each lane.
-  if constexpr (kLanes<Vector> == 4) return sum + factor * values;
-#endif
-  Vector result;
-#ifndef __clang__
-#pragma GCC unroll 1  // Kept whole, the loop becomes one instruction.
-#endif
-  for (Index lane = 0; lane < kLanes<Vector>; ++lane)
-    result[lane] = __builtin_fmaf(factor, values[lane], sum[lane]);
-  return result;
-}
 
 // Copies a transposed matrix into rows that lie `stride` apart.
 FORESTEP_INLINE void transpose(View from, float* to, Index stride) {
@@ -276,17 +245,6 @@ FORESTEP_INLINE bool mark_nonzeros(View left, Scratch& scratch) {
   return 3 * count < 2 * left.rows * left.columns;
 }
 
-// Runs `work` as a function of its own, whose inner loop then has all the registers.
-template <class Vector, class Work>
-FORESTEP_INLINE auto apart(const Work& work) {
-#if defined(FORESTEP_DISPATCH)
-  if constexpr (kLanes<Vector> == 8)
-    return with_avx2(work);
-  else
-#endif
-    return work();
-}
-
 template <class Vector>
 FORESTEP_INLINE void add_block(View left, View right, const Sums& result, Scratch& scratch) {
   constexpr Index kCount = kLanes<Vector>;
@@ -333,14 +291,6 @@ FORESTEP_INLINE void write_rows(View left, View right, Finish finish, float* out
 
 }  // namespace
 
-bool is_wide() {
-#if defined(FORESTEP_DISPATCH)
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-#else
-  return false;
-#endif
-}
-
 void product(View left, View right, Finish finish, float* out) {
   constexpr Index kTermsPerThread = 20'000'000;
   const Index rows_per_thread =
@@ -348,14 +298,9 @@ void product(View left, View right, Finish finish, float* out) {
   in_stretches(left.rows, kBlockRows, rows_per_thread, [&](Index first, Index stop) {
     thread_local const std::unique_ptr<Scratch> held(new Scratch);
     Scratch& scratch = *held;
-#if defined(FORESTEP_DISPATCH)
-    if (is_wide()) {
-      return with_avx2([&]() FORESTEP_LAMBDA {
-        write_rows<Eight>(left, right, finish, out, first, stop, scratch);
-      });
-    }
-#endif
-    write_rows<Four>(left, right, finish, out, first, stop, scratch);
+    with_widest<float>([&]<class Chosen>(Chosen) FORESTEP_LAMBDA {
+      write_rows<typename Chosen::Vector>(left, right, finish, out, first, stop, scratch);
+    });
   });
 }
 

@@ -35,7 +35,4 @@ struct Finish {
 // There must be at least one term.
 void product(View left, View right, Finish finish, float* out);
 
-// Whether this build and processor have the wide registers with which `product` rivals a BLAS.
-bool is_wide();
-
 }  // namespace forestep::dense

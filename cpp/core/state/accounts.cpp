@@ -6,8 +6,6 @@ namespace forestep::state {
 
 namespace {
 
-constexpr std::int64_t kAccountsInCache = 512;
-
 template <class T>
 void prefetch(const T* object) {
   for (std::size_t at = 0; at < sizeof(T); at += 64)
@@ -56,18 +54,22 @@ void Accounts::arrange(std::span<const std::int64_t> actions, std::int64_t first
   std::int64_t groups[kActions * 3][kStretch];
   int sizes[kActions * 3] = {};
   for (std::int64_t account = first; account < stop; ++account) {
-    const trading::Broker& broker = seats_[account].broker;
-    const trading::Book& book = broker.books().front();
-    if (size() > kAccountsInCache) {
-      prefetch(&broker);
-      prefetch(&book);
-      if (book.orders.capacity()) prefetch(book.orders.data());
-    }
+    const trading::Book& book = seats_[account].broker.books().front();
     const std::int64_t group = actions[account] * 3 + trading::sign(book.position.qty) + 1;
     groups[group][sizes[group]++] = account;
   }
   for (int group = 0; group < kActions * 3; ++group)
     order = std::copy_n(groups[group], sizes[group], order);
+}
+
+void Accounts::fetch(std::int64_t account) const {
+  const trading::Broker& broker = seats_[account].broker;
+  const trading::Book& book = broker.books().front();
+  prefetch(&broker);
+  prefetch(&book);
+  if (book.orders.capacity()) prefetch(book.orders.data());
+  if (broker.ledger().fills.capacity()) prefetch(broker.ledger().fills.data());
+  if (broker.ledger().trades.capacity()) prefetch(broker.ledger().trades.data());
 }
 
 Accounts::Standing Accounts::step(std::int64_t account, std::int64_t action) {

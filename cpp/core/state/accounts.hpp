@@ -41,7 +41,10 @@ class Accounts {
     in_stretches(size(), kStretch, 512, [&](std::int64_t first, std::int64_t stop) {
       std::int64_t order[kStretch];
       arrange(actions, first, stop, order);
-      for (const std::int64_t account : std::span(order, stop - first)) visit(account);
+      for (std::int64_t at = 0; at < stop - first; ++at) {
+        if (at + 1 < stop - first) fetch(order[at + 1]);
+        visit(order[at]);
+      }
     });
   }
 
@@ -53,6 +56,7 @@ class Accounts {
 
   static constexpr int kStretch = 128;
 
+  void fetch(std::int64_t account) const;
   void check(std::span<const std::int64_t> actions) const;
   void arrange(std::span<const std::int64_t> actions, std::int64_t first, std::int64_t stop,
                std::int64_t* order) const;

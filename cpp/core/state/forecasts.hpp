@@ -1,14 +1,29 @@
 #pragma once
 
-#include <algorithm>
-#include <bit>
 #include <cstdint>
+#include <functional>
 #include <span>
 
-#include "core/dispatch.hpp"
 #include "core/state/windows.hpp"
 
+// Linear work on the windows of a series, done without cutting them.
 namespace forestep::state {
+
+// At row t, the `count` values of a finite `column` from t + `first` on.
+struct Lags {
+  std::span<const double> column;
+  std::int64_t first, count;
+};
+
+// Writes Z'Z, where Z has a row for each of `rows` that holds the parts side by side. Moving both
+// factors one lag on changes a sum only where a run of rows begins or ends. So only each part's
+// first lag is multiplied out, and a row costs the width of Z, not its square.
+void lagged_products(std::span<const Lags> parts, std::span<const std::int64_t> rows, double* out,
+                     const std::function<void()>& poll);
+
+// Writes window x weights + bias for the window that ends at each of `origins`.
+void weigh_windows(std::span<const double> series, std::span<const std::int64_t> origins,
+                   Matrix<double> weights, const double* bias, double* out);
 
 // Takes scaled forecasts back to the units of their series.
 struct Unscaler {
@@ -19,29 +34,8 @@ struct Unscaler {
 
   // Each row was made at one of `origins`, whose value is `latest` in the series' units. Measured
   // from there, a forecast of no change is free of rounding errors. False if any is not finite.
-  FORESTEP_INLINE bool operator()(Matrix<double> scaled, const std::int64_t* origins,
-                                  const double* latest, double* out) const {
-    const std::int64_t horizon = scaled.columns;
-    for (std::int64_t row = 0; row < scaled.rows; ++row) {
-      const std::int64_t origin = origins[row];
-      if (window < 1 || origin < window - 1 || origin >= std::ssize(series))
-        fail("The window at row ", origin, " reaches outside the series.");
-      const double last = series[origin], level = latest[row], factor = deviation;
-      const double* given = scaled.row(row);
-      double* forecast = out + row * horizon;
-      std::uint64_t signs = 0;
-      for (std::int64_t step = 0; step < horizon; ++step) {
-        forecast[step] = level + (given[step] - last) * factor;
-        signs |= std::bit_cast<std::uint64_t>(forecast[step]);
-      }
-      const auto above_zero = [&](double value) { return value > scaled_zero; };
-      if (signs >> 63 &&
-          std::ranges::all_of(series.subspan(origin + 1 - window, window), above_zero)) {
-        for (double& value : std::span(forecast, horizon)) value = std::max(value, 0.0);
-      }
-    }
-    return all_finite(scaled.values, scaled.rows * horizon);
-  }
+  bool operator()(Matrix<double> scaled, std::span<const std::int64_t> origins,
+                  const double* latest, double* out) const;
 };
 
 }  // namespace forestep::state

@@ -79,21 +79,25 @@ std::vector<std::int64_t> complete_windows(Matrix<T> matrix, Extent extent,
   return found;
 }
 
+inline void check_windows(std::span<const std::int64_t> rows, Extent extent, std::int64_t length) {
+  for (const std::int64_t row : rows) {
+    if (row < extent.before - 1 || row >= length - extent.after)
+      fail("The window at row ", row, " reaches outside the ", length, " rows.");
+  }
+}
+
 // Copies the window of each of `rows` into `out`.
 template <class T>
 void gather(Matrix<T> matrix, std::span<const std::int64_t> rows, Extent extent, T* out) {
-  for (const std::int64_t row : rows) {
-    if (row < extent.before - 1 || row >= matrix.rows - extent.after)
-      fail("The window at row ", row, " reaches outside the ", matrix.rows, " rows.");
-  }
-  // Windows lie far apart, so the processor cannot guess the next ones. It does follow a long one.
+  check_windows(rows, extent, matrix.rows);
+  // Where windows lie far apart, the processor cannot guess the next. It does follow a long one.
   constexpr std::size_t kAhead = 2;
   constexpr std::int64_t kLine = 64 / sizeof(T), kMostLines = 16;
   const std::int64_t size = extent.length() * matrix.columns;
   const auto window = [&](std::size_t i) { return matrix.row(rows[i] + 1 - extent.before); };
   const auto copy = [&](std::size_t first, std::size_t stop) {
     for (std::size_t i = first; i < stop; ++i) {
-      if (i + kAhead < stop) {
+      if (i + kAhead < stop && rows[i + kAhead] != rows[i + kAhead - 1] + 1) {
         for (std::int64_t at = 0; at < std::min(size, kMostLines * kLine); at += kLine)
           __builtin_prefetch(window(i + kAhead) + at);
       }

@@ -11,13 +11,13 @@ def forestep_plugins() -> list[Plugin]:
             "strategy",
             "dqn-trader",
             f"{__name__}.strategy:DqnTrader",
-            "Long, short or flat by deep Q-learning; train it first",
+            "Long, short or flat by deep Q-learning; train it first.",
         ),
         Plugin(
             "reward",
             "candle-body",
             f"{rewards}:CandleBody",
-            "The next candle's body, doubled on the wrong side; no costs",
+            "The next candle's body, doubled on the wrong side; no costs.",
         ),
-        Plugin("reward", "net", f"{rewards}:Net", "The change in equity after costs"),
+        Plugin("reward", "net", f"{rewards}:Net", "The change in equity after costs."),
     ]

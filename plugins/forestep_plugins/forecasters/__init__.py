@@ -16,7 +16,7 @@ _PLUGINS = (
     ("forecast-reward", "mse", "rewards:Mse", None),
     ("forecast-reward", "log-error", "rewards:LogError", None),
     ("cost", "servers", "servers:Servers", None),
-    ("indicator", "forecast", "indicator:forecast", "rl"),
+    ("indicator", "forecast", "indicator:forecast", None),
 )
 
 

@@ -101,10 +101,11 @@ class Ridge(Forecaster):
 
     def predict(self, windows: Windows) -> Floats:
         # The last value's own weight centres the window, and adds the level back.
-        past = windows.values.shape[1] - 1
-        earlier = self.weights[:past]
-        forecast: Floats = windows.values @ np.vstack([earlier, 1 - earlier.sum(0)])
-        if windows.covariates.size:
-            forecast += windows.covariates @ self.weights[past:-1]
-        forecast += self.weights[-1]
+        covariates = windows.covariates
+        past = len(self.weights) - covariates.shape[1] - 1
+        weights = self.weights[: past + 1].copy()
+        weights[past] = 1 - weights[:past].sum(0)
+        forecast = windows.weighted(weights, self.weights[-1])
+        if covariates.size:
+            forecast += covariates @ self.weights[past:-1]
         return forecast

@@ -24,6 +24,14 @@ def complete_windows(
 def gather(matrix: NDArray[_Real], rows: _Rows, before: int, after: int = 0) -> NDArray[_Real]:
     """The windows of `rows`, as a new array [len(rows), before + after, columns]."""
 
+def lagged_products(parts: Sequence[tuple[_Doubles, int, int]], rows: _Rows, /) -> _Doubles:
+    """Z'Z. At each of `rows` t, Z holds `column[t + first :][:count]` of each (column, first, count)."""
+
+def weigh_windows(
+    series: _Doubles, origins: _Rows, weights: _Doubles, bias: _Doubles, /
+) -> _Doubles:
+    """`gather(series, origins, len(weights)) @ weights + bias`, without the copy."""
+
 def unscale_forecasts(
     scaled: _Doubles,
     origins: _Rows,

@@ -35,6 +35,13 @@ def stamp(time: np.datetime64) -> str:
     return str(np.datetime_as_string(time, unit="auto")).replace("T", " ")
 
 
+def _distinct(numbers: Rows) -> Rows:
+    """`np.unique`, which hashes, is far slower on numbers that are nearly in order."""
+    ordered = np.sort(numbers, kind="stable")
+    distinct: Rows = ordered[np.r_[True, ordered[1:] != ordered[:-1]]]
+    return distinct
+
+
 def _usual_step(steps: Rows) -> int:
     lengths, counts = np.unique(steps, return_counts=True)
     if counts.max() >= 0.3 * len(steps):
@@ -51,10 +58,10 @@ def _opening_hours(local: Rows, step: int) -> tuple[tuple[int, int], ...]:
     period = WEEK if span >= 2 * WEEK else DAY
     if span < 2 * period or period % slot or slot == period:
         return ()
-    counts = np.bincount(np.unique(local // slot) % (period // slot), minlength=period // slot)
+    counts = np.bincount(_distinct(local // slot) % (period // slot), minlength=period // slot)
     is_open = np.tile(counts > 0.2 * counts.max(), WEEK // period)
     # Rows that are missing by chance leave no slot this empty.
-    periods = len(np.unique(local // period)) - 1
+    periods = len(_distinct(local // period)) - 1
     if is_open.mean() > 0.9 or counts[is_open[: len(counts)]].mean() < 0.6 * periods:
         return ()
     edges = np.flatnonzero(np.diff(is_open, prepend=False, append=False)) * slot

@@ -89,7 +89,7 @@ class ForecastEnv(_HistoryEnv):
         for chunk in span.chunks():
             windows = chunk.windows()
             view = self.framing.view(windows, base)
-            parts.append((*view, chunk.targets(), windows.last.copy()))
+            parts.append((*view, chunk.targets(), windows.last))
         self.observations, self.base, self.reach, self.targets, self.last = map(
             np.concatenate, zip(*parts, strict=True)
         )

@@ -2,7 +2,7 @@
 
 import zlib
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -19,7 +19,7 @@ from forestep.forecast.forecaster import DecidingForecaster, Forecaster, predict
 from forestep.forecast.future import future_times
 from forestep.forecast.intervals import Calibration, memory
 from forestep.forecast.scores import Trial
-from forestep.forecast.series import Series
+from forestep.forecast.series import Series, require_series
 from forestep.forecast.windows import Layout, Span
 
 _KIND = "forecaster"
@@ -45,7 +45,7 @@ def plugin_name(kind: type[Forecaster]) -> str:
 def _with_params(saved: Forecaster, params: dict[str, Any], layout: Layout) -> Forecaster:
     """A restored forecaster under other parameters, which must leave its forecasts as they are."""
     changed = type(saved)(**saved.params | params)
-    probe = replace(layout.blank(), values=np.sin(np.arange(layout.window) ** 2)[None])
+    probe = layout.blank(np.sin(np.arange(layout.window) ** 2))
     with suppress(LookupError, AttributeError, ValueError, RuntimeError):
         changed.restore(saved.state(), layout)
         if np.array_equal(changed.predict(probe), saved.predict(probe)):
@@ -127,6 +127,7 @@ class Model:
 
         It is NaN where the window is incomplete, and where the model has learnt from later rows.
         """
+        require_series(series)
         if not 1 <= step <= self.layout.horizon:
             raise ForestepError(f"step must be within 1 to {self.layout.horizon}, not {step}.")
         span = self.layout.span(series, self.seen.first_unseen(series), with_targets=False)
@@ -155,6 +156,7 @@ class Model:
 
         `held` is the decision now in force; by default, the one that covers the last value.
         """
+        require_series(series)
         layout, latest = self.layout, self._latest_window(series)
         history = layout.span(series)
         values = self.predict(latest)

@@ -82,6 +82,12 @@ class Series:
         return self[rows[0] : rows[-1] + 1]
 
 
+def require_series(given: object) -> None:
+    """Refuse a path, an array or anything else that is not yet a series."""
+    if not isinstance(given, Series):
+        raise ForestepError("Pass a series from read_series() or make_series().")
+
+
 def _numbers(name: str, given: ArrayLike) -> Floats:
     try:
         values = np.array(given, dtype=float)

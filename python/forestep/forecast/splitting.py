@@ -8,7 +8,7 @@ import numpy as np
 
 from forestep.errors import ForestepError
 from forestep.forecast.model import Model, Seen
-from forestep.forecast.series import Series
+from forestep.forecast.series import Series, require_series
 from forestep.forecast.windows import HORIZON, WINDOW, Layout, Span, check_sizes
 from forestep.splits import split_rows
 
@@ -49,8 +49,7 @@ class Split:
         earlier: Model | None = None,
     ) -> Self:
         """Split a series. An `earlier` model keeps its scaler, and is tested on new rows only."""
-        if not isinstance(series, Series):
-            raise ForestepError("Pass a series from read_series() or make_series().")
+        require_series(series)
         notes = []
         if earlier:
             own = earlier.layout

@@ -22,6 +22,7 @@ from forestep.forecast.series import Series
 from forestep.forecast.splitting import Split
 from forestep.forecast.windows import Span
 
+ForecasterLike = Forecaster | type[Forecaster] | str
 BASELINES = ("last-value", "seasonal-naive", "ridge")
 MAX_SEEDS = 1_000
 _MOST_DECISIONS = 100_000
@@ -133,11 +134,9 @@ def _learn_decisions(model: Model, task: Task, test: Span, cost: Cost) -> float:
     return costs[chosen]["validation"]
 
 
-def _named(forecaster: str | Forecaster) -> tuple[str, Forecaster]:
+def _named(forecaster: ForecasterLike) -> tuple[str, Forecaster]:
     """A forecaster, and the name under which a saved model finds its class again."""
-    made = registry.create("forecaster", forecaster) if isinstance(forecaster, str) else forecaster
-    if not isinstance(made, Forecaster):
-        raise ForestepError(f"Pass a plugin's name or a Forecaster(), not {forecaster!r}.")
+    made: Forecaster = registry.instance("forecaster", forecaster)
     return plugin_name(type(made)), made
 
 
@@ -169,15 +168,15 @@ def _run_all(
 
 
 def train(
-    forecaster: str | Forecaster | Model,
+    forecaster: ForecasterLike | Model,
     series: Series,
     *,
     window: int | None = None,
     horizon: int | None = None,
     split: str | Sequence[float] | None = None,
-    reward: ForecastReward | None = None,
-    cost: Cost | None = None,
-    baselines: Sequence[str | Forecaster] = BASELINES,
+    reward: ForecastReward | type[ForecastReward] | str | None = None,
+    cost: Cost | type[Cost] | str | None = None,
+    baselines: Sequence[ForecasterLike] = BASELINES,
     seed: int = 0,
     seeds: int = 1,
     device: str = "cpu",
@@ -202,7 +201,9 @@ def train(
     else:
         own_name, learner = _named(forecaster)
     parts = Split.of(series, window, horizon, split, earlier)
-    task = Task(parts.train, parts.validation, reward or NegativeRmse(), seed, device)
+    earned = registry.instance("forecast-reward", reward or NegativeRmse)
+    task = Task(parts.train, parts.validation, earned, seed, device)
+    price = registry.instance("cost", cost) if cost else None
     rivals: Mapping[str, Forecaster] = dict(map(_named, baselines))
     decider = earlier.decider if earlier else None
     groups = [
@@ -211,7 +212,7 @@ def train(
             for n in range(1 if job.forecaster.deterministic else seeds)
         ]
         for job in (
-            _Job(own_name, learner, parts, task, cost, bool(earlier), decider),
+            _Job(own_name, learner, parts, task, price, bool(earlier), decider),
             *(_Job(*rival, parts, task) for rival in rivals.items()),
         )
     ]

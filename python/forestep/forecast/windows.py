@@ -1,5 +1,6 @@
 """The scaler, and the windows that a forecaster sees."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +12,6 @@ import numpy as np
 from forestep import _core
 from forestep.errors import ForestepError
 from forestep.forecast.clock import Clock, Flags, Floats, Rows, Times, calendar, ticks
-from forestep.forecast.lagged import Lags, lagged_products
 from forestep.forecast.series import Series
 
 WINDOW, HORIZON = 48, 12
@@ -31,30 +31,49 @@ def check_sizes(window: int | None, horizon: int | None, covariates: int = 0) ->
             raise ForestepError(f"The {name} must be within {least} to {most:,}, not {value}.")
 
 
-@dataclass(frozen=True)
 class Windows:
-    """What is known at each of some moments, scaled by the training mean and deviation."""
+    """What is known at each of some moments, scaled by the training mean and deviation.
 
-    values: Floats
-    """[windows, W], the newest last."""
-    covariates: Floats
-    """[windows, features]: the last 48 values of each covariate, or W if that is fewer."""
-    horizon: int
-    _local_time: Times
-    _cycles: tuple[str, ...]
+    Each array is cut when it is first read.
+    """
+
+    def __init__(self, span: "Span") -> None:
+        self._span = span
+        self.horizon = span.layout.horizon
 
     def __len__(self) -> int:
-        return len(self.values)
+        return len(self._span)
+
+    @cached_property
+    def values(self) -> Floats:
+        """[windows, W], the newest last."""
+        return self._span.values()
+
+    @cached_property
+    def last(self) -> Floats:
+        """The newest value of each window: [windows, 1]."""
+        return self._span._gather(self._span._scaled, 1)
+
+    @cached_property
+    def covariates(self) -> Floats:
+        """[windows, features]: the last 48 values of each covariate, or W if that is fewer."""
+        span = self._span
+        return span._gather(span._covariates, min(span.layout.window, _COVARIATE_WINDOW))
 
     @cached_property
     def calendar(self) -> Floats:
         """[windows, features]: waves of the time of day, week and year at the newest value."""
-        return calendar(self._local_time, self._cycles)
+        time = self._span.local_time
+        return (
+            np.empty((len(self), 0)) if time is None else calendar(time, self._span.layout.cycles)
+        )
 
-    @property
-    def last(self) -> Floats:
-        """The newest value of each window: [windows, 1]."""
-        return self.values[:, -1:]
+    def weighted(self, weights: Floats, bias: Floats) -> Floats:
+        """`values @ weights + bias`, faster, and with the same bits in any batch."""
+        span = self._span
+        if len(weights) != span.layout.window:
+            raise ValueError(f"windows of {span.layout.window} cannot take {len(weights)} weights")
+        return _core.state.weigh_windows(span._scaled, span.origins, weights, bias)
 
 
 @dataclass(frozen=True)
@@ -79,25 +98,27 @@ class Layout:
     def fit(cls, training: Series, window: int = WINDOW, horizon: int = HORIZON) -> Self:
         """The layout of a series' training rows."""
         columns = {training.name: training.values, **training.covariates}
+        means, deviations = [], []
         for name, column in columns.items():
-            if np.isnan(column).all():
+            known = column[~missing] if (missing := np.isnan(column)).any() else column
+            if not len(known):
                 raise ForestepError(f"{name} has no value in the training span.")
+            mean = float(known.sum()) / len(known)
+            offsets = known - mean
+            deviation = math.sqrt(np.square(offsets, out=offsets).sum() / len(known))
+            means.append(mean)
+            # A constant column deviates by rounding errors alone.
+            deviations.append(deviation if deviation > 1e-14 * abs(mean) else abs(mean) or 1.0)
         cycles: tuple[str, ...] = ()
         if training.clock and training.time is not None:
-            cycles = training.clock.cycles(int(np.ptp(ticks(training.time))))
-        means = [float(np.nanmean(column)) for column in columns.values()]
-        deviations = [float(np.nanstd(column)) for column in columns.values()]
+            cycles = training.clock.cycles(int(ticks(training.time)[-1] - ticks(training.time)[0]))
         return cls(
             training.name,
             tuple(training.covariates),
             window,
             horizon,
             tuple(means),
-            # A constant column deviates by rounding errors alone.
-            tuple(
-                deviation if deviation > 1e-14 * abs(mean) else abs(mean) or 1.0
-                for mean, deviation in zip(means, deviations, strict=True)
-            ),
+            tuple(deviations),
             bool(training.values.min() >= 0),
             training.clock,
             cycles,
@@ -117,11 +138,12 @@ class Layout:
         """Scaled values in the user's units."""
         return scaled * self.deviations[0] + self.means[0]
 
-    def blank(self) -> Windows:
-        """One window of zeros, which shows the shapes that a forecaster gets."""
-        covariates = len(self.covariates) * min(self.window, _COVARIATE_WINDOW)
-        values, time = np.zeros((1, self.window)), np.zeros(1, "datetime64[us]")
-        return Windows(values, np.zeros((1, covariates)), self.horizon, time, self.cycles)
+    def blank(self, values: Floats | float = 0.0) -> Windows:
+        """One made-up window, which shows the shapes that a forecaster gets."""
+        rows = self.window
+        column, covariates = np.full(rows, values)[:, None], np.zeros((rows, len(self.covariates)))
+        time = np.zeros(rows, "datetime64[us]")
+        return Windows(Span(self, np.array([rows - 1]), column, covariates, column, time))
 
     def span(self, series: Series, start: int = 0, *, with_targets: bool = True) -> "Span":
         """Every complete window whose forecast begins at row `start` or later."""
@@ -191,14 +213,7 @@ class Span:
 
     def windows(self) -> Windows:
         """All the windows at once. `chunks` keeps this small."""
-        layout, time = self.layout, self.local_time
-        return Windows(
-            self.values(),
-            self._gather(self._covariates, min(layout.window, _COVARIATE_WINDOW)),
-            layout.horizon,
-            np.zeros(len(self), "datetime64[us]") if time is None else time,
-            layout.cycles,
-        )
+        return Windows(self)
 
     def targets(self) -> Floats:
         """The scaled values that follow each window: [windows, H]."""
@@ -234,11 +249,11 @@ class Span:
         # Sums of changes stay exact where a series wanders far from its mean.
         changes = np.diff(self._scaled[:, 0], prepend=0)
         parts = [
-            Lags(changes, 1 - past, past + horizon),
-            *(Lags(np.nan_to_num(column), 1 - seen, seen) for column in self._covariates.T),
-            Lags(np.ones(len(changes)), 0, 1),
+            (changes, 1 - past, past + horizon),
+            *((np.nan_to_num(column), 1 - seen, seen) for column in self._covariates.T),
+            (np.ones(len(changes)), 0, 1),
         ]
-        sums = lagged_products(parts, self.origins)
+        sums = _core.state.lagged_products(parts, self.origins)
         for side in (sums, sums.T):
             backwards, forwards = side[:past][::-1], side[past : past + horizon]
             np.negative(backwards.cumsum(0, out=backwards), out=backwards)

@@ -43,7 +43,7 @@ class VectorTradingEnv(gym.vector.VectorEnv[Singles, NDArray[np.int64], NDArray[
         bars: Bars,
         num_envs: int,
         *,
-        reward: Reward | str = "candle-body",
+        reward: Reward | type[Reward] | str = "candle-body",
         history: int = 20,
         features: Sequence[str] = (),
         scaler: Scaler | None = None,
@@ -59,9 +59,7 @@ class VectorTradingEnv(gym.vector.VectorEnv[Singles, NDArray[np.int64], NDArray[
             raise ForestepError(f"episode_bars must be at least 1, not {episode_bars}.")
         accounts = open_accounts(market, num_envs, sizing_of(weight, qty))
         (self._bars,) = market.universe.values()
-        self._reward: Reward = (
-            registry.create("reward", reward) if isinstance(reward, str) else reward
-        )
+        self._reward: Reward = registry.instance("reward", reward)
         self._states = States(self._bars, scaler or len(self._bars), history, features)
         self._episode_bars = episode_bars
         self._find_starts(market.first_step)

@@ -165,7 +165,7 @@ def _learner(strategy: Learner | type | str) -> Learner:
     instance = strategy_class(strategy)() if isinstance(strategy, type | str) else strategy
     if not isinstance(instance, Learner):
         raise ForestepError(
-            f"{type(instance).__name__} does not learn: it is no forestep.trading.learner.Learner. "
+            f"{type(instance).__name__} does not learn: it is no forestep.Learner. "
             "To choose a strategy's parameters, use a sweep."
         )
     return instance
