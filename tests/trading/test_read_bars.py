@@ -347,3 +347,11 @@ def test_a_clean_file_is_read_without_polars(tmp_path):
     (tmp_path / "X.csv").write_text(HEADER + ONE + TWO)
     code = "import sys, forestep; forestep.read_bars('X.csv'); sys.exit('polars' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+def test_a_plugins_suffix_is_no_part_of_the_symbol(tmp_path):
+    class Any(fs.Reader):
+        def read(self, path):
+            return pl.read_csv((HEADER + ONE + TWO).encode())
+
+    assert fs.read_bars(tmp_path / "BRK.B.sqlite", reader=Any()).symbol == "BRK.B"

@@ -5,7 +5,7 @@ import itertools
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import PurePath
 
 import numpy as np
@@ -62,13 +62,18 @@ def _shared_folders(paths: Sequence[tuple[str, ...]]) -> int:
     return sum(1 for _ in itertools.takewhile(lambda names: len(set(names)) == 1, levels))
 
 
-def name_symbols(files: Sequence[Rows]) -> list[str]:
-    """A symbol for each file. Files share one only if their paths differ in the period alone."""
+def name_symbols(files: Sequence[Rows], claimed: Container[str]) -> list[str]:
+    """A symbol for each file. Files share one only if their paths differ in the period alone.
+
+    A file that a plugin has `claimed` loses any suffix; on another, it may be part of a ticker.
+    """
     paths = [PurePath(os.path.abspath(rows.sources[0])).parts for rows in files]  # noqa: PTH100
     shared = _shared_folders(paths)
     keys, shorts = [], {}
     for parts, rows in zip(paths, files, strict=True):
         names = [_SUFFIXES.sub("", part) for part in parts[shared:]]
+        if rows.sources[0] in claimed:
+            names[-1] = _SUFFIXES.sub("", PurePath(parts[-1]).stem)
         if len(rows):
             names = [_without_period(name, rows) for name in names]
         plain = (re.sub(rf"[{re.escape(_GAPS)}]*#[{re.escape(_GAPS)}]*", "_", n) for n in names)

@@ -28,6 +28,7 @@ class _Collection:
         self.options = options
         self.rows: list[Rows] = []
         self.finished: dict[str, Bars] = {}
+        self.claimed: set[str] = set()
         self.notes = readers.notes
 
     def add(self, item: Item) -> None:
@@ -40,6 +41,7 @@ class _Collection:
             return item
         answer = self.readers.read(reader, item.path)
         if is_frame(answer):
+            self.claimed.add(str(item.path))
             return replace(item, frame=answer)
         self._add_finished(item.path, item.symbol, answer)
         return None
@@ -75,7 +77,7 @@ class _Collection:
 
     def by_symbol(self) -> dict[str, list[Rows]]:
         unnamed = [rows for rows in self.rows if rows.symbol is None]
-        for rows, symbol in zip(unnamed, name_symbols(unnamed), strict=True):
+        for rows, symbol in zip(unnamed, name_symbols(unnamed, self.claimed), strict=True):
             rows.symbol = symbol
         groups: dict[str, list[Rows]] = {}
         for rows in self.rows:
