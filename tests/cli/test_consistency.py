@@ -92,7 +92,7 @@ def test_a_quick_run_is_called_synthetic_and_names_what_it_wrote(cli, line):
         ("schedule --report mine.csv", "saved as .html"),
         ("train ridge --out mine.csv", "is no model"),
         ("train dqn-trader -p reward=mine.py:Mine --out mine.py", "also an input"),
-        ("backtest sma-cross --reader mine.py:Mine --report mine.py", "also an input"),
+        ("backtest sma-cross --engine mine.py:Mine --report mine.py", "also an input"),
         ("sweep sma-cross m*.csv -p fast=5,6 --out mine.csv", "also an input"),
         ("schedule --closed mine.csv", "name its file too"),
         ("train dqn-scheduler --down 1=2..3", "name its file too"),
@@ -106,6 +106,12 @@ def test_a_slip_is_refused_before_the_work_and_loses_nothing(cli, line, cause):
     assert (outcome.status, outcome.out) == (2, "")
     assert cause in outcome.err
     assert [path.read_text() for path in Path().iterdir()] == ["kept", "kept"]
+
+
+def test_a_file_deep_in_an_input_folder_is_an_input(cli):
+    Path("data/2024").mkdir(parents=True)
+    Path("data/2024/A.csv").write_text("kept")
+    assert "also an input" in cli("sweep", "sma-cross", "data", "--out", "data/2024/A.csv").err
 
 
 def test_walk_forward_exports_in_either_format(cli):

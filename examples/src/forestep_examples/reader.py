@@ -2,8 +2,6 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-import polars as pl
-
 import forestep as fs
 
 
@@ -13,7 +11,9 @@ class Sqlite(fs.Reader):
     def accepts(self, path: Path) -> bool:
         return path.suffix.lower() == ".sqlite"
 
-    def read(self, path: Path) -> pl.DataFrame:
+    def read(self, path: Path) -> object:
+        import polars as pl  # Here, since an installed reader is loaded for every file.
+
         # forestep finds the frame's columns by their names, and cleans it like any table.
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
             return pl.read_database("SELECT * FROM bars", database, infer_schema_length=None)

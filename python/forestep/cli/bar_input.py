@@ -1,6 +1,5 @@
 """How every trading command takes its bars."""
 
-import glob
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from forestep.cli.flags import READING
 from forestep.cli.table_input import TableFlags
 from forestep.report.bar_notes import brief_notes
 from forestep.trading import Bars, read_bars, sample_bars
+from forestep.trading.reading import source_files
 
 
 def _resampled(bars: Bars, period: str) -> Bars:
@@ -62,5 +62,4 @@ class BarFlags(TableFlags):
 
     def inputs(self, paths: Sequence[Path]) -> list[str | Path | None]:
         """What reading these paths opens, and so no output may replace."""
-        matches = (glob.iglob(str(path), recursive=True) for path in paths)  # noqa: PTH207
-        return [*paths, *(Path(match) for found in matches for match in found), self.reader]
+        return [*source_files(list(paths), self.reader), self.reader]

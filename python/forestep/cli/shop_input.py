@@ -11,7 +11,6 @@ from forestep.cli.table_input import TableFlags
 from forestep.errors import ForestepError
 from forestep.jobshop import Objective, Shop, read_shop
 from forestep.jobshop.clock import Unit
-from forestep.jobshop.generate import general_shop
 
 if TYPE_CHECKING:
     from forestep.tables import Table
@@ -35,6 +34,8 @@ class ShopFlags(TableFlags):
     def load(self, path: Path | None, plan_start: datetime | None = None) -> Shop:
         """Read a shop and say what was assumed."""
         if path is None:
+            from forestep.jobshop.generate import general_shop
+
             self.refuse_without_shop()
             note("No shop was given: using a synthetic sample.")
             return general_shop(

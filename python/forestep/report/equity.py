@@ -76,7 +76,7 @@ def add_curves(page: Page, result: Result) -> None:
         {"label": scale.capitalize(), "method": "relayout", "args": [{"yaxis.type": scale}]}
         for scale in ("linear", "log")
     ]
-    switch = {"type": "buttons", "direction": "right", "x": 0.01, "xanchor": "left", "y": 0.99}
+    switch = {"type": "buttons", "direction": "right", "x": 1, "y": -0.08, "yanchor": "top"}
     layout = {
         "showlegend": True,
         "legend": {"traceorder": "normal"},
@@ -92,7 +92,7 @@ def add_curves(page: Page, result: Result) -> None:
         },
         "updatemenus": [{**switch, "buttons": scales}] if lowest > 0 else [],
     }
-    page.chart("Equity and drawdown", traces, layout, caption=_band_caption(result), height=420)
+    page.chart("Equity and drawdown", traces, layout, caption=_band_caption(result), height=440)
 
 
 def period_returns(time: Times, growth: Floats, unit: str) -> tuple[Times, Floats]:

@@ -148,8 +148,9 @@ def _halves_chart(report: page.Page, study: Study) -> None:
     report.chart("In sample against out of sample", traces, layout, caption=caption, height=400)
 
 
-def _ranks_chart(report: page.Page, ranks: NDArray[np.float64]) -> None:
-    counts, edges = np.histogram(ranks, bins=20, range=(0, 1))
+def _ranks_chart(report: page.Page, ranks: NDArray[np.float64], trials: int) -> None:
+    # An even number keeps an edge at a half; more bins than trials would leave holes.
+    counts, edges = np.histogram(ranks, bins=2 * min(10, -(-trials // 2)), range=(0, 1))
     middles = (edges[:-1] + edges[1:]) / 2
     bars = {
         "type": "bar",
@@ -201,7 +202,7 @@ def sweep_page(table: SweepTable) -> page.Page:
     _heat_map(report, study)
     if study.halves is not None:
         _halves_chart(report, study)
-        _ranks_chart(report, study.halves.rank)
+        _ranks_chart(report, study.halves.rank, len(study.contenders))
     report.table("Best trials", *wording.best_trials(study, _BEST_LISTED), left=0)
     report.text("How the data was read", *reading_notes(study.market.universe))
     return report
