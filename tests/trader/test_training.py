@@ -125,6 +125,13 @@ def test_a_backtest_covers_only_unseen_bars_and_says_so(sine, model):
         fs.backtest(DqnTrader(model=model), sine[:800])
 
 
+def test_bars_before_the_training_span_are_refused_since_the_model_knows_their_future(sine):
+    later = train(small(), sine[400:]).strategy
+    with pytest.raises(fs.ForestepError, match="knows them or their future"):
+        fs.backtest(later, sine[:300])
+    assert "their future" in fs.backtest(later, sine[:300], start=sine.time[0]).notes[0]
+
+
 def test_fresh_bars_begin_with_a_flat_warm_up(sine, model):
     position = fs.backtest(DqnTrader(model=model), sine[800:]).position()
     assert position.nonzero()[0][0] == 33 + 4
@@ -162,7 +169,7 @@ def test_a_damaged_model_is_named(sine, model, tmp_path, damage, message):
         ({"history": 700}, "training bars are too few"),
         ({"distance": 240}, "validation bars are too few"),
         ({"hidden": (10**6, 10**6)}, "at most"),
-        ({"batch": 0}, "batches of 1 to"),
+        ({"batch": 0}, "batch must be from 1 to"),
         ({"discount": 2}, "discount must be"),
         ({"learning_rate": 1e30}, "Lower learning_rate"),
         ({"weight": -1}, "weight must be"),

@@ -1,8 +1,8 @@
 #include "core/state/forecasts.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
-#include <cstring>
 #include <utility>
 #include <vector>
 
@@ -153,10 +153,10 @@ void weigh_windows(std::span<const double> series, std::span<const Index> origin
 bool Unscaler::operator()(Matrix<double> scaled, std::span<const Index> origins,
                           const double* latest, double* out) const {
   check_windows(origins, {window, 0}, std::ssize(series));
-  return dispatched([&]() FORESTEP_LAMBDA {
+  const auto write = [&](Index first, Index stop) FORESTEP_LAMBDA {
     const Index horizon = scaled.columns;
     std::uint64_t faults = 0;
-    for (Index row = 0; row < scaled.rows; ++row) {
+    for (Index row = first; row < stop; ++row) {
       const double last = series[origins[row]], level = latest[row], factor = deviation;
       const double* __restrict given = scaled.row(row);
       double* __restrict forecast = out + row * horizon;
@@ -173,7 +173,13 @@ bool Unscaler::operator()(Matrix<double> scaled, std::span<const Index> origins,
       }
     }
     return !faults;
+  };
+  std::atomic<bool> finite = true;
+  const Index stretch = 1 + 16'384 / scaled.columns;
+  in_stretches(scaled.rows, stretch, 8 * stretch, [&](Index first, Index stop) {
+    if (!dispatched([&]() FORESTEP_LAMBDA { return write(first, stop); })) finite = false;
   });
+  return finite;
 }
 
 }  // namespace forestep::state

@@ -135,18 +135,15 @@ class DqnTrader(Learner):
     def _looked_up(self, index: int) -> list[int]:
         if not 0 <= index - self._table_start < len(self._table):
             stop = min(index + _BARS_AT_ONCE, len(self._states.values))
-            self._table_start, self._table = (
-                index,
-                self._policy.table(self._states, index, stop).tolist(),
-            )
+            self._table_start = index
+            self._table = self._policy.table(self._states, index, stop).tolist()
         return self._table[index - self._table_start]
 
     def _rebuilt(self, ctx: Context) -> list[int]:
         # A user's indicator may remember all of the past.
         seen = ctx.history(ctx.index + 1 if self.features else self.history + SETTLING)
-        choices: list[int] = self._policy.table(self.states(seen), len(seen) - 1, len(seen))[
-            0
-        ].tolist()
+        table = self._policy.table(self.states(seen), len(seen) - 1, len(seen))
+        choices: list[int] = table[0].tolist()
         return choices
 
     def on_bar(self, ctx: Context) -> None:

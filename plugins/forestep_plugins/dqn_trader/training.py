@@ -9,6 +9,7 @@ from torch import Tensor
 
 from forestep import ForestepError
 from forestep.checkpoint import Checkpoint, nest, unnest
+from forestep.errors import require_within
 from forestep.rl import loop
 from forestep.rl.dqn import DQN, Bootstrap, DQNSettings, Transitions, best_value
 from forestep.rl.networks import DuelingMlp, Mlp, load_weights, weights_of
@@ -127,11 +128,8 @@ def _validator(
 
 def fit(trader: "DqnTrader", task: Task) -> Fit:
     """Train, from scratch or on from the trader's model, and keep what validates best."""
-    if not (0 <= trader.updates <= _MOST_UPDATES and 1 <= trader.batch <= _LARGEST_BATCH):
-        raise ForestepError(
-            f"Expected 0 to {_MOST_UPDATES:,} updates on batches of 1 to {_LARGEST_BATCH:,}, "
-            f"not {trader.updates:,} on {trader.batch:,}."
-        )
+    require_within(0, _MOST_UPDATES, updates=trader.updates)
+    require_within(1, _LARGEST_BATCH, batch=trader.batch)
     if not 0 <= trader.caution < np.inf:
         raise ForestepError(f"caution must be 0 or more standard errors, not {trader.caution}.")
     bars, reward, sizing = task.bars, trader.reward_plugin(), trader.sizing()

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from numpy.typing import NDArray
 
+from forestep.checkpoint import Arrays
 from forestep.forecast import DecidingForecaster, Layout, Stage, Task
-from forestep.forecast.forecaster import Arrays
 from forestep.forecast.framing import Singles
 from forestep_plugins.forecasters.network_forecaster import NetworkForecaster
 

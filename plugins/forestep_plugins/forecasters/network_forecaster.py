@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from forestep import ForestepError
+from forestep.checkpoint import Arrays
+from forestep.errors import require_within
 from forestep.forecast import Forecaster, Windows
 from forestep.forecast.clock import Floats
-from forestep.forecast.forecaster import Arrays
 
 if TYPE_CHECKING:
     from forestep_plugins.forecasters.corrector import Corrector
@@ -23,10 +23,8 @@ class NetworkForecaster(Forecaster):
         super().__init__(**params)
         for name, value in self.params.items():
             limits = (0, _MOST_UPDATES) if name.endswith("updates") else _LIMITS.get(name)
-            if limits and value is not None and not limits[0] <= value <= limits[1]:
-                raise ForestepError(
-                    f"{name} must be within {limits[0]} to {limits[1]:,}, not {value}."
-                )
+            if limits:
+                require_within(*limits, **{name: value})
 
     def predict(self, windows: Windows) -> Floats:
         return self._corrector.predict(windows)

@@ -55,9 +55,10 @@ class _Path:
         gram, cross = span.moments()
         # The constant gets the size of the other features. Then the largest penalty removes the
         # drift as well, and leaves the last value: the best that a random walk allows.
-        typical = float(np.diag(gram)[:-1].mean()) if len(gram) > 1 else 0.0
+        typical = float(gram[:-1, :-1].trace()) / max(len(gram) - 1, 1)
         self.typical = typical or float(gram[-1, -1])
-        sizes = np.r_[np.ones(len(gram) - 1), np.sqrt(self.typical / gram[-1, -1])][:, None]
+        sizes = np.ones((len(gram), 1))
+        sizes[-1] = math.sqrt(self.typical / gram[-1, -1])
         strengths, axes = np.linalg.eigh(sizes * gram * sizes.T)
         self._axes = sizes * axes
         self._strengths, self._projected = strengths.clip(min=0)[:, None], self._axes.T @ cross

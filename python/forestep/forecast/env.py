@@ -6,16 +6,19 @@ Besides `reset` and `step`, each environment offers that as `outcomes`.
 
 from typing import Any
 
-import gymnasium
 import numpy as np
 
-from forestep.errors import ForestepError
+from forestep.errors import ForestepError, require_extra
 from forestep.forecast.clock import Flags, Floats, Rows
 from forestep.forecast.decisions import Decider, Stretch
 from forestep.forecast.forecaster import Predict
 from forestep.forecast.framing import Framing, Singles, last_value
 from forestep.forecast.rewards import ForecastReward, NegativeRmse
 from forestep.forecast.windows import Span
+
+require_extra("rl", "A forecasting environment")
+
+import gymnasium  # noqa: E402
 
 Step = tuple[Singles, float, bool, bool, dict[str, Any]]
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from forestep.checkpoint import Arrays
 from forestep.errors import ForestepError, blame
 from forestep.forecast.clock import Floats
 from forestep.forecast.rewards import ForecastReward, NegativeRmse
@@ -16,7 +17,6 @@ from forestep.params import Configurable
 if TYPE_CHECKING:
     from forestep.forecast.env import DecisionEnv
 
-Arrays = dict[str, NDArray[Any]]
 Progress = Callable[[int, int], None]
 Predict = Callable[[Windows], Floats]
 _MOST_VALIDATED = 10_000

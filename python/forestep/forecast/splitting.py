@@ -1,5 +1,6 @@
 """Cuts a series by time into training, validation and test, before anything is scaled."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -23,7 +24,8 @@ def _default_ends(rows: int, horizon: int) -> tuple[int, int, int]:
 
 def _scorable(span: Span) -> Span:
     """The span, or none of it if all its targets were filled in."""
-    return span if any(np.isfinite(chunk.actual()).any() for chunk in span.chunks()) else span[:0]
+    parts = itertools.chain([span[:1]], span.chunks())
+    return span if any(np.isfinite(part.actual()).any() for part in parts) else span[:0]
 
 
 @dataclass(frozen=True)
@@ -64,9 +66,8 @@ class Split:
         back = window or min(WINDOW, max((ends[0] - ahead) // 3, 1))
         if (window or WINDOW, horizon or HORIZON) != (back, ahead):
             notes.append(f"The series is short, so the window is {back} and the horizon {ahead}.")
-        for name, rows, need in zip(
-            _SPANS, np.diff(ends, prepend=0), (back + ahead, ahead, ahead), strict=True
-        ):
+        sizes = (end - start for start, end in itertools.pairwise((0, *ends)))
+        for name, rows, need in zip(_SPANS, sizes, (back + ahead, ahead, ahead), strict=True):
             if rows < need:
                 raise ForestepError(
                     f"The {name} span has {rows:,} of the {len(series):,} rows, but needs {need:,} "

@@ -247,11 +247,11 @@ class Span:
         past, horizon = self.layout.window - 1, self.layout.horizon
         seen = min(past + 1, _COVARIATE_WINDOW)
         # Sums of changes stay exact where a series wanders far from its mean.
-        changes = np.diff(self._scaled[:, 0], prepend=0)
+        changes = self._scaled[1:, 0] - self._scaled[:-1, 0]
         parts = [
-            (changes, 1 - past, past + horizon),
+            (changes, -past, past + horizon),
             *((np.nan_to_num(column), 1 - seen, seen) for column in self._covariates.T),
-            (np.ones(len(changes)), 0, 1),
+            (np.ones(len(self._scaled)), 0, 1),
         ]
         sums = _core.state.lagged_products(parts, self.origins)
         for side in (sums, sums.T):
@@ -259,7 +259,7 @@ class Span:
             np.negative(backwards.cumsum(0, out=backwards), out=backwards)
             forwards.cumsum(0, out=forwards)
         by_lag = np.arange(past + horizon, len(sums) - 1).reshape(-1, seen).T.ravel()
-        order = np.r_[:past, by_lag, -1]
+        order = np.concatenate([np.arange(past), by_lag, [-1]])
         inputs = sums[order]
         return inputs.take(order, 1), inputs[:, past : past + horizon]
 

@@ -52,22 +52,22 @@ def unseen_market(
     if overrides(type(strategy), "seen_until"):
         with blame_strategy(strategy):
             seen = strategy.clone().seen_until(universe)
-    unseen = 0 if seen is None else int(np.searchsorted(universe.time, seen, side="right"))
-    if not unseen:
+    if seen is None or not (unseen := int(np.searchsorted(universe.time, seen, side="right"))):
         return Market(universe, settings), []
     last_seen = stamp_text(universe.local_time[unseen - 1])
     if settings.start is not None:
         market = Market(universe, settings)
-        warning = f"In sample: the bars up to {last_seen} trained or chose this strategy."
+        warning = f"In sample: this strategy knows the bars up to {last_seen}, or their future."
         return market, [warning] * (market.first_step < unseen)
     if unseen == len(universe.time):
         raise ForestepError(
-            f"All these bars, up to {last_seen}, trained or chose this strategy. Give it later "
-            "ones, or set start (--start) for an in-sample run."
+            f"These bars end at {last_seen}, and this strategy knows them or their future: they "
+            "or later ones trained or chose it. Give it bars after those, or set start (--start) "
+            "for an in-sample run."
         )
     market = Market(universe, dataclasses.replace(settings, start=universe.local_time[unseen]))
     return market, [
-        f"Only bars after {last_seen} are traded: the rest trained or chose this strategy."
+        f"Only bars after {last_seen} are traded: bars up to then trained or chose this strategy."
     ]
 
 
