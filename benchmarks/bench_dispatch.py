@@ -3,6 +3,7 @@
 import csv
 import functools
 import itertools
+import time
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -41,7 +42,13 @@ def percent_over(found: np.ndarray, reference: np.ndarray) -> float:
 
 def brandimarte() -> None:
     shops, upper = public("brandimarte", 10)
-    greedy, spt, ga = (values(shops, by(name)) for name in ("dqn", "spt", "ga"))
+    greedy, spt = (values(shops, by(name)) for name in ("dqn", "spt"))
+    dqn, genetic, run = agent("dqn"), agent("ga"), Run()
+    (quick,) = best_seconds(lambda: [dqn.plan(shop, run) for shop in shops], rounds=1)
+    began = time.perf_counter()
+    evolved = [genetic.plan(shop, run) for shop in shops]
+    slow = time.perf_counter() - began
+    ga = np.array([require_valid(plan).value for plan in evolved])
     gap = functools.partial(percent_over, reference=upper)
     report("Mk01-10 gap: dqn, greedy", gap(greedy), "%", at_most=10, detail=f"{greedy}")
     sampled = [gap(values(shops, by("dqn", seed=seed, samples=100))) for seed in range(3)]
@@ -52,6 +59,8 @@ def brandimarte() -> None:
         report(f"Mk01-10 gap: {name}", gap(found), "%")
     report("Mk01-10: greedy below spt", -percent_over(greedy, spt), "%", at_least=10)
     report("Mk01-10: greedy above ga", percent_over(greedy, ga), "%", at_most=5)
+    detail = f"{1e3 * quick:.1f} ms against {slow:.1f} s"
+    report("Mk01-10: greedy faster than ga", slow / quick, at_least=100, detail=detail)
 
 
 def other_families() -> None:
@@ -64,15 +73,7 @@ def other_families() -> None:
 
 
 def speed() -> None:
-    shops, _ = public("brandimarte", 10)
-    dqn, ga, run = agent("dqn"), agent("ga"), Run()
-    quick, slow = best_seconds(
-        lambda: [dqn.plan(shop, run) for shop in shops],
-        lambda: [ga.plan(shop, run) for shop in shops],
-        rounds=1,
-    )
-    detail = f"{1e3 * quick:.1f} ms against {slow:.1f} s"
-    report("Mk01-10: greedy faster than ga", slow / quick, at_least=100, detail=detail)
+    dqn, run = agent("dqn"), Run()
     for orders in (1_000, 10_000):
         shop = general_shop(orders=orders, operations=10, machines=50, due_factor=30)
         jobs = (functools.partial(one.plan, shop, run) for one in (dqn, agent("atc")))
@@ -114,9 +115,9 @@ if __name__ == "__main__":
     if SHARED.is_dir():
         brandimarte()
         other_families()
-        speed()
     else:
         print("The public instances in ../shared are absent, and are left out.")
+    speed()
     online("Loaded shops", loaded_shop, target=15)
     online("Tight due times", functools.partial(loaded_shop, due_factor=1.3))
     online("Loose due times", functools.partial(loaded_shop, due_factor=3.0))

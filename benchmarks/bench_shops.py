@@ -1,6 +1,6 @@
 """Scheduling from the smallest shops to the largest: proven optima, the decoder, 10,000 operations.
 
-`python -m benchmarks.bench_shops PART...` runs optima, decoder, large or command alone.
+`python -m benchmarks.bench_shops PART...` runs optima, decoder, large, shapes or command alone.
 """
 
 import itertools
@@ -11,7 +11,8 @@ import time
 from pathlib import Path
 
 from benchmarks.harness import best_seconds, peak_megabytes, report
-from forestep.jobshop import Run, decode_values, require_valid, schedule, write_shop
+from forestep import jobshop
+from forestep.jobshop import Run, Shop, decode_values, require_valid, schedule, write_shop
 from forestep.jobshop.generate import general_shop, loaded_shop
 from forestep.jobshop.optimise import search
 from tests.jobshop.plain import plain_decode, random_genes
@@ -62,7 +63,7 @@ def optima() -> None:
 def decoder() -> None:
     for orders, operations, machines in ((10, 6, 6), (20, 12, 15), (100, 10, 20), (1_000, 10, 50)):
         shop = general_shop(orders=orders, operations=operations, machines=machines)
-        rows, few = 400_000 // shop.operations, max(1, 20_000 // shop.operations)
+        rows, few = 480_000 // shop.operations, max(1, 20_000 // shop.operations)
         sequences, chosen = random_genes(shop, rows)
         lists = list(zip(sequences[:few].tolist(), chosen[:few].tolist(), strict=True))
         options = [shop.options(operation) for operation in range(shop.operations)]
@@ -82,10 +83,10 @@ def decoder() -> None:
             1e9 * spent / count / shop.operations
             for spent, count in ((python, few), (one, rows), (every, rows))
         )
-        detail = f"Python {python:.0f}, one thread {one:.1f} ({python / one:.0f}x), all {every:.1f} ns an operation"
+        detail = f"Python {python:.0f}, one thread {one:.1f} and all {every:.1f} ({python / every:.0f}x) ns an operation"
         report(
-            f"decoder, {shop.operations:,} operations, against plain Python",
-            python / every,
+            f"decoder, {shop.operations:,} operations, one thread over plain Python",
+            python / one,
             at_least=50,
             detail=detail,
         )
@@ -114,6 +115,55 @@ def large() -> None:
             at_most=limit,
             detail=detail,
         )
+
+
+def odd_shops(size: int) -> dict[str, Shop]:
+    late = {"families": 3, "due_factor": 2, "weights": 3}
+    return {
+        "4 long orders": general_shop(1, orders=4, operations=size // 4, **late),
+        "a machine per 10 operations": general_shop(
+            2, orders=size // 5, operations=5, machines=size // 10, **late
+        ),
+        "3 closed periods an operation": general_shop(
+            3, orders=size // 5, operations=5, machines=size // 300, breakdowns=3 * size, **late
+        ),
+        "many families": general_shop(
+            4, orders=size // 5, operations=5, families=int((20 * size) ** 0.5)
+        ),
+    }
+
+
+def path_seconds(shop: Shop, folder: Path) -> dict[str, float]:
+    """The time of each path that has no time limit to fill."""
+    plan, files = schedule(shop, "atc"), {}
+    jobs = {
+        "write shop": lambda: files.update(write_shop(shop, folder / "shop.csv")),
+        "read shop": lambda: jobshop.read_shop(
+            files["orders"], changeovers=files["changeovers"], closed=files.get("closed")
+        ),
+        "check": lambda: jobshop.check_plan(plan),
+        "write plan": lambda: jobshop.write_plan(plan, folder / "plan.csv"),
+        "read plan": lambda: jobshop.read_plan(folder / "plan.csv", shop),
+        "first plan": lambda: schedule(shop, seconds=0),
+        "first replan": lambda: jobshop.reschedule(shop, plan, plan.makespan / 4, seconds=0),
+        "dqn": lambda: schedule(shop, "dqn"),
+    }
+    return dict(zip(jobs, best_seconds(*jobs.values(), rounds=1), strict=True))
+
+
+def shapes() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        for (name, small), big in zip(
+            odd_shops(3_000).items(), odd_shops(30_000).values(), strict=True
+        ):
+            short, long = (path_seconds(shop, Path(folder)) for shop in (small, big))
+            worst = max(long, key=lambda path: long[path] / short[path])
+            detail = ", ".join(f"{path} {1e3 * spent:.0f}" for path, spent in long.items())
+            report(
+                f"{name}: worst growth at 10x, {worst}",
+                long[worst] / short[worst],
+                detail=f"ms at 30,000 operations: {detail}",
+            )
 
 
 def command() -> None:
@@ -172,6 +222,6 @@ def command() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (optima, decoder, large, command)}
+    parts = {part.__name__: part for part in (optima, decoder, large, shapes, command)}
     for part in sys.argv[1:] or parts:
         parts[part]()

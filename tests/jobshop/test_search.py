@@ -169,3 +169,11 @@ def test_a_scheduler_may_be_a_class_but_a_shop_not_a_path():
     assert schedule(shop, Search).value == 3
     with pytest.raises(ForestepError, match="read_shop"):
         schedule("shop.csv")
+
+
+def test_online_windows_change_nothing(monkeypatch):
+    shop = general_shop(orders=30, utilisation=0.9, due_factor=2, families=3, breakdowns=9)
+    agent = Genetic(generations=0, population=2)
+    whole = schedule(shop, agent, online=True)
+    monkeypatch.setattr("forestep.jobshop.scheduler._RELEASES_PER_WINDOW", 3)
+    assert schedule(shop, agent, online=True).start.tolist() == whole.start.tolist()

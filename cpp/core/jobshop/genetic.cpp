@@ -160,18 +160,23 @@ Plan evolve(const Shop& shop, const GeneticSettings& settings, const Budget& bud
   };
   Random random(settings.seed);
   std::uint64_t seed = random.next();
+  // The last genome and the decoding of the best must fit into the time too.
+  const double had = budget.seconds_left();
+  breeders[0].found(parents[0], Random(seed));
+  const double reserve = had == kNever ? 0 : 2 * (had - budget.seconds_left());
+  const auto expired = [&] { return budget.expired() || budget.seconds_left() < reserve; };
   each_genome([&](int index, Breeder& breeder) {
-    if (index == 0 || !budget.expired()) breeder.found(parents[index], Random(seed + index));
+    if (index > 0 && !expired()) breeder.found(parents[index], Random(seed + index));
   });
 
   // A child replaces only its own mother, and parents are neighbours on a ring. Good genes then
   // spread slowly, which keeps the population diverse through a long run.
-  for (double generation = 0; budget.spent(generation) < 1; ++generation) {
+  for (double generation = 0; budget.spent(generation) < 1 && !expired(); ++generation) {
     budget.report(budget.spent(generation));
     seed = random.next();
     each_genome([&](int index, Breeder& breeder) {
       children[index].value = kNever;
-      if (budget.expired()) return;
+      if (expired()) return;
       Random own(seed + index);
       const auto neighbour = [&]() -> const Genome& {
         const int step = 1 + own.below(std::max(1, size / 20));

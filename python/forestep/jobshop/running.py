@@ -45,6 +45,14 @@ class Running:
         closed = shop.closed[shop.closed[:, 2] > now]
         return shop.select(operations, release=release, ready=ready, closed=closed, **setups)
 
+    def window(self, operations: NDArray[np.bool_], now: float) -> "Running":
+        """The `remaining` shop of these operations, with their plan so far."""
+        part = Running(self.remaining(operations, now))
+        part.machine, part.start, part.end = (
+            values[operations] for values in (self.machine, self.start, self.end)
+        )
+        return part
+
     def _first_by_machine(self, operations: NDArray[np.bool_], way: int) -> Ints:
         """Each machine's earliest (way 1) or latest (way -1) of these operations, or -1."""
         among = np.flatnonzero(operations)

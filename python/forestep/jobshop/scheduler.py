@@ -17,7 +17,9 @@ from forestep.jobshop.shop import Shop
 from forestep.params import Configurable
 
 # Handing a plan back and checking it count towards the time limit.
-_SECONDS_PER_OPERATION, _SECONDS_PER_PERIOD = 3e-6, 8e-7
+_SECONDS_PER_OPERATION, _SECONDS_PER_PERIOD = 1.5e-6, 6e-7
+# Online, a replan sifts only the work of so many releases, and not that of the whole shop.
+_RELEASES_PER_WINDOW = 256
 
 
 class Scheduler(Configurable):
@@ -43,25 +45,32 @@ def replan_at_releases(
     scheduler: Scheduler, shop: Shop, run: Run, finish: Callable[[Shop], Plan] | None = None
 ) -> Plan:
     """An online plan. If `run.seconds` are spent early, `finish` plans all the rest, online."""
-    running, interrupted = Running(shop), False
-    releases = np.unique(shop.release).tolist()
+    whole, interrupted = Running(shop), False
+    releases, release = np.unique(shop.release).tolist(), shop.release[shop.order_of]
     deadline = time.monotonic() + run.limit
-    for done, now in enumerate(releases):
-        waiting, left = ~running.started(now), deadline - time.monotonic()
-        if finish and (interrupted or left <= 0):
-            running.adopt(waiting, finish(running.remaining(waiting, now)))
-            break
-        known = waiting & (shop.release[shop.order_of] <= now)
-        part = running.remaining(known, now)
-        share = None if run.seconds is None else max(left, 0) / (len(releases) - done)
-        previous = running.previous(known, None) if done else None
-        own = replace(run, seconds=0.0 if interrupted else share, previous=previous, progress=None)
-        plan = _own(scheduler.plan(part, own), part, scheduler)
-        running.adopt(known, plan)
-        interrupted |= plan.interrupted
-        if run.progress:
-            run.progress(done + 1, len(releases))
-    return running.plan(interrupted)
+    for first in range(0, len(releases), _RELEASES_PER_WINDOW):
+        moments = releases[first : first + _RELEASES_PER_WINDOW]
+        inside = ~whole.started(moments[0]) & (release <= moments[-1])
+        window, arrival = whole.window(inside, moments[0]), release[inside]
+        for done, now in enumerate(moments, first):
+            left = deadline - time.monotonic()
+            if finish and (interrupted or left <= 0):
+                whole.adopt(inside, window.plan())
+                waiting = ~whole.started(now)
+                whole.adopt(waiting, finish(whole.remaining(waiting, now)))
+                return whole.plan(interrupted)
+            known = ~window.started(now) & (arrival <= now)
+            part = window.remaining(known, now)
+            share = None if run.seconds is None else max(left, 0) / (len(releases) - done)
+            previous = window.previous(known, None) if done else None
+            own = Run(0.0 if interrupted else share, run.seed, run.workers, previous)
+            plan = _own(scheduler.plan(part, own), part, scheduler)
+            window.adopt(known, plan)
+            interrupted |= plan.interrupted
+            if run.progress:
+                run.progress(done + 1, len(releases))
+        whole.adopt(inside, window.plan())
+    return whole.plan(interrupted)
 
 
 def require_shop(shop: object) -> Shop:
@@ -93,7 +102,7 @@ def call(
     if run.seconds is not None:
         spent = time.monotonic() - began
         spent += _SECONDS_PER_OPERATION * shop.operations + _SECONDS_PER_PERIOD * len(shop.closed)
-        run = replace(run, seconds=max(run.seconds - spent, run.seconds / 2))
+        run = replace(run, seconds=max(run.seconds - spent, run.seconds / 4))
     method = scheduler.plan_online if online else scheduler.plan
     with blame(type(scheduler).__name__, inspect.getfile(scheduler.plan)):
         return _own(method(shop, run), shop, scheduler)
