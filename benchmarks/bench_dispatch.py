@@ -1,6 +1,5 @@
 """The learned dispatchers on shops that they were never trained or chosen on."""
 
-import csv
 import functools
 import itertools
 import time
@@ -8,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from benchmarks.bench_search import instances
 from benchmarks.harness import SHARED, best_seconds, report
 from forestep import registry
 from forestep.jobshop import Plan, Run, Shop, read_shop, require_valid, schedule
@@ -30,8 +30,7 @@ def by(name: str, online: bool = False, seed: int = 0, **params: object) -> Call
 
 
 def public(family: str, count: int | None = None) -> tuple[list[Shop], np.ndarray]:
-    with (SHARED / "jobshop" / "bounds.csv").open() as file:
-        rows = [row for row in csv.DictReader(file) if row["family"] == family][:count]
+    rows = instances(family)[:count]
     shops = [read_shop(SHARED / "jobshop" / row["file"]) for row in rows]
     return shops, np.array([float(row["upper"]) for row in rows])
 

@@ -23,6 +23,11 @@ LINES = {
 }
 
 
+def instances(family: str) -> list[dict[str, str]]:
+    with (SHARED / "jobshop" / "bounds.csv").open() as file:
+        return [row for row in csv.DictReader(file) if row["family"] == family]
+
+
 def makespan(shop: Shop, solver: str, seconds: float) -> float:
     if solver != "cp-sat":
         return schedule(shop, solver, seconds=seconds).makespan
@@ -32,9 +37,7 @@ def makespan(shop: Shop, solver: str, seconds: float) -> float:
 
 
 def run(family: str, solver: str, seconds: str, part: str = ":") -> None:
-    with (SHARED / "jobshop" / "bounds.csv").open() as file:
-        rows = [row for row in csv.DictReader(file) if row["family"] == family]
-    rows = rows[slice(*(int(bound) if bound else None for bound in part.split(":")))]
+    rows = instances(family)[slice(*(int(bound) if bound else None for bound in part.split(":")))]
     found = [
         makespan(read_shop(SHARED / "jobshop" / row["file"]), solver, float(seconds))
         for row in rows

@@ -61,9 +61,8 @@ class _Checker:
         middle = _on(plan.machine[placed], plan.start[placed] / 2 + plan.end[placed] / 2)
         order = np.argsort(middle, kind="stable")
         self.queue, self.middle = placed[order], middle[order]
-        self.machine, self.start, self.end = (
-            values[self.queue] for values in (plan.machine, plan.start, plan.end)
-        )
+        self.machine = plan.machine[self.queue]
+        self.start, self.end = plan.start[self.queue], plan.end[self.queue]
         latest = self.end.max(initial=0)
         self.slack = 2e-6 + 1e-13 * latest
         self.closed = _Closed(shop.closed, self.start.max(initial=latest))

@@ -48,9 +48,8 @@ class Running:
     def window(self, operations: NDArray[np.bool_], now: float) -> "Running":
         """The `remaining` shop of these operations, with their plan so far."""
         part = Running(self.remaining(operations, now))
-        part.machine, part.start, part.end = (
-            values[operations] for values in (self.machine, self.start, self.end)
-        )
+        part.machine = self.machine[operations]
+        part.start, part.end = self.start[operations], self.end[operations]
         return part
 
     def _first_by_machine(self, operations: NDArray[np.bool_], way: int) -> Ints:

@@ -74,7 +74,7 @@ def write_shop(shop: Shop, path: StrPath) -> dict[str, Path]:
 
     Changeovers and closed periods go beside NAME.csv, as NAME.changeovers.csv and NAME.closed.csv.
     """
-    from forestep.jobshop.sheets.shops import shop_frames
+    from forestep.jobshop.sheets.frames import shop_frames
     from forestep.tables import write_table
 
     path, frames = Path(path), shop_frames(shop)

@@ -24,8 +24,8 @@ from forestep.jobshop.sheets.cells import (
     look_up,
     moments,
 )
+from forestep.jobshop.sheets.frames import time_column
 from forestep.jobshop.sheets.orders import NAME_WORDS
-from forestep.jobshop.sheets.shops import time_column
 from forestep.jobshop.shop import Shop
 from forestep.tables import (
     ReadOptions,
