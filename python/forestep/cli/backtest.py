@@ -1,25 +1,14 @@
 """`forestep backtest`."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 from forestep import registry
 from forestep.cli import flags, outputs
 from forestep.cli.bar_input import BarFlags
 from forestep.cli.broker_input import BrokerFlags
 from forestep.cli.console import note, progress_bar
-from forestep.errors import ForestepError
 from forestep.params import parse_assignments
-from forestep.trading import Result, backtest, summary
-
-
-def exported(folder: Path | None, format: str) -> list[Path]:
-    """The files that --export could replace."""
-    if folder is None or not folder.exists():
-        return []
-    if not folder.is_dir():
-        raise ForestepError(f"--export takes a folder, and {folder} is a file.")
-    return list(Result.export_paths(folder, format).values())
+from forestep.trading import backtest, summary
 
 
 def command(
@@ -38,7 +27,7 @@ def command(
 ) -> Mapping[str, float]:
     """Run a strategy on historical bars."""
     inputs = [name, *params, engine, *reading.inputs(bars)]
-    outputs.check(inputs, *exported(export, export_format), report=report)
+    outputs.check(inputs, *outputs.exported(export, export_format), report=report)
     strategy = registry.create("strategy", name, **parse_assignments(params))
     prices = reading.load(bars)
     with progress_bar("Backtesting") as progress:

@@ -34,6 +34,17 @@ def _check_model_path(path: Path) -> None:
             ) from None
 
 
+def exported(folder: Path | None, format: str) -> list[Path]:
+    """The files that --export could replace."""
+    if folder is None or not folder.exists():
+        return []
+    if not folder.is_dir():
+        raise ForestepError(f"--export takes a folder, and {folder} is a file.")
+    from forestep.trading import Result
+
+    return list(Result.export_paths(folder, format).values())
+
+
 def check(
     inputs: Iterable[str | Path | None],
     *others: Path | None,

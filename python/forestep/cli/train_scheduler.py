@@ -34,7 +34,7 @@ def command(
         dqn-scheduler, luo-dqn, or file.py:Class.
     shops
         Three or more shop files: the last fifth is the test, and the fifth before it validates.
-        Without any, synthetic shops are generated.
+        Without any, synthetic shops are generated, and --online has no say in them.
     """
     values = parse_assignments(params)
     outputs.check([name, *params, *reading.inputs(*shops)], model=out, report=report)

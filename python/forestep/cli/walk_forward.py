@@ -7,7 +7,6 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from forestep.cli import flags, outputs
-from forestep.cli.backtest import exported
 from forestep.cli.bar_input import BarFlags
 from forestep.cli.broker_input import BrokerFlags
 from forestep.cli.console import note, print_table, progress_bar
@@ -68,7 +67,7 @@ def command(
             "forestep's own engine can do. Replay a window with backtest --engine --start --end."
         )
     inputs = [name, *params, *reading.inputs(bars)]
-    outputs.check(inputs, *exported(export, export_format), table=out, report=report)
+    outputs.check(inputs, *outputs.exported(export, export_format), table=out, report=report)
     strategy, grid = load_grid(name, params)
     prices = reading.load(bars)
     with pool(address=cluster) as executor, progress_bar("Walking forward") as progress:

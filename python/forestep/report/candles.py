@@ -62,13 +62,16 @@ class PriceChart:
         result = self.result
         rows = np.flatnonzero(result.records.fills["symbol"] == place)
         steps = result.records.fills["step"][rows] - result.market.first_step
-        qty = pl.col("qty")
-        before = pl.col("held") - qty.cum_sum(reverse=True).over("time")
+        qty = result.records.fills["qty"][rows]
+        # Only each step's closing position is recorded, so the step's later fills are taken back.
+        traded = np.cumsum(qty)
+        after = result.position(self.bars.symbol)[steps] - (
+            traded[np.searchsorted(steps, steps, "right") - 1] - traded
+        )
         dust = 1e-9 * qty**2
         return (
             result.fills[rows]
-            .with_columns(held=result.position(self.bars.symbol)[steps])
-            .with_columns(enters=(before + qty) * qty > dust, exits=before * qty < -dust)
+            .with_columns(enters=after * qty > dust, exits=(after - qty) * qty < -dust)
             .pipe(self._with_bars, bar="time")
         )
 
