@@ -8,6 +8,7 @@ from forestep import ForestepError
 from forestep.rl.actor_critic import Candidates, Settings
 from forestep.rl.actors import Actor, Architecture, GaussianActor
 from forestep.rl.critics import Critics, QuadraticCritics
+from forestep.rl.dense import IS_WIDE
 from forestep.rl.replay import Replay
 from forestep.rl.runtime import seeded, threads
 from forestep.rl.sac import SAC
@@ -87,6 +88,17 @@ def test_hand_made_gradients_equal_autograds(candidates, discount):
         assert agent.update(batch) == pytest.approx(other.update(batch), rel=1e-4)
     state = torch.randn(5, 2)
     assert torch.allclose(agent.actor(state), other.actor(state), atol=1e-5)
+
+
+@pytest.mark.skipif(not IS_WIDE, reason="Autograd's sums depend on the threads")
+def test_twin_critics_on_two_threads_learn_the_same_bits():
+    shape, losses = Architecture(2, 1, (256, 256)), []
+    for count in (1, 2):
+        with seeded(0), threads(count):
+            agent = TD3(Actor(shape), Critics(shape), TD3Settings())
+            losses.append([agent.update(random_batch(12)) for _ in range(5)])
+            assert torch.get_num_threads() == count
+    assert losses[0] == losses[1]
 
 
 def test_sac_densities_are_those_of_a_squashed_normal():

@@ -17,11 +17,12 @@ MOST_SCORED = 5_000_000
 def masked_mean(values: Floats | Flags, counted: Flags, axis: int | None = None) -> Any:
     """The mean where `counted`, and NaN where nothing is."""
     if counted.size and counted.all():
+        if axis is None:
+            return values.mean()
         # einsum adds short rows several times faster than `sum`.
         return (
-            values.mean()
-            if axis is None
-            else np.einsum(values, [0, 1], [1 - axis], dtype=float) / values.shape[axis]
+            np.einsum("ij->i" if axis else "ij->j", values.astype(float, copy=False))
+            / values.shape[axis]
         )
     with np.errstate(invalid="ignore", divide="ignore"):
         return np.where(counted, values, 0).sum(axis) / counted.sum(axis)

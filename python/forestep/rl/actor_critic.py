@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
@@ -13,10 +14,12 @@ from forestep.rl.actors import Actor
 from forestep.rl.critics import Critics, paired
 from forestep.rl.networks import Backprop, Target
 from forestep.rl.optimizer import Adam
+from forestep.rl.runtime import both, threads
 
 Policy = TypeVar("Policy", bound=Actor)
 # The actor follows the differences between candidates, so their errors count for more.
 _DIFFERENCE_WEIGHT = 5.0
+_PRODUCTS_PER_THREAD = 10_000_000
 
 
 class Candidates(NamedTuple):
@@ -82,6 +85,7 @@ class ActorCritic(ABC, Generic[Policy]):
         self.direct = _passes(critics)
         """The critics' passes without autograd, which are faster, where there are such."""
         self._direct_targets = _passes(self.target_critics.network)
+        self._size = sum(weight.numel() for weight in critics.parameters())
         decay = settings.weight_decay
         self.actor_optimizer = Adam(
             actor.parameters(), settings.actor_learning_rate, weight_decay=decay
@@ -93,12 +97,22 @@ class ActorCritic(ABC, Generic[Policy]):
         """`count` noisy actions for each state: [batch, count, actions]."""
 
     @abstractmethod
-    def update(self, batch: Candidates) -> float:
-        """One gradient step. Returns the critics' loss."""
+    def _follow_critics(self, state: Tensor) -> None:
+        """What comes after the critics' step: the actor's, and the targets'."""
 
     @abstractmethod
     def _worth(self, state: Tensor) -> Tensor:
         """What the target networks expect from each state on."""
+
+    def update(self, batch: Candidates) -> float:
+        """One gradient step. Returns the critics' loss."""
+        large = batch.reward.numel() * self._size > _PRODUCTS_PER_THREAD
+        shared = large and bool(self.direct) and torch.get_num_threads() > 1
+        # torch's idle threads spin, which would leave no core for ours.
+        with threads(1) if shared else nullcontext():
+            loss = self._update_critics(batch, shared)
+            self._follow_critics(batch.state)
+        return loss
 
     def _lowest_target(self, state: Tensor, action: Tensor) -> Tensor:
         """The lowest of the target critics' values of actions [batch, candidates, actions]."""
@@ -133,13 +147,23 @@ class ActorCritic(ABC, Generic[Policy]):
             weighted = _DIFFERENCE_WEIGHT * (errors - level) + bool(self.settings.discount) * level
         return (weighted * errors).mean(), weighted * (2 / errors.numel())
 
-    def _update_critics(self, batch: Candidates) -> float:
-        targets = self.targets(batch)
+    def _update_critics(self, batch: Candidates, at_once: bool) -> float:
         if not self.direct:
+            targets = self.targets(batch)
             errors = self.critics.forward(batch.state, batch.action) - targets
             return self.optimizer.step(self._loss(errors)[0], **batch._asdict())
-        loss, slopes = self._loss(_values(self.direct, batch.state, batch.action) - targets)
+        targets, values = both(
+            lambda: self.targets(batch),
+            lambda: _values(self.direct, batch.state, batch.action),
+            at_once and bool(self.settings.discount),
+        )
+        loss, slopes = self._loss(values - targets)
         value = self.optimizer.checked(loss.item(), batch._asdict())
-        passes = zip(self.direct, slopes.reshape(len(slopes), -1, 1), strict=True)
-        self.optimizer.apply([part for critic, slope in passes for part in critic.gradients(slope)])
+        first, *rest = zip(self.direct, slopes.reshape(len(slopes), -1, 1), strict=True)
+        own, others = both(
+            lambda: first[0].gradients(first[1]),
+            lambda: [part for critic, slope in rest for part in critic.gradients(slope)],
+            at_once,
+        )
+        self.optimizer.apply(own + others)
         return value

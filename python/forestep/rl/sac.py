@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from forestep.rl.actor_critic import ActorCritic, Candidates, Settings
+from forestep.rl.actor_critic import ActorCritic, Settings
 from forestep.rl.actors import GaussianActor
 from forestep.rl.critics import Critics
 
@@ -32,16 +32,14 @@ class SAC(ActorCritic[GaussianActor]):
         action, density = self.actor.sample(state)
         return self._lowest_target(state, action) - self.temperature * density
 
-    def update(self, batch: Candidates) -> float:
-        loss = self._update_critics(batch)
+    def _follow_critics(self, state: Tensor) -> None:
         if self.optimizer.steps > self.settings.actor_waits:
-            action, density = self.actor.sample(batch.state)
-            value = self.critics.forward(batch.state, action).amin(0)
+            action, density = self.actor.sample(state)
+            value = self.critics.forward(state, action).amin(0)
             regret = (self.temperature * density - value).mean()
-            self.actor_optimizer.step(regret, state=batch.state)
+            self.actor_optimizer.step(regret, state=state)
             lacking = self._wanted_entropy + density.mean().item() / action.shape[-1]
             moved = math.log(self.temperature) + _TEMPERATURE_RATE * lacking
             self.temperature = math.exp(min(max(moved, _LOG_TEMPERATURES[0]), _LOG_TEMPERATURES[1]))
         if self.settings.discount:
             self.target_critics.sync(self.settings.tau)
-        return loss

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from forestep.errors import ForestepError
-from forestep.rl.actor_critic import ActorCritic, Candidates, Settings
+from forestep.rl.actor_critic import ActorCritic, Settings
 from forestep.rl.actors import Actor
 from forestep.rl.critics import Critics
 from forestep.rl.networks import Backprop, Target
@@ -68,14 +68,12 @@ class TD3(ActorCritic[Actor]):
         slope = self.direct[0].input_gradient(ascent, action.shape[1]) * (1 - action.square())
         self.actor_optimizer.apply(self._direct_actor.gradients(slope))
 
-    def update(self, batch: Candidates) -> float:
+    def _follow_critics(self, state: Tensor) -> None:
         settings = self.settings
-        loss = self._update_critics(batch)
         if self.optimizer.steps % settings.delay:
-            return loss
+            return
         if self.optimizer.steps > settings.actor_waits:
-            self._update_actor(batch.state)
+            self._update_actor(state)
         if settings.discount:
             self.target_actor.sync(settings.tau)
             self.target_critics.sync(settings.tau)
-        return loss
