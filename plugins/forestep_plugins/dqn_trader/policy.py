@@ -11,7 +11,7 @@ from forestep.rl.dense import Dense
 from forestep.trading.rewards import FLAT
 from forestep.trading.state import Rows, States
 
-Actions = NDArray[np.int64]
+Actions = NDArray[np.uint8]
 _STATES_AT_ONCE, _VALUES_AT_ONCE = 1_024, 16_000_000
 
 
@@ -35,7 +35,7 @@ class Policy:
 
     def table(self, states: States, start: int, stop: int) -> Actions:
         """[bar from `start` to before `stop`, action held] -> action. Flat where there is no state."""
-        table = np.full((stop - start, 3), FLAT)
+        table = np.full((stop - start, 3), FLAT, np.uint8)
         rows: Rows = states.rows(start, stop)
         network = Dense(self._arrays, False)
         at_once = min(1 + _VALUES_AT_ONCE // states.size, _STATES_AT_ONCE)

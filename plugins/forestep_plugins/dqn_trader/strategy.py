@@ -129,27 +129,24 @@ class DqnTrader(Learner):
         for column, name in enumerate(self._states.schema[len(FEATURES) :], start=len(FEATURES)):
             self.track(self._states.values[:, column], f"{name} (scaled)")
         self._size: Mapping[str, Any] = self.sizing()
-        self._table: list[list[int]] = []
-        self._table_start = 0
+        self._actions = b""
+        self._first = self._stop = 0
 
-    def _looked_up(self, index: int) -> list[int]:
-        if not 0 <= index - self._table_start < len(self._table):
-            stop = min(index + _BARS_AT_ONCE, len(self._states.values))
-            self._table_start = index
-            self._table = self._policy.table(self._states, index, stop).tolist()
-        return self._table[index - self._table_start]
+    def _looked_up(self, index: int, held: int) -> int:
+        if not self._first <= index < self._stop:
+            self._first, self._stop = index, min(index + _BARS_AT_ONCE, len(self._states.values))
+            self._actions = self._policy.table(self._states, index, self._stop).tobytes()
+        return self._actions[3 * (index - self._first) + held]
 
-    def _rebuilt(self, ctx: Context) -> list[int]:
+    def _rebuilt(self, ctx: Context, held: int) -> int:
         # A user's indicator may remember all of the past.
         seen = ctx.history(ctx.index + 1 if self.features else self.history + SETTLING)
-        table = self._policy.table(self.states(seen), len(seen) - 1, len(seen))
-        choices: list[int] = table[0].tolist()
-        return choices
+        return int(self._policy.table(self.states(seen), len(seen) - 1, len(seen))[0, held])
 
     def on_bar(self, ctx: Context) -> None:
         position = ctx.position
         held = BUY if position > 0 else SELL if position < 0 else FLAT
-        action = (self._rebuilt(ctx) if self.bar_by_bar else self._looked_up(ctx.index))[held]
+        action = self._rebuilt(ctx, held) if self.bar_by_bar else self._looked_up(ctx.index, held)
         if action == held:
             return
         if position:
