@@ -3,11 +3,13 @@
 `python -m benchmarks.bench_shops PART...` runs optima, decoder, large, shapes or command alone.
 """
 
+import functools
 import itertools
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.harness import best_seconds, peak_megabytes, report
@@ -28,8 +30,11 @@ EVERYTHING = {
 }
 
 
-def optima() -> None:
+def optima(seeds: range = range(1_000, 1_025)) -> None:
     from benchmarks import cp_sat
+
+    # A second worker and linear relaxations only slow these proofs, so each core takes a shop.
+    prove = functools.partial(cp_sat.solve, seconds=30, num_workers=1, linearization_level=0)
 
     for due_factor, families in itertools.product((None, 1.3), (1, 3)):
         shops = [
@@ -43,20 +48,24 @@ def optima() -> None:
                 weights=3,
                 families=families,
             )
-            for seed in range(1_000, 1_025)
+            for seed in seeds
         ]
-        proven = [
-            (shop, value) for shop in shops for value, done in [cp_sat.solve(shop, 30)] if done
+        with ThreadPoolExecutor(Run().threads) as pool:
+            solved = list(pool.map(prove, shops))
+        over = [
+            (require_valid(search(shop, Run(), 50_000)).value - value, done)
+            for shop, (value, done) in zip(shops, solved, strict=True)
         ]
-        found = [require_valid(search(shop, Run(), 50_000)).value - value for shop, value in proven]
+        found = [excess for excess, done in over if done]
+        matched = sum(excess <= 0 for excess, done in over if not done)
         assert min(found) >= 0
         label = f"{shops[0].objective}{', changeovers' * (families > 1)}: proven optima reached"
         report(
             label,
             found.count(0),
             "shops",
-            at_least=len(proven),
-            detail=f"of {len(proven)} proven, 24 operations",
+            at_least=len(found),
+            detail=f"of {len(found)} proven; as good as CP-SAT on {matched} of the other {len(over) - len(found)}",
         )
 
 

@@ -9,12 +9,18 @@ from forestep.jobshop import Plan, Run, Shop, require_valid
 
 
 def solve(
-    shop: Shop, seconds: float, running: Plan | None = None, now: int = 0, hint: bool = False
+    shop: Shop,
+    seconds: float,
+    running: Plan | None = None,
+    now: int = 0,
+    hint: bool = False,
+    **settings: int,
 ) -> tuple[float, bool]:
     """The value of CP-SAT's checked plan (infinite if it has none), and whether it is proven.
 
     What `running` starts before `now` is fixed, and all else starts from `now` on. With `hint`,
-    CP-SAT begins from `running`. Building the model is not counted in `seconds`.
+    CP-SAT begins from `running`. Building the model is not counted in `seconds`. `settings` are
+    CP-SAT's own; by default it has a worker on every core.
     """
     model = pyjobshop.Model()
     machines = [model.add_machine() for _ in range(shop.machines)]
@@ -54,7 +60,10 @@ def solve(
         ]
         first = pyjobshop.Solution(model.data(), placed)
     result = model.solve(
-        time_limit=seconds, display=False, num_workers=Run().threads, initial_solution=first
+        time_limit=seconds,
+        display=False,
+        initial_solution=first,
+        **{"num_workers": Run().threads} | settings,
     )
     if not np.isfinite(result.objective) or not result.best.tasks:
         return np.inf, False

@@ -87,3 +87,8 @@ def test_a_plan_can_go_to_another_process():
 def test_a_broken_shop_is_refused(change, message):
     with pytest.raises(ForestepError, match=message):
         SHOP.replace(**change)
+
+
+def test_changeovers_can_be_dropped_where_a_family_is_unused():
+    shop = Shop.from_orders([[{0: 1}]], changeovers=np.ones((3, 3)))
+    assert shop.replace(changeovers=None).family_names == ("1", "2", "3")

@@ -10,19 +10,7 @@ from forestep._core import jobshop as core
 from forestep.errors import ForestepError
 from forestep.jobshop.shop import Shop
 
-_TABLES = (
-    ".csv",
-    ".tsv",
-    ".xlsx",
-    ".xlsm",
-    ".xlsb",
-    ".xls",
-    ".ods",
-    ".parquet",
-    ".pq",
-    ".feather",
-    ".arrow",
-)
+_MAY_HOLD_IT = {".txt", ".dat", ".prn", ".gz", ".bz2", ".xz", ".zip"}
 SUFFIXES = (".fjs", ".fjsp")
 # Past any comments, a first line of up to three numbers.
 _HEADER = re.compile(
@@ -50,12 +38,12 @@ def parse_fjsplib(text: str, name: str = "shop") -> Shop:
 
 def text_of(source: Any, encoding: str | None) -> str | None:
     """The text of an FJSPLIB file, or None for a table."""
-    from forestep.tables import read_text
+    from forestep.tables import TABLE_SUFFIXES, read_text
 
     if not isinstance(source, str | os.PathLike):
         return None
     suffixes = [suffix.lower() for suffix in Path(source).suffixes[-2:]]
-    if any(suffix in _TABLES for suffix in suffixes):
+    if (TABLE_SUFFIXES - _MAY_HOLD_IT).intersection(suffixes):
         return None
     text = read_text(source, encoding)
     return (

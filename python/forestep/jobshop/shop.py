@@ -112,7 +112,7 @@ class Shop:
         self.ready: Floats = frozen("ready", ready, float, machines)
         self.initial_family: Ints = frozen("initial_family", initial_family, np.int32, machines)
         if changeovers is None:
-            families = int(self.family.max(initial=0)) + 1
+            families = len(family_names or ()) or int(self.family.max(initial=0)) + 1
             changeovers = np.zeros((0, families, families))
         table = frozen("changeovers", changeovers, float)
         self.changeovers: Floats = table[None] if table.ndim == 2 else table
