@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
 from forestep.jobshop.plan import Plan
-from forestep.jobshop.shop import Floats
+from forestep.jobshop.shop import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,9 @@ class Violation:
     message: str
 
 
-def _on(machine: ArrayLike, time: Floats) -> NDArray[np.complex128]:
+def _on(machine: Ints | Floats, time: Floats) -> NDArray[np.complex128]:
     """Moments on machines, as complex numbers: NumPy orders them by machine, and then by time."""
-    return np.asarray(machine) + 1j * time
+    return np.asarray(machine + 1j * time)
 
 
 class _Closed:
@@ -35,7 +35,7 @@ class _Closed:
         self.begin[1:] = np.maximum(self.begin[1:], self.end[:-1])
         self.lengths = np.append((self.end - self.begin).imag, 0)
 
-    def open_time(self, machine: ArrayLike, start: Floats, end: Floats) -> Floats:
+    def open_time(self, machine: Ints, start: Floats, end: Floats) -> Floats:
         first = np.searchsorted(self.end, _on(machine, start), "right")
         stop = np.searchsorted(self.begin, _on(machine, end))
         total, met = end - start, np.flatnonzero(first < stop)

@@ -3,6 +3,12 @@
 #include <cmath>
 
 namespace forestep::jobshop {
+namespace {
+
+// Moving more operations at once takes time by their square, and is hardly ever kept.
+constexpr int kMostMoved = 64;
+
+}  // namespace
 
 Annealer::Annealer(const Shop& shop, const Previous& previous)
     : shop_(shop), previous_(previous), line_(shop, previous) {
@@ -80,7 +86,7 @@ bool Annealer::join_family(int op) {
       break;
     passed = ahead;
   }
-  if (!whole || count == 1) {
+  if (!whole || count == 1 || count > kMostMoved) {
     const int before = later ? passed : line_[passed].before;
     return promising(line_.estimate_slide(op, before)) && line_.move(op, node.option, before);
   }
@@ -131,7 +137,8 @@ bool Annealer::exchange(int op) {
 // then.
 bool Annealer::shift_order(int op) {
   const int order = shop_.order_of[op];
-  const bool earlier = random_.chance(0.5), whole = random_.chance(0.3);
+  const int steps = shop_.first_operation[order + 1] - shop_.first_operation[order];
+  const bool earlier = random_.chance(0.5), whole = random_.chance(0.3) && steps <= kMostMoved;
   const int length = 2 + random_.below(3);
   const int first = whole ? shop_.first_operation[order]
                           : std::max(shop_.first_operation[order], earlier ? op - length + 1 : op);
