@@ -5,7 +5,7 @@ from pathlib import Path
 
 import forestep as fs
 from benchmarks.harness import best_seconds, report
-from forestep.report.backtest import write_report
+from forestep.report import write_report
 
 
 def measure(label: str, name: str, bars: fs.Bars | dict[str, fs.Bars], path: Path) -> None:

@@ -8,8 +8,8 @@ from pytest import approx
 
 import forestep as fs
 from forestep import indicators as ta
-from forestep.report import candles, ledger, tracks
-from forestep.report.backtest import backtest_page, write_report
+from forestep.report import candles, ledger, tracks, write_report
+from forestep.report.backtest import backtest_page
 from forestep.report.equity import MOST_YEARS, period_returns
 from tests.trading.scripted import FLAT, bars_of, play
 

@@ -56,7 +56,7 @@ Engine = Annotated[
 ]
 Guard = Annotated[
     bool,
-    Parameter(negative="--no-guard", help="Rerun the strategy to see that it reads no later bar."),
+    Parameter(negative="--no-guard", help="Check that the strategy reads no later bar."),
 ]
 Export = Annotated[
     Path | None, Parameter(help="A folder to write equity, fills, trades, refusals and stats into.")

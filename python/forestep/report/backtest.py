@@ -1,7 +1,6 @@
 """The report of a backtest."""
 
 from forestep.report import candles, equity, ledger
-from forestep.report import write_report as write_report
 from forestep.report.bar_notes import reading_notes, synthetic_notes
 from forestep.report.page import Page
 from forestep.trading import Result, summary

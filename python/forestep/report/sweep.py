@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from forestep.report import page
-from forestep.report import write_report as write_report
 from forestep.report.bar_notes import reading_notes, synthetic_notes
 from forestep.trading import summary
 from forestep.trading.research import wording
