@@ -1,9 +1,17 @@
-"""The timestamps of the values that follow a series."""
+"""The table of the values that follow a series, with their timestamps."""
 
+import numpy as np
 import polars as pl
 
-from forestep.forecast.clock import DAY, HOUR, ticks
+from forestep.forecast.clock import DAY, HOUR, Floats, ticks
 from forestep.forecast.series import Series
+
+
+def future_table(series: Series, forecast: Floats, lower: Floats, upper: Floats) -> pl.DataFrame:
+    """A row for each step after the end of the series."""
+    count = len(forecast)
+    figures = {"forecast": forecast, "lower": lower, "upper": upper}
+    return pl.DataFrame({"step": np.arange(1, count + 1), **future_times(series, count), **figures})
 
 
 def future_times(series: Series, count: int) -> dict[str, pl.Series]:

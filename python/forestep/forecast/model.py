@@ -3,10 +3,9 @@
 import zlib
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import polars as pl
 
 from forestep import registry
 from forestep.checkpoint import Checkpoint, nest, unnest
@@ -16,11 +15,13 @@ from forestep.forecast.clock import Floats, ticks
 from forestep.forecast.decisions import Act, Decider, Outlook
 from forestep.forecast.diagnostics import LEAST_WINDOWS, Distribution, diagnose
 from forestep.forecast.forecaster import DecidingForecaster, Forecaster, predict_span
-from forestep.forecast.future import future_times
 from forestep.forecast.intervals import Calibration, memory
 from forestep.forecast.scores import Trial
 from forestep.forecast.series import Series, require_series
 from forestep.forecast.windows import Layout, Span
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _KIND = "forecaster"
 _MOST_MONITORED = 10_000
@@ -82,7 +83,7 @@ class Seen:
 class Forecast:
     """The values after the end of a series."""
 
-    table: pl.DataFrame
+    table: "pl.DataFrame"
     """`step`, then `time` where the series has timestamps, `forecast`, `lower` and `upper`."""
     level: float
     diagnostics: dict[str, Any]
@@ -156,6 +157,8 @@ class Model:
 
         `held` is the decision now in force; by default, the one that covers the last value.
         """
+        from forestep.forecast.future import future_table  # polars is slow to import.
+
         require_series(series)
         layout, latest = self.layout, self._latest_window(series)
         history = layout.span(series)
@@ -164,15 +167,8 @@ class Model:
         past = Trial.run(self.forecaster.predict, recent, self.name)
         width = self.calibration.half_widths(latest, past, level)[0]
         never_negative = layout.never_negative and series.values[-layout.window :].min() >= 0
-        table = pl.DataFrame(
-            {
-                "step": np.arange(1, layout.horizon + 1),
-                **future_times(series, layout.horizon),
-                "forecast": values[0],
-                "lower": np.maximum(values[0] - width, 0 if never_negative else -np.inf),
-                "upper": values[0] + width,
-            }
-        )
+        lower = np.maximum(values[0] - width, 0 if never_negative else -np.inf)
+        table = future_table(series, values[0], lower, values[0] + width)
         diagnostics, scores = self.evaluation.get("diagnostics", {}), None
         unseen = history[history.origins >= self.seen.first_unseen(series) - 1]
         if len(unseen) >= LEAST_WINDOWS:

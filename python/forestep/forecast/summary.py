@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
-
-import polars as pl
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from forestep.forecast.diagnostics import warnings
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _STAGES = {"base": "base", "saved": "saved model", "warm_start": "warm start", "rl": "RL stage"}
 _POLICIES = {"quantile": "quantile rule", "hysteresis": "rule with hysteresis"}
@@ -123,7 +124,7 @@ def cautions(evaluation: dict[str, Any], diagnostics: dict[str, Any] | None = No
     return [*_remarks(evaluation), *warnings(diagnostics or evaluation["diagnostics"])]
 
 
-def values(table: pl.DataFrame) -> Grid:
+def values(table: "pl.DataFrame") -> Grid:
     """A forecast's table."""
     rows = [
         [amount(cell, 6) if isinstance(cell, float) else str(cell) for cell in row]

@@ -124,9 +124,8 @@ class VectorTradingEnv(gym.vector.VectorEnv[Singles, NDArray[np.int64], NDArray[
         index, held = self._episodes.standing()
         observations, changes, terminated, truncated, info = self._episodes.step(actions)
         rewards = self._reward(Steps(self._bars, index, SIDES.take(actions), held, changes))
-        if len(ended):
-            rewards = rewards.copy()
-            rewards[ended] = 0
+        # An account that has only just begun still stands at its first bar, and has earned nothing.
+        rewards = np.where(info["index"] == index, 0, rewards)
         return observations, rewards, terminated, truncated, info
 
 
