@@ -90,6 +90,10 @@ def test_generated_shops_are_compared(cli):
     ]
     assert len(rows("c.csv")) == 6
     assert "synthetic" in cli("compare", *agents).err
+    cli("generate-shop", "--out", "plain.fjs")
+    mixed = ("compare", "g.csv", "plain.fjs", *agents)
+    assert "one objective" in cli(*mixed).err
+    assert cli(*mixed, "--objective", "makespan").status == 0
 
 
 @pytest.mark.parametrize(

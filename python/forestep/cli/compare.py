@@ -42,9 +42,9 @@ def _schedulers(agents: str | None, values: dict[str, str]) -> dict[str, Schedul
 
 
 def _print(runs: pl.DataFrame, ranked: pl.DataFrame) -> None:
-    objectives = " or ".join(runs["objective"].unique(maintain_order=True))
+    objective = runs["objective"][0]
     print_table(
-        ("Scheduler", f"Mean {objectives}", "Over the best", "Best in", "Late orders", "Seconds"),
+        ("Scheduler", f"Mean {objective}", "Over the best", "Best in", "Late orders", "Seconds"),
         [
             (
                 agent,

@@ -8,7 +8,7 @@ import polars as pl
 
 from forestep.errors import ForestepError
 from forestep.jobshop.run import Progress
-from forestep.jobshop.scheduler import Agent, schedule
+from forestep.jobshop.scheduler import Agent, require_one_objective, schedule
 from forestep.jobshop.shop import Shop
 
 
@@ -26,6 +26,7 @@ def compare(
     runs = list(itertools.product(enumerate(shops, 1), seeds, agents))
     if not runs:
         raise ForestepError("A comparison needs a shop, a scheduler and a seed.")
+    require_one_objective(shops)
     rows = []
     for (number, shop), seed, agent in runs:
         began = time.monotonic()

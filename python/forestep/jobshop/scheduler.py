@@ -2,7 +2,7 @@
 
 import inspect
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -80,6 +80,16 @@ def require_shop(shop: object) -> Shop:
             f"A shop must be a Shop, not {type(shop).__name__}. read_shop reads one from a file."
         )
     return shop
+
+
+def require_one_objective(shops: Sequence[Shop]) -> None:
+    """Refuse shops whose values cannot be averaged."""
+    for shop in map(require_shop, shops):
+        if shop.objective != shops[0].objective:
+            raise ForestepError(
+                f"The shops need one objective, but {shops[0].name} has {shops[0].objective} and "
+                f"{shop.name} has {shop.objective}. Take each kind alone, or pass --objective makespan."
+            )
 
 
 def _own(plan: object, shop: Shop, scheduler: Scheduler) -> Plan:

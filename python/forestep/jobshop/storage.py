@@ -46,15 +46,17 @@ def read_shop(
     unit
         What durations count, where their header does not say.
     """
-    from forestep.jobshop.sheets import shops
     from forestep.tables import ReadOptions
 
     options = options or ReadOptions()
     if unit is not None and unit not in SECONDS:
         raise ForestepError(unknown("unit", unit, SECONDS))
+    text = fjsplib.text_of(source, options.encoding)
+    tabled = text is None or closed is not None or bool(down)
+    if tabled or start is not None:  # FJSPLIB alone needs no polars, which is slow to import.
+        from forestep.jobshop.sheets import shops
     origin = plan_start if start is None else shops.read_start(start, options)
     clock = Clock(origin, unit, borrowed=start is None and plan_start is not None)
-    text = fjsplib.text_of(source, options.encoding)
     if text is None:
         shop = shops.read_order_table(source, changeovers, clock, options)
     elif changeovers is not None:
@@ -63,7 +65,8 @@ def read_shop(
         shop = fjsplib.parse_fjsplib(text, Path(source).name)
         shop.clock = clock
     shop.clock.moment(0)
-    shop = shops.add_closed(shop, source, closed, down, options)
+    if tabled:
+        shop = shops.add_closed(shop, source, closed, down, options)
     if objective == "tardiness" and shop.objective != objective:
         raise ForestepError(f"{shop.name} has no due times, so it has no tardiness to minimise.")
     return shop if objective in (None, shop.objective) else shop.replace(objective=objective)

@@ -12,7 +12,7 @@ from forestep.files import StrPath
 from forestep.jobshop.dispatch import RULES, by_rule
 from forestep.jobshop.plan import Plan
 from forestep.jobshop.run import Progress, Run
-from forestep.jobshop.scheduler import Agent, Scheduler, require_shop, schedule
+from forestep.jobshop.scheduler import Agent, Scheduler, require_one_objective, schedule
 from forestep.jobshop.shop import Objective, Shop
 
 if TYPE_CHECKING:
@@ -154,11 +154,7 @@ def _split(shops: Sequence[Shop], online: bool) -> tuple[OwnShops, Trial]:
             "Give at least 3 shops, since some are kept for validation and the test, or give none "
             "to train on generated shops."
         )
-    if other := next((shop for shop in shops if shop.objective != shops[0].objective), None):
-        raise ForestepError(
-            f"The shops need one objective, but {shops[0].name} has {shops[0].objective} and "
-            f"{other.name} has {other.objective}."
-        )
+    require_one_objective(shops)
     held = max(len(shops) // 5, 1)
     own = OwnShops(shops[: -2 * held], shops[-2 * held : -held], online)
     return own, Trial("of your shops", shops[-held:], online)
@@ -194,7 +190,7 @@ def train(
         raise ForestepError(f"{name} does not learn. Try dqn-scheduler or luo-dqn.")
     require_within(1, MAX_SEEDS, seeds=seeds)
     runs = [Run(seed=seed + place, workers=workers) for place in range(seeds)]
-    own, trial = _split([*map(require_shop, shops)], online) if shops else (None, None)
+    own, trial = _split(shops, online) if shops else (None, None)
     fits: dict[int, Fit] = {}
 
     def report(done: float, total: float) -> None:
