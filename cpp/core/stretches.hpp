@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
+#include <thread>
 
 #include "core/tasks.hpp"
 
@@ -20,7 +22,15 @@ void in_stretches(std::int64_t count, std::int64_t length, std::int64_t per_thre
     for (std::int64_t number = 0; number < stretches; ++number) stretch(number);
     return;
   }
-  all_tasks(stretches, std::min<std::int64_t>(count / per_thread, 4), std::cref(stretch));
+  // The caller works from the front and its helpers from the back. From call to call, a stretch's
+  // memory then stays in one core's cache.
+  const auto caller = std::this_thread::get_id();
+  std::int64_t front = 0;
+  std::atomic<std::int64_t> back = stretches;
+  const auto next = [&](std::size_t) {
+    return stretch(std::this_thread::get_id() == caller ? front++ : --back);
+  };
+  all_tasks(stretches, std::min<std::int64_t>(count / per_thread, 4), std::cref(next));
 }
 
 }  // namespace forestep
