@@ -132,9 +132,11 @@ void bind_dispatch(py::module_ module) {
       .def(py::init(&make_network))
       .def("play", [](const Network& network, const Shop& shop, bool online, double temperature,
                       std::uint64_t seed, double seconds) {
-        return without_gil([&] {
-          return play(shop, network, {online, temperature, seed, seconds, check_signals});
+        int by_rule = 0;
+        const py::tuple plan = without_gil([&] {
+          return play(shop, network, {online, temperature, seed, seconds, check_signals}, by_rule);
         });
+        return py::make_tuple(plan, by_rule);
       });
 
   py::class_<Batch>(module, "Batch")

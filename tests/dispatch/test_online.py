@@ -66,9 +66,12 @@ def test_a_shop_of_very_many_machines_keeps_its_future_hidden():
 def test_a_rule_finishes_a_plan_whose_time_is_up(agent):
     shop = loaded_shop(orders=400)
     hurried = schedule(shop, agent, seconds=0, online=True)
+    assert f"planned the last {hurried.by_rule:,} operations" in hurried.notes[0]
     if agent in ("search", "ga"):
+        assert hurried.by_rule == shop.operations
         assert hurried.value == schedule(shop, "atc", online=True).value
         return
     full = schedule(shop, agent, online=True)
     same = (hurried.start == full.start) & (hurried.machine == full.machine)
-    assert 1024 <= same.sum() < shop.operations
+    assert 1024 == shop.operations - hurried.by_rule <= same.sum() < shop.operations
+    assert not full.notes

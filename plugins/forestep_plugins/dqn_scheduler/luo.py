@@ -36,7 +36,9 @@ def play(layers: Layers, shop: Shop, online: bool, run: Run) -> Plan:
     for step in range(shop.operations):
         if step >= _LEAST_STEPS and time.monotonic() > deadline:
             simulator.finish()
-            break
+            plan = simulator.plan()
+            plan.by_rule = shop.operations - step
+            return plan
         simulator.step(int(_values(layers, simulator.features).argmax()))
     return simulator.plan()
 

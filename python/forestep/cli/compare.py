@@ -101,6 +101,8 @@ def command(
         )
     if out:
         write_table(runs, out)
+    for agent in runs.filter(pl.col("by_rule") > 0)["agent"].unique(maintain_order=True):
+        note(f"{agent} ran out of time, so a priority rule finished some of its plans.")
     ranked = standings(runs)
     if not json:
         _print(runs, ranked)

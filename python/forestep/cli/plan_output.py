@@ -24,8 +24,8 @@ def check_outputs(
 
 def save(plan: Plan, out: Path | None) -> None:
     """Write a new plan, if that was asked for."""
-    if plan.interrupted:
-        note("Interrupted: this is the best plan so far.")
+    for line in plan.notes:
+        note(line)
     if out:
         write_plan(plan, out)
 

@@ -46,6 +46,7 @@ def compare(
                 "makespan": plan.makespan,
                 "weighted_tardiness": plan.tardiness,
                 "late_orders": len(plan.late_orders),
+                "by_rule": plan.by_rule,
                 "seconds": time.monotonic() - began,
             }
         )

@@ -13,7 +13,8 @@ class Plan:
     """Arrays by operation.
 
     No plan has a `value` below `bound`, where the scheduler knows one. `interrupted` says that
-    Ctrl-C ended the search early.
+    Ctrl-C ended the search early. `by_rule` counts the operations that `mwkr` or `atc` planned in
+    the scheduler's place, because its time had run out.
     """
 
     def __init__(
@@ -25,6 +26,7 @@ class Plan:
         *,
         bound: float | None = None,
         interrupted: bool = False,
+        by_rule: int = 0,
     ) -> None:
         self.shop = shop
         self.machine: Ints = frozen("machine", machine, np.int32, shop.operations)
@@ -32,6 +34,14 @@ class Plan:
         self.end: Floats = frozen("end", end, float, shop.operations)
         self.bound = bound
         self.interrupted = interrupted
+        self.by_rule = by_rule
+
+    @property
+    def notes(self) -> list[str]:
+        """What cut the scheduler short, if anything did."""
+        ruled = f"Time ran out, so a priority rule planned the last {self.by_rule:,} operations."
+        stopped = "Interrupted: this is the best plan so far."
+        return [stopped] * self.interrupted + [ruled] * bool(self.by_rule and not self.interrupted)
 
     @property
     def completion(self) -> Floats:
@@ -102,6 +112,7 @@ class Plan:
             "lower_bound": self.bound,
             "optimal": self.optimal,
             "interrupted": self.interrupted,
+            "by_rule": self.by_rule,
         }
 
     def __repr__(self) -> str:

@@ -58,7 +58,9 @@ def replan_at_releases(
                 whole.adopt(inside, window.plan())
                 waiting = ~whole.started(now)
                 whole.adopt(waiting, finish(whole.remaining(waiting, now)))
-                return whole.plan(interrupted)
+                plan = whole.plan(interrupted)
+                plan.by_rule = int(waiting.sum())
+                return plan
             known = ~window.started(now) & (arrival <= now)
             part = window.remaining(known, now)
             share = None if run.seconds is None else max(left, 0) / (len(releases) - done)

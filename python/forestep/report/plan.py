@@ -50,7 +50,7 @@ def plan_page(result: Plan | Replan, subtitle: str = "") -> Page:
     )
     completion, lateness = plan.completion, plan.lateness
     orders = np.lexsort((completion, ~shop.rush, -shop.weight * lateness))
-    page = Page(f"Plan of {shop.name}", subtitle, shop.notes)
+    page = Page(f"Plan of {shop.name}", subtitle, [*shop.notes, *plan.notes])
     page.figures(_tiles(plan, replan))
     page.views(
         "Gantt chart", [by_machine(plan, started, now), by_order(plan, orders, started, now)]

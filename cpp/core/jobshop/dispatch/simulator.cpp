@@ -224,7 +224,7 @@ Simulator::Costs Simulator::costs() const {
   return costs;
 }
 
-Plan play(const Shop& shop, const Network& network, const PlaySettings& settings) {
+Plan play(const Shop& shop, const Network& network, const PlaySettings& settings, int& by_rule) {
   if (!(settings.temperature >= 0 && settings.temperature < kNever)) {
     fail("temperature must be 0 or more, not ", settings.temperature, ".");
   }
@@ -254,8 +254,10 @@ Plan play(const Shop& shop, const Network& network, const PlaySettings& settings
     const double reserve =
         kRuleSecondsPerOption * left * static_cast<double>(shop.option_machine.size());
     if (spent.count() * (1 + static_cast<double>(kStepsPerPoll) / placed) + reserve >
-        settings.seconds)
+        settings.seconds) {
+      by_rule = shop.operations() - placed;
       finish_by_rule(simulator.floor());
+    }
   }
   return std::move(simulator.floor().plan);
 }

@@ -126,6 +126,7 @@ struct PlaySettings {
 };
 
 // Plans a whole shop with the candidates that `network` scores highest.
-Plan play(const Shop& shop, const Network& network, const PlaySettings& settings);
+// `by_rule` gets the number of operations that were left to a rule for lack of time.
+Plan play(const Shop& shop, const Network& network, const PlaySettings& settings, int& by_rule);
 
 }  // namespace forestep::jobshop

@@ -37,4 +37,5 @@ class Policy:
         Where `seconds` would not last, `mwkr` or `atc` plans the rest. Other threads run meanwhile.
         """
         run = Run(seconds, seed)
-        return Plan(shop, *self._network.play(shop.core, online, temperature, run.seed, run.limit))
+        arrays, by_rule = self._network.play(shop.core, online, temperature, run.seed, run.limit)
+        return Plan(shop, *arrays, by_rule=by_rule)
