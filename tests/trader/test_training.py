@@ -132,6 +132,11 @@ def test_bars_before_the_training_span_are_refused_since_the_model_knows_their_f
     assert "their future" in fs.backtest(later, sine[:300], start=sine.time[0]).notes[0]
 
 
+def test_a_parameter_given_as_a_setting_is_named(sine):
+    with pytest.raises(fs.ForestepError, match="parameter"):
+        train("dqn-trader", sine, updates=10)
+
+
 def test_fresh_bars_begin_with_a_flat_warm_up(sine, model):
     position = fs.backtest(DqnTrader(model=model), sine[800:]).position()
     assert position.nonzero()[0][0] == 33 + 4

@@ -14,7 +14,7 @@ from forestep.errors import ForestepError
 from forestep.files import StrPath
 from forestep.splits import Split, split_rows
 from forestep.trading.accounts import FixedSides, judge
-from forestep.trading.backtesting import backtest, strategy_class
+from forestep.trading.backtesting import backtest, settings_for, strategy_class
 from forestep.trading.bars import Bars, Floats
 from forestep.trading.clock import stamp_text
 from forestep.trading.engine import Engine, Progress
@@ -22,7 +22,6 @@ from forestep.trading.learner import Fit, Learner, Task
 from forestep.trading.market import Market
 from forestep.trading.result import Result
 from forestep.trading.rewards import SIDES, CandleBody, Sides
-from forestep.trading.settings import Settings
 
 Scores = dict[str, float]
 MAX_SEEDS = 1_000
@@ -220,7 +219,8 @@ def train(
     `split` is three fractions or counts of the bars from `start` to `end`. An `executor` runs
     the seeds side by side.
     """
-    learner, account = _learner(strategy), Settings.of(**settings)
+    learner = _learner(strategy)
+    account = settings_for(type(learner), settings)
     if not isinstance(bars, Bars):
         raise ForestepError("A learning trader takes the bars of one symbol.")
     if account.deposits:
