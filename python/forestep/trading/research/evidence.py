@@ -83,10 +83,12 @@ class Evidence:
         values = self.arrays[key][span]
         fires = _active(values).copy()
         fires[1:] &= values[1:] != values[:-1]
-        rows = span.start + np.nonzero(fires.any(axis=1) if fires.ndim > 1 else fires)[0]
+        rows: NDArray[np.intp] = (
+            span.start + np.nonzero(fires.any(axis=1) if fires.ndim > 1 else fires)[0]
+        )
         if symbol is None or len(universe[symbol]) == len(universe.time):
             return rows
-        return universe.time.searchsorted(universe[symbol].time[rows])
+        return np.searchsorted(universe.time, universe[symbol].time[rows])
 
     def differences(
         self, other: "Evidence", first: int, cut: int, tolerance: float = _TOLERANCE
