@@ -124,3 +124,12 @@ def test_bad_settings_and_batches_are_named():
         learner("td3").update(random_batch()._replace(next_state=None))
     with pytest.raises(ForestepError, match="reward holds NaN"):
         learner("td3").update(random_batch()._replace(reward=torch.full((8, 1), torch.nan)))
+
+
+@pytest.mark.parametrize("name", ["td3", "ddpg", "sac"])
+def test_a_copy_learns_as_its_original_does(name):
+    original, batch, losses = learner(name), random_batch(), []
+    for agent in (copy.deepcopy(original), original):
+        with seeded(1):
+            losses.append([agent.update(batch) for _ in range(6)])
+    assert losses[0] == losses[1]

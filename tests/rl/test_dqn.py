@@ -174,3 +174,14 @@ def test_the_gradient_equals_autograds_of_the_stated_loss(huber, activation, net
     dqn.optimizer.apply = applied.extend
     assert dqn.update(batch._replace(weight=weights)).loss == pytest.approx(loss.item())
     torch.testing.assert_close(applied, list(torch.autograd.grad(loss, dqn.optimizer.weights)))
+
+
+@pytest.mark.parametrize("kind", [Mlp, DuelingMlp])
+def test_a_copy_learns_as_its_original_does_and_leaves_it_alone(kind):
+    original = DQN(kind([2, 8, 3]), DQNSettings(sync_every=2))
+    batch = Transitions(torch.randn(5, 2), torch.randn(5, 3), torch.randn(5, 2))
+    before, twin = original.state(), copy.deepcopy(original)
+    losses = [twin.update(batch).loss for _ in range(5)]
+    assert all(np.array_equal(before[name], array) for name, array in original.state().items())
+    assert losses == [original.update(batch).loss for _ in range(5)]
+    assert all(np.array_equal(twin.state()[name], one) for name, one in original.state().items())

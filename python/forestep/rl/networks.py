@@ -55,6 +55,11 @@ class Backprop:
         self._dense = Dense(arrays, network.activation == "tanh")
         self._gradients = [torch.empty_like(weight.data) for weight in network.parameters()]
         self._gradient_arrays = [gradient.numpy() for gradient in self._gradients]
+        self._network = network
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy must work on the weights of the copied network."""
+        return Backprop, (self._network,)
 
     @classmethod
     def of(cls, network: nn.Module) -> Self | None:
@@ -100,11 +105,12 @@ class Target(Generic[Network]):
 
     def __init__(self, online: Network) -> None:
         self.network = copy.deepcopy(online).requires_grad_(False).eval()
-        self._weights = [weight.data for weight in self.network.parameters()]
-        self._online_weights = [weight.data for weight in online.parameters()]
+        self._weights: list[Tensor] = [*self.network.parameters()]
+        self._online_weights: list[Tensor] = [*online.parameters()]
         self._buffers = [*self.network.buffers()]
         self._online = online
 
+    @torch.no_grad()
     def sync(self, tau: float = 1.0) -> None:
         """Move a share `tau` of the way to the online weights; 1 is a hard sync."""
         torch._foreach_lerp_(self._weights, self._online_weights, tau)

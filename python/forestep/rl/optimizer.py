@@ -39,10 +39,9 @@ class Adam:
         self.max_norm = max_norm
         self.steps = 0
         self.weights = [weight for weight in weights if weight.requires_grad]
-        self._values = [weight.data for weight in self.weights]
-        self._means = [torch.zeros_like(value) for value in self._values]
-        self._squares = [torch.zeros_like(value) for value in self._values]
-        self._clock = torch.zeros((), device=self._values[0].device)
+        self._means = [torch.zeros_like(weight) for weight in self.weights]
+        self._squares = [torch.zeros_like(weight) for weight in self.weights]
+        self._clock = torch.zeros((), device=self.weights[0].device)
 
     def step(self, loss: Tensor, **inputs: object) -> float:
         """Descend `loss` and return it. No other weights get a gradient, and none need zeroing.
@@ -76,7 +75,7 @@ class Adam:
             excess = (norm / self.max_norm).clamp_(min=1)
         self.steps += 1
         torch._fused_adamw_(
-            self._values,
+            [weight.data for weight in self.weights],
             gradients,
             self._means,
             self._squares,
