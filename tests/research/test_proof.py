@@ -125,6 +125,7 @@ UNPROVEN = {
     "last value by a fixed slice": lambda b: b.close > 0 * b.close[5_999:],
     "reduction": lambda b: b.close > 0 * np.add.reduce(b.close),
     "product of vectors": lambda b: b.close > 0 * (b.close @ b.close),
+    "Python for each value": lambda b: np.frompyfunc(abs, 1, 1)(b.close).astype(float) > 0,
     "places": lambda b: np.where(b.close > 0)[0] > 5,
     "length": lambda b: trend(b) & (len(b) > 0),
     "outside array": lambda b: trend(b) & (BARS.close > 0),

@@ -100,7 +100,8 @@ class Traced(NDArrayOperatorsMixin):
         """After `np.roll`: how many places came round from the end, and the lead without them."""
 
     def _derive(self, values: Any, lead: float) -> Any:
-        if type(values) is not np.ndarray or values.ndim != 1:
+        # Objects come from `np.frompyfunc`, whose function has seen every value.
+        if type(values) is not np.ndarray or values.ndim != 1 or values.dtype.hasobject:
             self._trace.lose()
             return values
         return Traced(values, self._trace, self._source, lead)
