@@ -99,6 +99,13 @@ def through_a_slice(bars):
     return moved > bars.open
 
 
+def all_but_the_last(bars):
+    up = bars.close > 0
+    earlier = up[:-1]
+    earlier[:] = False
+    return up
+
+
 def by_type(bars):
     return trend(bars) if isinstance(bars.close, np.ndarray) else ~trend(bars)
 
@@ -132,6 +139,7 @@ UNPROVEN = {
     "TA-Lib": lambda b: ta.ht_trendline(b.close) > b.close,
     "swallowed": swallowed,
     "through a slice": through_a_slice,
+    "all but the last": all_but_the_last,
     "by type": by_type,
 }
 

@@ -158,7 +158,10 @@ class Traced(NDArrayOperatorsMixin):
 
     def __getitem__(self, span: Any) -> Any:
         if (start := _start_of(span)) is not None and (span.stop is None or span.stop < 0):
-            return self._derive(self._values[span], self._lead + start)
+            part = self._values[span]
+            if span.stop is not None:
+                part.flags.writeable = False  # A write would mark where the bars end.
+            return self._derive(part, self._lead + start)
         return self._escape()[span]
 
     def astype(self, dtype: Any, **named: Any) -> Any:
