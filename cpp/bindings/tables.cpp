@@ -1,10 +1,7 @@
 #include <pybind11/stl.h>
 
-#if __has_include(<sys/mman.h>)
-#include <sys/mman.h>
-#endif
-
 #include "bindings/common.hpp"
+#include "core/large_vector.hpp"
 #include "core/tables/bar_flaws.hpp"
 #include "core/tables/scanner.hpp"
 
@@ -66,11 +63,7 @@ py::object read_bytes(const py::object& file, py::ssize_t size) {
   auto content = py::reinterpret_steal<py::object>(PyBytes_FromStringAndSize(nullptr, size));
   if (!content) throw py::error_already_set();
   char* const data = PyBytes_AS_STRING(content.ptr());
-#ifdef MADV_HUGEPAGE
-  constexpr std::uintptr_t huge = 1 << 21;
-  const std::uintptr_t skipped = -reinterpret_cast<std::uintptr_t>(data) % huge;
-  if (std::cmp_greater(size, 2 * huge)) madvise(data + skipped, size - skipped, MADV_HUGEPAGE);
-#endif
+  ask_for_huge_pages(data, static_cast<std::size_t>(size));
   const auto room = py::memoryview::from_memory(data, size);
   const auto filled = file.attr("readinto")(room).cast<py::ssize_t>();
   return filled == size ? content : content[py::slice(0, filled, 1)];

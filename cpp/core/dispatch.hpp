@@ -16,6 +16,8 @@
 namespace forestep {
 
 #if defined(FORESTEP_DISPATCH)
+inline bool has_avx2() { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
+
 template <class Work>
 __attribute__((target("avx2,fma"), noinline)) auto with_avx2(const Work& work) {
   return work();
@@ -26,7 +28,7 @@ __attribute__((target("avx2,fma"), noinline)) auto with_avx2(const Work& work) {
 template <class Work>
 auto dispatched(const Work& work) {
 #if defined(FORESTEP_DISPATCH)
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return with_avx2(work);
+  if (has_avx2()) return with_avx2(work);
 #endif
   return work();
 }

@@ -19,7 +19,7 @@ constexpr std::int64_t kLanes = sizeof(Vector) / sizeof(Vector{}[0]);
 // Whether this build and processor have the 32 bytes with which the products rival a BLAS.
 inline bool is_wide() {
 #if defined(FORESTEP_DISPATCH)
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  return has_avx2();
 #else
   return false;
 #endif

@@ -118,9 +118,8 @@ class Settings(Account):
                 _check(name, given[name])
         if self.path not in ("worse", "better"):
             raise ForestepError(unknown("path", self.path, ("worse", "better")))
-        for mapping in (self.instruments, self.deposits):
-            if type(mapping) is not dict or mapping:
-                self._check_mappings()
+        if any(type(one) is not dict or one for one in (self.instruments, self.deposits)):
+            self._check_mappings()
 
     def _check_mappings(self) -> None:
         if not isinstance(self.instruments, Mapping) or not all(
