@@ -4,12 +4,16 @@ import subprocess
 import sys
 from pathlib import Path
 
-names = sys.argv[1:] or sorted(
-    path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py")
-)
+modules = {
+    path.stem.removeprefix("bench_"): f"benchmarks.{path.parent.name}.{path.stem}"
+    for path in sorted(Path(__file__).parent.glob("*/bench_*.py"))
+}
+names = sys.argv[1:] or list(modules)
+if unknown := [name for name in names if name not in modules]:
+    sys.exit(f"No benchmark is called {unknown[0]}. Choose from: {', '.join(modules)}.")
 failed = []
 for name in names:
     print(f"\n== {name}", flush=True)
-    if subprocess.run([sys.executable, "-m", f"benchmarks.bench_{name}"], check=False).returncode:
+    if subprocess.run([sys.executable, "-m", modules[name]], check=False).returncode:
         failed.append(name)
 sys.exit(f"Failed to run: {', '.join(failed)}" if failed else 0)

@@ -1,7 +1,7 @@
 import pytest
 
 from forestep import ForestepError
-from forestep.splits import split_rows
+from forestep.training.splits import split_rows
 
 
 @pytest.mark.parametrize(

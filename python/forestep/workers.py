@@ -16,7 +16,7 @@ from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from forestep.errors import ForestepError, require_extra
-from forestep.shipping import UnshippableError, pack, unpack
+from forestep.pickling import UnshippableError, pack, unpack
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")

@@ -6,7 +6,7 @@ import backtrader as bt
 import numpy as np
 
 import forestep as fs
-from benchmarks.strategies import Cross, CrossByBar
+from benchmarks.trading.strategies import Cross, CrossByBar
 from forestep import indicators as ta
 from forestep_plugins.backtrader_adapter.feed import BarsFeed
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from forestep.cli.main import NAMES
-from forestep.cli.parsing import command_app
+from forestep.cli.common.parsing import command_app
+from forestep.cli.main import FOLDERS, NAMES
 
-TRAINERS = {"dqn-trader": "strategy", "dqn-scheduler": "scheduler", "ridge": "forecaster"}
-MODULES = {name: name.replace("-", "_") for name in NAMES if name != "train"} | {
-    f"train {name}": f"train_{kind}" for name, kind in TRAINERS.items()
-}
+TRAINERS = {"dqn-trader": "trading", "dqn-scheduler": "jobshop", "ridge": "forecast"}
+MODULES = {
+    name: f"{FOLDERS[name]}.{name.replace('-', '_')}" for name in NAMES if name != "train"
+} | {f"train {name}": f"{folder}.train" for name, folder in TRAINERS.items()}
 # One idea, in the words of each domain: what is written, set, optimised or begun.
 OWN_WORDING = {"--out", "--param", "--objective", "--start"}
 

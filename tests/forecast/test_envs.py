@@ -4,7 +4,7 @@ from gymnasium.utils.env_checker import check_env
 
 from forestep import ForestepError, registry
 from forestep.forecast import Choices, Cost, Model, Split, make_series, train
-from forestep.forecast.decisions import Decider, Rule, Stretch
+from forestep.forecast.decisions.costs import Decider, Rule, Stretch
 from forestep.forecast.env import DecisionEnv, ForecastEnv
 from tests.forecast.conftest import small
 

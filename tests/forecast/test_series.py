@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from forestep import ForestepError
 from forestep.forecast import Layout, make_series, read_series
-from forestep.forecast.future import future_times
+from forestep.forecast.models.forecast_table import future_times
 from forestep.tables import ReadOptions
 from tests.forecast.conftest import hours
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from forestep import ForestepError
 from forestep.jobshop import Shop, parse_fjsplib, read_shop
-from forestep.jobshop.fjsplib import format_fjsplib
+from forestep.jobshop.io.fjsplib import format_fjsplib
 
 TEXT = "2 3 1.5\n2 1 1 4 2 1 6 3 7.5\n1 2 2 0 3 9\n"
 OPTIONS = [{0: 4}, {0: 6, 2: 7.5}, {1: 0, 2: 9}]

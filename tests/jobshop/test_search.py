@@ -6,7 +6,7 @@ import pytest
 from forestep import ForestepError, PluginError
 from forestep.jobshop import Plan, Run, Scheduler, Shop, check_plan, read_shop, schedule
 from forestep.jobshop.generate import general_shop, loaded_shop
-from forestep.jobshop.optimise import search
+from forestep.jobshop.solve.optimise import search
 from forestep_plugins.schedulers.optimisers import Genetic, Search
 from tests.jobshop.plain import best_value
 from tests.jobshop.shops import awkward_shop
@@ -175,5 +175,5 @@ def test_online_windows_change_nothing(monkeypatch):
     shop = general_shop(orders=30, utilisation=0.9, due_factor=2, families=3, breakdowns=9)
     agent = Genetic(generations=0, population=2)
     whole = schedule(shop, agent, online=True)
-    monkeypatch.setattr("forestep.jobshop.scheduler._RELEASES_PER_WINDOW", 3)
+    monkeypatch.setattr("forestep.jobshop.solve.scheduler._RELEASES_PER_WINDOW", 3)
     assert schedule(shop, agent, online=True).start.tolist() == whole.start.tolist()

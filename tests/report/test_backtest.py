@@ -8,9 +8,10 @@ from pytest import approx
 
 import forestep as fs
 from forestep import indicators as ta
-from forestep.report import candles, ledger, tracks, write_report
-from forestep.report.backtest import backtest_page
-from forestep.report.equity import MOST_YEARS, period_returns
+from forestep.report import write_report
+from forestep.report.trading import candles, ledger, tracks
+from forestep.report.trading.backtest import backtest_page
+from forestep.report.trading.equity import MOST_YEARS, period_returns
 from tests.trading.scripted import FLAT, bars_of, play
 
 MARKUP = "<b>x</b></script><img src=x onerror=console.error(1)>"

@@ -4,7 +4,7 @@ import pytest
 import forestep as fs
 from forestep import forecast, jobshop
 from forestep.report import write_report
-from forestep.report.page import Page, extremes, label
+from forestep.report.common.page import Page, extremes, label
 
 MARKUP = "<b>bold</b></script><img src=x onerror=console.error(1)>"
 

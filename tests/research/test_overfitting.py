@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 import forestep as fs
-from forestep.trading.research import overfitting
+from forestep.trading.sweeps import overfitting
 from tests.research.strategies import Cross, bars_of, trending
 
 THOUSAND = {"fast": range(2, 27), "slow": range(30, 190, 4)}

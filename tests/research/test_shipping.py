@@ -1,7 +1,7 @@
 import importlib
 import sys
 
-from forestep.shipping import is_own
+from forestep.pickling import is_own
 
 
 def test_a_library_installed_outside_site_packages_is_not_the_users_code(tmp_path, monkeypatch):

@@ -16,7 +16,7 @@ import forestep as fs
 from forestep import indicators as ta
 from forestep import workers
 from forestep.tables import read_table
-from forestep.trading.research.grid import parse_grid
+from forestep.trading.sweeps.grid import parse_grid
 from tests.research.strategies import Cross, CrossByBar, Peeking
 
 BARS = fs.sample_bars(1_000)

@@ -6,8 +6,8 @@ from pytest import approx
 
 import forestep as fs
 from forestep.checkpoint import Checkpoint
-from forestep.trading.learner import Fit, Learner
-from forestep.trading.research.windows import lay_windows
+from forestep.trading.learning.learner import Fit, Learner
+from forestep.trading.walkforward.windows import lay_windows
 from tests.research.strategies import Cross, CrossByBar, Peeking, bars_of, trending
 
 BARS = fs.sample_bars(1_000)

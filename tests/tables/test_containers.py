@@ -16,7 +16,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forestep import ForestepError
-from forestep.tables import limits, read_table, read_text, sheet_names, unpacking, write_table
+from forestep.tables import limits, read_table, read_text, sheet_names, write_table
+from forestep.tables.containers import compression as unpacking
 
 TEXT = b"time,order,duration\n2024-01-05 09:30,007,1.2345678901e-08\n2024-01-05 10:00,B,2\n"
 TIMES = [dt.datetime(2024, 1, 5, 9, 30), dt.datetime(2024, 1, 5, 10)]
@@ -155,7 +156,7 @@ def test_an_encoding_shows_in_the_header_alone(table, encoding, header):
 def test_the_sample_for_the_encoding_may_end_inside_a_letter(table, monkeypatch, encoding):
     words = "旋盤で加工する" if encoding == "cp932" else "数控铣床和普通车床"
     for size in range(1000, 1004):
-        monkeypatch.setattr("forestep.tables.text._SAMPLE_BYTES", size)
+        monkeypatch.setattr("forestep.tables.containers.text._SAMPLE_BYTES", size)
         assert table(("a,b\n" + f"{words},1\n" * 200).encode(encoding)).text("a")[-1] == words
 
 

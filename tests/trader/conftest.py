@@ -1,7 +1,7 @@
 import pytest
 
-from benchmarks.synthetic_bars import sine_bars
-from forestep.trading.training import train
+from benchmarks.trading.synthetic_bars import sine_bars
+from forestep.trading.learning.training import train
 from forestep_plugins.dqn_trader.strategy import DqnTrader
 
 

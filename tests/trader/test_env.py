@@ -3,8 +3,8 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import forestep as fs
-from forestep.trading.accounts import FixedSides, judge
 from forestep.trading.env import TradingEnv, VectorTradingEnv
+from forestep.trading.learning.accounts import FixedSides, judge
 from forestep.trading.rewards import FLAT, SELL, SIDES, CandleBody, Net, Reward
 from tests.trader.test_rewards import candles
 

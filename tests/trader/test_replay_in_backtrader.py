@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 import forestep as fs
-from forestep.trading.accounts import judge
-from forestep.trading.training import train
+from forestep.trading.learning.accounts import judge
+from forestep.trading.learning.training import train
 from forestep_plugins.backtrader_adapter.candle_reward import CandleReward
 from forestep_plugins.backtrader_adapter.feed import BarsFeed
 from forestep_plugins.dqn_trader.strategy import DqnTrader

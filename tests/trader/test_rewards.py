@@ -4,8 +4,8 @@ import torch
 
 import forestep as fs
 from forestep.rl.dqn import Transitions
-from forestep.trading.accounts import all_rewards
-from forestep.trading.learner import Task
+from forestep.trading.learning.accounts import all_rewards
+from forestep.trading.learning.learner import Task
 from forestep.trading.rewards import BUY, FLAT, SELL, CandleBody, Net, Reward
 from forestep_plugins.dqn_trader.training import build
 from tests.trader.conftest import small

@@ -7,7 +7,7 @@ import torch
 
 import forestep as fs
 from forestep._core import state as kernel
-from forestep.trading.state import FEATURES, SETTLING, Experience, Scaler, States, features
+from forestep.trading.learning.state import FEATURES, SETTLING, Experience, Scaler, States, features
 
 
 def changed(bars, **arrays):

@@ -9,10 +9,10 @@ import pytest
 import torch
 
 import forestep as fs
-from benchmarks.synthetic_bars import sine_bars
+from benchmarks.trading.synthetic_bars import sine_bars
 from forestep.checkpoint import Checkpoint, unnest
-from forestep.trading.learner import Task
-from forestep.trading.training import train
+from forestep.trading.learning.learner import Task
+from forestep.trading.learning.training import train
 from forestep_plugins.dqn_trader.strategy import DqnTrader
 from tests.trader.conftest import small
 
@@ -208,7 +208,7 @@ def test_an_outside_learner_needs_only_fit(sine):
 
 def test_a_model_of_format_1_still_trades_and_needs_no_torch():
     code = (
-        "import sys, forestep as fs; from benchmarks.synthetic_bars import sine_bars\n"
+        "import sys, forestep as fs; from benchmarks.trading.synthetic_bars import sine_bars\n"
         "trader = fs.registry.create('strategy', 'dqn-trader', model=sys.argv[1])\n"
         "print(fs.backtest(trader, sine_bars(1_000)[0]).stats['hit_rate'], 'torch' in sys.modules)"
     )

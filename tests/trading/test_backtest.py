@@ -10,7 +10,7 @@ import pytest
 from pytest import approx
 
 import forestep as fs
-from benchmarks.strategies import Cross, CrossByBar
+from benchmarks.trading.strategies import Cross, CrossByBar
 from forestep import indicators as ta
 from forestep._core import trading as core
 from tests.trading.scripted import bars_of, play

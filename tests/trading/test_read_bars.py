@@ -12,7 +12,7 @@ import pytest
 
 import forestep as fs
 from forestep import ForestepError, Plugin
-from forestep.trading.reading import source_files
+from forestep.trading.data.readers import source_files
 
 HEADER = "Date,Open,High,Low,Close,Volume\n"
 ONE, TWO = "2024-01-12,10,12.5,9,11,1500\n", "2024-01-15,11,14,10.5,13,2000\n"

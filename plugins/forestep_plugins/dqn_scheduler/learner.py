@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from forestep.jobshop.dispatch import FEATURES, Observation, Simulator
-from forestep.jobshop.shop import Floats
+from forestep.jobshop.model.shop import Floats
 from forestep.rl.dqn import DQN, DQNSettings, Transitions
 from forestep.rl.networks import Mlp, dueling
 from forestep.rl.replay import Replay

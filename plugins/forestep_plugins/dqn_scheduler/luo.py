@@ -11,7 +11,7 @@ from forestep.errors import ForestepError, require_extra, require_within
 from forestep.jobshop import Plan, Run, Shop
 from forestep.jobshop.dispatch import LUO_FEATURES, LUO_RULES, LuoSimulator
 from forestep.jobshop.generate import loaded_shop, luo_shop
-from forestep.jobshop.shop import Floats
+from forestep.jobshop.model.shop import Floats
 from forestep.jobshop.training import TEST_SEEDS, Fit, LearningScheduler, OwnShops, Trial
 from forestep_plugins.dqn_scheduler.models import SHIPPED, Layers, layers_of
 

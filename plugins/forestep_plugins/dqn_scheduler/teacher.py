@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from forestep.jobshop.dispatch import FEATURES, Policy, Simulator
-from forestep.jobshop.shop import Floats
+from forestep.jobshop.model.shop import Floats
 from forestep.rl.networks import Mlp
 from forestep_plugins.dqn_scheduler.curriculum import Task
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from forestep import ForestepError
 from forestep.rl.dense import Dense
+from forestep.trading.learning.state import Rows, States
 from forestep.trading.rewards import FLAT
-from forestep.trading.state import Rows, States
 
 Actions = NDArray[np.uint8]
 _STATES_AT_ONCE, _VALUES_AT_ONCE = 1_024, 16_000_000

@@ -7,11 +7,11 @@ from forestep import Bars, Context, ForestepError, registry
 from forestep.checkpoint import unnest
 from forestep.errors import require_extra
 from forestep.params import parameters, parse_assignments
-from forestep.trading.accounts import judge, sizing_of
-from forestep.trading.learner import Fit, Learner, Task
-from forestep.trading.result import Result
+from forestep.trading.learning.accounts import judge, sizing_of
+from forestep.trading.learning.learner import Fit, Learner, Task
+from forestep.trading.learning.state import FEATURES, SETTLING, Scaler, States
+from forestep.trading.results.result import Result
 from forestep.trading.rewards import BUY, FLAT, SELL, CandleBody, Reward
-from forestep.trading.state import FEATURES, SETTLING, Scaler, States
 from forestep_plugins.dqn_trader.policy import Policy
 
 # What gives the weights their meaning. The other parameters may differ from the model's.

@@ -15,11 +15,11 @@ from forestep.rl.dqn import DQN, Bootstrap, DQNSettings, Transitions, best_value
 from forestep.rl.networks import DuelingMlp, Mlp, load_weights, weights_of
 from forestep.rl.replay import Priorities
 from forestep.rl.runtime import choose_device, seeded, threads
-from forestep.trading.accounts import all_rewards
-from forestep.trading.learner import Fit, Task
-from forestep.trading.market import Market
+from forestep.trading.execution.market import Market
+from forestep.trading.learning.accounts import all_rewards
+from forestep.trading.learning.learner import Fit, Task
+from forestep.trading.learning.state import WARM_UP, Experience, Rows, Singles, States
 from forestep.trading.rewards import FLAT, Reward
-from forestep.trading.state import WARM_UP, Experience, Rows, Singles, States
 from forestep_plugins.dqn_trader.policy import Policy
 
 if TYPE_CHECKING:

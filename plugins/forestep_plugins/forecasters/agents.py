@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from forestep.checkpoint import Arrays
 from forestep.forecast import DecidingForecaster, Layout, Stage, Task
-from forestep.forecast.framing import Singles
+from forestep.forecast.models.framing import Singles
 from forestep_plugins.forecasters.network_forecaster import NetworkForecaster
 
 if TYPE_CHECKING:

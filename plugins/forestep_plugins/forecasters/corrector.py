@@ -14,7 +14,7 @@ from forestep.checkpoint import Arrays, nest, unnest
 from forestep.forecast import Forecaster, Framing, Layout, Span, Task, Windows
 from forestep.forecast.clock import Floats
 from forestep.forecast.env import ForecastEnv
-from forestep.forecast.framing import Singles
+from forestep.forecast.models.framing import Singles
 from forestep.rl import loop
 from forestep.rl.networks import Target, load_weights, weights_of
 from forestep.rl.optimizer import Adam

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from forestep.forecast import Forecaster, Framing, Layout, Stage, Task, clearly_better
 from forestep.forecast.env import ForecastEnv
-from forestep.forecast.framing import BOUND_IN_ERRORS
+from forestep.forecast.models.framing import BOUND_IN_ERRORS
 from forestep.rl.actor_critic import Candidates, Settings
 from forestep.rl.actors import Actor, Architecture
 from forestep.rl.critics import Critics, QuadraticCritics

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from forestep.checkpoint import Arrays, nest, unnest
 from forestep.forecast import Task
 from forestep.forecast.env import DecisionEnv
-from forestep.forecast.framing import Singles
+from forestep.forecast.models.framing import Singles
 from forestep.rl.actor_critic import Candidates, Settings
 from forestep.rl.actors import Actor, Architecture
 from forestep.rl.critics import Critics

@@ -4,7 +4,7 @@ import numpy as np
 
 from forestep.forecast import ForecastReward
 from forestep.forecast.clock import Floats
-from forestep.forecast.rewards import NegativeRmse
+from forestep.forecast.models.rewards import NegativeRmse
 
 
 class Rmse(NegativeRmse):

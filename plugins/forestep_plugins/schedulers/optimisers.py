@@ -7,8 +7,8 @@ from dataclasses import replace
 from forestep import registry
 from forestep.jobshop import Plan, Previous, Run, Scheduler, Shop
 from forestep.jobshop.dispatch.rules import USUAL_RULE, by_rule
-from forestep.jobshop.optimise import SEARCH_SECONDS, evolve, search
-from forestep.jobshop.scheduler import replan_at_releases
+from forestep.jobshop.solve.optimise import SEARCH_SECONDS, evolve, search
+from forestep.jobshop.solve.scheduler import replan_at_releases
 
 _LARGE = 1_000
 _SECONDS_PER_OPTION = 3e-5  # A few times what dqn takes, so that most of the time is left.

@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from cyclopts import CycloptsError, Group
 
 from forestep import __version__
-from forestep.cli.console import to_json
-from forestep.cli.parsing import new_app, run
+from forestep.cli.common.console import to_json
+from forestep.cli.common.parsing import new_app, run
 from forestep.errors import ForestepError, unknown
 
 # Each is `command` in the module of its name, imported only when it runs.
@@ -42,10 +42,16 @@ COMMANDS = {
     },
 }
 NAMES = [name for group in COMMANDS.values() for name in group]
+FOLDERS = (
+    dict.fromkeys(NAMES, "common")
+    | dict.fromkeys(COMMANDS["Trading"], "trading")
+    | dict.fromkeys(COMMANDS["Scheduling"], "jobshop")
+    | {"forecast": "forecast"}
+)
 
 
 def _target(name: str) -> str:
-    return f"forestep.cli.{name.replace('-', '_')}:command"
+    return f"forestep.cli.{FOLDERS[name]}.{name.replace('-', '_')}:command"
 
 
 def _print_overview() -> None:

@@ -1,21 +1,21 @@
 """Multi-step forecasting, and decisions that rest on it. The environments are in `env`."""
 
-from forestep.forecast.decisions import Choices, Cost
-from forestep.forecast.forecaster import (
+from forestep.forecast.data.reading import read_series
+from forestep.forecast.data.series import Series, make_series, sample_series
+from forestep.forecast.data.splits import Split
+from forestep.forecast.data.windows import Layout, Span, Windows
+from forestep.forecast.decisions.costs import Choices, Cost
+from forestep.forecast.models.forecaster import (
     DecidingForecaster,
     Forecaster,
     Stage,
     Task,
     clearly_better,
 )
-from forestep.forecast.framing import Framing
-from forestep.forecast.model import Forecast, Model
-from forestep.forecast.reading import read_series
-from forestep.forecast.rewards import ForecastReward
-from forestep.forecast.series import Series, make_series, sample_series
-from forestep.forecast.splitting import Split
+from forestep.forecast.models.framing import Framing
+from forestep.forecast.models.model import Forecast, Model
+from forestep.forecast.models.rewards import ForecastReward
 from forestep.forecast.training import train
-from forestep.forecast.windows import Layout, Span, Windows
 
 __all__ = [
     "Choices",

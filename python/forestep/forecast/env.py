@@ -10,11 +10,11 @@ import numpy as np
 
 from forestep.errors import ForestepError, require_extra
 from forestep.forecast.clock import Flags, Floats, Rows
-from forestep.forecast.decisions import Decider, Stretch
-from forestep.forecast.forecaster import Predict
-from forestep.forecast.framing import Framing, Singles, last_value
-from forestep.forecast.rewards import ForecastReward, NegativeRmse
-from forestep.forecast.windows import Span
+from forestep.forecast.data.windows import Span
+from forestep.forecast.decisions.costs import Decider, Stretch
+from forestep.forecast.models.forecaster import Predict
+from forestep.forecast.models.framing import Framing, Singles, last_value
+from forestep.forecast.models.rewards import ForecastReward, NegativeRmse
 
 require_extra("rl", "A forecasting environment")
 

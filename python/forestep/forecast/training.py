@@ -11,16 +11,22 @@ import numpy as np
 
 from forestep import registry
 from forestep.errors import ForestepError, blame
-from forestep.forecast.decisions import Cost, Decider, Stretch
-from forestep.forecast.diagnostics import Distribution, diagnose
-from forestep.forecast.forecaster import DecidingForecaster, Forecaster, Progress, Task, part_of
-from forestep.forecast.intervals import Calibration
-from forestep.forecast.model import Model, plugin_name
-from forestep.forecast.rewards import ForecastReward, NegativeRmse
-from forestep.forecast.scores import MOST_SCORED, Trial
-from forestep.forecast.series import Series
-from forestep.forecast.splitting import Split
-from forestep.forecast.windows import Span
+from forestep.forecast.data.series import Series
+from forestep.forecast.data.splits import Split
+from forestep.forecast.data.windows import Span
+from forestep.forecast.decisions.costs import Cost, Decider, Stretch
+from forestep.forecast.evaluation.diagnostics import Distribution, diagnose
+from forestep.forecast.evaluation.intervals import Calibration
+from forestep.forecast.evaluation.scores import MOST_SCORED, Trial
+from forestep.forecast.models.forecaster import (
+    DecidingForecaster,
+    Forecaster,
+    Progress,
+    Task,
+    part_of,
+)
+from forestep.forecast.models.model import Model, plugin_name
+from forestep.forecast.models.rewards import ForecastReward, NegativeRmse
 
 ForecasterLike = Forecaster | type[Forecaster] | str
 BASELINES = ("last-value", "seasonal-naive", "ridge")

@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from forestep._core import indicators as core
 from forestep.indicators.cache import cached
-from forestep.indicators.fallthrough import talib_function
 from forestep.indicators.inputs import Floats, as_number, as_period, as_series
+from forestep.indicators.talib_functions import talib_function
 
 
 def sma(real: ArrayLike, timeperiod: int = 30) -> Floats:

@@ -7,8 +7,8 @@ from typing import Any
 from forestep import registry
 from forestep.errors import ForestepError, blame, unknown
 from forestep.indicators.cache import cached
-from forestep.indicators.fallthrough import talib_function, talib_names
-from forestep.indicators.stand_ins import STAND_INS
+from forestep.indicators.talib_functions import talib_function, talib_names
+from forestep.indicators.talib_kernels import STAND_INS
 
 
 class UnknownIndicatorError(ForestepError, AttributeError):

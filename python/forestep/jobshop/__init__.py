@@ -2,20 +2,20 @@
 
 from forestep.jobshop.checker import Violation, check_plan, require_valid
 from forestep.jobshop.clock import Clock
-from forestep.jobshop.fjsplib import parse_fjsplib
-from forestep.jobshop.optimise import decode, decode_values
-from forestep.jobshop.plan import Plan
-from forestep.jobshop.replanning import Replan, reschedule
-from forestep.jobshop.run import Previous, Run
-from forestep.jobshop.scheduler import Scheduler, schedule
-from forestep.jobshop.shop import Objective, Shop
-from forestep.jobshop.storage import (
+from forestep.jobshop.io.fjsplib import parse_fjsplib
+from forestep.jobshop.io.storage import (
     plan_frame,
     read_plan,
     read_shop,
     write_plan,
     write_shop,
 )
+from forestep.jobshop.model.plan import Plan
+from forestep.jobshop.model.shop import Objective, Shop
+from forestep.jobshop.solve.optimise import decode, decode_values
+from forestep.jobshop.solve.replanning import Replan, reschedule
+from forestep.jobshop.solve.run import Previous, Run
+from forestep.jobshop.solve.scheduler import Scheduler, schedule
 
 __all__ = [
     "Clock",

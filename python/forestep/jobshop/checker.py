@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
-from forestep.jobshop.plan import Plan
-from forestep.jobshop.shop import Floats, Ints
+from forestep.jobshop.model.plan import Plan
+from forestep.jobshop.model.shop import Floats, Ints
 
 
 @dataclass(frozen=True)

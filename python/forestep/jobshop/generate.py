@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from forestep._core import jobshop as core
 from forestep.errors import ForestepError, require_within
-from forestep.jobshop.shop import Floats, Ints, Shop
+from forestep.jobshop.model.shop import Floats, Ints, Shop
 
 RUSH_WEIGHT = 5.0
 _MAX_DRAWS = 20_000_000

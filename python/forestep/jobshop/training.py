@@ -10,10 +10,10 @@ from forestep import registry
 from forestep.errors import ForestepError, blame, require_within
 from forestep.files import StrPath
 from forestep.jobshop.dispatch import RULES, by_rule
-from forestep.jobshop.plan import Plan
-from forestep.jobshop.run import Progress, Run
-from forestep.jobshop.scheduler import Agent, Scheduler, require_one_objective, schedule
-from forestep.jobshop.shop import Objective, Shop
+from forestep.jobshop.model.plan import Plan
+from forestep.jobshop.model.shop import Objective, Shop
+from forestep.jobshop.solve.run import Progress, Run
+from forestep.jobshop.solve.scheduler import Agent, Scheduler, require_one_objective, schedule
 
 if TYPE_CHECKING:
     from forestep.checkpoint import Checkpoint

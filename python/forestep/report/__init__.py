@@ -1,24 +1,26 @@
 """HTML reports: a page for each kind of outcome, in one shell."""
 
-import importlib
+import pkgutil
+import sys
 from typing import TYPE_CHECKING, Any
 
 from forestep.errors import ForestepError
 from forestep.files import StrPath
 
 if TYPE_CHECKING:
-    from forestep.report.page import Page
+    from forestep.report.common.page import Page
 
-# By name, so that a report imports only its own domain. Each is `NAME_page` in the module NAME.
+# Each outcome's type and the function that builds its page. They are given as "module:name", so
+# that a report imports only its own domain.
 _PAGES = {
-    ("trading", "Result"): "backtest",
-    ("trading", "SweepTable"): "sweep",
-    ("trading", "WalkForward"): "walk_forward",
-    ("trading", "Training"): "strategy_training",
-    ("jobshop", "Plan"): "plan",
-    ("jobshop", "Replan"): "plan",
-    ("jobshop", "Training"): "scheduler_training",
-    ("forecast", "Model"): "forecast",
+    "trading.results.result:Result": "trading.backtest:backtest_page",
+    "trading.sweeps.table:SweepTable": "trading.sweep:sweep_page",
+    "trading.walkforward.walk_forward:WalkForward": "trading.walk_forward:walk_forward_page",
+    "trading.learning.training:Training": "trading.training:strategy_training_page",
+    "jobshop.model.plan:Plan": "jobshop.plan:plan_page",
+    "jobshop.solve.replanning:Replan": "jobshop.plan:plan_page",
+    "jobshop.training:Training": "jobshop.training:scheduler_training_page",
+    "forecast.models.model:Model": "forecast.forecast:forecast_page",
 }
 
 
@@ -27,13 +29,13 @@ def report_page(outcome: object, **details: Any) -> "Page":
 
     A forecasting model needs `series=`, and takes `forecast=`. A plan takes `subtitle=`.
     """
-    for kind in type(outcome).__mro__:
-        domain = kind.__module__.removeprefix("forestep.").partition(".")[0]
-        if name := _PAGES.get((domain, kind.__name__)):
-            build = getattr(importlib.import_module(f"{__name__}.{name}"), f"{name}_page")
-            page: Page = build(outcome, **details)
+    for kind, builder in _PAGES.items():
+        # An outcome cannot be of a type whose module was never imported.
+        loaded = f"forestep.{kind.partition(':')[0]}" in sys.modules
+        if loaded and isinstance(outcome, pkgutil.resolve_name(f"forestep.{kind}")):
+            page: Page = pkgutil.resolve_name(f"{__name__}.{builder}")(outcome, **details)
             return page
-    known = ", ".join(dict.fromkeys(name for _, name in _PAGES))
+    known = ", ".join(dict.fromkeys(kind.partition(":")[2] for kind in _PAGES))
     raise ForestepError(f"{type(outcome).__name__} has no report. These do: {known}.")
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
-from forestep.tables.cells import shortened
 from forestep.tables.deferred import pl
-from forestep.tables.layout import Row
-from forestep.tables.times import has_offsets
+from forestep.tables.layout.cells import shortened
+from forestep.tables.layout.regions import Row
+from forestep.tables.values.times import has_offsets
 
 Column: TypeAlias = "pl.Series | NDArray[Any]"
 """An array is read-only, and holds a finite number or a date-time in every row."""

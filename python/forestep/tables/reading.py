@@ -8,15 +8,15 @@ from typing import Any
 
 from forestep.errors import ForestepError
 from forestep.files import StrPath
-from forestep.tables import frames
+from forestep.tables.containers import frames
+from forestep.tables.containers.compression import is_workbook, unpack
+from forestep.tables.containers.delimited import read_delimited
+from forestep.tables.containers.text import decoding, to_utf8
 from forestep.tables.deferred import pl
-from forestep.tables.delimited import read_delimited
 from forestep.tables.grid import Grid
+from forestep.tables.layout.vocabulary import TIME_WORDS, Lexicon, Vocabulary, lexicon
 from forestep.tables.options import ReadOptions
 from forestep.tables.table import Table
-from forestep.tables.text import decoding, to_utf8
-from forestep.tables.unpacking import is_workbook, unpack
-from forestep.tables.vocabulary import TIME_WORDS, Lexicon, Vocabulary, lexicon
 
 Source = Any
 """A path, or a polars or pandas frame."""
@@ -46,7 +46,7 @@ def _grids(source: Source, words: Lexicon, options: ReadOptions) -> Iterator[Gri
             if content.startswith((frames.PARQUET, frames.ARROW)):
                 yield frames.from_columnar(name, content, words)
             elif is_workbook(content):
-                from forestep.tables.workbooks import read_workbook
+                from forestep.tables.containers.workbooks import read_workbook
 
                 yield read_workbook(name, content, words, options.sheet)
             else:
@@ -84,6 +84,6 @@ def sheet_names(path: StrPath) -> list[str]:
     name, content = next(unpack(path))
     if not is_workbook(content):
         return []
-    from forestep.tables.workbooks import sheets
+    from forestep.tables.containers.workbooks import sheets
 
     return sheets(name, content)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from forestep.tables.times import Times
+from forestep.tables.values.times import Times
 
 _LONGEST = 3
 

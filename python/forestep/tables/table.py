@@ -12,15 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from forestep.errors import ForestepError, unknown
-from forestep.tables import numbers, numeric_times, times
-from forestep.tables.cells import Kind, kind_of, shortened
 from forestep.tables.deferred import pl
-from forestep.tables.faults import AmbiguityError, CellError
 from forestep.tables.grid import Grid
+from forestep.tables.layout.cells import Kind, kind_of, shortened
+from forestep.tables.layout.time_axis import find_timeline
+from forestep.tables.layout.vocabulary import Vocabulary, lexicon, name_key, words
 from forestep.tables.options import ReadOptions
-from forestep.tables.timeline import find_timeline
-from forestep.tables.times import Stamps
-from forestep.tables.vocabulary import Vocabulary, lexicon, name_key, words
+from forestep.tables.values import numbers, numeric_times, times
+from forestep.tables.values.faults import AmbiguityError, CellError
+from forestep.tables.values.times import Stamps
 from forestep.tables.writing import unescape, unescape_name
 
 Key = str | int

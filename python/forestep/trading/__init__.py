@@ -4,41 +4,41 @@ import importlib
 from typing import TYPE_CHECKING
 
 from forestep.trading.backtesting import backtest
-from forestep.trading.bars import Bars
-from forestep.trading.context import Context, Fill, Order
-from forestep.trading.engine import Engine, Session
-from forestep.trading.market import Market
-from forestep.trading.records import Records
-from forestep.trading.research.guard import LookAheadError, UnrepeatableError
-from forestep.trading.result import Result
-from forestep.trading.rules import Rules, percent, points
-from forestep.trading.sample import sample_bars
-from forestep.trading.settings import Settings
-from forestep.trading.strategy import Strategy, Track, Tracked
-from forestep.trading.universe import Universe
+from forestep.trading.data.bars import Bars
+from forestep.trading.data.sample import sample_bars
+from forestep.trading.data.universe import Universe
+from forestep.trading.execution.engine import Engine, Session
+from forestep.trading.execution.market import Market
+from forestep.trading.execution.settings import Settings
+from forestep.trading.guard.lookahead import LookAheadError, UnrepeatableError
+from forestep.trading.results.records import Records
+from forestep.trading.results.result import Result
+from forestep.trading.strategy.base import Strategy, Track, Tracked
+from forestep.trading.strategy.context import Context, Fill, Order
+from forestep.trading.strategy.rules import Rules, percent, points
 
 if TYPE_CHECKING:
-    from forestep.trading.external import ExternalBroker, Ticket
-    from forestep.trading.learner import Fit, Learner, Task
-    from forestep.trading.reading import Reader, read_bars
-    from forestep.trading.research.checking import check_lookahead
-    from forestep.trading.research.grid import Between
-    from forestep.trading.research.overfitting import Overfitting, deflated_sharpe
-    from forestep.trading.research.sweeping import read_sweep, sweep
-    from forestep.trading.research.walking import WalkForward, walk_forward
-    from forestep.trading.training import Training, train
+    from forestep.trading.data.readers import Reader, read_bars
+    from forestep.trading.execution.external import ExternalBroker, Ticket
+    from forestep.trading.guard.thorough import check_lookahead
+    from forestep.trading.learning.learner import Fit, Learner, Task
+    from forestep.trading.learning.training import Training, train
+    from forestep.trading.sweeps.grid import Between
+    from forestep.trading.sweeps.overfitting import Overfitting, deflated_sharpe
+    from forestep.trading.sweeps.sweep import read_sweep, sweep
+    from forestep.trading.walkforward.walk_forward import WalkForward, walk_forward
 else:
     # Loaded on first use, since a plain backtest needs none of them.
     _LATER = {
-        "external": ("ExternalBroker", "Ticket"),
-        "learner": ("Fit", "Learner", "Task"),
-        "reading": ("Reader", "read_bars"),
-        "research.checking": ("check_lookahead",),
-        "research.grid": ("Between",),
-        "research.overfitting": ("Overfitting", "deflated_sharpe"),
-        "research.sweeping": ("read_sweep", "sweep"),
-        "research.walking": ("WalkForward", "walk_forward"),
-        "training": ("Training", "train"),
+        "execution.external": ("ExternalBroker", "Ticket"),
+        "learning.learner": ("Fit", "Learner", "Task"),
+        "data.readers": ("Reader", "read_bars"),
+        "guard.thorough": ("check_lookahead",),
+        "sweeps.grid": ("Between",),
+        "sweeps.overfitting": ("Overfitting", "deflated_sharpe"),
+        "sweeps.sweep": ("read_sweep", "sweep"),
+        "walkforward.walk_forward": ("WalkForward", "walk_forward"),
+        "learning.training": ("Training", "train"),
     }
 
     def __getattr__(name: str) -> object:

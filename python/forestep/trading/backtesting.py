@@ -9,16 +9,16 @@ import numpy as np
 from forestep import registry
 from forestep.errors import ForestepError
 from forestep.params import parameters
-from forestep.trading.bars import Bars
 from forestep.trading.clock import stamp_text
-from forestep.trading.decisions import blame_strategy, overrides
-from forestep.trading.engine import Engine, Progress
-from forestep.trading.market import Market
-from forestep.trading.research.guard import Guard
-from forestep.trading.result import Result
-from forestep.trading.settings import Settings
-from forestep.trading.strategy import Strategy
-from forestep.trading.universe import Universe
+from forestep.trading.data.bars import Bars
+from forestep.trading.data.universe import Universe
+from forestep.trading.execution.engine import Engine, Progress
+from forestep.trading.execution.market import Market
+from forestep.trading.execution.settings import Settings
+from forestep.trading.guard.lookahead import Guard
+from forestep.trading.results.result import Result
+from forestep.trading.strategy.base import Strategy
+from forestep.trading.strategy.signals import blame_strategy, overrides
 
 StrategyLike = Strategy | type | str
 

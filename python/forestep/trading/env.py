@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from forestep import _core, registry
 from forestep.errors import ForestepError, require_extra
-from forestep.trading.accounts import open_accounts, sizing_of
-from forestep.trading.bars import Bars, Floats
-from forestep.trading.market import Market
+from forestep.trading.data.bars import Bars, Floats
+from forestep.trading.execution.market import Market
+from forestep.trading.execution.settings import Settings
+from forestep.trading.learning.accounts import open_accounts, sizing_of
+from forestep.trading.learning.state import MAX_DEVIATIONS, Rows, Scaler, Singles, States
 from forestep.trading.rewards import FLAT, SIDES, CandleBody, Net, Reward, Steps
-from forestep.trading.settings import Settings
-from forestep.trading.state import MAX_DEVIATIONS, Rows, Scaler, Singles, States
 
 require_extra("rl", "The trading environment")
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from forestep import _core
 from forestep.errors import ForestepError, blame
 from forestep.params import Configurable
-from forestep.trading.bars import Bars, Floats
+from forestep.trading.data.bars import Bars, Floats
 
 Sides = NDArray[np.int8]
 BUY, SELL, FLAT = range(3)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from forestep.errors import ForestepError, require_extra
 from forestep.jobshop.dispatch.simulator import FEATURES, WIDTH, RewardName, Simulator
 from forestep.jobshop.generate import loaded_shop
-from forestep.jobshop.plan import Plan
-from forestep.jobshop.shop import Shop
+from forestep.jobshop.model.plan import Plan
+from forestep.jobshop.model.shop import Shop
 
 require_extra("rl", "The scheduling environment")
 

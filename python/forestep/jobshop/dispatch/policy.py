@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from forestep._core.jobshop import dispatch as core
-from forestep.jobshop.plan import Plan
-from forestep.jobshop.run import Run
-from forestep.jobshop.shop import Shop
+from forestep.jobshop.model.plan import Plan
+from forestep.jobshop.model.shop import Shop
+from forestep.jobshop.solve.run import Run
 
 
 class Policy:

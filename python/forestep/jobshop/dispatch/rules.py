@@ -2,9 +2,9 @@
 
 from forestep._core.jobshop import dispatch as core
 from forestep.errors import ForestepError, unknown
-from forestep.jobshop.plan import Plan
-from forestep.jobshop.run import Run
-from forestep.jobshop.shop import Shop
+from forestep.jobshop.model.plan import Plan
+from forestep.jobshop.model.shop import Shop
+from forestep.jobshop.solve.run import Run
 
 RULES = core.RULES
 USUAL_RULE = {"makespan": "mwkr", "tardiness": "atc"}

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from forestep._core.jobshop import dispatch as core
 from forestep.errors import ForestepError, require_within, unknown
-from forestep.jobshop.plan import Plan
-from forestep.jobshop.shop import Floats, Ints, Shop, frozen
+from forestep.jobshop.model.plan import Plan
+from forestep.jobshop.model.shop import Floats, Ints, Shop, frozen
 
 FEATURES = core.FEATURES
 WIDTH = core.WIDTH

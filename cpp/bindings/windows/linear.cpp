@@ -1,0 +1,68 @@
+#include "core/windows/linear.hpp"
+
+#include <pybind11/stl.h>
+
+#include <tuple>
+
+#include "bindings/windows/windows.hpp"
+
+namespace forestep::bindings {
+namespace {
+
+using namespace state;
+
+Array<double> products(
+    const std::vector<std::tuple<Array<double>, std::int64_t, std::int64_t>>& given,
+    const Array<std::int64_t>& rows) {
+  constexpr std::int64_t kWidest = 20'000;
+  std::vector<Lags> parts;
+  std::int64_t width = 0;
+  for (const auto& [column, first, count] : given) {
+    if (count < 1 || count > kWidest - width) fail("A window holds 1 to ", kWidest, " values.");
+    width += count;
+    parts.push_back({view(column), first, count});
+  }
+  if (parts.empty()) fail("A window needs a column.");
+  Array<double> sums({width, width});
+  double* out = sums.mutable_data();
+  {
+    const py::gil_scoped_release released;
+    lagged_products(parts, view(rows), out, check_signals);
+  }
+  return sums;
+}
+
+Array<double> weigh(const Array<double>& series, const Array<std::int64_t>& origins,
+                    const Array<double>& given, const Array<double>& bias) {
+  const Matrix<double> weights = matrix_of(given);
+  if (bias.size() != weights.columns) fail("Each column of weights needs a bias.");
+  check_batch(origins.size(), {1, 0}, weights.columns);
+  Array<double> sums({std::int64_t{origins.size()}, weights.columns});
+  double* out = sums.mutable_data();
+  {
+    const py::gil_scoped_release released;
+    weigh_windows(view(series), view(origins), weights, bias.data(), out);
+  }
+  return sums;
+}
+
+bool unscale(const Array<double>& scaled, const Array<std::int64_t>& origins,
+             const Array<double>& latest, const Array<double>& series, std::int64_t window,
+             double deviation, double scaled_zero, Array<double>& out) {
+  const Matrix<double> matrix = matrix_of(scaled);
+  if (origins.size() != matrix.rows || latest.size() != matrix.rows || out.size() != scaled.size())
+    fail("Each forecast needs an origin, a latest value and room.");
+  return Unscaler{view(series), window, deviation, scaled_zero}(matrix, view(origins),
+                                                                latest.data(), out.mutable_data());
+}
+
+}  // namespace
+
+void bind_forecasts(py::module_& module) {
+  module.def("lagged_products", &products);
+  module.def("weigh_windows", &weigh);
+  module.def("unscale_forecasts", &unscale, py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
+             py::arg(), py::arg(), py::arg().noconvert());
+}
+
+}  // namespace forestep::bindings

@@ -1,0 +1,1 @@
+"""Decisions that rest on a forecast."""

@@ -1,0 +1,1 @@
+"""Scoring forecasts on rows that they have not seen."""

@@ -1,0 +1,1 @@
+"""Forecaster plugins and trained models."""

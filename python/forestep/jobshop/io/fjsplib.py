@@ -1,0 +1,67 @@
+"""FJSPLIB, the text format of the public instances."""
+
+import os
+import re
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from forestep._core import jobshop as core
+from forestep.errors import ForestepError
+from forestep.jobshop.model.shop import Shop
+
+_MAY_HOLD_IT = {".txt", ".dat", ".prn", ".gz", ".bz2", ".xz", ".zip"}
+SUFFIXES = (".fjs", ".fjsp")
+# Past any comments, a first line of up to three numbers.
+_HEADER = re.compile(
+    r"\s*(?:#[^\r\n]*[\r\n]\s*)*\d+(?:[ \t]+\d+(?:[ \t]+[\d.,]+)?)?[ \t]*(?:[\r\n#]|$)"
+)
+
+
+def parse_fjsplib(text: str, name: str = "shop") -> Shop:
+    """The shop that an FJSPLIB text describes."""
+    try:
+        machines, first_operation, first_option, machine, duration = core.parse_fjsplib(
+            text.encode(errors="replace")
+        )
+    except ForestepError as error:
+        raise ForestepError(f"{name}, {error}") from None
+    return Shop(
+        machines=machines,
+        first_operation=first_operation,
+        first_option=first_option,
+        option_machine=machine,
+        option_duration=duration,
+        name=name,
+    )
+
+
+def text_of(source: Any, encoding: str | None) -> str | None:
+    """The text of an FJSPLIB file, or None for a table."""
+    from forestep.tables import TABLE_SUFFIXES, read_text
+
+    if not isinstance(source, str | os.PathLike):
+        return None
+    suffixes = [suffix.lower() for suffix in Path(source).suffixes[-2:]]
+    if (TABLE_SUFFIXES - _MAY_HOLD_IT).intersection(suffixes):
+        return None
+    text = read_text(source, encoding)
+    return (
+        text
+        if any(suffix in SUFFIXES for suffix in suffixes) or _HEADER.match(text[:10_000])
+        else None
+    )
+
+
+def format_fjsplib(shop: Shop) -> str:
+    """The shop's operations as FJSPLIB text, which has no place for anything else."""
+    lines = [f"{shop.orders} {shop.machines} {len(shop.option_machine) / shop.operations:.3g}"]
+    for first, last in pairwise(shop.first_operation.tolist()):
+        numbers: list[float] = [last - first]
+        for options in map(shop.options, range(first, last)):
+            numbers += [
+                len(options),
+                *(n for machine, time in options.items() for n in (machine + 1, time)),
+            ]
+        lines.append(" ".join(repr(number).removesuffix(".0") for number in numbers))
+    return "\n".join([*lines, ""])

@@ -1,0 +1,1 @@
+"""Running schedulers: planning, replanning and comparing."""

@@ -1,0 +1,135 @@
+"""The base class of scheduler plugins, and the function that runs one."""
+
+import inspect
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from forestep import registry
+from forestep.errors import ForestepError, PluginError, blame
+from forestep.jobshop.checker import require_valid
+from forestep.jobshop.model.plan import Plan
+from forestep.jobshop.model.shop import Shop
+from forestep.jobshop.solve.run import Progress, Run
+from forestep.jobshop.solve.running_shop import Running
+from forestep.params import Configurable
+
+# Handing a plan back and checking it count towards the time limit.
+_SECONDS_PER_OPERATION, _SECONDS_PER_PERIOD = 1.5e-6, 6e-7
+# Online, a replan sifts only the work of so many releases, and not that of the whole shop.
+_RELEASES_PER_WINDOW = 256
+
+
+class Scheduler(Configurable):
+    """Turns a shop into a plan. Annotated attributes are its parameters."""
+
+    def plan(self, shop: Shop, run: Run) -> Plan:
+        """Plan the whole shop, with every order known from the start."""
+        raise NotImplementedError(f"{type(self).__name__} must define plan(shop, run)")
+
+    def plan_online(self, shop: Shop, run: Run) -> Plan:
+        """Plan with each order unknown until its release.
+
+        By default `plan` replans at every release, on a shop of the released work that has not
+        started. The calls share `run.seconds`.
+        """
+        return replan_at_releases(self, shop, run)
+
+
+Agent = str | Scheduler | type[Scheduler]
+
+
+def replan_at_releases(
+    scheduler: Scheduler, shop: Shop, run: Run, finish: Callable[[Shop], Plan] | None = None
+) -> Plan:
+    """An online plan. If `run.seconds` are spent early, `finish` plans all the rest, online."""
+    whole, interrupted = Running(shop), False
+    releases, release = np.unique(shop.release).tolist(), shop.release[shop.order_of]
+    deadline = time.monotonic() + run.limit
+    for first in range(0, len(releases), _RELEASES_PER_WINDOW):
+        moments = releases[first : first + _RELEASES_PER_WINDOW]
+        inside = ~whole.started(moments[0]) & (release <= moments[-1])
+        window, arrival = whole.window(inside, moments[0]), release[inside]
+        for done, now in enumerate(moments, first):
+            left = deadline - time.monotonic()
+            if finish and (interrupted or left <= 0):
+                whole.adopt(inside, window.plan())
+                waiting = ~whole.started(now)
+                whole.adopt(waiting, finish(whole.remaining(waiting, now)))
+                plan = whole.plan(interrupted)
+                plan.by_rule = int(waiting.sum())
+                return plan
+            known = ~window.started(now) & (arrival <= now)
+            part = window.remaining(known, now)
+            share = None if run.seconds is None else max(left, 0) / (len(releases) - done)
+            previous = window.previous(known, None) if done else None
+            own = Run(0.0 if interrupted else share, run.seed, run.workers, previous)
+            plan = _own(scheduler.plan(part, own), part, scheduler)
+            window.adopt(known, plan)
+            interrupted |= plan.interrupted
+            if run.progress:
+                run.progress(done + 1, len(releases))
+        whole.adopt(inside, window.plan())
+    return whole.plan(interrupted)
+
+
+def require_shop(shop: object) -> Shop:
+    """The shop itself, or an error for what is none."""
+    if not isinstance(shop, Shop):
+        raise ForestepError(
+            f"A shop must be a Shop, not {type(shop).__name__}. read_shop reads one from a file."
+        )
+    return shop
+
+
+def require_one_objective(shops: Sequence[Shop]) -> None:
+    """Refuse shops whose values cannot be averaged."""
+    for shop in map(require_shop, shops):
+        if shop.objective != shops[0].objective:
+            raise ForestepError(
+                f"The shops need one objective, but {shops[0].name} has {shops[0].objective} and "
+                f"{shop.name} has {shop.objective}. Take each kind alone, or pass --objective makespan."
+            )
+
+
+def _own(plan: object, shop: Shop, scheduler: Scheduler) -> Plan:
+    if not isinstance(plan, Plan) or plan.shop is not shop:
+        raise PluginError(
+            f"{type(scheduler).__name__} must return a Plan of the shop that it was given."
+        )
+    return plan
+
+
+def call(
+    agent: Agent, shop: Shop, run: Run, online: bool = False, began: float | None = None
+) -> Plan:
+    """The unchecked plan of a scheduler or its name, with time left over to check it.
+
+    The time limit counts from `began`, on the monotonic clock, or else from now.
+    """
+    began = began or time.monotonic()
+    scheduler: Scheduler = registry.instance("scheduler", agent)
+    if run.seconds is not None:
+        spent = time.monotonic() - began
+        spent += _SECONDS_PER_OPERATION * shop.operations + _SECONDS_PER_PERIOD * len(shop.closed)
+        run = replace(run, seconds=max(run.seconds - spent, run.seconds / 4))
+    method = scheduler.plan_online if online else scheduler.plan
+    with blame(type(scheduler).__name__, inspect.getfile(scheduler.plan)):
+        return _own(method(shop, run), shop, scheduler)
+
+
+def schedule(
+    shop: Shop,
+    agent: Agent = "search",
+    *,
+    seconds: float | None = None,
+    online: bool = False,
+    seed: int = 0,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> Plan:
+    """Plan a shop with a scheduler or its name. The plan has passed the checker."""
+    plan = call(agent, require_shop(shop), Run(seconds, seed, workers, None, progress), online)
+    return require_valid(plan, "The scheduler's plan")

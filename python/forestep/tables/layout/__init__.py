@@ -1,0 +1,1 @@
+"""Where a table lies in its grid, and what each column is."""

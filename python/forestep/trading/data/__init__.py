@@ -1,0 +1,1 @@
+"""Bars, universes and their readers."""

@@ -1,0 +1,111 @@
+"""One symbol's rows as they were read: unsorted, uncleaned, and traceable to their lines."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from forestep.errors import ForestepError
+from forestep.tables import usual_step
+from forestep.trading.data.bars import Floats, Times
+
+
+@dataclass
+class Rows:
+    """Columns by role, NaN where blank."""
+
+    symbol: str | None
+    """The symbol, if the table itself names it."""
+    sources: list[str]
+    time: Times
+    local: Times
+    zoned: bool
+    values: dict[str, Floats]
+    where: Callable[[int], str]
+    """The file and line of a row."""
+    notes: list[str] = field(default_factory=list)
+    adjusted_only: bool = False
+    """Whether the only close is an adjusted one."""
+    auto_adjusted: bool = False
+    """Whether the header is one under which prices come adjusted for the events that it lists."""
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def take(self, rows: NDArray[np.intp] | slice) -> "Rows":
+        """These rows, in this order."""
+        time, where = self.time[rows], self.where
+        origins = range(len(self))[rows] if isinstance(rows, slice) else rows
+        return replace(
+            self,
+            time=time,
+            local=time if self.local is self.time else self.local[rows],
+            values={role: column[rows] for role, column in self.values.items()},
+            where=lambda row: where(int(origins[row])),
+            notes=list(self.notes),
+        )
+
+    def split(self, codes: NDArray[np.integer]) -> list["Rows"]:
+        """The rows that have each code from 0 up. The parts are read-only views of one copy."""
+        grouped = self.take(np.argsort(codes, kind="stable"))
+        for column in (grouped.time, grouped.local, *grouped.values.values()):
+            column.flags.writeable = False
+        bounds = itertools.pairwise([0, *np.cumsum(np.bincount(codes)).tolist()])
+        return [grouped.take(slice(*span)) for span in bounds]
+
+    def refuse(self, wrong: NDArray[np.bool_], cause: str) -> None:
+        """Stop at the first row that is `wrong`. `cause` may show its values, as {close}."""
+        if wrong.any():
+            row = int(wrong.argmax())
+            shown = {role: f"{column[row]:.12g}" for role, column in self.values.items()}
+            raise ForestepError(f"{self.where(row)}: {cause.format(**shown)}.")
+
+
+def join(parts: Sequence[Rows]) -> Rows:
+    """The rows of several files of one symbol."""
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    steps = [(usual_step(part.time), part) for part in parts if len(part) >= 10]
+    for step, part in steps[1:]:
+        if max(step, steps[0][0]) > 3 * min(step, steps[0][0]) and _overlap(part, steps[0][1]):
+            raise _mismatch(steps[0][1], part, "their bars differ in length")
+    for part in parts:
+        if part.zoned != first.zoned:
+            raise _mismatch(first, part, "only one gives a time zone (pass --timezone)")
+        for role in ("open", "adj_close", "adj_factor"):
+            if (role in part.values) != (role in first.values):
+                raise _mismatch(first, part, f"only one has a column for {role}")
+    starts = np.cumsum([0, *map(len, parts)])
+    places = [part.where for part in parts]
+
+    def where(row: int) -> str:
+        part = int(np.searchsorted(starts, row, side="right")) - 1
+        return places[part](row - int(starts[part]))
+
+    def column(role: str) -> Floats:
+        found = (p.values[role] if role in p.values else np.full(len(p), np.nan) for p in parts)
+        return np.concatenate(list(found))
+
+    time = np.concatenate([part.time for part in parts])
+    return replace(
+        first,
+        sources=[source for part in parts for source in part.sources],
+        time=time,
+        local=np.concatenate([part.local for part in parts]) if first.zoned else time,
+        values={role: column(role) for role in {role for part in parts for role in part.values}},
+        where=where,
+        notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
+    )
+
+
+def _overlap(one: Rows, other: Rows) -> bool:
+    return bool(one.time.min() < other.time.max() and other.time.min() < one.time.max())
+
+
+def _mismatch(one: Rows, other: Rows, why: str) -> ForestepError:
+    return ForestepError(
+        f"{one.sources[0]} and {other.sources[0]} hold the same symbol, but cannot be joined: {why}."
+    )

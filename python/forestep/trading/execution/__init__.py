@@ -1,0 +1,1 @@
+"""The account's settings, the market, and the engines that fill orders."""

@@ -1,0 +1,115 @@
+"""Running a strategy on a market: the base class of engines, and forestep's own."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from forestep._core import trading as core
+from forestep.params import Configurable
+from forestep.trading.data.universe import Universe
+from forestep.trading.execution.market import Market
+from forestep.trading.results.records import Records
+from forestep.trading.results.result import Result
+from forestep.trading.strategy.base import Strategy
+from forestep.trading.strategy.context import Context, Fill
+from forestep.trading.strategy.signals import Decisions, blame_strategy, decide, overrides
+
+Progress = Callable[[int, int], None]
+Decider = Callable[[Strategy, Universe], Decisions]
+
+# Between chunks Python gets a turn, to show progress and to notice Ctrl-C.
+_LONGEST_CHUNK, _CHUNK_SECONDS = 4_000_000, 0.05
+
+
+class Session:
+    """One run of a strategy, with its callbacks tied to the broker."""
+
+    def __init__(self, strategy: Strategy, market: Market, decisions: Decisions) -> None:
+        self.strategy, self.market = strategy, market
+        self.run = core.Run(market.native)
+        self.tags: dict[int, str] = {}
+        self.tracks = [tracked for _, tracked in decisions.tracks]
+        self.notes: list[str] = []
+        self.guarded = False
+        """Whether look-ahead is to be refused, for an engine that can see some itself."""
+        decisions.load(self.run, market.universe)
+        self._on_bar = overrides(type(strategy), "on_bar")
+        self._on_fill = overrides(type(strategy), "on_fill")
+        self.context = None
+        if self._on_bar or self._on_fill:
+            self.context = Context.of(self.run, market.universe, self.tags)
+
+    def advance(self, steps: int) -> bool:
+        """Take up to `steps` time steps, each followed by its decisions. False at the end."""
+        return self.run.advance(steps, *self.callbacks())
+
+    def callbacks(self) -> tuple[Any, Any, Context | None]:
+        """`on_bar`, `on_fill` and the context, as the run takes them."""
+        on_bar = self.strategy.on_bar if self._on_bar else None
+        return on_bar, self.report_fill if self._on_fill else None, self.context
+
+    def report_fill(
+        self, step: int, place: int, qty: float, price: float, fee: float, order: int, reason: int
+    ) -> None:
+        """Tell the strategy of a fill."""
+        assert self.context is not None
+        universe = self.market.universe
+        stamp, symbol = universe.time[step], universe.symbols[place]
+        fill = Fill(
+            stamp, symbol, qty, price, fee, core.REASONS[reason], order, self.tags.get(order)
+        )
+        self.strategy.on_fill(self.context, fill)
+
+
+class Engine(Configurable):
+    """Fills a strategy's orders. A plugin of kind "engine" overrides `trade`."""
+
+    def trade(self, session: Session, progress: Progress | None) -> Records:
+        """Take the session through all of its market's time steps."""
+        total, done = len(session.market.time), 0
+        longest = max(_LONGEST_CHUNK // len(session.market.universe), 1)
+        chunk = 1 if session.context else longest
+        began = time.monotonic()
+        while session.advance(chunk):
+            done += chunk
+            if progress:
+                progress(done, total)
+            before, began = began, time.monotonic()
+            if began - before < _CHUNK_SECONDS:
+                chunk = min(4 * chunk, longest)
+        return Records.of(session.run)
+
+    def run(
+        self,
+        strategy: Strategy,
+        market: Market,
+        *,
+        progress: Progress | None = None,
+        guard: Decider | None = None,
+    ) -> Result:
+        """Run a strategy. A `guard` runs its array code, and checks it before anything trades."""
+        strategy._rewind()
+        before: dict[str, Any] = dict(vars(strategy))
+        params = strategy.params
+        session = None
+        try:
+            decisions = (guard or decide)(strategy, market.universe)
+            session = Session(strategy, market, decisions)
+            session.guarded = guard is not None
+            with blame_strategy(strategy):
+                records = self.trade(session, progress)
+        finally:
+            strategy._remember(before)
+            if session and session.context:
+                session.context.release()
+        name = type(strategy).__name__
+        return Result(
+            market,
+            records,
+            name,
+            params,
+            session.tags,
+            session.tracks,
+            strategy.metrics,
+            session.notes,
+        )

@@ -1,0 +1,1 @@
+"""A finished run: its records, statistics and summary."""

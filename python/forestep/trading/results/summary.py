@@ -1,0 +1,146 @@
+"""A result in words, for the terminal, the notebook and the report."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from forestep._core import trading as core
+from forestep.trading.clock import stamp_text
+from forestep.trading.execution.settings import Settings
+
+if TYPE_CHECKING:
+    from forestep.trading.results.result import Result
+
+_MONEY, _PERCENT, _RATIO, _COUNT = ",.2f", ".2%", ".2f", ",.0f"
+FIGURES = {
+    "final_equity": ("Final equity", _MONEY),
+    "total_return": ("Total return", _PERCENT),
+    "annual_return": ("Annual return", _PERCENT),
+    "volatility": ("Volatility", _PERCENT),
+    "sharpe": ("Sharpe ratio", _RATIO),
+    "sortino": ("Sortino ratio", _RATIO),
+    "max_drawdown": ("Max drawdown", _PERCENT),
+    "longest_drawdown_bars": ("Longest drawdown (bars)", _COUNT),
+    "exposure": ("Time in the market", _PERCENT),
+    "trades": ("Trades", _COUNT),
+    "win_rate": ("Win rate", _PERCENT),
+    "profit_factor": ("Profit factor", _RATIO),
+    "average_trade": ("Average trade", _MONEY),
+    "fees": ("Fees", _MONEY),
+    "spread_cost": ("  of which spread", _MONEY),
+    "slippage_cost": ("Slippage", _MONEY),
+    "carry": ("Borrow and swap", _MONEY),
+    "dividends": ("Dividends", _MONEY),
+    "deposits": ("Deposits", _MONEY),
+}
+_OWN_STYLES = {"hit_rate": _PERCENT, "in_market": _PERCENT}
+_ONLY_IF_ANY = ("spread_cost", "slippage_cost", "carry", "dividends", "deposits")
+_SHARES = ("commission", "slippage", "volume_cap", "borrow_rate", "maintenance_margin")
+_NO_COST = ("lot", "multiplier", "leverage", "maintenance_margin", "volume_cap")
+
+
+def figure_text(name: str, value: float) -> str:
+    """One of `result.stats` as people read it."""
+    style = FIGURES[name][1] if name in FIGURES else _OWN_STYLES.get(name, ",.6g")
+    if not math.isfinite(value):
+        return "n/a"
+    return f"{value:{style if abs(value) < 1e13 else '.3g'}}"
+
+
+def figure_name(name: str) -> str:
+    return FIGURES[name][0] if name in FIGURES else name.replace("_", " ").capitalize()
+
+
+def title(result: "Result") -> str:
+    params = ", ".join(f"{name}={value}" for name, value in result.params.items())
+    return f"{result.name}({params})" if params else result.name
+
+
+def scope(result: "Result") -> str:
+    """What was traded, and when."""
+    market = result.market
+    symbols = market.universe.symbols
+    what = ", ".join(symbols) if len(symbols) <= 4 else f"{len(symbols):,} symbols"
+    first, last = map(stamp_text, market.universe.local_time[[market.first_step, -1]])
+    engine = "" if result.engine == "forestep" else f", run by {result.engine}"
+    cash = f"{market.settings.cash:,.2f}".removesuffix(".00")
+    return f"{what}, {first} to {last}, {len(result.time):,} bars, starting cash {cash}{engine}"
+
+
+def figure_rows(result: "Result") -> list[tuple[str, str, str]]:
+    """A header, then each figure beside buy-and-hold's."""
+    stats, held = result.stats, result.market.buy_and_hold_statistics
+    names = [name for name in FIGURES if name not in _ONLY_IF_ANY or stats[name]]
+    names += list(stats)[list(stats).index("buy_and_hold_max_drawdown") + 1 :]
+    return [("", "Strategy", "Buy and hold")] + [
+        (
+            figure_name(name),
+            figure_text(name, stats[name]),
+            figure_text(name, held[name]) if name in held else "",
+        )
+        for name in names
+    ]
+
+
+def _terms_text(terms: Mapping[str, Any]) -> str:
+    def text(name: str, value: Any) -> str:
+        if value is None or isinstance(value, str):
+            return "from the file" if value else "by default"
+        return f"{value * 100:g}%" if name in _SHARES else f"{value:g}"
+
+    return ", ".join(
+        f"{name.replace('_', ' ')} {text(name, value)}" for name, value in terms.items()
+    )
+
+
+def assumptions(settings: Settings) -> str:
+    """The costs and terms that the run assumed."""
+    terms = settings.changed_terms()
+    parts = [_terms_text(terms)] * bool(terms)
+    parts += [f"{symbol}: {_terms_text(own)}" for symbol, own in settings.instruments.items()]
+    costs = {name for own in (terms, *settings.instruments.values()) for name in own if own[name]}
+    if not costs.difference(_NO_COST):
+        parts.insert(0, "none (no commission, spread or slippage, which flatters frequent trading)")
+    more = f"; and {len(parts) - 6} more symbols" if len(parts) > 6 else ""
+    return f"Costs assumed: {'; '.join(parts[:6])}{more}."
+
+
+def remarks(result: "Result") -> list[str]:
+    """What a reader must know beside the figures."""
+    stats, records, settings = result.stats, result.records, result.market.settings
+    lines = [assumptions(settings)]
+    if math.isfinite(periods := stats["periods_per_year"]):
+        lines.append(
+            f"Annualised by the {periods:,.0f} bars a year observed, at a risk-free rate of "
+            f"{settings.risk_free * 100:g}%."
+        )
+    if math.isnan(stats["buy_and_hold_return"]) and not settings.deposits:
+        lines.append("Buy and hold has no return here, since some prices are not above zero.")
+    if not stats["trades"]:
+        lines.append("The strategy made no trade.")
+    if stats["open_trades"]:
+        lines.append(f"{stats['open_trades']:,} trade(s) still open, valued at the last close.")
+    if stats["ambiguous_bars"]:
+        lines.append(
+            f"In {stats['ambiguous_bars']:,} bar(s) the unknown path inside the bar decided; "
+            f"the {settings.path} outcome was taken."
+        )
+    if len(records.refusals):
+        counts = np.bincount(records.refusals["obstacle"], records.refusals["times"]).astype(int)
+        causes = ", ".join(f"{core.OBSTACLES[code]} ({n:,})" for code, n in enumerate(counts) if n)
+        lines.append(f"{stats['refused_orders']:,} order(s) refused or cut: {causes}.")
+    if (records.closed_trades["exit_reason"] == core.REASONS.index("liquidation")).any():
+        lines.append("The account fell below its maintenance margin and was liquidated.")
+    return lines + result.notes
+
+
+def as_text(result: "Result") -> str:
+    rows = figure_rows(result)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    table = [
+        f"{name:<{widths[0]}}  {own:>{widths[1]}}  {held:>{widths[2]}}".rstrip()
+        for name, own, held in rows
+    ]
+    return "\n".join([title(result), scope(result), "", *table, "", *remarks(result)])

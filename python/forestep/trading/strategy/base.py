@@ -1,0 +1,136 @@
+"""The base class of strategies."""
+
+import copy
+import functools
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from forestep._core import trading as core
+from forestep.errors import ForestepError
+from forestep.params import Configurable
+from forestep.trading.data.bars import Floats, one_each
+from forestep.trading.data.universe import Universe
+from forestep.trading.strategy.context import Context, Fill
+from forestep.trading.strategy.rules import Rules
+
+if TYPE_CHECKING:
+    from forestep.trading.data.bars import Bars
+    from forestep.trading.results.result import Result
+
+_ABSENT = object()
+_UNCHANGING = frozenset((int, float, bool, str, type(None)))
+_COPY_HOOKS = {
+    "__copy__",
+    "__deepcopy__",
+    "__getstate__",
+    "__reduce__",
+    "__reduce_ex__",
+    "__slots__",
+}
+
+
+@functools.lru_cache(maxsize=64)
+def _copies_plainly(kind: type) -> bool:
+    return all(_COPY_HOOKS.isdisjoint(vars(owner)) for owner in kind.__mro__[:-1])
+
+
+class Track(core.SeriesView):
+    """An array read at the current bar: `.now`, and `.ago(n)`, which is NaN before the first."""
+
+    __slots__ = ()
+
+    def __bool__(self) -> bool:
+        raise ForestepError("A track is a whole series: test its current value, `.now`.")
+
+
+class Tracked:
+    """An array that a strategy tracks. It has a value per bar of `symbol`, or else per time step."""
+
+    def __init__(self, values: Floats, symbol: str | None, name: str | None) -> None:
+        self.values, self.symbol, self.name = values, symbol, name
+
+
+class Strategy(Configurable):
+    """Annotated attributes are the parameters. Define one of `rules`, `weights` and `on_bar`."""
+
+    engine: ClassVar[str] = "forestep"
+    """The engine that runs it unless another is asked for."""
+
+    _scope: tuple[Universe, str | None, list[tuple[Track, Tracked]]] | None = None
+    _last_run: Mapping[str, tuple[object, object]] = {}
+
+    def rules(self, bars: "Bars") -> Rules:
+        """Signals for one symbol as whole arrays. In a portfolio it is called for each symbol."""
+        raise NotImplementedError
+
+    def weights(self, bars: Universe) -> ArrayLike:
+        """Target shares of equity, a row per time step and a column per symbol. NaN holds."""
+        raise NotImplementedError
+
+    def setup(self, bars: Any) -> None:
+        """Runs once, first, with the `Bars`, or with the `Universe` of a portfolio."""
+
+    def on_bar(self, ctx: Context) -> None:
+        """Runs once per time step, when its bars have closed."""
+        raise NotImplementedError
+
+    def on_fill(self, ctx: Context, fill: Fill) -> None:
+        """Runs for each fill when its bar has closed, before `on_bar`."""
+
+    def seen_until(self, bars: Universe) -> np.datetime64 | None:
+        """For a learned strategy: the last of these bars' `time` that trained or chose it."""
+        return None
+
+    def metrics(self, result: "Result") -> Mapping[str, float]:
+        """Figures of the strategy's own to add to `result.stats`."""
+        return {}
+
+    def track(
+        self, values: ArrayLike, name: str | None = None, *, symbol: str | None = None
+    ) -> Track:
+        """Make an array readable bar by bar, and draw it in the report.
+
+        In a portfolio's `setup` it has a value per bar of `symbol`, or else one per time step.
+        """
+        if self._scope is None:
+            raise ForestepError("track belongs in setup, rules or weights.")
+        universe, current, tracks = self._scope
+        symbol = current if symbol is None else symbol
+        count = len(universe.time if symbol is None else universe[symbol])
+        tracks.append((Track(), Tracked(one_each(values, count, "track"), symbol, name)))
+        return tracks[-1][0]
+
+    def clone(self) -> Self:
+        """An independent copy, as the strategy stood before it was run."""
+        kind: Any = type(self)
+        if _UNCHANGING.issuperset(map(type, vars(self).values())) and _copies_plainly(kind):
+            twin: Self = object.__new__(kind)
+            vars(twin).update(vars(self))
+            return twin
+        twin = copy.copy(self)
+        twin._rewind()
+        try:
+            return copy.deepcopy(twin)
+        except (TypeError, RuntimeError, copy.Error):  # It holds a lock, a file or the like.
+            return twin
+
+    def _remember(self, before: Mapping[str, object]) -> None:
+        """Note what a run assigned. It stays to be looked at, and is undone before the next."""
+        assigned = {
+            name: (before.get(name, _ABSENT), value)
+            for name, value in vars(self).items()
+            if before.get(name, _ABSENT) is not value
+        }
+        if assigned:
+            self._last_run = assigned
+
+    def _rewind(self) -> None:
+        state = vars(self)
+        for name, (before, after) in state.pop("_last_run", {}).items():
+            if state.get(name, _ABSENT) is after:
+                del state[name]
+                if before is not _ABSENT:
+                    state[name] = before

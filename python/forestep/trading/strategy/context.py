@@ -1,0 +1,255 @@
+"""What `on_bar` and `on_fill` see and do."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypedDict, Unpack
+
+import numpy as np
+
+from forestep._core import trading as core
+from forestep.errors import ForestepError, unknown
+from forestep.trading.clock import When, moment
+from forestep.trading.data.bars import Bars
+from forestep.trading.data.universe import Universe, UnknownSymbol
+from forestep.trading.strategy.rules import Distance
+
+Level = float | Distance | None
+_NEVER = 2**63 - 1
+_NO_EXITS = (None, None, None, None)
+_EXITS = ("stop_loss", "take_profit", "trailing_stop", "max_bars")
+_SIZINGS = {name: place for place, name in enumerate(core.SIZINGS)}
+
+
+class Exits(TypedDict, total=False):
+    """How a position ends by itself. The first of them to trade cancels the others."""
+
+    stop_loss: Level
+    take_profit: Level
+    trailing_stop: Level
+    """A distance. The stop follows the closes, and only ever tightens."""
+    max_bars: int | None
+    """Leave at the open after this many bars held."""
+
+
+class OrderOptions(Exits, total=False):
+    """The keywords of `buy` and `sell`: exactly one size, and any of the rest."""
+
+    qty: float | None
+    value: float | None
+    weight: float | None
+    """A fraction of equity."""
+    risk: float | None
+    """The fraction of equity that is lost at the stop."""
+    limit: Level
+    stop: Level
+    trail: Level
+    """Makes the order a stop that follows the closes at this distance."""
+    on_close: bool
+    tif: Literal["gtc", "day", "ioc"]
+    until: When | None
+    oco: "Order | None"
+    """A waiting order of the same symbol: when one of the two fills, the other is cancelled."""
+    tag: str | None
+
+
+_OPTIONS = OrderOptions.__optional_keys__
+
+
+def _exits(
+    options: Any, allowed: frozenset[str] = Exits.__optional_keys__
+) -> tuple[Any, Any, Any, Any]:
+    for name in options.keys() - allowed:
+        raise ForestepError(unknown("order keyword", name, allowed))
+    return tuple(map(options.get, _EXITS))
+
+
+class Fill(NamedTuple):
+    """One execution, as `on_fill` receives it. `qty` is signed and `order` is an `Order.id`."""
+
+    time: np.datetime64
+    symbol: str
+    qty: float
+    price: float
+    fee: float
+    reason: str
+    order: int
+    tag: str | None
+
+
+@dataclass(slots=True)
+class Order:
+    """A handle on an order that was sent."""
+
+    id: int
+    _context: "Context"
+
+    @property
+    def waiting(self) -> bool:
+        """Whether some of it may still fill."""
+        return self.id in self._context._run.waiting(self._context._symbol)
+
+    def cancel(self) -> None:
+        """Withdraw what has not filled. The exits of what has filled stay."""
+        self._context._run.cancel(self._context._symbol, self.id)
+
+    def modify(
+        self,
+        *,
+        qty: float | None = None,
+        limit: Level = None,
+        stop: Level = None,
+        **exits: Unpack[Exits],
+    ) -> bool:
+        """Change a waiting order, or the exits of a filled one. False if it is too late."""
+        context = self._context
+        return context._run.modify(context._symbol, self.id, qty, limit, stop, _exits(exits))
+
+
+class Context(core.AccountView):
+    """The account and one symbol as the bar just closed leaves them. Orders trade from the next.
+
+    Attributes: `index`, `time`, `open`, `high`, `low`, `close`, `volume`, `position`,
+    `entry_price`, `has_bar`, `cash` and `equity`. In a portfolio, `ctx[symbol]` is that symbol's
+    context, whose `index` counts its own bars.
+    """
+
+    __slots__ = ("_by_symbol", "_run", "_symbol", "_tags", "_universe")
+    _by_symbol: dict[str, "Context"]
+    _run: core.Run
+    _symbol: int
+    _tags: dict[int, str]
+    _universe: Universe
+
+    @classmethod
+    def of(
+        cls, run: core.Run, universe: Universe, tags: dict[int, str], desk: Any = None
+    ) -> "Context":
+        """The context of a whole run. `tags` collects the tag of each order, and `desk`, where
+        given, takes the orders in the run's place."""
+        by_symbol: dict[str, Context] = {}
+
+        def make(symbol: int) -> "Context":
+            context = cls()
+            context._run, context._universe, context._tags = desk or run, universe, tags
+            context._symbol, context._by_symbol = symbol, by_symbol
+            core.attach_account(context, run, symbol)
+            return context
+
+        by_symbol.update({name: make(place) for place, name in enumerate(universe.symbols)})
+        return make(0 if len(universe) == 1 else -1)
+
+    def release(self) -> None:
+        """Let the run's memory go now; the symbols' contexts would otherwise hold it in a cycle."""
+        self._by_symbol.clear()
+
+    def __getitem__(self, symbol: str) -> "Context":
+        try:
+            return self._by_symbol[symbol]
+        except KeyError:
+            known = self._universe.symbols
+            ended = "The run has ended." if symbol in known else ""
+            raise UnknownSymbol(ended or unknown("symbol", symbol, known)) from None
+
+    @property
+    def symbols(self) -> tuple[str, ...]:
+        return self._universe.symbols
+
+    @property
+    def symbol(self) -> str:
+        return self._universe.symbols[self._chosen()]
+
+    @property
+    def time(self) -> np.datetime64:
+        """The open time of the bar just closed, on the source's own clock."""
+        clock = self._universe if self._symbol < 0 else self._universe[self.symbol]
+        stamp: np.datetime64 = (
+            clock.local_time[self.index] if self.index >= 0 else np.datetime64("NaT", "us")
+        )
+        return stamp
+
+    @property
+    def orders(self) -> list[Order]:
+        """This symbol's waiting orders, oldest first, without the exits of its position."""
+        return [Order(order, self) for order in self._run.waiting(self._chosen())]
+
+    def history(self, count: int) -> Bars:
+        """The last `count` bars, or as many as there are, up to the one just closed."""
+        if count < 1:
+            raise ForestepError(f"history needs 1 or more bars, not {count}.")
+        end = self.index + 1
+        return self._universe[self.symbol][max(end - count, 0) : end]
+
+    def buy(self, **options: Unpack[OrderOptions]) -> Order:
+        """Send an order to buy: `ctx.buy(qty=10, limit=99, stop_loss=95)`."""
+        return self._send(1, options)
+
+    def sell(self, **options: Unpack[OrderOptions]) -> Order:
+        """Send an order to sell, which goes short past what is held."""
+        return self._send(-1, options)
+
+    def close_position(self, *, on_close: bool = False, tag: str | None = None) -> None:
+        """Close what is held at the next open, or at the next close."""
+        order = self._run.close_position(self._chosen(), on_close)
+        if order and tag is not None:
+            self._tags[order] = str(tag)
+
+    def target(self, *, weight: float | None = None, qty: float | None = None) -> None:
+        """Trade at the next open to hold this signed share of equity, or this signed quantity."""
+        if (weight is None) == (qty is None):
+            raise ForestepError(f"target takes one of weight= and qty=, at bar {self.index}.")
+        self._run.set_target(self._chosen(), qty if weight is None else weight, qty is None)
+
+    def set_exits(self, **exits: Unpack[Exits]) -> None:
+        """Replace the exits of the whole position; distances count from the last close."""
+        self._run.set_exits(self._chosen(), _exits(exits))
+
+    def cancel(self, order: Order | None = None) -> None:
+        """Cancel one order, or all that wait: this symbol's, or the whole portfolio's."""
+        if order is not None:
+            order.cancel()
+            return
+        for symbol in range(len(self._universe)) if self._symbol < 0 else (self._symbol,):
+            self._run.cancel(symbol, 0)
+
+    def _chosen(self) -> int:
+        if self._symbol < 0:
+            example = self.symbols[0]
+            raise ForestepError(f"There are several symbols: choose one, as in ctx[{example!r}].")
+        return self._symbol
+
+    def _send(self, side: int, options: Any) -> Order:
+        if len(options) == 1:
+            # The plain market order is most of what busy strategies send.
+            ((name, size),) = options.items()
+            if name in _SIZINGS:
+                plain = (None, None, None, _NO_EXITS, False, 0, _NEVER, 0)
+                return Order(
+                    self._run.submit(self._chosen(), side, _SIZINGS[name], size, *plain), self
+                )
+        exits, get = _exits(options, _OPTIONS), options.get
+        sizings = [name for name in _SIZINGS if get(name) is not None]
+        if len(sizings) != 1:
+            raise ForestepError(
+                f"An order takes exactly one of qty=, value=, weight= and risk=, at bar {self.index}."
+            )
+        validity, until, oco = str(get("tif", "gtc")).lower(), get("until"), get("oco")
+        if validity not in core.VALIDITIES:
+            raise ForestepError(unknown("tif", validity, core.VALIDITIES))
+        if not isinstance(oco, Order | None):
+            raise ForestepError("oco takes the order that buy or sell returned.")
+        order = self._run.submit(
+            self._chosen(),
+            side,
+            _SIZINGS[sizings[0]],
+            options[sizings[0]],
+            get("limit"),
+            get("stop"),
+            get("trail"),
+            exits,
+            bool(get("on_close")),
+            core.VALIDITIES.index(validity),
+            _NEVER if until is None else int(moment(until, "until", last=True).view(np.int64)),
+            0 if oco is None else oco.id,
+        )
+        if get("tag") is not None:
+            self._tags[order] = str(options["tag"])
+        return Order(order, self)

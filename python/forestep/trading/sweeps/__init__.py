@@ -1,0 +1,1 @@
+"""Parameter sweeps, their store, and how much of the best result is luck."""

@@ -1,0 +1,89 @@
+"""One account that strategies trade in turn, which is how test windows become one result."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from forestep.trading.execution.engine import Engine, Session
+from forestep.trading.execution.market import Market
+from forestep.trading.guard.lookahead import Guard
+from forestep.trading.results.result import Result
+from forestep.trading.strategy.base import Strategy
+from forestep.trading.strategy.context import Context
+from forestep.trading.strategy.signals import Decisions, blame_strategy, decide
+
+
+class Leg(NamedTuple):
+    """A strategy, and the first time step at whose close it decides."""
+
+    step: int
+    strategy: Strategy
+    guarded: bool
+
+
+def _leave(context: Context) -> None:
+    context.cancel()
+    for symbol in context.symbols:
+        context[symbol].close_position(on_close=True, tag="handover")
+
+
+class _Relay(Session):
+    """Arrays take over the positions that they find. Callbacks start flat, as their state does."""
+
+    def __init__(self, legs: Sequence[Leg], market: Market) -> None:
+        self.market = market
+        self.guard_notes: list[str] = []
+        self._waiting = list(reversed(legs))
+        self._step = self._taken_over = market.first_step
+        decisions = self._take_next()
+        super().__init__(self.strategy, market, decisions)
+
+    def _take_next(self) -> Decisions:
+        self._taken_over, blueprint, guarded = self._waiting.pop()
+        self.strategy, universe = blueprint.clone(), self.market.universe
+        if not guarded:
+            return decide(self.strategy, universe)
+        start = universe.local_time[self._taken_over]
+        rest = Market(universe, dataclasses.replace(self.market.settings, start=start, deposits={}))
+        guard = Guard(blueprint, rest)
+        decisions = guard.decide(self.strategy, universe)
+        self.guard_notes = self.guard_notes or guard.coverage.notes
+        return decisions
+
+    def advance(self, steps: int) -> bool:
+        if not self._waiting:
+            return super().advance(steps)
+        ahead = self._waiting[-1].step - self._step
+        if ahead > 1 or not self.context:
+            steps = min(steps, ahead - bool(self.context))
+            super().advance(steps)
+        else:
+            steps = 1
+            self.run.advance(steps, _leave, *self.callbacks()[1:])
+        self._step += steps
+        if steps == ahead:
+            self.run.clear_decisions()
+            self._take_next().load(self.run, self.market.universe)
+        return True
+
+    def report_fill(
+        self, step: int, place: int, qty: float, price: float, fee: float, order: int, reason: int
+    ) -> None:
+        if step > self._taken_over and self.tags.get(order) != "handover":
+            super().report_fill(step, place, qty, price, fee, order, reason)
+
+
+def run_relay(legs: Sequence[Leg], market: Market, name: str) -> Result:
+    """Trade the market with each leg's strategy until the next one's step."""
+    relay = _Relay(legs, market)
+    try:
+        with blame_strategy(relay.strategy):
+            records = Engine().trade(relay, None)
+    finally:
+        if relay.context:
+            relay.context.release()
+    result = Result(market, records, name, {}, relay.tags, notes=relay.guard_notes)
+    result.rerun = lambda other: run_relay(
+        [leg._replace(guarded=False) for leg in legs], other, name
+    )
+    return result

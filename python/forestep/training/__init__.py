@@ -1,0 +1,1 @@
+"""The one training driver of traders, schedulers and forecasters."""
