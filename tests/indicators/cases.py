@@ -2,6 +2,7 @@
 
 import numpy as np
 import talib
+from numpy.lib.stride_tricks import sliding_window_view
 
 from forestep import indicators as ta
 
@@ -60,12 +61,23 @@ def theirs(name, bars, period=None):
     return _call(getattr(talib, name.upper()), name, bars, period)
 
 
-def assert_close(name, found, expected, bars):
+def cci_rounding(bars, period):
+    """How far a few roundings of the typical price can move each CCI value.
+
+    CCI divides by the window's mean deviation, so it magnifies them where prices nearly agree.
+    """
+    windows = sliding_window_view(bars[:VOLUME].sum(axis=0) / 3, period)
+    mean = windows.mean(axis=1)
+    deviation = np.abs(windows - mean[:, None]).mean(axis=1)
+    return np.append(np.zeros(period - 1), 4 * np.spacing(mean) / (0.015 * deviation))
+
+
+def assert_close(name, found, expected, bars, rounding=0):
     """The manual's tolerance: 1e-9 of the value or of its scale, which is 100 or the price."""
     power = {"rocp": 0, "rocr": 0, "var": 2}.get(name, 1)
     scale = 100 if name in IN_PERCENT else np.abs(bars[CLOSE]) ** power
     np.testing.assert_array_equal(np.isnan(found), np.isnan(expected))
-    excess = np.abs(found - expected) - 1e-9 * np.maximum(np.abs(expected), scale)
+    excess = np.abs(found - expected) - 1e-9 * np.maximum(np.abs(expected), scale) - rounding
     assert not (excess > 0).any(), f"{name} differs at bars {np.nonzero(excess > 0)[1][:5]}"
 
 

@@ -1,5 +1,6 @@
 import hashlib
 import math
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from tests.indicators.cases import (
     VOLUME,
     assert_close,
     assert_same_bits,
+    cci_rounding,
     ours,
     theirs,
     walk,
@@ -31,7 +33,23 @@ AVERAGES = (ta.sma, ta.wma, ta.ema)
 def test_equals_talib(name, scale):
     bars = walk(9000, scale=scale)
     for period in PERIODS:
-        assert_close(name, ours(name, bars, period), theirs(name, bars, period), bars)
+        # Both sides round, and the next test judges ours by exact arithmetic.
+        rounding = 2 * cci_rounding(bars, period or 14) if name == "cci" else 0
+        assert_close(name, ours(name, bars, period), theirs(name, bars, period), bars, rounding)
+
+
+@pytest.mark.parametrize("scale", [100, 1e-8, 1e8])
+@pytest.mark.parametrize("period", [2, 3, 14])
+def test_cci_equals_exact_arithmetic_where_it_is_hardest(scale, period):
+    bars = walk(9000, scale=scale)
+    found, rounding = ours("cci", bars, period)[0], cci_rounding(bars, period)
+    for bar in np.argsort(rounding)[-50:]:
+        window = bars[:VOLUME, bar + 1 - period : bar + 1].T
+        typical = [sum(map(Fraction, prices)) / 3 for prices in window]
+        mean = sum(typical) / period
+        deviation = sum(abs(price - mean) for price in typical) / period
+        exact = (typical[-1] - mean) / (Fraction(15, 1000) * deviation)
+        assert abs(found[bar] - exact) <= rounding[bar]
 
 
 @each_kernel
