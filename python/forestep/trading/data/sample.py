@@ -5,9 +5,10 @@ from numbers import Integral
 import numpy as np
 
 from forestep.errors import ForestepError, require_within, unknown
+from forestep.notes import Kind, Note
 from forestep.trading.data.bars import Bars
 
-SYNTHETIC_NOTE = "These bars are synthetic (a seeded random walk), not market data."
+_NOTE = Note("These bars are synthetic (a seeded random walk), not market data.", Kind.SYNTHETIC)
 _STEPS = ("D", "h", "m", "s")
 _MOST_BARS = 100_000_000
 
@@ -41,5 +42,5 @@ def sample_bars(
         close=close,
         volume=np.round(random.lognormal(10, 0.5, count)),
         symbol=symbol,
-        notes=[SYNTHETIC_NOTE],
+        notes=[_NOTE],
     )

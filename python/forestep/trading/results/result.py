@@ -17,7 +17,7 @@ from forestep.trading.execution.market import Market
 from forestep.trading.results import summary
 from forestep.trading.results.records import Records
 from forestep.trading.results.statistics import run_statistics
-from forestep.trading.strategy.base import Tracked
+from forestep.trading.results.tracked import Tracked
 
 if TYPE_CHECKING:
     import polars as pl

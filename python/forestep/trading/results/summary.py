@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from forestep._core import trading as core
 from forestep.trading.clock import stamp_text
+from forestep.trading.execution.market import Market
 from forestep.trading.execution.settings import Settings
-
-if TYPE_CHECKING:
-    from forestep.trading.results.result import Result
+from forestep.trading.results.records import Records
 
 _MONEY, _PERCENT, _RATIO, _COUNT = ",.2f", ".2%", ".2f", ",.0f"
 FIGURES = {
@@ -41,6 +40,20 @@ _SHARES = ("commission", "slippage", "volume_cap", "borrow_rate", "maintenance_m
 _NO_COST = ("lot", "multiplier", "leverage", "maintenance_margin", "volume_cap")
 
 
+class Outcome(Protocol):
+    """What the words are made from: a `Result`, which prints itself with them."""
+
+    market: Market
+    records: Records
+    name: str
+    params: Mapping[str, Any]
+    notes: list[str]
+    engine: str
+
+    @property
+    def stats(self) -> dict[str, float]: ...
+
+
 def figure_text(name: str, value: float) -> str:
     """One of `result.stats` as people read it."""
     style = FIGURES[name][1] if name in FIGURES else _OWN_STYLES.get(name, ",.6g")
@@ -53,12 +66,12 @@ def figure_name(name: str) -> str:
     return FIGURES[name][0] if name in FIGURES else name.replace("_", " ").capitalize()
 
 
-def title(result: "Result") -> str:
+def title(result: Outcome) -> str:
     params = ", ".join(f"{name}={value}" for name, value in result.params.items())
     return f"{result.name}({params})" if params else result.name
 
 
-def scope(result: "Result") -> str:
+def scope(result: Outcome) -> str:
     """What was traded, and when."""
     market = result.market
     symbols = market.universe.symbols
@@ -66,10 +79,10 @@ def scope(result: "Result") -> str:
     first, last = map(stamp_text, market.universe.local_time[[market.first_step, -1]])
     engine = "" if result.engine == "forestep" else f", run by {result.engine}"
     cash = f"{market.settings.cash:,.2f}".removesuffix(".00")
-    return f"{what}, {first} to {last}, {len(result.time):,} bars, starting cash {cash}{engine}"
+    return f"{what}, {first} to {last}, {len(market.time):,} bars, starting cash {cash}{engine}"
 
 
-def figure_rows(result: "Result") -> list[tuple[str, str, str]]:
+def figure_rows(result: Outcome) -> list[tuple[str, str, str]]:
     """A header, then each figure beside buy-and-hold's."""
     stats, held = result.stats, result.market.buy_and_hold_statistics
     names = [name for name in FIGURES if name not in _ONLY_IF_ANY or stats[name]]
@@ -107,7 +120,7 @@ def assumptions(settings: Settings) -> str:
     return f"Costs assumed: {'; '.join(parts[:6])}{more}."
 
 
-def remarks(result: "Result") -> list[str]:
+def remarks(result: Outcome) -> list[str]:
     """What a reader must know beside the figures."""
     stats, records, settings = result.stats, result.records, result.market.settings
     lines = [assumptions(settings)]
@@ -136,7 +149,7 @@ def remarks(result: "Result") -> list[str]:
     return lines + result.notes
 
 
-def as_text(result: "Result") -> str:
+def as_text(result: Outcome) -> str:
     rows = figure_rows(result)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = [

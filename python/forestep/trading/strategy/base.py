@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from forestep._core import trading as core
 from forestep.errors import ForestepError
 from forestep.params import Configurable
-from forestep.trading.data.bars import Floats, one_each
+from forestep.trading.data.bars import one_each
 from forestep.trading.data.universe import Universe
+from forestep.trading.results.tracked import Tracked
 from forestep.trading.strategy.context import Context, Fill
 from forestep.trading.strategy.rules import Rules
 
@@ -44,13 +45,6 @@ class Track(core.SeriesView):
 
     def __bool__(self) -> bool:
         raise ForestepError("A track is a whole series: test its current value, `.now`.")
-
-
-class Tracked:
-    """An array that a strategy tracks. It has a value per bar of `symbol`, or else per time step."""
-
-    def __init__(self, values: Floats, symbol: str | None, name: str | None) -> None:
-        self.values, self.symbol, self.name = values, symbol, name
 
 
 class Strategy(Configurable):

@@ -11,7 +11,8 @@ from forestep._core import trading as core
 from forestep.errors import ForestepError, blame
 from forestep.trading.data.bars import Floats
 from forestep.trading.data.universe import Universe
-from forestep.trading.strategy.base import Strategy, Track, Tracked
+from forestep.trading.results.tracked import Tracked
+from forestep.trading.strategy.base import Strategy, Track
 from forestep.trading.strategy.rules import CheckedRules, Rules, check_rules
 
 _STYLES = ("rules", "weights", "on_bar")

@@ -6,6 +6,7 @@ from typing import Any
 
 from forestep import registry
 from forestep.errors import ForestepError, PluginError, blame
+from forestep.notes import Kind, Note
 from forestep.params import Configurable
 from forestep.tables import is_frame
 from forestep.trading.data.bars import Bars
@@ -40,7 +41,8 @@ class Readers:
                 try:
                     self._readers[name] = registry.create("reader", name)
                 except ForestepError as error:
-                    self.notes.append(f"The reader {name} failed to load: {error}")
+                    text = f"The reader {name} failed to load: {error}"
+                    self.notes.append(Note(text, Kind.PLUGIN_FAILED, name))
 
     def claim(self, path: Path) -> str | None:
         """The name of the reader that takes a file."""
@@ -52,7 +54,7 @@ class Readers:
                 with blame(f"The reader {name}"):
                     claims += [name] if reader.accepts(path) else []
             except ForestepError as error:
-                self.notes.append(str(error))
+                self.notes.append(Note(str(error), Kind.PLUGIN_FAILED, name))
                 del self._readers[name]
         if len(claims) > 1:
             raise PluginError(

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from forestep.errors import ForestepError, unknown
+from forestep.notes import Kind, Note
 from forestep.tables import ReadOptions, Source, is_frame, read_tables
 from forestep.trading.data.bars import Bars
 from forestep.trading.data.readers.cleaning import Duplicates, clean
@@ -57,7 +58,7 @@ class _Collection:
         except NoBarsError:
             if not item.in_folder:
                 raise
-            self.notes.append(f"Left out {item.path}: it has no columns of prices.")
+            self.leave_out(str(item.path), "it has no columns of prices")
         if item.symbol and len({rows.symbol for rows in found} - {None}) > 1:
             raise ForestepError(f"{found[0].sources[0]}: it holds more symbols than {item.symbol}.")
         for rows in found:
@@ -74,6 +75,9 @@ class _Collection:
                     "only if it returns frames."
                 )
             self.finished[symbol] = bars.renamed(symbol)
+
+    def leave_out(self, subject: str, cause: str) -> None:
+        self.notes.append(Note(f"Left out {subject}: {cause}.", Kind.LEFT_OUT, subject))
 
     def by_symbol(self) -> dict[str, list[Rows]]:
         unnamed = [rows for rows in self.rows if rows.symbol is None]
@@ -97,7 +101,7 @@ def _to_bars(symbol: str, rows: Rows, repairs: list[str], adjust: bool) -> Bars:
     origin = rows.sources[0] if len(rows.sources) == 1 else f"{len(rows.sources):,} files"
     dirty = [f"Dirty bars: {'; '.join(repairs)}."] if repairs else []
     bars.notes = (
-        f"Read {len(bars):,} bars of {symbol} from {origin}.",
+        Note(f"Read {len(bars):,} bars of {symbol} from {origin}.", Kind.SOURCE, symbol),
         *rows.notes,
         *filter(None, [" ".join([*dirty, *bars.notes])]),
     )
@@ -139,7 +143,7 @@ def read_bars(
         if len(rows):
             found[symbol] = _to_bars(symbol, rows, repairs, adjust)
         else:
-            collection.notes.append(f"Left out {symbol}: no row of {rows.sources[0]} has a close.")
+            collection.leave_out(symbol, f"no row of {rows.sources[0]} has a close")
     if not found:
         raise ForestepError(" ".join(["There are no bars.", *collection.notes[:3]]))
     first = next(iter(found.values()))

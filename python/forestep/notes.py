@@ -1,0 +1,35 @@
+"""Notes: sentences that tell the user what was read, assumed, repaired or left out."""
+
+from enum import Enum, auto
+from typing import Self
+
+
+class Kind(Enum):
+    """What a note reports. Code that selects or orders notes goes by this, never by their words."""
+
+    REMARK = auto()
+    SOURCE = auto()
+    """How much was read, and from where."""
+    LEFT_OUT = auto()
+    """A whole file or symbol was not used."""
+    PLUGIN_FAILED = auto()
+    SYNTHETIC = auto()
+    """The data is made up."""
+
+
+class Note(str):
+    """A sentence with a kind and a subject. To all other code it is plain text."""
+
+    kind: Kind
+    subject: str | None
+    """The symbol, file or plugin that the sentence names, if it names one."""
+
+    def __new__(cls, text: str, kind: Kind = Kind.REMARK, subject: str | None = None) -> Self:
+        note = super().__new__(cls, text)
+        note.kind, note.subject = kind, subject
+        return note
+
+
+def as_note(text: str) -> Note:
+    """The note itself, or plain text as a remark."""
+    return text if isinstance(text, Note) else Note(text)
