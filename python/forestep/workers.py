@@ -1,19 +1,21 @@
 """Spreading work over threads, spawned processes, a Dask cluster or any other executor."""
 
+import collections
 import contextlib
 import functools
-import math
+import itertools
 import numbers
 import os
+import queue
+import signal
 import sys
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent import futures
 from concurrent.futures import Executor, Future
-from itertools import islice
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from forestep.errors import ForestepError, require_extra
 from forestep.pickling import UnshippableError, pack, unpack
@@ -21,14 +23,17 @@ from forestep.pickling import UnshippableError, pack, unpack
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 Job = Callable[[Iterable[Item]], Answer]
-"""Takes its items one at a time, as it is ready for each."""
+"""Works through one chunk of items."""
 MOST_WORKERS = 1_024
-_TURN_SECONDS, _REMOTE_TURN_SECONDS, _LONGEST_TURN_SECONDS = 0.1, 0.25, 0.5
-_SECONDS_WORTH_SPAWNING = 1.5
-_CONNECT_SECONDS = 10
+_CHUNKS_PER_WORKER, _LONGEST_CHUNK = 32, 2_000
+_CHUNK_SECONDS, _SECONDS_WORTH_SPAWNING, _CONNECT_SECONDS = 0.1, 1.5, 10
 _ONE_THREAD_EACH = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"), "1"
 )
+# By key: the jobs that this process is spreading, and the one that it was last sent as a worker.
+_OWN_JOBS: dict[str, Job[Any, Any]] = {}
+_SENT_JOB: dict[str, bytes] = {}
+_unpack_once = functools.lru_cache(maxsize=1)(unpack)
 
 
 def worker_count(workers: int | None = None) -> int:
@@ -44,25 +49,48 @@ def worker_count(workers: int | None = None) -> int:
     return int(workers)
 
 
-def _leave_with(parent: int) -> None:
-    while os.getppid() == parent:
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Hold Ctrl-C back. Inside an executor it could leave a lock held that shutting down needs."""
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    pressed: list[tuple[Any, ...]] = []
+    signal.signal(signal.SIGINT, lambda *arguments: pressed.append(arguments))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if pressed:
+            handler(*pressed[0])
+
+
+def _leave_with(parent_id: int) -> None:
+    import multiprocessing
+
+    # Windows keeps giving the id of a parent that has died, but there loky hands over its handle.
+    parent = multiprocessing.parent_process()
+    while parent.is_alive() if parent and os.name == "nt" else os.getppid() == parent_id:
         time.sleep(0.5)
     os._exit(1)
 
 
-def _start_process(jobs: Mapping[str, bytes]) -> None:
+def _start_process(key: str, packed: bytes) -> None:
+    # Ctrl-C is the parent's to handle. It would wait for ever on an answer that was half sent.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_leave_with, args=(os.getppid(),), daemon=True).start()
     sys.stdout = sys.stderr  # Standard output is the parent's, which may be writing JSON there.
-    _JOBS.update(jobs)
+    _SENT_JOB[key] = packed
 
 
 @contextlib.contextmanager
-def _processes(count: int, **jobs: bytes) -> Iterator[Executor]:
+def _processes(count: int, key: str, packed: bytes) -> Iterator[Executor]:
     """Spawned processes that need no `__main__` guard, and that leave if this one is killed."""
     import loky
 
     processes = loky.ProcessPoolExecutor(
-        count, timeout=20, initializer=_start_process, initargs=(jobs,), env=_ONE_THREAD_EACH
+        count, initializer=_start_process, initargs=(key, packed), env=_ONE_THREAD_EACH
     )
     try:
         yield processes
@@ -71,15 +99,19 @@ def _processes(count: int, **jobs: bytes) -> Iterator[Executor]:
             "A worker process died, as it does when its code crashes or memory runs out."
         ) from error
     except BaseException:
-        processes.shutdown(kill_workers=True)
+        with _uninterrupted():
+            processes.shutdown(kill_workers=True)
         raise
     finally:
         processes.shutdown()
 
 
 @contextlib.contextmanager
-def cluster(address: str) -> Iterator[Executor]:
-    """An executor on the Dask scheduler at `address`, such as tcp://10.0.0.5:8786."""
+def cluster(address: str | None) -> Iterator[Executor | None]:
+    """An executor on the Dask scheduler at `address`, such as tcp://10.0.0.5:8786, if one is given."""
+    if address is None:
+        yield None
+        return
     require_extra("dask", "A cluster")
     import distributed
 
@@ -109,8 +141,6 @@ def _unpack_and_call(packed: bytes) -> Any:
 
 
 class _Shipping(Executor):
-    """Sends each call together with the user's code that it needs."""
-
     def __init__(self, inner: Executor) -> None:
         self.inner = inner
 
@@ -121,156 +151,76 @@ class _Shipping(Executor):
 @contextlib.contextmanager
 def pool(workers: int = 1, address: str | None = None) -> Iterator[Executor | None]:
     """An executor for calls that may hold the user's code; None for one worker and no cluster."""
-    if address is None and worker_count(workers) == 1:
-        yield None
-        return
-    with _processes(workers) if address is None else cluster(address) as executor:
-        yield _Shipping(executor)
+    with _processes(workers, "", b"") if workers != 1 and not address else cluster(address) as one:
+        yield one and _Shipping(one)
 
 
-# In a worker: the latest jobs by key, packed until they are first used.
-_JOBS: dict[str, Any] = {}
-_JOBS_LOCK = threading.Lock()
-_KEPT_JOBS = 4
-
-
-def _keep(key: str, job: object) -> None:
-    with _JOBS_LOCK:
-        _JOBS.setdefault(key, job)
-        for old in list(_JOBS)[:-_KEPT_JOBS]:
-            del _JOBS[old]
-
-
-def _forget(key: str) -> None:
-    _JOBS.pop(key, None)
-
-
-def _timed(
-    job: Job[Item, Answer], source: Iterator[Item], seconds: float
-) -> tuple[Answer, int, float]:
-    """Feed the job items for about so long: its answer, their number, and the time it took."""
-    start, taken = time.perf_counter(), 0
-
-    def items() -> Iterator[Item]:
-        nonlocal taken
-        for item in source:
-            taken += 1
-            yield item
-            if time.perf_counter() - start > seconds:
-                return
-
-    return job(items()), taken, time.perf_counter() - start
-
-
-def _run_kept(
-    key: str, packed: bytes | None, chunk: Sequence[Any]
-) -> tuple[Any, int, float] | None:
-    """Run a chunk in a worker, or answer None where that worker does not have the job."""
+def _run_chunk(key: str, packed: bytes | None, chunk: Sequence[Any]) -> tuple[Any] | None:
+    """In a worker: the job's answer to a chunk, or None if this worker has yet to be sent the job."""
+    if job := _OWN_JOBS.get(key):
+        # A thread cannot be killed, so it stops by itself once the work has been called off.
+        return (job(itertools.takewhile(lambda _: key in _OWN_JOBS, chunk)),)
     if packed is not None:
-        _keep(key, packed)
-    with _JOBS_LOCK:
-        if isinstance(job := _JOBS.get(key), bytes):
-            job = _JOBS[key] = unpack(job)
-    return None if job is None else _timed(job, iter(chunk), _LONGEST_TURN_SECONDS)
+        _SENT_JOB.clear()
+        _SENT_JOB[key] = packed
+    packed = packed or _SENT_JOB.get(key)
+    return None if packed is None else (_unpack_once(packed)(chunk),)
 
 
-class _Spread(Generic[Item, Answer]):
-    """The items of one job, worked off in turns that take about the same time."""
+def _run_on(
+    executor: Executor,
+    key: str,
+    items: Sequence[Item],
+    deliver: Callable[[Any], None],
+    workers: int,
+) -> None:
+    """Submit the items in equal chunks. The job itself goes only to a worker that asks for it."""
+    size = min(len(items) // (_CHUNKS_PER_WORKER * workers) + 1, _LONGEST_CHUNK)
+    waiting = collections.deque(items[at : at + size] for at in range(0, len(items), size))
+    packed = functools.cache(lambda: pack(_OWN_JOBS[key]))
+    running: dict[Future[Any], Sequence[Item]] = {}
+    finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
 
-    def __init__(
-        self, job: Job[Item, Answer], items: Sequence[Item], deliver: Callable[[Answer], None]
-    ) -> None:
-        self.job, self.deliver = job, deliver
-        self.source = iter(items)
-        self.left = len(items)
-        self.seconds_each = math.inf
+    def submit(chunk: Sequence[Item], job: bytes | None = None) -> None:
+        with _uninterrupted():
+            running[future := executor.submit(_run_chunk, key, job, chunk)] = chunk
+            future.add_done_callback(finished.put)
 
-    def _take(self, answer: Answer, taken: int, seconds: float) -> None:
-        if taken:
-            self.left -= taken
-            self.seconds_each = max(seconds / taken, 1e-6)
-            self.deliver(answer)
-
-    def here(self, until: Callable[[], bool] = lambda: False) -> None:
-        while self.left and not until():
-            self._take(*_timed(self.job, self.source, _TURN_SECONDS))
-
-    def on_threads(self, threads: Executor, count: int) -> None:
-        """The threads draw from one source, so they finish together with no dealing."""
-        running: set[Future[Any]] = set()
-        try:
-            while self.left:
-                while len(running) < min(2 * count, self.left):
-                    running.add(threads.submit(_timed, self.job, self.source, _TURN_SECONDS))
-                done, running = futures.wait(running, return_when=futures.FIRST_COMPLETED)
-                for future in done:
-                    self._take(*future.result())
-        finally:
-            for future in running:
-                future.cancel()
-
-    def _deal(
-        self, submit: Callable[[list[Item], bool], Future[Any]], workers: int, seconds: float
-    ) -> None:
-        """Send out chunks. `submit` is told whether one came back for lack of the job."""
-        running: dict[Future[Any], list[Item]] = {}
-        undone: list[Item] = []
-        try:
-            while self.left:
-                while len(running) < 2 * workers and (
-                    free := self.left - sum(map(len, running.values()))
-                ):
-                    # Chunks shrink towards the end, so that all workers finish together.
-                    size = max(min(int(seconds / self.seconds_each), free // (2 * workers)), 1)
-                    chunk, undone = undone[:size] or list(islice(self.source, size)), undone[size:]
-                    running[submit(chunk, False)] = chunk
-                for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
-                    chunk = running.pop(future)
-                    if (outcome := future.result()) is None:
-                        running[submit(chunk, True)] = chunk
-                    else:
-                        undone += chunk[outcome[1] :]
-                        self._take(*outcome)
-        finally:
-            for future in running:
-                future.cancel()
-
-    def on_processes(self, count: int) -> None:
-        key, count = uuid.uuid4().hex, min(count, self.left)
-        with _processes(count, **{key: pack(self.job)}) as processes:
-            self._deal(
-                lambda chunk, _: processes.submit(_run_kept, key, None, chunk), count, _TURN_SECONDS
-            )
-
-    def on_executor(self, executor: Any, count: int | None) -> None:
-        """Dask can hand the job to each worker. Elsewhere it rides on the first chunks."""
-        key, packed = uuid.uuid4().hex, pack(self.job)
-        client = getattr(executor, "_client", executor)
-        with contextlib.ExitStack() as stack:
-            # A worker inside this process must not unpickle the user's classes over the real ones.
-            _keep(key, self.job)
-            stack.callback(_forget, key)
-            if hasattr(client, "get_executor"):
-                executor, carriers = client.get_executor(pure=False), 0
-                count = count or max(sum(client.nthreads().values()), 1)
-                client.run(_keep, key, packed, on_error="ignore")
-                stack.callback(_forget_on_cluster, client, key)
+    try:
+        while waiting or running:
+            while waiting and len(running) < 2 * workers:
+                submit(waiting.popleft())
+            try:
+                future = finished.get(timeout=0.5)  # Windows notices Ctrl-C only between waits.
+            except queue.Empty:
+                continue
+            chunk = running.pop(future)
+            if answer := future.result():
+                deliver(answer[0])
             else:
-                carriers = count = count or getattr(executor, "_max_workers", worker_count())
-
-            def submit(chunk: Sequence[Item], lacking: bool) -> Future[Any]:
-                nonlocal carriers
-                carriers -= 1
-                load = packed if lacking or carriers >= 0 else None
-                future: Future[Any] = executor.submit(_run_kept, key, load, chunk)
-                return future
-
-            self._deal(submit, count, _REMOTE_TURN_SECONDS)
+                submit(chunk, packed())
+                workers += 1  # No executor says how many it has, so they are counted as they ask.
+    finally:
+        with _uninterrupted():
+            for future in running:
+                future.cancel()
 
 
-def _forget_on_cluster(client: Any, key: str) -> None:
-    if client.status == "running":
-        client.run(_forget, key, on_error="ignore")
+def _run_here(
+    job: Job[Item, Answer], items: Sequence[Item], deliver: Callable[[Answer], None], stop: bool
+) -> Sequence[Item]:
+    """Work in this thread. With `stop`, return the items left once they would repay processes."""
+    done, size, began = 0, 1, time.monotonic()
+    while done < len(items):
+        start = time.monotonic()
+        deliver(job(items[done : done + size]))
+        done, seconds = done + size, time.monotonic() - start
+        # The first items also pay for imports, so they alone do not decide.
+        settled = done > 1 and start - began > 2 * _CHUNK_SECONDS
+        if stop and settled and (len(items) - done) * seconds / size > _SECONDS_WORTH_SPAWNING:
+            break
+        size = min(2 * size, _LONGEST_CHUNK) if seconds < _CHUNK_SECONDS else (size + 1) // 2
+    return items[done:]
 
 
 def spread(
@@ -278,39 +228,30 @@ def spread(
     items: Sequence[Item],
     deliver: Callable[[Answer], None],
     *,
-    threads: bool,
+    threads: bool = False,
     workers: int | None = None,
     executor: Executor | None = None,
 ) -> None:
-    """Call `job` on chunks of `items`, and `deliver` each answer in this thread as it comes.
+    """Call `job` on chunks of `items`, and `deliver` each answer in this thread, in any order.
 
+    The job may hold data and the user's own code. The items should be small and plain.
     Without an `executor` it uses `threads`, which suit work that releases the GIL, or else
     processes: at once if `workers` is given, and otherwise when the work proves long enough.
     """
-    work, count = _Spread(job, items, deliver), worker_count(workers)
-    executor = executor.inner if isinstance(executor, _Shipping) else executor
     if executor is not None and not hasattr(executor, "submit"):
         raise ForestepError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
-    if isinstance(executor, futures.ThreadPoolExecutor):
-        work.on_threads(executor, workers or executor._max_workers)
-    elif executor is not None and items:
-        work.on_executor(executor, workers)
-    elif count > 1 and len(items) > 1:
-        if threads:
-            with futures.ThreadPoolExecutor(count) as own:
-                work.on_threads(own, count)
-        elif workers:
-            work.on_processes(count)
-        else:
-            # The first items also pay for imports, so they alone do not decide.
-            settled = time.monotonic() + 0.2
-            work.here(
-                until=lambda: (
-                    time.monotonic() > settled
-                    and work.left * work.seconds_each > _SECONDS_WORTH_SPAWNING
-                )
-            )
-            if work.left > 1:
-                with contextlib.suppress(UnshippableError):
-                    work.on_processes(count)
-    work.here()
+    count, key = min(worker_count(workers), max(len(items), 1)), uuid.uuid4().hex
+    with contextlib.ExitStack() as stack:
+        if executor is None and count > 1 and threads:
+            executor = stack.enter_context(futures.ThreadPoolExecutor(count))
+        elif executor is None and count > 1:
+            items = items if workers else _run_here(job, items, deliver, stop=True)
+            with contextlib.suppress(*(() if workers else (UnshippableError,))):
+                if len(items) > 1:
+                    executor = stack.enter_context(_processes(count, key, pack(job)))
+        if executor is None:
+            _run_here(job, items, deliver, stop=False)
+            return
+        _OWN_JOBS[key] = job
+        stack.callback(_OWN_JOBS.pop, key)
+        _run_on(executor, key, items, deliver, count)

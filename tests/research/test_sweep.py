@@ -1,3 +1,4 @@
+import functools
 import math
 import pickle
 import subprocess
@@ -6,6 +7,7 @@ import threading
 import time
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -255,44 +257,45 @@ def test_what_cannot_be_sent_to_a_process_runs_here_or_is_named(monkeypatch):
     with pytest.raises(fs.ForestepError, match="cannot be sent to another process"):
         fs.sweep(strategy, BARS, GRID, workers=2)
     monkeypatch.setattr(workers, "_SECONDS_WORTH_SPAWNING", 0)
-    monkeypatch.setattr(workers, "_TURN_SECONDS", 0)
+    monkeypatch.setattr(workers, "_CHUNK_SECONDS", 0)
     assert fs.sweep(strategy, BARS, GRID, progress=lambda *_: time.sleep(0.1))["error"].count() == 0
 
 
 class Forgetful(Executor):
-    """One worker, behind plain pickle, that is replaced after its third call."""
+    """One worker in another process, as it were, that is replaced after its ninth call."""
 
     def __init__(self):
         self.sizes = []
 
     def submit(self, *call):
         self.sizes.append(len(packed := pickle.dumps(call)))
-        if len(self.sizes) == 4:
-            workers._JOBS.clear()
+        if len(self.sizes) == 10:
+            workers._SENT_JOB.clear()
         function, *arguments = pickle.loads(packed)
         future = Future()
-        future.set_result(function(*arguments))
+        with mock.patch.object(workers, "_OWN_JOBS", {}):
+            future.set_result(function(*arguments))
         return future
 
 
-def test_any_executor_gets_the_bars_only_when_a_worker_lacks_them():
-    executor = Forgetful()
-    grid = {"fast": range(2, 20)}
-    assert_frame_equal(
-        fs.sweep(Cross, BARS, grid, executor=executor, workers=1), fs.sweep(Cross, BARS, grid)
-    )
-    assert 2 <= sum(size > BARS.close.nbytes for size in executor.sizes) <= 3 < len(executor.sizes)
+def test_any_executor_gets_the_job_only_when_a_worker_lacks_it():
+    executor, ballast, answers = Forgetful(), bytes(100_000), []
+    job = functools.partial(sorted, key={"ballast": ballast}.__contains__)
+    workers.spread(job, range(300), answers.extend, workers=1, executor=executor)
+    assert sorted(answers) == list(range(300))
+    assert 2 <= sum(size > len(ballast) for size in executor.sizes) < len(executor.sizes) / 3
 
 
-def test_slow_items_after_quick_ones_are_still_delivered_as_they_finish(monkeypatch):
-    def job(items):
-        return [time.sleep(0.02 * (item > 3)) or item for item in items]
+@pytest.mark.parametrize("threads", [True, False])
+def test_an_interrupt_ends_the_work_at_once(threads):
+    def interrupt(_):
+        raise KeyboardInterrupt
 
-    monkeypatch.setattr(workers, "_LONGEST_TURN_SECONDS", 0.01)
-    answers = []
-    workers.spread(job, range(30), answers.append, threads=False, workers=1, executor=Forgetful())
-    assert sorted(item for answer in answers for item in answer) == list(range(30))
-    assert all(sum(item > 3 for item in answer) <= 1 for answer in answers)
+    def job(items):  # All but the first chunk would go on for days.
+        return [time.sleep(0.05 * (item >= 2_000)) for item in items]
+
+    with pytest.raises(KeyboardInterrupt):
+        workers.spread(job, range(10**7), interrupt, threads=threads, workers=2)
 
 
 def test_ranges_on_the_command_line():

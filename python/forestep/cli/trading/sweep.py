@@ -14,7 +14,7 @@ from forestep.tables import write_table
 from forestep.trading import sweep
 from forestep.trading.results import summary
 from forestep.trading.sweeps import summary as wording
-from forestep.workers import pool
+from forestep.workers import cluster as on_cluster
 
 
 def command(
@@ -52,7 +52,7 @@ def command(
     outputs.check(inputs, store, journal, table=out, report=report)
     strategy, grid = load_grid(name, params)
     prices = reading.load(bars)
-    with pool(address=cluster) as executor, progress_bar("Sweeping") as progress:
+    with on_cluster(cluster) as executor, progress_bar("Sweeping") as progress:
         table = sweep(
             strategy,
             prices,

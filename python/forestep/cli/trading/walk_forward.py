@@ -16,7 +16,7 @@ from forestep.tables import write_table
 from forestep.trading import walk_forward
 from forestep.trading.results import summary
 from forestep.trading.sweeps import summary as wording
-from forestep.workers import pool
+from forestep.workers import cluster as on_cluster
 
 
 def command(
@@ -71,7 +71,7 @@ def command(
     outputs.check(inputs, *outputs.exported(export, export_format), table=out, report=report)
     strategy, grid = load_grid(name, params)
     prices = reading.load(bars)
-    with pool(address=cluster) as executor, progress_bar("Walking forward") as progress:
+    with on_cluster(cluster) as executor, progress_bar("Walking forward") as progress:
         walk = walk_forward(
             strategy,
             prices,
