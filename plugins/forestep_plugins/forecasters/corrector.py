@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from forestep.checkpoint import Arrays, nest, unnest
 from forestep.forecast import Forecaster, Framing, Layout, Span, Task, Windows
-from forestep.forecast.clock import Floats
+from forestep.forecast.arrays import Floats
 from forestep.forecast.env import ForecastEnv
 from forestep.forecast.models.framing import Singles
 from forestep.rl import loop

@@ -5,7 +5,7 @@ import numpy as np
 from forestep import ForestepError
 from forestep.files import StrPath
 from forestep.forecast import Model, make_series
-from forestep.forecast.clock import Floats
+from forestep.forecast.arrays import Floats
 from forestep.trading import Bars
 
 _FIELDS = ("open", "high", "low", "close", "volume")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from forestep.checkpoint import Arrays
 from forestep.errors import require_within
 from forestep.forecast import Forecaster, Windows
-from forestep.forecast.clock import Floats
+from forestep.forecast.arrays import Floats
 
 if TYPE_CHECKING:
     from forestep_plugins.forecasters.corrector import Corrector

@@ -3,7 +3,7 @@
 import numpy as np
 
 from forestep.forecast import ForecastReward
-from forestep.forecast.clock import Floats
+from forestep.forecast.arrays import Floats
 from forestep.forecast.models.rewards import NegativeRmse
 
 

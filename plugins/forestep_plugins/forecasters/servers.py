@@ -6,7 +6,7 @@ import numpy as np
 
 from forestep import ForestepError
 from forestep.forecast import Choices, Cost
-from forestep.forecast.clock import Floats
+from forestep.forecast.arrays import Floats
 
 
 class Servers(Cost):

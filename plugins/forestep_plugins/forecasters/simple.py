@@ -6,7 +6,7 @@ import numpy as np
 
 from forestep import ForestepError
 from forestep.forecast import Forecaster, Span, Task, Windows
-from forestep.forecast.clock import Floats
+from forestep.forecast.arrays import Floats
 from forestep.forecast.models.framing import last_value
 
 _PENALTIES = 10.0 ** np.arange(4, -7.1, -0.25)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from forestep.errors import ForestepError, require_extra
-from forestep.forecast.clock import Flags, Floats, Rows
+from forestep.forecast.arrays import Flags, Floats, Rows
 from forestep.forecast.data.windows import Span
 from forestep.forecast.decisions.costs import Decider, Stretch
 from forestep.forecast.models.forecaster import Predict

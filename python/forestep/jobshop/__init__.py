@@ -1,7 +1,6 @@
 """Flexible job shop scheduling: shops, plans, the checker and the scheduler plugin class."""
 
 from forestep.jobshop.checker import Violation, check_plan, require_valid
-from forestep.jobshop.clock import Clock
 from forestep.jobshop.io.fjsplib import parse_fjsplib
 from forestep.jobshop.io.storage import (
     plan_frame,
@@ -18,7 +17,6 @@ from forestep.jobshop.solve.run import Previous, Run
 from forestep.jobshop.solve.scheduler import Scheduler, schedule
 
 __all__ = [
-    "Clock",
     "Objective",
     "Plan",
     "Previous",

@@ -9,7 +9,7 @@ import numpy as np
 from forestep import registry
 from forestep.errors import ForestepError
 from forestep.params import parameters
-from forestep.trading.clock import stamp_text
+from forestep.time import stamp_text
 from forestep.trading.data.bars import Bars
 from forestep.trading.data.universe import Universe
 from forestep.trading.execution.engine import Engine, Progress

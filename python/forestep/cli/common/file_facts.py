@@ -9,9 +9,9 @@ import numpy as np
 from forestep.cli.trading.bar_flags import BarFlags
 from forestep.errors import ForestepError
 from forestep.report.trading.bar_notes import brief_notes
-from forestep.tables import Stamps, Table, Vocabulary, read_tables, spacing
+from forestep.tables import Stamps, Table, Vocabulary, read_tables
+from forestep.time import spacing, stamp_text
 from forestep.trading import Bars
-from forestep.trading.clock import stamp_text
 from forestep.trading.data.readers import BAR_WORDS, PRICES, oddities
 
 Facts = dict[str, Any]

@@ -10,7 +10,7 @@ from forestep.cli.common.flags import Repeated
 from forestep.cli.common.table_flags import TableFlags
 from forestep.errors import ForestepError
 from forestep.jobshop import Objective, Shop, read_shop
-from forestep.jobshop.clock import Unit
+from forestep.time.timescale import Unit
 
 if TYPE_CHECKING:
     from forestep.tables import Table

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from forestep.errors import ForestepError
-from forestep.forecast.clock import Clock
 from forestep.forecast.data.series import MAX_GAP, Series, make_series
 from forestep.tables import TIME_WORDS, ReadOptions, Table, read_table
+from forestep.time import Frequency
 
 _WORDS = {**TIME_WORDS, "value": ("y", "target", "close")}
 
@@ -45,7 +45,7 @@ def read_series(
     covariates: Sequence[str] = (),
     max_gap: int = MAX_GAP,
     options: ReadOptions | None = None,
-    clock: Clock | None = None,
+    clock: Frequency | None = None,
 ) -> Series:
     """One column of a file or a frame, with the table's timestamps where it has any.
 

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from forestep.errors import ForestepError
-from forestep.forecast.clock import DAY, Clock, Flags, Floats, Times, stamp, ticks
+from forestep.forecast.arrays import Flags, Floats
+from forestep.time import DAY, Frequency, Times, stamp_text, ticks
 
 MAX_GAP = 6
 MAX_ROWS = 50_000_000
@@ -33,7 +34,7 @@ class Series:
     covariates: Mapping[str, Floats] = field(default_factory=dict)
     time: Times | None = None
     local_time: Times | None = None
-    clock: Clock | None = None
+    clock: Frequency | None = None
     zone: str | None = None
     """The name of the time zone; "UTC" where only offsets are known; None for plain stamps."""
     notes: tuple[str, ...] = ()
@@ -55,7 +56,7 @@ class Series:
 
     def label(self, row: int) -> str:
         """A row's local time, or else its number."""
-        return f"row {row + 1}" if self.local_time is None else stamp(self.local_time[row])
+        return f"row {row + 1}" if self.local_time is None else stamp_text(self.local_time[row])
 
     def describe(self) -> str:
         """The name, the length, the step and the span in one line."""
@@ -109,9 +110,9 @@ def _times(given: ArrayLike) -> Times:
         raise ForestepError(f"time must hold date-times ({error}).") from None
 
 
-def _clock(name: str, utc: Times, local: Times, expected: Clock | None) -> Clock:
+def _clock(name: str, utc: Times, local: Times, expected: Frequency | None) -> Frequency:
     distinct = np.r_[True, utc[1:] != utc[:-1]]
-    found = Clock.infer(utc[distinct], local[distinct])
+    found = Frequency.infer(utc[distinct], local[distinct])
     if expected and distinct.sum() > 12:
         expected.require(found, name)
     return expected or found
@@ -151,7 +152,7 @@ def make_series(
     local_time: ArrayLike | None = None,
     zone: str | None = None,
     max_gap: int = MAX_GAP,
-    clock: Clock | None = None,
+    clock: Frequency | None = None,
     notes: Iterable[str] = (),
 ) -> Series:
     """Sort rows, merge repeats and fill short gaps from the past. NaN is a missing value.
@@ -182,7 +183,7 @@ def make_series(
         utc[rows],
         local[rows],
     )
-    clock = Clock(1) if time is None else _clock(name, utc, local, clock)
+    clock = Frequency(1) if time is None else _clock(name, utc, local, clock)
     if changes := np.count_nonzero(np.diff(local - utc)):
         said.append(f"The clocks change {changes:,} time(s); steps are counted in real time.")
 
@@ -199,7 +200,7 @@ def make_series(
     long = missing > max_gap
     if long.any():
         worst = int(missing.argmax())
-        after = f"row {rows[worst] + 1}" if time is None else stamp(local[worst])
+        after = f"row {rows[worst] + 1}" if time is None else stamp_text(local[worst])
         said.append(
             f"No window spans the {long.sum():,} gap(s) of more than {max_gap} steps; the longest "
             f"lacks {missing[worst]:,} after {after}."

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from forestep.errors import ForestepError, blame
-from forestep.forecast.clock import Flags, Floats, Rows
+from forestep.forecast.arrays import Flags, Floats, Rows
 from forestep.forecast.data.windows import Span
 from forestep.forecast.models.framing import Singles
 from forestep.params import Configurable

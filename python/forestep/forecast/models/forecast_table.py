@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 
-from forestep.forecast.clock import DAY, HOUR, Floats, ticks
+from forestep.forecast.arrays import Floats
 from forestep.forecast.data.series import Series
+from forestep.time import DAY, HOUR, ticks
 
 
 def future_table(series: Series, forecast: Floats, lower: Floats, upper: Floats) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from forestep.forecast.clock import Floats
+from forestep.forecast.arrays import Floats
 from forestep.forecast.data.windows import Span, Windows
 from forestep.forecast.models.forecaster import Predict
 

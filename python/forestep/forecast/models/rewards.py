@@ -3,7 +3,7 @@
 import numpy as np
 
 from forestep.errors import ForestepError, blame
-from forestep.forecast.clock import Floats
+from forestep.forecast.arrays import Floats
 from forestep.params import Configurable
 
 

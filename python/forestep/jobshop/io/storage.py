@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from forestep.errors import ForestepError, unknown
 from forestep.files import StrPath, check_outputs, write_bytes
 from forestep.jobshop.checker import require_valid
-from forestep.jobshop.clock import SECONDS, Clock, Unit
 from forestep.jobshop.io import fjsplib
 from forestep.jobshop.model.plan import Plan
 from forestep.jobshop.model.shop import Objective, Shop
+from forestep.time.timescale import SECONDS, Timescale, Unit
 
 if TYPE_CHECKING:
     import polars as pl
@@ -56,7 +56,7 @@ def read_shop(
     if tabled or start is not None:  # FJSPLIB alone needs no polars, which is slow to import.
         from forestep.jobshop.io.sheets import shops
     origin = plan_start if start is None else shops.read_start(start, options)
-    clock = Clock(origin, unit, borrowed=start is None and plan_start is not None)
+    clock = Timescale(origin, unit, borrowed=start is None and plan_start is not None)
     if text is None:
         shop = shops.read_order_table(source, changeovers, clock, options)
     elif changeovers is not None:

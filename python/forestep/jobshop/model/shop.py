@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from forestep._core import jobshop as core
 from forestep.errors import ForestepError, unknown
-from forestep.jobshop.clock import Clock
+from forestep.time.timescale import Timescale
 
 Objective = Literal["makespan", "tardiness"]
 Ints = NDArray[np.int32]
@@ -91,7 +91,7 @@ class Shop:
         operation_names: Sequence[str] | None = None,
         machine_names: Sequence[str] | None = None,
         family_names: Sequence[str] | None = None,
-        clock: Clock | None = None,
+        clock: Timescale | None = None,
         name: str = "shop",
         notes: Sequence[str] = (),
     ) -> None:
@@ -145,7 +145,7 @@ class Shop:
             pairs = set(zip(self.order_of.tolist(), self.operation_names, strict=False))
             if not len(pairs) == len(self.operation_names) == operations:
                 raise ForestepError("Every operation needs a name of its own within its order.")
-        self.clock = clock or Clock()
+        self.clock = clock or Timescale()
         self.horizon = horizon
         self.name = name
         self.notes = tuple(notes)

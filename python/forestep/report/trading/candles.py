@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from forestep.report.common.page import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Page, View, label
 from forestep.report.trading import tracks
 from forestep.report.trading.equity import drawdown
+from forestep.time import stamp_texts
 from forestep.trading import Result
-from forestep.trading.clock import stamp_texts
 from forestep.trading.data.bars import Floats
 
 CANDLES, CLOSE_UP, MOST_SYMBOLS = 500, 250, 30

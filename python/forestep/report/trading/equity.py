@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from forestep.report.common.page import BLUE, GREEN, GREY, ORANGE, RED, Page, View, extremes
+from forestep.time import stamp_texts
 from forestep.trading import Market, Result
-from forestep.trading.clock import stamp_texts
 from forestep.trading.data.bars import Floats, Times
 from forestep.trading.results import summary
 

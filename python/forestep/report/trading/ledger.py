@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from forestep.report.common.page import GREEN, RED, Page
+from forestep.time import stamp_texts
 from forestep.trading import Result
-from forestep.trading.clock import stamp_texts
 from forestep.trading.results import summary
 
 MOST_ROWS = 500

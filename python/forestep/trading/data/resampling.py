@@ -1,6 +1,5 @@
 """Grouping bars into longer ones."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,36 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
+from forestep.time import DAY, HOUR, Period, parse_period
 
-# Each unit as polars writes it, and its other spellings.
-_UNITS = {
-    "s": ("sec", "second"),
-    "m": ("min", "minute"),
-    "h": ("hr", "hour"),
-    "d": ("day",),
-    "w": ("wk", "week"),
-    "mo": ("month",),
-    "q": ("quarter",),
-    "y": ("year",),
-}
 _IN_NUMPY = {"d": ("D", 1), "w": ("D", 7), "mo": ("M", 1), "q": ("M", 3), "y": ("Y", 1)}
 Stamps = NDArray[np.datetime64]
 _MONDAY = np.datetime64("1970-01-05", "D")
-
-
-def parse_period(text: object) -> tuple[int, str] | None:
-    """The count and the unit of a period such as "15m" or "6 months", if it is one."""
-    found = re.fullmatch(r"(\d{1,5})? ?([a-zA-Z]+)", str(text).strip())
-    # A capital M is a month to some and a minute to others.
-    if found and found[2] != "M":
-        for unit, names in _UNITS.items():
-            if found[2].lower() in (unit, *names, f"{names[-1]}s"):
-                return int(found[1] or 1), unit
-    return None
-
-
-def _ticks(count: int, unit: str) -> int:
-    return int(np.timedelta64(count, unit) // np.timedelta64(1, "us"))  # type: ignore[call-overload]
 
 
 def _bounds(local_time: Stamps, count: int, name: str) -> tuple[Stamps, Stamps]:
@@ -71,11 +45,11 @@ class Groups:
                 f"A period looks like 15m, 4h, 1d, 1w, 1mo, 1q or 1y, not {period!r}."
             )
         # The calendar is slow to ask, and a longer period can begin only with a day.
-        grain = _ticks(1, "D") if name in _IN_NUMPY else _ticks(count, name)
+        grain = DAY if name in _IN_NUMPY else Period(count, name).length
         grains = local.view(np.int64) // grain
         begins = np.ones(len(time), dtype=bool)
         np.not_equal(grains[1:], grains[:-1], out=begins[1:])
-        if grain <= _ticks(1, "h") and local is not time:
+        if grain <= HOUR and local is not time:
             # When the clocks go back, one hour's stamps come twice.
             begins[1:] |= np.diff(local - time).astype(bool)
         first = np.flatnonzero(begins)

@@ -7,7 +7,7 @@ import numpy as np
 
 from forestep._core import trading as core
 from forestep.errors import ForestepError, unknown
-from forestep.trading.clock import stamp_text
+from forestep.time import stamp_text
 from forestep.trading.execution.engine import Session
 from forestep.trading.results.records import Records
 

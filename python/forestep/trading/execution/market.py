@@ -9,7 +9,7 @@ import numpy as np
 
 from forestep._core import trading as core
 from forestep.errors import ForestepError, unknown
-from forestep.trading.clock import moment, stamp_text
+from forestep.time import moment, stamp_text
 from forestep.trading.data.bars import Bars, Floats, Times
 from forestep.trading.data.universe import Universe
 from forestep.trading.execution.settings import Settings

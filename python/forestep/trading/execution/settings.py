@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self
 
 from forestep.errors import ForestepError, unknown
-from forestep.trading.clock import When
+from forestep.time import When
 
 
 @dataclass(frozen=True, kw_only=True)

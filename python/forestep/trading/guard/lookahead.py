@@ -13,7 +13,7 @@ from typing import Any, TextIO
 import numpy as np
 
 from forestep.errors import ForestepError
-from forestep.trading.clock import stamp_text
+from forestep.time import stamp_text
 from forestep.trading.data.universe import Universe
 from forestep.trading.execution.engine import Progress
 from forestep.trading.execution.market import Market

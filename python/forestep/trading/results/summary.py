@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from forestep._core import trading as core
-from forestep.trading.clock import stamp_text
+from forestep.time import stamp_text
 from forestep.trading.execution.market import Market
 from forestep.trading.execution.settings import Settings
 from forestep.trading.results.records import Records

@@ -7,7 +7,7 @@ import numpy as np
 
 from forestep._core import trading as core
 from forestep.errors import ForestepError, unknown
-from forestep.trading.clock import When, moment
+from forestep.time import When, moment
 from forestep.trading.data.bars import Bars
 from forestep.trading.data.universe import Universe, UnknownSymbol
 from forestep.trading.strategy.rules import Distance

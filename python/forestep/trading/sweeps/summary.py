@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from forestep.trading.clock import stamp_text
+from forestep.time import stamp_text
 from forestep.trading.results import summary
 from forestep.trading.results.summary import figure_name, figure_text
 from forestep.trading.sweeps.table import Study

@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from forestep.errors import ForestepError
+from forestep.time import stamp_text
 from forestep.trading.backtesting import StrategyLike, settings_for, unseen_market
-from forestep.trading.clock import stamp_text
 from forestep.trading.data.bars import Bars
 from forestep.trading.execution.engine import Progress
 from forestep.trading.execution.market import Market

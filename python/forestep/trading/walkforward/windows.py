@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from forestep.errors import ForestepError
-from forestep.trading.clock import stamp_text
+from forestep.time import parse_period, stamp_text
 from forestep.trading.data.bars import Times
-from forestep.trading.data.resampling import parse_period
 
 Length = int | float | str
 MOST_WINDOWS = 10_000

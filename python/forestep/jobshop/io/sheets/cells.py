@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from forestep._core import jobshop as core
 from forestep.errors import ForestepError, unknown
-from forestep.jobshop.clock import SECONDS, Clock, Unit
 from forestep.jobshop.model.shop import Floats, Ints
 from forestep.tables import Key, ReadOptions, Stamps, Table, read_table, words
+from forestep.time.timescale import SECONDS, Timescale, Unit
+from forestep.time.units import SECOND, UNIT_WORDS, parse_length
 
 MACHINE_WORDS = words(
     """machine, machine id, machine name, machine no, machine number, resource, resource id, work center,
@@ -26,17 +27,9 @@ START_WORDS = words(
 END_WORDS = words(
     "end, end time, ends, finish, finish time, until, to, end date, ende, bis, fin, 结束时间"
 )
-UNIT_WORDS: dict[Unit, tuple[str, ...]] = {
-    "seconds": words("seconds, second, secs, sec, s, sekunden, 秒"),
-    "minutes": words("minutes, minute, mins, min, m, minuten, minutos, 分钟"),
-    "hours": words("hours, hour, hrs, hr, h, stunden, std, heures, horas, 小时"),
-    "days": words("days, day, d, tage, jours, días, 天"),
+_UNITS = {
+    word: unit for word, named in UNIT_WORDS.items() for unit in SECONDS if unit == f"{named.name}s"
 }
-_UNITS = {word: unit for unit, names in UNIT_WORDS.items() for word in names}
-_SECONDS = {word: SECONDS[unit] for word, unit in _UNITS.items()}
-_SECONDS |= {"daily": 86_400, "w": 604_800, "week": 604_800, "weeks": 604_800, "weekly": 604_800}
-_CLOCK_TIME = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s*([ap]m)?")
-_AMOUNT = re.compile(r"(\d+(?:\.\d+|,\d\d?)?)?\s*([^\W\d]+)\s*")
 
 
 def first(faulty: NDArray[np.bool_]) -> int | None:
@@ -81,24 +74,13 @@ def look_up(
     return np.array([places[fold(name)] for name in written], np.int32)[codes]
 
 
-def _written_seconds(text: str) -> float | None:
-    """The length of 1:30, 90 min, 1h 30m or week."""
-    if clock := _CLOCK_TIME.fullmatch(text):
-        hours = int(clock[1]) if not clock[4] else int(clock[1]) % 12 + 12 * (clock[4] == "pm")
-        return hours * 3_600 + int(clock[2]) * 60 + float(clock[3] or 0)
-    parts = _AMOUNT.findall(text)
-    if _AMOUNT.sub("", text) or any(word not in _SECONDS for _, word in parts):
-        return None
-    return sum(float((count or "1").replace(",", ".")) * _SECONDS[word] for count, word in parts)
-
-
 def written_seconds(table: Table, key: Key) -> Floats | None:
     """A column whose cells all carry their own unit, in seconds; None for any other column."""
     if table.kind(key) in ("number", "empty"):
         return None
     codes, texts = distinct(table.text(key))
-    seconds = [_written_seconds(text.lower()) if text else np.nan for text in texts]
-    return None if None in seconds else np.array(seconds)[codes]
+    seconds = [parse_length(text) if text else np.nan for text in texts]
+    return None if None in seconds else np.array(seconds)[codes] / SECOND
 
 
 def column_unit(table: Table, key: Key) -> Unit | None:
@@ -120,7 +102,7 @@ def _in_range(table: Table, key: Key, times: Floats) -> Floats:
 
 
 def durations(
-    table: Table, key: Key, clock: Clock, required: bool = True, named: bool = True
+    table: Table, key: Key, clock: Timescale, required: bool = True, named: bool = True
 ) -> Floats:
     """A column of lengths of time in the clock's unit, NaN where blank.
 
@@ -161,7 +143,7 @@ def _look_like_serials(times: Floats) -> bool:
     )
 
 
-def moments(table: Table, key: str, clock: Clock, required: bool = True) -> Floats:
+def moments(table: Table, key: str, clock: Timescale, required: bool = True) -> Floats:
     """A column of points in time on the clock, NaN where blank. Only date-times can be negative."""
     if not holds_dates(table, key):
         if clock.borrowed and table.kind(key) == "number":

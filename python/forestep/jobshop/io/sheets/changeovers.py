@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from forestep.errors import ForestepError
-from forestep.jobshop.clock import Clock
 from forestep.jobshop.io.sheets.cells import (
     MACHINE_WORDS,
     distinct,
@@ -19,6 +18,7 @@ from forestep.jobshop.io.sheets.cells import (
 from forestep.jobshop.io.sheets.orders import CHANGEOVER_WORDS, LENGTH_WORDS
 from forestep.jobshop.model.shop import Floats, Ints
 from forestep.tables import Table, words
+from forestep.time.timescale import Timescale
 
 ANY = ("", "*", "all", "any")
 WORDS = {
@@ -45,7 +45,7 @@ def _families(table: Table, cells: pl.Series, names: Sequence[str]) -> Ints:
 
 
 def read_changeovers(
-    table: Table, families: Sequence[str], machines: Sequence[str], clock: Clock
+    table: Table, families: Sequence[str], machines: Sequence[str], clock: Timescale
 ) -> pl.DataFrame:
     """Rows of machine, source, target and time, in which -1 stands for any."""
     rows = np.arange(len(table))

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from forestep.jobshop.clock import Clock
 from forestep.jobshop.model.shop import Floats, Shop
+from forestep.time.timescale import Timescale
 
 
-def time_column(times: Floats, clock: Clock) -> pl.Series:
+def time_column(times: Floats, clock: Timescale) -> pl.Series:
     """Times as users read them: date-times, whole numbers, or numbers without rounding noise."""
     known = np.isfinite(times)
     times = np.where(known, times, 0)
@@ -29,7 +29,7 @@ def time_column(times: Floats, clock: Clock) -> pl.Series:
 def shop_frames(shop: Shop) -> dict[str, pl.DataFrame]:
     """The tables "orders", and where the shop has them, "changeovers" and "closed"."""
     lengths, machines, families = (
-        Clock(),
+        Timescale(),
         pl.Series(shop.machine_names),
         pl.Series(shop.family_names),
     )

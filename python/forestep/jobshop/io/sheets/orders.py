@@ -10,7 +10,6 @@ import polars as pl
 
 from forestep._core import jobshop as core
 from forestep.errors import ForestepError
-from forestep.jobshop.clock import Clock
 from forestep.jobshop.generate import RUSH_WEIGHT
 from forestep.jobshop.io.sheets.cells import (
     MACHINE_WORDS,
@@ -23,6 +22,7 @@ from forestep.jobshop.io.sheets.cells import (
 )
 from forestep.jobshop.model.shop import Floats, Ints
 from forestep.tables import Table, words
+from forestep.time.timescale import Timescale
 
 NAME_WORDS = {
     "order": words(
@@ -113,7 +113,7 @@ def _one_each(
     return each
 
 
-def _by_order(table: Table, order: Ints, clock: Clock) -> dict[str, Any]:
+def _by_order(table: Table, order: Ints, clock: Timescale) -> dict[str, Any]:
     def read(role: str, values: Floats, default: float) -> Floats:
         return _one_each(table, role, values, order, "order", default)
 
@@ -164,7 +164,7 @@ def _machines(table: Table) -> tuple[Ints, list[str]]:
     return np.argsort(places).astype(np.int32)[codes], [names[place] for place in places]
 
 
-def read_orders(table: Table, clock: Clock) -> tuple[dict[str, Any], pl.DataFrame | None]:
+def read_orders(table: Table, clock: Timescale) -> tuple[dict[str, Any], pl.DataFrame | None]:
     """The arguments of `Shop` that the order table gives, and the changeovers that it lists."""
     order, order_names = distinct(table.text("order", required=True))
     machine, machine_names = _machines(table)

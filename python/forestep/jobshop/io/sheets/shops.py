@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from forestep.errors import ForestepError
-from forestep.jobshop.clock import Clock, Unit
 from forestep.jobshop.io.sheets import changeovers, closed
 from forestep.jobshop.io.sheets.cells import (
     column_unit,
@@ -31,6 +30,7 @@ from forestep.tables import (
     sheet_names,
     words,
 )
+from forestep.time.timescale import Timescale, Unit
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SHEETS = {
@@ -47,7 +47,7 @@ def read_start(start: str | datetime, options: ReadOptions, name: str = "--start
     return earliest(table.times("start"))
 
 
-def read_moment(name: str, text: str, clock: Clock, options: ReadOptions) -> float:
+def read_moment(name: str, text: str, clock: Timescale, options: ReadOptions) -> float:
     """The point in time that was typed as the option `name`."""
     table = typed(name, options, time=[text])
     if clock.origin and written_seconds(table, "time") is not None:
@@ -79,15 +79,15 @@ def _notes(table: Table) -> list[str]:
     return [f"{Path(table.source).name}: {line}" for line in table.notes]
 
 
-def _clock(table: Table, given: Clock) -> Clock:
+def _clock(table: Table, given: Timescale) -> Timescale:
     start = given.origin
     own: Unit | None = "minutes" if written_seconds(table, "duration") is not None else None
     if start is None and holds_dates(table, "release"):
         start = earliest(table.times("release"))
-    return Clock(start, given.unit or column_unit(table, "duration") or own, given.borrowed)
+    return Timescale(start, given.unit or column_unit(table, "duration") or own, given.borrowed)
 
 
-def read_order_table(source: Source, given: Source, clock: Clock, options: ReadOptions) -> Shop:
+def read_order_table(source: Source, given: Source, clock: Timescale, options: ReadOptions) -> Shop:
     """The shop of an order table and its changeovers."""
     table = read_table(source, ORDER_WORDS, options)
     table.require("order", "operation", "machine", "duration")

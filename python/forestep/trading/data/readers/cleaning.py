@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from forestep.errors import ForestepError
-from forestep.trading.clock import stamp_text
+from forestep.time import stamp_text
 from forestep.trading.data.bars import Floats
 from forestep.trading.data.flaws import Flaw, Flaws
 from forestep.trading.data.readers.rows import Rows

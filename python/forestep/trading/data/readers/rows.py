@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
-from forestep.tables import usual_step
+from forestep.time import usual_step
 from forestep.trading.data.bars import Floats, Times
 
 

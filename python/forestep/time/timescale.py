@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Literal, get_args
 
 from forestep.errors import ForestepError
+from forestep.time.units import SECOND, UNIT_WORDS
 
 Unit = Literal["seconds", "minutes", "hours", "days"]
-SECONDS: dict[Unit, int] = {"seconds": 1, "minutes": 60, "hours": 3_600, "days": 86_400}
+SECONDS: dict[Unit, int] = {unit: UNIT_WORDS[unit].length // SECOND for unit in get_args(Unit)}
 
 
 @dataclass(frozen=True)
-class Clock:
+class Timescale:
     """Time 0 is `origin`, and times count `unit`s. With no origin, times stay numbers."""
 
     origin: datetime | None = None
