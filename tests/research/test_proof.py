@@ -9,8 +9,8 @@ import pytest
 import forestep as fs
 from forestep import indicators as ta
 from forestep import registry
-from forestep.trading.guard.proof import is_proven
 from forestep.trading.strategy.signals import decide
+from forestep.trading.tracing.proof import is_proven
 from tests.research.test_guard import BARS, LEAKS, basket, by_bar, by_rules, long_while, trend
 
 

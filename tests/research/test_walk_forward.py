@@ -96,6 +96,20 @@ def test_a_new_strategy_hears_only_of_its_own_fills():
     )
 
 
+def test_a_strategy_may_tag_its_own_orders_handover():
+    heard = []
+
+    class Tagging(fs.Strategy):
+        def on_bar(self, ctx):
+            (ctx.sell if ctx.position else ctx.buy)(qty=1, tag="handover")
+
+        def on_fill(self, ctx, fill):
+            heard.append(ctx.index)
+
+    walk = fs.walk_forward(Tagging, BARS[:60], train=20, test=40, workers=1)
+    assert len([index for index in heard if index > 20]) == len(walk.result.fills) == 39
+
+
 def test_later_bars_change_no_earlier_choice_or_equity():
     close = BARS.close.copy()
     real = fs.walk_forward(Cross, bars_of(close), GRID, **WINDOWS)

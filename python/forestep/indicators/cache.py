@@ -3,10 +3,10 @@
 import threading
 import weakref
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,30 +18,12 @@ _PLAIN = (int, float, str, type(None), np.number)
 _ENTRY_BYTES = 1024  # The key and the bookkeeping, so that tiny results are bounded too.
 
 
-class Caller(Protocol):
-    """Calls indicators on a thread's behalf."""
-
-    def call(self, function: Callable[..., Any], args: tuple[Any, ...], named: Any) -> Any: ...
-
-
-class _Current(threading.local):
-    cache: Caller | None = None
+class _Active(threading.local):
+    cache: "IndicatorCache | None" = None
+    copies = True
 
 
-_current = _Current()
-
-
-class diverted:
-    """Sends the indicators that this thread calls inside the block through `caller`."""
-
-    def __init__(self, caller: Caller) -> None:
-        self._caller = caller
-
-    def __enter__(self) -> None:
-        self._outer, _current.cache = _current.cache, self._caller
-
-    def __exit__(self, *raised: object) -> None:
-        _current.cache = self._outer
+_active = _Active()
 
 
 @dataclass(slots=True)
@@ -69,14 +51,18 @@ class IndicatorCache:
     def __reduce__(self) -> tuple[type, tuple[int]]:
         return type(self), (self.max_bytes,)
 
-    def active(self) -> AbstractContextManager[None]:
-        """Use this cache for the indicators that this thread calls inside the block."""
-        return diverted(self)
+    @contextmanager
+    def active(self, *, copies: bool = True) -> Iterator[None]:
+        """Use this cache for the indicators that this thread calls inside the block.
 
-    def call(self, function: Callable[..., Any], args: tuple[Any, ...], named: Any) -> Any:
-        """What `function` gives, from memory if it has been called so before."""
-        result, remembered = self._look_up(function, args, named)
-        return _copy(result) if remembered else result
+        Without `copies`, callers get the cache's own arrays, which are read-only.
+        """
+        outer = _active.cache, _active.copies
+        _active.cache, _active.copies = self, copies
+        try:
+            yield
+        finally:
+            _active.cache, _active.copies = outer
 
     def _look_up(
         self, function: Callable[..., Any], args: tuple[Any, ...], named: Any
@@ -122,16 +108,6 @@ class IndicatorCache:
                 self.bytes -= self._entries.popitem(last=False)[1].size
 
 
-class Uncopied:
-    """Gives out a cache's own arrays, read-only, to code that is known to respect that."""
-
-    def __init__(self, cache: IndicatorCache) -> None:
-        self._cache = cache
-
-    def call(self, function: Callable[..., Any], args: tuple[Any, ...], named: Any) -> Any:
-        return self._cache._look_up(function, args, named)[0]
-
-
 def _identify(values: tuple[Any, ...], parts: list[object], owners: list[NDArray[Any]]) -> bool:
     """Add what stands for `values` in a key. False when one of them could change."""
     for value in values:
@@ -171,5 +147,7 @@ def _copy(result: Any) -> Any:
 
 def cached(function: Callable[..., Result], /, *args: Any, **named: Any) -> Result:
     """Call `function`, through this thread's cache when one is active."""
-    cache = _current.cache
-    return function(*args, **named) if cache is None else cache.call(function, args, named)
+    if (cache := _active.cache) is None:
+        return function(*args, **named)
+    result, remembered = cache._look_up(function, args, named)
+    return _copy(result) if remembered and _active.copies else result  # type: ignore[no-any-return]

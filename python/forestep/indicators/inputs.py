@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from forestep._core import indicators as core
 from forestep.errors import ForestepError
-from forestep.indicators.tracing import trace_of
 
 Floats = NDArray[np.float64]
 _LONGEST = core.LONGEST_PERIOD
@@ -41,8 +40,6 @@ def as_series(**given: ArrayLike) -> tuple[Floats, ...]:
     """Several series of one length, as floats."""
     series = tuple(given.values())
     if core.are_ready(series):
-        return series  # type: ignore[return-value]
-    if all(map(trace_of, series)):
         return series  # type: ignore[return-value]
     return _converted(given)
 

@@ -5,41 +5,49 @@ from numpy.typing import ArrayLike, NDArray
 
 from forestep._core import indicators as core
 from forestep.indicators.cache import cached
+from forestep.indicators.causality import causal
 from forestep.indicators.inputs import Floats, as_number, as_period, as_series
 from forestep.indicators.talib_functions import talib_function
 
 
+@causal
 def sma(real: ArrayLike, timeperiod: int = 30) -> Floats:
     """Simple moving average."""
     return cached(core.sma, as_series(real=real), as_period(timeperiod))
 
 
+@causal
 def ema(real: ArrayLike, timeperiod: int = 30) -> Floats:
     """Exponential moving average, started from the simple average of its first period."""
     return cached(core.ema, as_series(real=real), as_period(timeperiod))
 
 
+@causal
 def wma(real: ArrayLike, timeperiod: int = 30) -> Floats:
     """Moving average whose weights rise linearly towards the newest bar."""
     return cached(core.wma, as_series(real=real), as_period(timeperiod))
 
 
+@causal
 def rolling_max(real: ArrayLike, timeperiod: int = 30) -> Floats:
     """The highest value of the last `timeperiod` bars, this one included."""
     return cached(core.rolling_max, as_series(real=real), as_period(timeperiod))
 
 
+@causal
 def rolling_min(real: ArrayLike, timeperiod: int = 30) -> Floats:
     """The lowest value of the last `timeperiod` bars, this one included."""
     return cached(core.rolling_min, as_series(real=real), as_period(timeperiod))
 
 
+@causal
 def stddev(real: ArrayLike, timeperiod: int = 5, nbdev: float = 1.0) -> Floats:
     """`nbdev` times the population standard deviation."""
     period = as_period(timeperiod, least=2)
     return cached(core.stddev, as_series(real=real), period, as_number("nbdev", nbdev))
 
 
+@causal
 def bbands(
     real: ArrayLike,
     timeperiod: int = 20,
@@ -56,6 +64,7 @@ def bbands(
     return cached(core.bbands, as_series(real=real), period, *widths)
 
 
+@causal
 def macd(
     real: ArrayLike, fastperiod: int = 12, slowperiod: int = 26, signalperiod: int = 9
 ) -> tuple[Floats, Floats, Floats]:
@@ -69,44 +78,52 @@ def macd(
     )
 
 
+@causal
 def rsi(real: ArrayLike, timeperiod: int = 14) -> Floats:
     """Relative strength index, from 0 to 100. It is 50 until the series first moves."""
     return cached(core.rsi, as_series(real=real), as_period(timeperiod, least=2))
 
 
+@causal
 def roc(real: ArrayLike, timeperiod: int = 10) -> Floats:
     """Rate of change in percent. It is 0 where the earlier value is 0."""
     return cached(core.roc, as_series(real=real), as_period(timeperiod))
 
 
+@causal
 def trange(high: ArrayLike, low: ArrayLike, close: ArrayLike) -> Floats:
     """True range: the bar's range, stretched to hold the close before it."""
     return cached(core.trange, as_series(high=high, low=low, close=close))
 
 
+@causal
 def atr(high: ArrayLike, low: ArrayLike, close: ArrayLike, timeperiod: int = 14) -> Floats:
     """Average true range, with Wilder's smoothing."""
     return cached(core.atr, as_series(high=high, low=low, close=close), as_period(timeperiod))
 
 
+@causal
 def adx(high: ArrayLike, low: ArrayLike, close: ArrayLike, timeperiod: int = 14) -> Floats:
     """Average directional index, from 0 to 100."""
     series = as_series(high=high, low=low, close=close)
     return cached(core.adx, series, as_period(timeperiod, least=2))
 
 
+@causal
 def cci(high: ArrayLike, low: ArrayLike, close: ArrayLike, timeperiod: int = 14) -> Floats:
     """Commodity channel index. It is 0 on a flat window."""
     series = as_series(high=high, low=low, close=close)
     return cached(core.cci, series, as_period(timeperiod, least=2))
 
 
+@causal
 def willr(high: ArrayLike, low: ArrayLike, close: ArrayLike, timeperiod: int = 14) -> Floats:
     """Williams' %R, from -100 to 0. It is 0 on a flat window."""
     series = as_series(high=high, low=low, close=close)
     return cached(core.willr, series, as_period(timeperiod, least=2))
 
 
+@causal
 def stoch(
     high: ArrayLike,
     low: ArrayLike,
@@ -128,11 +145,13 @@ def stoch(
     return cached(core.stoch, series, fast_k, slow_k, slow_d)
 
 
+@causal
 def obv(real: ArrayLike, volume: ArrayLike) -> Floats:
     """On-balance volume, started from the first bar's volume."""
     return cached(core.obv, as_series(real=real, volume=volume))
 
 
+@causal
 def mfi(
     high: ArrayLike, low: ArrayLike, close: ArrayLike, volume: ArrayLike, timeperiod: int = 14
 ) -> Floats:
@@ -154,11 +173,13 @@ def _cross(first: ArrayLike, second: ArrayLike, order: int) -> NDArray[np.bool_]
     return cached(core.crossover, lines[::order])
 
 
+@causal
 def crossover(first: ArrayLike, second: ArrayLike) -> NDArray[np.bool_]:
     """True where `first` comes above `second`, a series or a level. A mere touch is no cross."""
     return _cross(first, second, 1)
 
 
+@causal
 def crossunder(first: ArrayLike, second: ArrayLike) -> NDArray[np.bool_]:
     """True where `first` comes below `second`, a series or a level. A mere touch is no cross."""
     return _cross(first, second, -1)

@@ -13,7 +13,7 @@ from forestep.errors import ForestepError
 from forestep.tables import write_table
 from forestep.trading import sweep
 from forestep.trading.results import summary
-from forestep.trading.sweeps import summary as wording
+from forestep.trading.sweeps import summary as sweep_summary
 from forestep.workers import cluster as on_cluster
 
 
@@ -71,15 +71,15 @@ def command(
         write_table(table, out)
     if journal:
         journal.unlink(missing_ok=True)
-    remarks = wording.sweep_remarks(study)
+    remarks = sweep_summary.sweep_remarks(study)
     if not study.tally.ran.any():
         raise ForestepError("\n".join(remarks))
     if not params:
         remarks.append("Only the defaults were tried. Give ranges, as in -p NAME=5:50:5.")
     won = study.winner is not None
     if won and not json:
-        print(wording.sweep_title(study), summary.scope(table.result), "", sep="\n")
-        print_table(*wording.best_trials(study, max(top, 1)), left=0)
+        print(sweep_summary.sweep_title(study), summary.scope(table.result), "", sep="\n")
+        print_table(*sweep_summary.best_trials(study, max(top, 1)), left=0)
         print("", textwrap.fill(table.overfitting.verdict, 100), "", *remarks, sep="\n")
     else:
         note(*remarks, *["There is nothing to report."] * bool(report and not won))

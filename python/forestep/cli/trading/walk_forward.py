@@ -15,7 +15,7 @@ from forestep.errors import ForestepError
 from forestep.tables import write_table
 from forestep.trading import walk_forward
 from forestep.trading.results import summary
-from forestep.trading.sweeps import summary as wording
+from forestep.trading.sweeps import summary as sweep_summary
 from forestep.workers import cluster as on_cluster
 
 
@@ -92,8 +92,8 @@ def command(
     if json:
         note(*summary.remarks(walk.result))
     else:
-        print_table(*wording.window_rows(walk), left=2)
-        print("", walk.result, "", textwrap.fill(wording.walk_verdict(walk), 100), sep="\n")
+        print_table(*sweep_summary.window_rows(walk), left=2)
+        print("", walk.result, "", textwrap.fill(sweep_summary.walk_verdict(walk), 100), sep="\n")
     if out:
         write_table(walk.windows, out)
     if export:

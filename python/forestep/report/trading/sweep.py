@@ -10,7 +10,7 @@ from forestep.report.common import page
 from forestep.report.trading.bar_notes import reading_notes, synthetic_notes
 from forestep.trading.results import summary
 from forestep.trading.results.summary import figure_text
-from forestep.trading.sweeps import summary as wording
+from forestep.trading.sweeps import summary as sweep_summary
 from forestep.trading.sweeps.overfitting import share_text
 from forestep.trading.sweeps.table import Study, SweepTable
 
@@ -173,9 +173,9 @@ def sweep_page(table: SweepTable) -> page.Page:
     """The verdict, the heat map, in sample against out of sample, and the best trials."""
     study, figures, result = table.study, table.overfitting, table.result
     report = page.Page(
-        wording.sweep_title(study),
+        sweep_summary.sweep_title(study),
         summary.scope(result),
-        synthetic_notes(study.market.universe) + wording.sweep_remarks(study),
+        synthetic_notes(study.market.universe) + sweep_summary.sweep_remarks(study),
     )
     low, high, luck = (
         figure_text("sharpe", v)
@@ -202,6 +202,6 @@ def sweep_page(table: SweepTable) -> page.Page:
     if study.halves is not None:
         _halves_chart(report, study)
         _ranks_chart(report, study.halves.rank, len(study.contenders))
-    report.table("Best trials", *wording.best_trials(study, _BEST_LISTED), left=0)
+    report.table("Best trials", *sweep_summary.best_trials(study, _BEST_LISTED), left=0)
     report.text("How the data was read", *reading_notes(study.market.universe))
     return report

@@ -2,7 +2,7 @@
 
 from forestep.report.common import page
 from forestep.report.trading import backtest, equity
-from forestep.trading.sweeps import summary as wording
+from forestep.trading.sweeps import summary as sweep_summary
 from forestep.trading.walkforward.walk_forward import WalkForward
 
 _MOST_WINDOWS_LISTED = 1_000
@@ -10,7 +10,7 @@ _MOST_WINDOWS_LISTED = 1_000
 
 def _add_windows(report: page.Page, walk: WalkForward) -> None:
     frame = walk.windows
-    header, rows = wording.window_rows(walk)
+    header, rows = sweep_summary.window_rows(walk)
     series = {
         "train_sharpe": ("Training window (in sample)", page.GREY),
         "test_sharpe": ("Test window (out of sample)", page.BLUE),
@@ -39,7 +39,7 @@ def _add_windows(report: page.Page, walk: WalkForward) -> None:
 def walk_forward_page(walk: WalkForward) -> page.Page:
     """The stitched result's report, with the verdict and the windows ahead of its details."""
     report = backtest.opening(walk.result)
-    report.text("Verdict", wording.walk_verdict(walk))
+    report.text("Verdict", sweep_summary.walk_verdict(walk))
     equity.add_curves(report, walk.result)
     _add_windows(report, walk)
     backtest.add_details(report, walk.result)

@@ -15,7 +15,7 @@ from forestep.trading.execution.engine import Session
 from forestep.trading.execution.market import Market
 from forestep.trading.execution.settings import Settings
 from forestep.trading.guard.altered_bars import rows_before
-from forestep.trading.strategy.base import Strategy, Track
+from forestep.trading.strategy.base import Strategy
 from forestep.trading.strategy.context import Context
 from forestep.trading.strategy.rules import SIGNALS
 from forestep.trading.strategy.signals import Decisions, decide
@@ -123,24 +123,6 @@ def _rows(value: Any, name: str, span: slice) -> NDArray[Any]:
         return value[span]
     absent = False if name in SIGNALS else np.nan
     return np.full(span.stop - span.start, absent if value is None else float(value))
-
-
-def same_state(ours: Any, theirs: Any) -> bool:
-    """Whether two runs left the same attributes, apart from their tracks."""
-    if type(ours) is not type(theirs):
-        return False
-    if ours is theirs or isinstance(ours, Track):
-        return True
-    if isinstance(ours, dict):
-        return ours.keys() == theirs.keys() and all(same_state(ours[k], theirs[k]) for k in ours)
-    if isinstance(ours, list | tuple):
-        return len(ours) == len(theirs) and all(map(same_state, ours, theirs))
-    if isinstance(ours, float) and math.isnan(ours):
-        return math.isnan(theirs)
-    try:
-        return len(ours) == len(theirs) and bool(np.all(ours == theirs))
-    except Exception:  # No length, or no comparison that gives an answer.
-        return isinstance(ours, numbers.Number | np.generic) and bool(ours == theirs)
 
 
 def observe_arrays(strategy: Strategy, universe: Universe) -> Evidence:

@@ -25,11 +25,11 @@ from forestep.trading.guard.evidence import (
     Evidence,
     observe_arrays,
     observe_orders,
-    same_state,
 )
-from forestep.trading.guard.proof import is_proven
 from forestep.trading.strategy.base import Strategy
 from forestep.trading.strategy.signals import Decisions, decide, has_callbacks, overrides
+from forestep.trading.tracing.proof import is_proven
+from forestep.trading.tracing.state import same_state
 
 _ARRAY_FUTURES: tuple[Future, ...] = ("none", "up", "down")
 _ORDER_FUTURES: tuple[Future, ...] = ("flat", "up", "down")

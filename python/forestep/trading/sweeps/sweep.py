@@ -17,7 +17,7 @@ from forestep.trading.execution.settings import Settings
 from forestep.trading.strategy.signals import overrides
 from forestep.trading.sweeps.grid import Choices, Constraint, Grid, choose
 from forestep.trading.sweeps.overfitting import BLOCKS
-from forestep.trading.sweeps.trials import Batch, Objective, Recipe, Tally, Trials
+from forestep.trading.sweeps.trials import Batch, Objective, Recipe, Tally, TrialRunner
 from forestep.workers import spread, worker_count
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def sweep(
     recipe, goal = Recipe.of(strategy, engine), Objective(objective)
     choices = choose(recipe.kind, grid, recipe.fixed, where, samples, seed)
     market, notes = _market(recipe, choices, Universe(bars), settings_for(recipe.kind, settings))
-    job, tally = Trials(recipe, choices.names, market), Tally(len(choices), BLOCKS)
+    job, tally = TrialRunner(recipe, choices.names, market), Tally(len(choices), BLOCKS)
     with contextlib.ExitStack() as stack:
         saved = None
         if store is not None:

@@ -11,7 +11,6 @@ import numpy as np
 from forestep import registry
 from forestep.errors import ForestepError, blame, unknown
 from forestep.indicators import IndicatorCache
-from forestep.indicators.cache import Uncopied, diverted
 from forestep.params import REQUIRED, parameters
 from forestep.trading.backtesting import StrategyLike, strategy_class
 from forestep.trading.data.bars import Floats
@@ -120,7 +119,7 @@ class Batch(NamedTuple):
 
 
 @dataclass
-class Trials:
+class TrialRunner:
     """The job that goes to each worker once."""
 
     recipe: Recipe
@@ -156,7 +155,7 @@ class Trials:
 
         if self.only_reads:
             # Copying remembered indicators is a tenth of a trial. A write raises, and is run again.
-            with contextlib.suppress(ForestepError), diverted(Uncopied(self.cache)):
+            with contextlib.suppress(ForestepError), self.cache.active(copies=False):
                 return run()
         outcome = run()
         self.only_reads = False

@@ -16,7 +16,7 @@ from forestep.trading.execution.settings import Settings
 from forestep.trading.learning.learner import Learner, Task
 from forestep.trading.strategy.base import Strategy
 from forestep.trading.sweeps.grid import Choices
-from forestep.trading.sweeps.trials import Objective, Recipe, Trials
+from forestep.trading.sweeps.trials import Objective, Recipe, TrialRunner
 from forestep.trading.walkforward.windows import Window
 
 _VALIDATION_SHARE = 0.25
@@ -39,7 +39,7 @@ class Candidate(NamedTuple):
 
 
 @dataclass
-class Choosing:
+class WindowSearch:
     """The job that goes to each worker once. Its items count through the trials of each window."""
 
     recipe: Recipe
@@ -90,7 +90,7 @@ class Choosing:
         return strategy
 
     def _backtest(self, number: int, trials: Iterable[int]) -> list[Candidate]:
-        job = Trials(self.recipe, self.choices.names, self.market(number), self.cache)
+        job = TrialRunner(self.recipe, self.choices.names, self.market(number), self.cache)
         batch = job((trial, self.choices.rows[trial]) for trial in trials)
         return [
             Candidate(number, trial, float(self.objective.scores(stats)), stats)

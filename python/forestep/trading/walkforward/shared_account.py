@@ -21,18 +21,13 @@ class Leg(NamedTuple):
     guarded: bool
 
 
-def _leave(context: Context) -> None:
-    context.cancel()
-    for symbol in context.symbols:
-        context[symbol].close_position(on_close=True, tag="handover")
-
-
-class _Relay(Session):
+class _SharedAccount(Session):
     """Arrays take over the positions that they find. Callbacks start flat, as their state does."""
 
     def __init__(self, legs: Sequence[Leg], market: Market) -> None:
         self.market = market
         self.guard_notes: list[str] = []
+        self._handover_orders: set[int] = set()
         self._waiting = list(reversed(legs))
         self._step = self._taken_over = market.first_step
         decisions = self._take_next()
@@ -50,6 +45,13 @@ class _Relay(Session):
         self.guard_notes = self.guard_notes or guard.coverage.notes
         return decisions
 
+    def _leave(self, context: Context) -> None:
+        context.cancel()
+        for place in range(len(context.symbols)):
+            if order := self.run.close_position(place, True):
+                self._handover_orders.add(order)
+                self.tags[order] = "handover"
+
     def advance(self, steps: int) -> bool:
         if not self._waiting:
             return super().advance(steps)
@@ -59,7 +61,7 @@ class _Relay(Session):
             super().advance(steps)
         else:
             steps = 1
-            self.run.advance(steps, _leave, *self.callbacks()[1:])
+            self.run.advance(steps, self._leave, *self.callbacks()[1:])
         self._step += steps
         if steps == ahead:
             self.run.clear_decisions()
@@ -69,21 +71,21 @@ class _Relay(Session):
     def report_fill(
         self, step: int, place: int, qty: float, price: float, fee: float, order: int, reason: int
     ) -> None:
-        if step > self._taken_over and self.tags.get(order) != "handover":
+        if step > self._taken_over and order not in self._handover_orders:
             super().report_fill(step, place, qty, price, fee, order, reason)
 
 
-def run_relay(legs: Sequence[Leg], market: Market, name: str) -> Result:
+def run_legs(legs: Sequence[Leg], market: Market, name: str) -> Result:
     """Trade the market with each leg's strategy until the next one's step."""
-    relay = _Relay(legs, market)
+    account = _SharedAccount(legs, market)
     try:
-        with blame_strategy(relay.strategy):
-            records = Engine().trade(relay, None)
+        with blame_strategy(account.strategy):
+            records = Engine().trade(account, None)
     finally:
-        if relay.context:
-            relay.context.release()
-    result = Result(market, records, name, {}, relay.tags, notes=relay.guard_notes)
-    result.rerun = lambda other: run_relay(
+        if account.context:
+            account.context.release()
+    result = Result(market, records, name, {}, account.tags, notes=account.guard_notes)
+    result.rerun = lambda other: run_legs(
         [leg._replace(guarded=False) for leg in legs], other, name
     )
     return result

@@ -19,9 +19,9 @@ from forestep.trading.results.result import Result
 from forestep.trading.results.statistics import curve_statistics
 from forestep.trading.sweeps.grid import MOST_TRIALS, Choices, Constraint, Grid, choose
 from forestep.trading.sweeps.overfitting import Overfitting, judge
-from forestep.trading.sweeps.trials import Objective, Recipe, Trials
-from forestep.trading.walkforward.selection import Candidate, Choosing
-from forestep.trading.walkforward.shared_account import Leg, run_relay
+from forestep.trading.sweeps.trials import Objective, Recipe, TrialRunner
+from forestep.trading.walkforward.selection import Candidate, WindowSearch
+from forestep.trading.walkforward.shared_account import Leg, run_legs
 from forestep.trading.walkforward.windows import Length, Window, lay_windows
 from forestep.workers import spread, worker_count
 
@@ -90,7 +90,7 @@ class WalkForward:
 
 
 def _choose_each(
-    job: Choosing, workers: int | None, executor: Executor | None, progress: Progress | None
+    job: WindowSearch, workers: int | None, executor: Executor | None, progress: Progress | None
 ) -> tuple[list[Candidate], list[str]]:
     best: dict[int, Candidate] = {}
     total, done = len(job.windows) * len(job.choices), 0
@@ -176,11 +176,11 @@ def walk_forward(
     tested = dataclasses.replace(account, start=universe.local_time[windows[0].test_start])
     market = Market(universe, tested)
     timeless = dataclasses.replace(account, start=None, end=None, deposits={})
-    job = Choosing(
+    job = WindowSearch(
         recipe, choices, Objective(objective), universe, timeless, windows, warmup, seed, device
     )
     if guard and not learns:
-        Trials(recipe, choices.names, job.market(0)).screen(choices.rows[:1])
+        TrialRunner(recipe, choices.names, job.market(0)).screen(choices.rows[:1])
     chosen, notes = _choose_each(job, workers, executor, progress)
     debuts = {one.trial: one for one in reversed(chosen)}
     legs = [
@@ -188,7 +188,7 @@ def walk_forward(
         for window, one, before in zip(windows, chosen, [None, *chosen], strict=False)
         if learns or before is None or before.trial != one.trial
     ]
-    result = run_relay(legs, market, f"Walk-forward of {recipe.kind.__name__}")
+    result = run_legs(legs, market, f"Walk-forward of {recipe.kind.__name__}")
     if learns:
         result.own_metrics = legs[-1].strategy.metrics
     notes += unseen_market(legs[0].strategy, universe, tested)[1]

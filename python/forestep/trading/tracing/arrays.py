@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import NDArray
 
-from forestep._core import indicators as core
+from forestep.indicators.causality import StandIn
 
 _NUMBERS = (float, int, np.generic, type(None))
 # Functions that work bar by bar or as running totals, and how many arguments they may then have.
@@ -29,7 +29,7 @@ class LostTrace(Exception):
 
 
 class Trace:
-    """One traced run. It takes the place of the thread's indicator cache, to see the kernels."""
+    """One traced run."""
 
     def __init__(self) -> None:
         self.active = self.lost = False
@@ -61,7 +61,7 @@ class Trace:
                 lead = max(lead, operand._lead)
                 plain.append(operand._values)
             else:
-                if not isinstance(operand, _NUMBERS):
+                if not isinstance(operand, (*_NUMBERS, str)):
                     self.lose()
                 plain.append(operand)
         if first is None:
@@ -70,12 +70,6 @@ class Trace:
         if type(result) is tuple:
             return tuple([first._derive(one, lead) for one in result])
         return first._derive(result, lead)
-
-    def call(self, function: Callable[..., Any], args: tuple[Any, ...], named: Any) -> Any:
-        """Call an indicator. One that is no kernel of ours is traced like any other code."""
-        if getattr(core, getattr(function, "__name__", ""), None) is not function:
-            return function(*args, **named)
-        return self.apply(lambda *series: function(series, *args[1:]), args[0], {})
 
 
 def _start_of(span: Any) -> int | None:
@@ -86,7 +80,7 @@ def _start_of(span: Any) -> int | None:
     return start if type(start) is int and start >= 0 else None
 
 
-class Traced(NDArrayOperatorsMixin):
+class Traced(NDArrayOperatorsMixin, StandIn):
     """An array whose place `i` rests on the bars of one source up to `i + lead`.
 
     Once its trace has ended it acts as its values, in case the code has stored it somewhere.
@@ -109,6 +103,16 @@ class Traced(NDArrayOperatorsMixin):
     def _escape(self) -> NDArray[Any]:
         self._trace.lose()
         return self._values
+
+    def pass_to(self, function: Callable[..., Any], args: tuple[Any, ...], named: Any) -> Any:
+        def call(*values: Any) -> Any:
+            keywords = zip(named, values[len(args) :], strict=True)
+            return function(*values[: len(args)], **dict(keywords))
+
+        operands = (*args, *named.values())
+        if not self._trace.active:
+            return call(*plain_values(operands))
+        return self._trace.apply(call, operands, {})
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **named: Any) -> Any:
         outputs = named.pop("out", None)
@@ -213,11 +217,6 @@ class Traced(NDArrayOperatorsMixin):
 
     def __reduce__(self) -> Any:
         return self._escape().__reduce__()
-
-
-def trace_of(values: object) -> Trace | None:
-    """The running trace that `values` belong to, if any."""
-    return values._trace if type(values) is Traced and values._trace.active else None
 
 
 def plain_values(values: Any) -> Any:

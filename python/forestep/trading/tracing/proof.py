@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 
 from forestep._core import trading as core
-from forestep.indicators.cache import diverted
-from forestep.indicators.tracing import Trace, Traced, causal_values
 from forestep.trading.data.bars import Bars
 from forestep.trading.data.universe import Universe
-from forestep.trading.guard.evidence import same_state
 from forestep.trading.strategy.base import Strategy, Track
 from forestep.trading.strategy.rules import CheckedRules, Distance, Rules
 from forestep.trading.strategy.signals import Decisions, has_callbacks
+from forestep.trading.tracing.arrays import Trace, Traced, causal_values
+from forestep.trading.tracing.state import same_state
 
 # Traced code cannot tell how many bars there are, so a part serves. Its values are compared with the
 # real run's, which shows code that draws random numbers or treats the stand-ins differently.
@@ -73,9 +72,8 @@ def is_proven(blueprint: Strategy, running: Strategy, universe: Universe, real: 
     vars(twin)["track"] = track
     trace.active = True
     try:
-        with diverted(trace):
-            twin.setup(whole)
-            rules = [twin.rules(members[symbol]) for symbol in deciding]
+        twin.setup(whole)
+        rules = [twin.rules(members[symbol]) for symbol in deciding]
     except Exception:
         return False
     finally:
