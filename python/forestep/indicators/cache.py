@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from forestep._core import indicators as core
+from forestep.indicators.read_only import frozen_owner
 
 Result = TypeVar("Result")
 _PLAIN = (int, float, str, type(None), np.number)
@@ -123,20 +124,6 @@ def _identify(values: tuple[Any, ...], parts: list[object], owners: list[NDArray
         else:
             return False
     return True
-
-
-def frozen_owner(value: object) -> NDArray[Any] | None:
-    """The array that holds the memory of `value`, where nothing on the way to it can write."""
-    if type(value) is not np.ndarray or value.dtype.hasobject:
-        return None
-    owner: Any = value
-    while not owner.flags.writeable:
-        base = owner.base
-        if not isinstance(base, np.ndarray):
-            # numpy's stride tricks and memory views may stand for an array that can change.
-            return None if hasattr(base, "base") or type(base) is memoryview else owner
-        owner = base
-    return None
 
 
 def _copy(result: Any) -> Any:

@@ -10,8 +10,9 @@ import numpy as np
 
 from forestep._core import indicators as core
 from forestep.errors import ForestepError, unknown
-from forestep.indicators.cache import cached, frozen_owner
+from forestep.indicators.cache import cached
 from forestep.indicators.inputs import Floats, as_number, as_period, as_series
+from forestep.indicators.read_only import frozen_owner
 
 _WORTH_REMEMBERING = 2_000
 _whole: weakref.WeakValueDictionary[int, Floats] = weakref.WeakValueDictionary()

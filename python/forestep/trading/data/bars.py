@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from forestep.errors import ForestepError
-from forestep.indicators.cache import frozen_owner
+from forestep.indicators.read_only import frozen_owner
 from forestep.time import stamp_text, utc_and_local
 from forestep.trading.data.flaws import Flaw, Flaws
 from forestep.trading.data.resampling import Groups
