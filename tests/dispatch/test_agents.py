@@ -76,21 +76,31 @@ def test_q_learning_alone_learns_a_choice_that_pays_later():
     fits = train(agent(**params, reward="sparse"), shops * 5, seeds=3).fits.values()
     first, *_, last = np.transpose([fit.stages[-1].costs for fit in fits])
     assert first.max() > last.max() == last.min()
-    assert {schedule(shop, fit.scheduler).value for shop in shops for fit in fits} == {0}
+    assert {
+        schedule(shop, agent().with_model(fit.checkpoint)).value for shop in shops for fit in fits
+    } == {0}
 
 
 def test_the_warm_start_learns_the_rule():
     params = {**TINY, "warm_updates": 150, "updates": 0, "hidden": "32", "batch": 16}
-    rule, warm, _ = train(agent(**params), SMALL_SHOPS * 5).best.stages
-    untrained = train(agent(**params | {"warm_updates": 0}), SMALL_SHOPS * 5).best.cost
+    rule, warm, _ = train(agent(**params), SMALL_SHOPS * 5).fit.stages
+    untrained = -train(agent(**params | {"warm_updates": 0}), SMALL_SHOPS * 5).fit.score
     assert min(warm.costs) < min(rule.costs) + 0.03 < untrained
 
 
 def test_training_repeats_exactly_on_any_number_of_threads():
     first, second = (
-        train(agent(**TINY), SMALL_SHOPS, workers=workers).best.checkpoint for workers in (1, 2)
+        train(agent(**TINY), SMALL_SHOPS, workers=workers).fit.checkpoint for workers in (1, 2)
     )
     assert all(np.array_equal(array, second.tensors[name]) for name, array in first.tensors.items())
+
+
+@pytest.mark.parametrize(("name", "params"), [("dqn", TINY), ("luo-dqn", {"updates": 10})])
+def test_a_resumed_training_starts_from_the_saved_model(name, params, tmp_path):
+    first = train(agent(name, **params), SMALL_SHOPS)
+    first.save(tmp_path / "m.safetensors")
+    again = train(agent(name, **params), SMALL_SHOPS, seed=1, resume=tmp_path / "m.safetensors")
+    assert again.fit.stages[-1].costs[0] == -first.fit.score
 
 
 def test_the_command_trains_tests_and_saves_a_model_that_plans(cli):

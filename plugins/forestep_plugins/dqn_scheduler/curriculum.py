@@ -13,7 +13,7 @@ from forestep.jobshop.training import OwnShops
 
 
 @dataclass(frozen=True)
-class Task:
+class Exercise:
     """A shop, whether it is planned online, and the cost that counts as 1 there."""
 
     shop: Shop
@@ -21,7 +21,7 @@ class Task:
     reference: float
 
     @classmethod
-    def of(cls, shop: Shop, online: bool) -> "Task":
+    def of(cls, shop: Shop, online: bool) -> "Exercise":
         """The task whose reference is the usual rule for the shop's objective."""
         rule = USUAL_RULE[shop.objective]
         return cls(shop, online, _cost(by_rule(shop, rule, online=online)) or 1.0)
@@ -59,14 +59,14 @@ def _any_shop(seed: int, random: np.random.Generator, **settings: Any) -> Shop:
     return general_shop(seed, **{**defaults, **settings})
 
 
-def _makespan_task(seed: int, random: np.random.Generator) -> Task:
+def _makespan_task(seed: int, random: np.random.Generator) -> Exercise:
     if random.random() < 0.88:
-        return Task.of(_any_shop(seed, random), online=False)
+        return Exercise.of(_any_shop(seed, random), online=False)
     shop = _any_shop(seed, random, utilisation=random.uniform(1, 4), initial=5)
-    return Task.of(shop, online=random.random() < 0.6)
+    return Exercise.of(shop, online=random.random() < 0.6)
 
 
-def _tardiness_task(seed: int, random: np.random.Generator) -> Task:
+def _tardiness_task(seed: int, random: np.random.Generator) -> Exercise:
     kind = random.random()
     if kind < 0.5:
         machines = int(random.integers(5, 13))
@@ -78,33 +78,33 @@ def _tardiness_task(seed: int, random: np.random.Generator) -> Task:
             initial=int(machines * random.uniform(1, 3)),
             due_factor=random.uniform(1.2, 3.2),
         )
-        return Task.of(shop, online=random.random() < 0.85)
+        return Exercise.of(shop, online=random.random() < 0.85)
     if kind < 0.53:
         machines = int(random.integers(4, 14))
         due_factor = random.uniform(0.3, 1.0)
         shop = luo_shop(seed, machines=machines, initial=12, inserted=12, due_factor=due_factor)
-        return Task.of(shop, online=True)
+        return Exercise.of(shop, online=True)
     dates = {
         "due_factor": random.uniform(0.9, 3.0),
         "weights": int(random.choice([1, 3, 5])),
         "rush": random.choice([0.0, 0.1, 0.2]),
     }
     if kind < 0.8:
-        return Task.of(_any_shop(seed, random, **dates), online=False)
+        return Exercise.of(_any_shop(seed, random, **dates), online=False)
     arrivals = {"orders": 40, "utilisation": random.uniform(0.8, 2), "initial": 8}
-    return Task.of(_any_shop(seed, random, **dates, **arrivals), online=random.random() < 0.6)
+    return Exercise.of(_any_shop(seed, random, **dates, **arrivals), online=random.random() < 0.6)
 
 
-def generated_tasks(objective: Objective, first_seed: int, count: int) -> list[Task]:
+def generated_tasks(objective: Objective, first_seed: int, count: int) -> list[Exercise]:
     """A wide mix of sizes and kinds, with random insertions, rush orders and changeovers."""
     make = _makespan_task if objective == "makespan" else _tardiness_task
     seeds = range(first_seed, first_seed + count)
     return [make(seed, np.random.default_rng([seed, 1])) for seed in seeds]
 
 
-def own_tasks(shops: OwnShops) -> tuple[list[Task], list[Task]]:
+def own_tasks(shops: OwnShops) -> tuple[list[Exercise], list[Exercise]]:
     """A user's training and validation shops."""
     return (
-        [Task.of(shop, shops.online) for shop in shops.training],
-        [Task.of(shop, shops.online) for shop in shops.validation],
+        [Exercise.of(shop, shops.online) for shop in shops.training],
+        [Exercise.of(shop, shops.online) for shop in shops.validation],
     )

@@ -14,8 +14,8 @@ from forestep.jobshop.model.shop import Floats
 from forestep.rl.dqn import DQN, DQNSettings, Transitions
 from forestep.rl.networks import Mlp, dueling
 from forestep.rl.replay import Replay
-from forestep_plugins.dqn_scheduler.curriculum import Task
-from forestep_plugins.dqn_scheduler.scheduler import DqnScheduler
+from forestep_plugins.dqn_scheduler.curriculum import Exercise
+from forestep_plugins.dqn_scheduler.settings import DispatcherSettings
 
 _SOFTNESS = 0.2  # The difference in score that makes a candidate e times less likely.
 _WARM_RATE = 2e-3
@@ -59,8 +59,8 @@ class Learner:
 
     def __init__(
         self,
-        settings: DqnScheduler,
-        tasks: Sequence[Task],
+        settings: DispatcherSettings,
+        tasks: Sequence[Exercise],
         teacher: Mlp,
         seed: int,
         device: torch.device,

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -10,13 +11,14 @@ from forestep.checkpoint import Checkpoint
 from forestep.jobshop import Run, Shop
 from forestep.jobshop.dispatch import LUO_FEATURES, LUO_RULES, LuoSimulator
 from forestep.jobshop.generate import loaded_shop, luo_shop
-from forestep.jobshop.training import TRAINING_SEEDS, VALIDATION_SEEDS, OwnShops, Stage
+from forestep.jobshop.training import TRAINING_SEEDS, VALIDATION_SEEDS, Task
 from forestep.rl.dqn import DQN, DQNSettings, Transitions
 from forestep.rl.loop import train
 from forestep.rl.networks import Mlp, weights_of
 from forestep.rl.replay import Replay
 from forestep.rl.runtime import choose_device, seeded, threads
-from forestep_plugins.dqn_scheduler.luo import KIND, LuoDqn, play
+from forestep.training.fit import Fit
+from forestep_plugins.dqn_scheduler.luo_policy import KIND, play
 from forestep_plugins.dqn_scheduler.models import layers_of
 from forestep_plugins.dqn_scheduler.training import stage_of
 
@@ -41,23 +43,25 @@ def _generated(generator: str, first_seed: int) -> Iterator[Shop]:
         )
 
 
-def fit(
-    settings: LuoDqn, shops: OwnShops | None, run: Run, device_name: str
-) -> tuple[Checkpoint, Stage]:
+def fit(task: Task, model: Path | None, generator: str, updates: int, learning_rate: float) -> Fit:
     """The model with the least mean objective on the validation shops, and how it got there."""
-    device, random = choose_device(device_name), np.random.default_rng(run.seed)
+    device, random = choose_device(task.device), np.random.default_rng(task.seed)
+    shops = task.shops
     online = shops.online if shops else True
     episodes: Iterator[Shop]
     if shops:
         episodes, validation = itertools.cycle(shops.training), shops.validation
     else:
-        episodes = _generated(settings.generator, TRAINING_SEEDS)
-        unseen = _generated(settings.generator, VALIDATION_SEEDS)
+        episodes = _generated(generator, TRAINING_SEEDS)
+        unseen = _generated(generator, VALIDATION_SEEDS)
         validation = list(itertools.islice(unseen, _VALIDATION_SHOPS))
-    with seeded(run.seed, device):
+    with seeded(task.seed, device):
         network = Mlp(_SIZES, "tanh").to(device)
-    dqn = DQN(network, DQNSettings(0.9, settings.learning_rate, 1, tau=0.01, double=True))
-    replay = Replay(_REPLAY, seed=run.seed, device=device)
+    if model:
+        saved = Checkpoint.load(model, KIND).tensors
+        network.load_state_dict({name: torch.tensor(array) for name, array in saved.items()})
+    dqn = DQN(network, DQNSettings(0.9, learning_rate, 1, tau=0.01, double=True))
+    replay = Replay(_REPLAY, seed=task.seed, device=device)
     simulator: LuoSimulator | None = None
 
     def update(done: int) -> float:
@@ -66,7 +70,7 @@ def fit(
             seed = int(random.integers(2**62))
             simulator = LuoSimulator(next(episodes), online=online, seed=seed)
         state = simulator.features[None].astype(np.float32)
-        epsilon = _FIRST_EPSILON + (_LAST_EPSILON - _FIRST_EPSILON) * done / settings.updates
+        epsilon = _FIRST_EPSILON + (_LAST_EPSILON - _FIRST_EPSILON) * done / updates
         action = dqn.act(torch.from_numpy(state).to(device), None, epsilon, random)
         reward = float(simulator.step(int(action[0])))
         after = simulator.features[None]
@@ -81,12 +85,18 @@ def fit(
         history = train(
             network,
             update,
-            settings.updates,
+            updates,
             validate=validate,
             every=_VALIDATION_INTERVAL,
-            progress=run.progress,
+            progress=task.progress,
         )
     stage = stage_of("DQN", validation[0].objective, history.curve)
-    info = {"seed": run.seed, "stages": [stage._asdict()]}
-    schema = list(LUO_FEATURES)
-    return Checkpoint(KIND, weights_of(network), settings.params, schema, info=info), stage
+    info = {"seed": task.seed, "stages": [stage._asdict()]}
+    params = {
+        "model": None,
+        "generator": generator,
+        "updates": updates,
+        "learning_rate": learning_rate,
+    }
+    checkpoint = Checkpoint(KIND, weights_of(network), params, list(LUO_FEATURES), info=info)
+    return Fit(checkpoint, -min(stage.costs), stages=[stage])

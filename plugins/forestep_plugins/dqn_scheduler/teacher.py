@@ -13,7 +13,7 @@ import torch
 from forestep.jobshop.dispatch import FEATURES, Policy, Simulator
 from forestep.jobshop.model.shop import Floats
 from forestep.rl.networks import Mlp
-from forestep_plugins.dqn_scheduler.curriculum import Task
+from forestep_plugins.dqn_scheduler.curriculum import Exercise
 
 Each = Callable[..., Iterable[Any]]
 """`map`, or that of a pool of threads."""
@@ -34,7 +34,7 @@ def _whitening(covariance: Floats) -> Floats:
     return whitening
 
 
-def _leading_pairs(tasks: Sequence[Task]) -> Floats:
+def _leading_pairs(tasks: Sequence[Exercise]) -> Floats:
     """[step, 2, feature]: the first two candidates, while the first is always taken."""
     simulator = Simulator([task.shop for task in tasks], online=True)
     seen = [np.zeros((1, 2, len(FEATURES)), np.float32)]
@@ -47,7 +47,7 @@ def _leading_pairs(tasks: Sequence[Task]) -> Floats:
 class Teacher:
     """`improve` runs one generation, and `network` follows the recent mean of the search."""
 
-    def __init__(self, tasks: Sequence[Task], generations: int, seed: int, each: Each) -> None:
+    def __init__(self, tasks: Sequence[Exercise], generations: int, seed: int, each: Each) -> None:
         self.network = Mlp([len(FEATURES), _UNITS + 2, 1]).requires_grad_(False)
         self._tasks = tasks
         self._each = each
@@ -75,7 +75,7 @@ class Teacher:
         noise[:, 1:] *= done >= _LINEAR_SHARE * self._generations
         tasks = [self._tasks[at] for at in self._random.integers(len(self._tasks), size=_PAIRS)]
 
-        def both_ways(task: Task, change: Floats) -> list[float]:
+        def both_ways(task: Exercise, change: Floats) -> list[float]:
             genes = (self._genes + change, self._genes - change)
             return [task.cost(Policy(self._layers(side))) for side in genes]
 

@@ -5,8 +5,8 @@ from forestep.forecast.data.series import Series, make_series, sample_series
 from forestep.forecast.data.splits import Split
 from forestep.forecast.data.windows import Layout, Span, Windows
 from forestep.forecast.decisions.costs import Choices, Cost
+from forestep.forecast.decisions.deciding import DecidingForecaster
 from forestep.forecast.models.forecaster import (
-    DecidingForecaster,
     Forecaster,
     Stage,
     Task,

@@ -7,30 +7,25 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from forestep import registry
 from forestep.errors import ForestepError, blame
+from forestep.files import StrPath
 from forestep.forecast.data.series import Series
 from forestep.forecast.data.splits import Split
 from forestep.forecast.data.windows import Span
 from forestep.forecast.decisions.costs import Cost, Decider, Stretch
+from forestep.forecast.decisions.deciding import DecidingForecaster
 from forestep.forecast.evaluation.diagnostics import Distribution, diagnose
 from forestep.forecast.evaluation.intervals import Calibration
-from forestep.forecast.evaluation.scores import MOST_SCORED, Trial
-from forestep.forecast.models.forecaster import (
-    DecidingForecaster,
-    Forecaster,
-    Progress,
-    Task,
-    part_of,
-)
+from forestep.forecast.evaluation.scores import MOST_SCORED, Hindcast
+from forestep.forecast.models.forecaster import Forecaster, Task
 from forestep.forecast.models.model import Model, plugin_name
 from forestep.forecast.models.rewards import ForecastReward, NegativeRmse
+from forestep.training.driver import Driver, Progress, part_of
+from forestep.training.fit import best_seed, over_seeds
 
 ForecasterLike = Forecaster | type[Forecaster] | str
 BASELINES = ("last-value", "seasonal-naive", "ridge")
-MAX_SEEDS = 1_000
 _MOST_DECISIONS = 100_000
 _MOST_TUNED = 10_000
 _SUMMED_UP = ("rmse", "mae", "mape", "mse_scaled", "direction_accuracy", "coverage")
@@ -49,7 +44,7 @@ class _Job:
     decider: Decider | None = None
 
     def run(self, progress: Progress | None = None) -> tuple[float, Model]:
-        """The model, and the validation figure by which seeds compete: lower is better."""
+        """The model, and the validation score by which seeds compete: higher is better."""
         split, forecaster = self.split, copy.deepcopy(self.forecaster)
         share = 0.5 if self.cost else 1.0
         task = replace(self.task, progress=part_of(progress, 0, share))
@@ -59,7 +54,7 @@ class _Job:
         improved = not self.resumed or self._loss(forecaster) < self._loss(self.forecaster)
         if not improved:
             forecaster = copy.deepcopy(self.forecaster)
-        validation = Trial.run(forecaster.predict, task.validation, self.name)
+        validation = Hindcast.run(forecaster.predict, task.validation, self.name)
         model = Model(
             self.name,
             forecaster,
@@ -70,7 +65,7 @@ class _Job:
             split.seen,
             self.decider,
         )
-        test = Trial.run(forecaster.predict, split.test, self.name)
+        test = Hindcast.run(forecaster.predict, split.test, self.name)
         model.evaluation = {
             "seed": task.seed,
             "validation": validation.scores(),
@@ -78,20 +73,20 @@ class _Job:
             "stages": {
                 stage.name: {
                     "kept": stage.kept and (improved or stage is stages[0]),
-                    "validation": Trial.run(stage.predict, task.validation, self.name).scores(),
-                    "test": Trial.run(stage.predict, split.test, self.name).scores(),
+                    "validation": Hindcast.run(stage.predict, task.validation, self.name).scores(),
+                    "test": Hindcast.run(stage.predict, split.test, self.name).scores(),
                 }
                 for stage in stages
             },
             "diagnostics": diagnose(test, model.inputs, model.errors),
         }
         if self.resumed:
-            before = Trial.run(self.forecaster.predict, split.test, self.name).scores()
+            before = Hindcast.run(self.forecaster.predict, split.test, self.name).scores()
             model.evaluation["resumed"] = {"improved": improved, "test_before": before}
         if self.cost:
             task = replace(task, progress=part_of(progress, share, 1))
-            return _learn_decisions(model, task, split.test, self.cost), model
-        return self._loss(forecaster), model
+            return -_learn_decisions(model, task, split.test, self.cost), model
+        return -self._loss(forecaster), model
 
     def _loss(self, forecaster: Forecaster) -> float:
         with blame(self.name):
@@ -153,24 +148,8 @@ def _over_seeds(models: Sequence[Model]) -> dict[str, Any]:
         chosen = [run["decisions"]["policies"][run["decisions"]["chosen"]] for run in runs]
         figures["saving"] = [policy["saving"] for policy in chosen]
     return {"seeds": [run["seed"] for run in runs]} | {
-        name: {"median": np.median(values), "min": min(values), "max": max(values), "all": values}
-        for name, values in figures.items()
+        name: over_seeds(values) | {"all": values} for name, values in figures.items()
     }
-
-
-def _run_all(
-    jobs: Sequence[_Job], executor: Executor | None, progress: Progress | None
-) -> list[tuple[float, Model]]:
-    if executor is None:
-        weights = [0.02 if job.forecaster.deterministic else 1 for job in jobs]
-        marks = np.r_[0, np.cumsum(weights)] / sum(weights)
-        return [job.run(part_of(progress, *marks[n : n + 2])) for n, job in enumerate(jobs)]
-    results = []
-    for result in executor.map(_Job.run, jobs):
-        results.append(result)
-        if progress:
-            progress(len(results), len(jobs))
-    return results
 
 
 def train(
@@ -185,7 +164,10 @@ def train(
     baselines: Sequence[ForecasterLike] = BASELINES,
     seed: int = 0,
     seeds: int = 1,
+    resume: StrPath | None = None,
     device: str = "cpu",
+    workers: int | None = None,
+    cluster: str | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Model:
@@ -195,10 +177,13 @@ def train(
     series they adapt. Of several `seeds`, the best on validation is returned. With a `cost`, the
     model also learns decisions.
     """
-    if not (1 <= seeds <= MAX_SEEDS and 0 <= seed < 2**32):
-        raise ForestepError(
-            f"Use 1 to {MAX_SEEDS:,} seeds, from one within 0 to 2^32 - 1; not {seeds} from {seed}."
-        )
+    driver = Driver(seed, seeds, workers, cluster, executor, progress)
+    if resume is not None:
+        if isinstance(forecaster, Model):
+            raise ForestepError("Name the model to train on from once: as resume, or as a Model.")
+        made = registry.instance("forecaster", forecaster)
+        given = made.params if isinstance(forecaster, Forecaster) else {}
+        forecaster = Model.load(resume, type(made), **given)
     earlier = forecaster if isinstance(forecaster, Model) else None
     if isinstance(forecaster, Model):
         own_name, learner = forecaster.name, forecaster.forecaster
@@ -222,11 +207,11 @@ def train(
             *(_Job(*rival, parts, task) for rival in rivals.items()),
         )
     ]
-    results = iter(_run_all([job for group in groups for job in group], executor, progress))
+    results = iter(driver.run([job.run for group in groups for job in group]))
     best = []
     for group in groups:
         runs = [next(results) for _ in group]
-        chosen = min(runs, key=lambda run: run[0])[1]
+        chosen = runs[best_seed({n: score for n, (score, _) in enumerate(runs)})][1]
         chosen.evaluation["over_seeds"] = _over_seeds([model for _, model in runs])
         best.append(chosen)
     model = best[0]

@@ -1,29 +1,29 @@
 """Schedulers that learn, and their test beside the rules on shops that they have not seen."""
 
+import functools
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from forestep import registry
-from forestep.errors import ForestepError, blame, require_within
+from forestep.checkpoint import Checkpoint
+from forestep.errors import ForestepError, blame
 from forestep.files import StrPath
 from forestep.jobshop.dispatch import RULES, by_rule
 from forestep.jobshop.model.plan import Plan
-from forestep.jobshop.model.shop import Objective, Shop
-from forestep.jobshop.solve.run import Progress, Run
+from forestep.jobshop.model.shop import Shop
 from forestep.jobshop.solve.scheduler import Agent, Scheduler, require_one_objective, schedule
+from forestep.training.driver import Driver, Progress, resumed
+from forestep.training.fit import Fit, Training
 
-if TYPE_CHECKING:
-    from forestep.checkpoint import Checkpoint
-
-MAX_SEEDS = 100
 # Generator seeds for learners. Smaller ones belong to users and benchmarks, and stay unseen.
 TEST_SEEDS, VALIDATION_SEEDS, TRAINING_SEEDS = 2**39, 2**40, 2**41
 
 
-class Trial(NamedTuple):
+class ShopSet(NamedTuple):
     """Shops with one objective, and whether they are planned online."""
 
     name: str
@@ -39,32 +39,30 @@ class OwnShops(NamedTuple):
     online: bool
 
 
-class Stage(NamedTuple):
-    """A part of training, and its validation cost after so many updates. Lower is better."""
+@dataclass(frozen=True)
+class Task:
+    """What to learn from. The test shops are never part of it."""
 
-    name: str
-    objective: Objective
-    updates: list[int]
-    costs: list[float]
-
-
-class Fit(NamedTuple):
-    """What one seed learned: the model, a scheduler that uses it, and its validation cost."""
-
-    checkpoint: "Checkpoint"
-    scheduler: Scheduler
-    cost: float
-    stages: Sequence[Stage] = ()
+    shops: OwnShops | None
+    """None leaves it to the scheduler to generate some."""
+    seed: int = 0
+    device: str = "cpu"
+    threads: int = 1
+    progress: Progress | None = None
 
 
 class LearningScheduler(Scheduler):
     """A scheduler that `forestep train` can train."""
 
-    def fit(self, shops: OwnShops | None, run: Run, device: str) -> Fit:
-        """Learn from `shops`, or from generated shops where there are none."""
-        raise NotImplementedError(f"{type(self).__name__} must define fit(shops, run, device)")
+    def fit(self, task: Task) -> Fit:
+        """Learn: from scratch, or on from the file that the parameter `model` names."""
+        raise NotImplementedError(f"{type(self).__name__} must define fit(task)")
 
-    def trials(self) -> Sequence[Trial]:
+    def with_model(self, checkpoint: Checkpoint) -> Scheduler:
+        """A scheduler that plans with what `fit` made, perhaps in another process."""
+        raise NotImplementedError(f"{type(self).__name__} must define with_model(checkpoint)")
+
+    def trials(self) -> Sequence[ShopSet]:
         """The generated shops to test on, which `fit` never sees."""
         raise NotImplementedError(f"{type(self).__name__} must define trials()")
 
@@ -77,7 +75,7 @@ def _cost_text(cost: float) -> str:
 class Score:
     """The mean objective on one trial: of the agent, by seed, and of each rule."""
 
-    trial: Trial
+    trial: ShopSet
     agent: dict[int, float]
     rules: dict[str, float]
 
@@ -89,25 +87,12 @@ class Score:
 
 
 @dataclass(frozen=True)
-class Training:
-    """Every seed's fit, and their test. The best seed is the one that validated best."""
+class SchedulerTraining(Training):
+    """Every seed's fit, and their test beside the rules."""
 
-    fits: dict[int, Fit]
+    scheduler: Scheduler
+    """The scheduler of the seed that validated best."""
     scores: list[Score]
-
-    @property
-    def seed(self) -> int:
-        """The chosen seed."""
-        return min(self.fits, key=lambda seed: self.fits[seed].cost)
-
-    @property
-    def best(self) -> Fit:
-        """The chosen fit."""
-        return self.fits[self.seed]
-
-    def save(self, path: StrPath) -> None:
-        """Write the chosen model."""
-        self.best.checkpoint.save(path)
 
     def stage_table(self) -> tuple[list[str], list[list[str]]]:
         """The header and rows that show what each stage reached on the validation shops."""
@@ -120,7 +105,7 @@ class Training:
                 _cost_text(min(stage.costs)),
                 f"{stage.updates[int(np.argmin(stage.costs))]:,}",
             ]
-            for stage in self.best.stages
+            for stage in self.fit.stages
         ]
         return ["Objective", "Stage", "Updates", "Last cost", "Best cost", "At update"], rows
 
@@ -144,11 +129,11 @@ class Training:
             }
             for score in self.scores
         ]
-        stages = [stage._asdict() for stage in self.best.stages]
-        return {"seed": self.seed, "validation": self.best.cost, "stages": stages, "test": test}
+        stages = [stage._asdict() for stage in self.fit.stages]
+        return {"seed": self.seed, "validation": -self.fit.score, "stages": stages, "test": test}
 
 
-def _split(shops: Sequence[Shop], online: bool) -> tuple[OwnShops, Trial]:
+def _split(shops: Sequence[Shop], online: bool) -> tuple[OwnShops, ShopSet]:
     if len(shops) < 3:
         raise ForestepError(
             "Give at least 3 shops, since some are kept for validation and the test, or give none "
@@ -157,15 +142,20 @@ def _split(shops: Sequence[Shop], online: bool) -> tuple[OwnShops, Trial]:
     require_one_objective(shops)
     held = max(len(shops) // 5, 1)
     own = OwnShops(shops[: -2 * held], shops[-2 * held : -held], online)
-    return own, Trial("of your shops", shops[-held:], online)
+    return own, ShopSet("of your shops", shops[-held:], online)
 
 
-def _score(trial: Trial, fits: dict[int, Fit]) -> Score:
+def _score(trial: ShopSet, agents: dict[int, Scheduler]) -> Score:
     def mean(planner: Callable[..., Plan], agent: Scheduler | str) -> float:
         return float(np.mean([planner(s, agent, online=trial.online).value for s in trial.shops]))
 
-    learned = {seed: mean(schedule, fit.scheduler) for seed, fit in fits.items()}
+    learned = {seed: mean(schedule, agent) for seed, agent in agents.items()}
     return Score(trial, learned, {rule: mean(by_rule, rule) for rule in RULES})
+
+
+def _fit(scheduler: LearningScheduler, task: Task, seed: int, progress: Progress | None) -> Fit:
+    with blame(type(scheduler).__name__):
+        return scheduler.fit(replace(task, seed=seed, progress=progress))
 
 
 def train(
@@ -175,30 +165,30 @@ def train(
     online: bool = False,
     seed: int = 0,
     seeds: int = 1,
-    workers: int = 1,
+    resume: StrPath | None = None,
     device: str = "cpu",
+    workers: int | None = None,
+    cluster: str | None = None,
+    executor: Executor | None = None,
     progress: Progress | None = None,
-) -> Training:
+) -> SchedulerTraining:
     """Train with each seed, and test beside the rules.
 
     Of `shops`, the last fifth is the test and the fifth before it validates; `online` says how they
-    are planned. Without any, all three parts are generated.
+    are planned. Without any, all three parts are generated. The seeds run side by side on
+    `workers` processes, a Dask `cluster` or any `executor`; a single seed uses the workers as
+    threads. `resume` names a saved model to train on from.
     """
+    driver = Driver(seed, seeds, workers, cluster, executor, progress)
     scheduler = registry.instance("scheduler", scheduler)
     name = type(scheduler).__name__
     if not isinstance(scheduler, LearningScheduler):
         raise ForestepError(f"{name} does not learn. Try dqn-scheduler or luo-dqn.")
-    require_within(1, MAX_SEEDS, seeds=seeds)
-    runs = [Run(seed=seed + place, workers=workers) for place in range(seeds)]
     own, trial = _split(shops, online) if shops else (None, None)
-    fits: dict[int, Fit] = {}
-
-    def report(done: float, total: float) -> None:
-        if progress:
-            progress(len(fits) + done / total, seeds)
-
+    task = Task(own, device=device, threads=driver.threads)
+    fits = driver.each_seed(functools.partial(_fit, resumed(scheduler, resume), task))
     with blame(name):
-        for run in runs:
-            fits[run.seed] = scheduler.fit(own, replace(run, progress=report), device)
+        agents = {seed: scheduler.with_model(fit.checkpoint) for seed, fit in fits.items()}
         trials = [trial] if trial else scheduler.trials()
-    return Training(fits, [_score(trial, fits) for trial in trials])
+    scores = [_score(trial, agents) for trial in trials]
+    return SchedulerTraining(fits, agents[Training(fits).seed], scores)

@@ -16,10 +16,10 @@ _PAGES = {
     "trading.results.result:Result": "trading.backtest:backtest_page",
     "trading.sweeps.table:SweepTable": "trading.sweep:sweep_page",
     "trading.walkforward.walk_forward:WalkForward": "trading.walk_forward:walk_forward_page",
-    "trading.learning.training:Training": "trading.training:strategy_training_page",
+    "trading.learning.training:StrategyTraining": "trading.training:strategy_training_page",
     "jobshop.model.plan:Plan": "jobshop.plan:plan_page",
     "jobshop.solve.replanning:Replan": "jobshop.plan:plan_page",
-    "jobshop.training:Training": "jobshop.training:scheduler_training_page",
+    "jobshop.training:SchedulerTraining": "jobshop.training:scheduler_training_page",
     "forecast.models.model:Model": "forecast.forecast:forecast_page",
 }
 

@@ -21,12 +21,13 @@ if TYPE_CHECKING:
     from forestep.trading.data.readers import Reader, read_bars
     from forestep.trading.execution.external import ExternalBroker, Ticket
     from forestep.trading.guard.thorough import check_lookahead
-    from forestep.trading.learning.learner import Fit, Learner, Task
-    from forestep.trading.learning.training import Training, train
+    from forestep.trading.learning.learner import Learner, Task
+    from forestep.trading.learning.training import train
     from forestep.trading.sweeps.grid import Between
     from forestep.trading.sweeps.overfitting import Overfitting, deflated_sharpe
     from forestep.trading.sweeps.sweep import read_sweep, sweep
     from forestep.trading.walkforward.walk_forward import WalkForward, walk_forward
+    from forestep.training.fit import Fit
 else:
     # Loaded on first use, since a plain backtest needs none of them.
     _LATER = {
@@ -38,7 +39,7 @@ else:
         "sweeps.overfitting": ("Overfitting", "deflated_sharpe"),
         "sweeps.sweep": ("read_sweep", "sweep"),
         "walkforward.walk_forward": ("WalkForward", "walk_forward"),
-        "learning.training": ("Training", "train"),
+        "learning.training": ("train",),
     }
 
     def __getattr__(name: str) -> object:
@@ -72,7 +73,6 @@ __all__ = [
     "Ticket",
     "Track",
     "Tracked",
-    "Training",
     "Universe",
     "UnrepeatableError",
     "WalkForward",

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from forestep.errors import ForestepError
 
 
-class Split(NamedTuple):
+class PartEnds(NamedTuple):
     """The row at which each part ends. Any rows after the test part are left unused."""
 
     train_end: int
@@ -16,7 +16,7 @@ class Split(NamedTuple):
     test_end: int
 
 
-def split_rows(rows: int, parts: str | Sequence[float]) -> Split:
+def split_rows(rows: int, parts: str | Sequence[float]) -> PartEnds:
     """Three row counts or three fractions, as numbers or as text such as "0.7,0.1,0.2"."""
     try:
         sizes = [float(part) for part in (parts.split(",") if isinstance(parts, str) else parts)]
@@ -34,4 +34,4 @@ def split_rows(rows: int, parts: str | Sequence[float]) -> Split:
         raise ForestepError(f"The split asks for {ends[-1]:,} rows, but there are {rows:,}.")
     if not 0 < ends[0] < ends[1] < ends[2]:
         raise ForestepError(f"{rows:,} rows are too few to split: a part would be empty.")
-    return Split(*ends)
+    return PartEnds(*ends)

@@ -4,14 +4,14 @@ from typing import Any
 
 from forestep import registry
 from forestep.cli.common import flags, outputs
-from forestep.cli.common.console import note, print_table, progress_bar
+from forestep.cli.common.console import note, print_table
+from forestep.cli.common.train_flags import TrainFlags
 from forestep.cli.forecast.series_flags import SeriesFlags
 from forestep.errors import ForestepError
 from forestep.forecast import Model, train
 from forestep.forecast.evaluation import summary
 from forestep.forecast.training import BASELINES
 from forestep.params import parse_assignments
-from forestep.workers import pool
 
 
 def _baselines(text: str, own: str) -> list[str]:
@@ -37,14 +37,9 @@ def command(
     cost: str | None = None,
     cost_param: flags.Repeated = (),
     baselines: str = ",".join(BASELINES),
-    resume: flags.Resume = None,
-    seed: flags.Seed = 0,
-    seeds: flags.Seeds = 1,
-    device: flags.Device = "cpu",
-    workers: flags.Workers = None,
-    cluster: flags.Cluster = None,
     report: flags.Report = None,
     json: flags.Json = False,
+    running: TrainFlags = TrainFlags(),
     reading: SeriesFlags = SeriesFlags(),
 ) -> dict[str, Any]:
     """Train a forecaster, and score it beside baselines on rows that it never saw.
@@ -73,6 +68,7 @@ def command(
         Forecasters to score on the same windows, separated by commas; or all, or none.
     """
     values, rivals = parse_assignments(params), _baselines(baselines, name)
+    resume = running.resume
     inputs = [name, reward, cost, baselines, *params, *reward_param, *cost_param, series, resume]
     outputs.check(inputs, model=out, report=report)
     if cost_param and not cost:
@@ -82,10 +78,7 @@ def command(
     paid = registry.create("forecast-reward", reward, **parse_assignments(reward_param))
     priced = registry.create("cost", cost, **parse_assignments(cost_param)) if cost else None
     history = reading.load(series, earlier, flags.listed(covariates or ""))
-    with (
-        pool(1 if workers is None else workers, cluster) as executor,
-        progress_bar("Training") as progress,
-    ):
+    with running.keywords() as shared:
         model = train(
             forecaster,
             history,
@@ -95,11 +88,7 @@ def command(
             reward=paid,
             cost=priced,
             baselines=rivals,
-            seed=seed,
-            seeds=seeds,
-            device=device,
-            executor=executor,
-            progress=progress,
+            **shared | {"resume": None},
         )
     if out:
         model.save(out)

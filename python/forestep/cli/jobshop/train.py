@@ -5,7 +5,8 @@ from typing import Any
 
 from forestep import registry
 from forestep.cli.common import flags, outputs
-from forestep.cli.common.console import note, print_table, progress_bar
+from forestep.cli.common.console import note, print_table
+from forestep.cli.common.train_flags import TrainFlags
 from forestep.cli.jobshop.shop_flags import ShopFlags
 from forestep.jobshop.training import train
 from forestep.params import parse_assignments
@@ -18,12 +19,9 @@ def command(
     out: flags.ModelOut = None,
     params: flags.Params = (),
     online: flags.Online = False,
-    seed: flags.Seed = 0,
-    seeds: flags.Seeds = 1,
-    workers: flags.Workers = None,
-    device: flags.Device = "cpu",
     report: flags.Report = None,
     json: flags.Json = False,
+    running: TrainFlags = TrainFlags(),
     reading: ShopFlags = ShopFlags(),
 ) -> dict[str, Any]:
     """Train a scheduler, choose on validation shops, and test it beside the rules on others.
@@ -37,7 +35,9 @@ def command(
         Without any, synthetic shops are generated, and --online has no say in them.
     """
     values = parse_assignments(params)
-    outputs.check([name, *params, *reading.inputs(*shops)], model=out, report=report)
+    outputs.check(
+        [name, *params, running.resume, *reading.inputs(*shops)], model=out, report=report
+    )
     if reading.objective and not shops:
         values["objective"] = reading.objective
     scheduler = registry.create("scheduler", name, **values)
@@ -45,21 +45,12 @@ def command(
     if not own:
         reading.refuse_without_shop()
         note("No shops were given: training, validation and test shops are synthetic.")
-    with progress_bar("Training") as progress:
-        training = train(
-            scheduler,
-            own,
-            online=online,
-            seed=seed,
-            seeds=seeds,
-            workers=1 if workers is None else workers,
-            device=device,
-            progress=progress,
-        )
+    with running.keywords() as shared:
+        training = train(scheduler, own, online=online, **shared)
     if out:
         training.save(out)
     if not json:
-        if training.best.stages:
+        if training.fit.stages:
             print(f"Seed {training.seed} on the validation shops; a lower cost is better.\n")
             print_table(*training.stage_table(), left=2)
             print()

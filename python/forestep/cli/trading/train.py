@@ -4,16 +4,16 @@ from typing import Any
 
 from forestep import registry
 from forestep.cli.common import flags, outputs
-from forestep.cli.common.console import note, print_table, progress_bar
+from forestep.cli.common.console import note, print_table
+from forestep.cli.common.train_flags import TrainFlags
 from forestep.cli.trading.bar_flags import BarFlags
 from forestep.cli.trading.broker_flags import BrokerFlags
 from forestep.params import parse_assignments
 from forestep.trading.learning import summary as words
-from forestep.trading.learning.training import Training, train
-from forestep.workers import pool
+from forestep.trading.learning.training import StrategyTraining, train
 
 
-def _print_curve(training: Training) -> None:
+def _print_curve(training: StrategyTraining) -> None:
     curve = training.best.fit.curve
     if not curve:
         return
@@ -43,37 +43,19 @@ def command(
     out: flags.ModelOut = None,
     params: flags.Params = (),
     split: flags.Split[str] = "0.6,0.2,0.2",
-    seed: flags.Seed = 0,
-    seeds: flags.Seeds = 1,
-    resume: flags.Resume = None,
-    device: flags.Device = "cpu",
-    workers: flags.Workers = None,
-    cluster: flags.Cluster = None,
     report: flags.Report = None,
     json: flags.Json = False,
+    running: TrainFlags = TrainFlags(),
     broker: BrokerFlags = BrokerFlags(),
     reading: BarFlags = BarFlags(),
 ) -> dict[str, Any]:
     """Train a strategy on one symbol, choose on validation bars, and test it on later ones."""
-    values = parse_assignments([*params, *([f"model={resume}"] if resume else [])])
-    outputs.check([name, *params, resume, *reading.inputs(bars)], model=out, report=report)
+    values = parse_assignments(params)
+    outputs.check([name, *params, running.resume, *reading.inputs(bars)], model=out, report=report)
     strategy = registry.create("strategy", name, **values)
     prices = reading.load(bars)
-    with (
-        pool(1 if workers is None else workers, cluster) as executor,
-        progress_bar("Training") as progress,
-    ):
-        training = train(
-            strategy,
-            prices,
-            split=split,
-            seed=seed,
-            seeds=seeds,
-            device=device,
-            executor=executor,
-            progress=progress,
-            **broker.keywords(),
-        )
+    with running.keywords() as shared:
+        training = train(strategy, prices, split=split, **shared, **broker.keywords())
     if out:
         training.save(out)
     if json:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from forestep.forecast.clock import Floats
-from forestep.forecast.evaluation.scores import Trial
+from forestep.forecast.evaluation.scores import Hindcast
 
 LEAST_WINDOWS = 30
 _BINS = 10
@@ -55,7 +55,7 @@ def _shares(edges: Floats, values: Floats) -> Floats:
     return shares
 
 
-def flat_forecast(trial: Trial) -> dict[str, Any]:
+def flat_forecast(trial: Hindcast) -> dict[str, Any]:
     """Fires where the forecast's differences vary ten times less than the truth's."""
     axis = 1 if trial.forecast.shape[1] > 1 else 0
     truth = np.diff(trial.actual, axis=axis)
@@ -69,7 +69,7 @@ def flat_forecast(trial: Trial) -> dict[str, Any]:
     return _finding(ratio < 0.1, warning, variance_ratio=ratio)
 
 
-def flat_error_curve(trial: Trial) -> dict[str, Any]:
+def flat_error_curve(trial: Hindcast) -> dict[str, Any]:
     """Fires where the first step is no easier than the last, although it could be.
 
     Pure noise is equally hard at every step. It is told apart by errors that do not persist.
@@ -86,7 +86,7 @@ def flat_error_curve(trial: Trial) -> dict[str, Any]:
     return _finding(fired, warning, growth=growth, persistence=persistence)
 
 
-def diagnose(trial: Trial, inputs: Distribution, errors: Distribution) -> dict[str, Any]:
+def diagnose(trial: Hindcast, inputs: Distribution, errors: Distribution) -> dict[str, Any]:
     """Every diagnostic of a trial, against the training inputs and the validation errors."""
     count = len(trial.span)
     return {

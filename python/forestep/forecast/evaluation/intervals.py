@@ -13,7 +13,7 @@ import numpy as np
 from forestep.errors import ForestepError
 from forestep.forecast.clock import DAY, HOUR, Floats, Rows, ticks
 from forestep.forecast.data.windows import Span
-from forestep.forecast.evaluation.scores import Trial, masked_mean
+from forestep.forecast.evaluation.scores import Hindcast, masked_mean
 
 _SHARES = np.linspace(0, 1, 1_001)
 _HOURS = 24
@@ -50,7 +50,7 @@ class Calibration:
     multiples: Floats
 
     @classmethod
-    def fit(cls, validation: Trial) -> Self:
+    def fit(cls, validation: Hindcast) -> Self:
         """Calibrate on the errors of a validation span."""
         span, known = validation.span, validation.known
         sizes = np.abs(np.nan_to_num(validation.errors))
@@ -78,7 +78,7 @@ class Calibration:
         movement = _PRIOR_WEIGHT + (1 - _PRIOR_WEIGHT) * _movement(span) / self.usual_movement
         return movement[:, None] * self.by_step * self.by_hour[_hours(span)]
 
-    def _adapted(self, span: Span, past: Trial) -> Floats:
+    def _adapted(self, span: Span, past: Hindcast) -> Floats:
         """Expected errors, corrected by those of `past` that were wholly known at each window."""
         horizon = span.layout.horizon
         usual = self._expected(past.span)
@@ -94,13 +94,13 @@ class Calibration:
         expected: Floats = (usual if span is past.span else self._expected(span)) * recent[:, None]
         return expected
 
-    def half_widths(self, span: Span, past: Trial, level: float = 0.9) -> Floats:
+    def half_widths(self, span: Span, past: Hindcast, level: float = 0.9) -> Floats:
         """How far from each forecast of `span` the truth lies with probability `level`."""
         if not 0 < level < 1:
             raise ForestepError(f"The level must be above 0 and below 1, as in 0.9; not {level}.")
         return float(np.interp(level, _SHARES, self.multiples)) * self._adapted(span, past)
 
-    def coverage(self, trial: Trial, level: float = 0.9) -> float:
+    def coverage(self, trial: Hindcast, level: float = 0.9) -> float:
         """The share of a trial's values that lie within their intervals."""
         inside = np.abs(trial.errors) <= self.half_widths(trial.span, trial, level)
         return float(masked_mean(inside, trial.known))

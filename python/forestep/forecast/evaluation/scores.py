@@ -29,7 +29,7 @@ def masked_mean(values: Floats | Flags, counted: Flags, axis: int | None = None)
 
 
 @dataclass(frozen=True)
-class Trial:
+class Hindcast:
     """Forecasts beside the truth, in the user's units. The truth is NaN where a gap was filled."""
 
     span: Span

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,23 +13,10 @@ from forestep.forecast.clock import Floats
 from forestep.forecast.data.windows import Layout, Span, Windows
 from forestep.forecast.models.rewards import ForecastReward, NegativeRmse
 from forestep.params import Configurable
+from forestep.training.driver import Progress, part_of
 
-if TYPE_CHECKING:
-    from forestep.forecast.env import DecisionEnv
-
-Progress = Callable[[int, int], None]
 Predict = Callable[[Windows], Floats]
 _MOST_VALIDATED = 10_000
-_PROGRESS_STEPS = 1_000
-
-
-def part_of(progress: Progress | None, start: float, end: float) -> Progress | None:
-    """Progress of a piece of work that runs from the share `start` of the whole to `end`."""
-    if progress is None:
-        return None
-    return lambda done, total: progress(
-        round(_PROGRESS_STEPS * (start + (end - start) * done / total)), _PROGRESS_STEPS
-    )
 
 
 @dataclass(frozen=True)
@@ -101,18 +88,6 @@ class Forecaster(Configurable):
     def restore(self, state: Mapping[str, NDArray[Any]], layout: Layout) -> None:
         """Take back what `state` returned."""
         vars(self).update(state)
-
-
-class DecidingForecaster(Forecaster):
-    """A forecaster that can also learn decisions under a `Cost`."""
-
-    def fit_policy(self, train: "DecisionEnv", validation: "DecisionEnv", task: Task) -> None:
-        """Learn to act in `train`. It is called after `fit`, and `state` must hold the result."""
-        raise NotImplementedError
-
-    def act(self, observations: NDArray[np.float32]) -> NDArray[np.float32]:
-        """The action, within -1 to 1, for each observation: [observations, 1]."""
-        raise NotImplementedError
 
 
 def predict_span(predict: Predict, span: Span, name: str = "The forecaster") -> Floats:

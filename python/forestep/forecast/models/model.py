@@ -15,10 +15,11 @@ from forestep.forecast.clock import Floats, ticks
 from forestep.forecast.data.series import Series, require_series
 from forestep.forecast.data.windows import Layout, Span
 from forestep.forecast.decisions.costs import Act, Decider, Outlook
+from forestep.forecast.decisions.deciding import DecidingForecaster
 from forestep.forecast.evaluation.diagnostics import LEAST_WINDOWS, Distribution, diagnose
 from forestep.forecast.evaluation.intervals import Calibration, memory
-from forestep.forecast.evaluation.scores import Trial
-from forestep.forecast.models.forecaster import DecidingForecaster, Forecaster, predict_span
+from forestep.forecast.evaluation.scores import Hindcast
+from forestep.forecast.models.forecaster import Forecaster, predict_span
 
 if TYPE_CHECKING:
     import polars as pl
@@ -166,7 +167,7 @@ class Model:
         history = layout.span(series)
         values = self.predict(latest)
         recent = history[-memory(layout.horizon) :]
-        past = Trial.run(self.forecaster.predict, recent, self.name)
+        past = Hindcast.run(self.forecaster.predict, recent, self.name)
         width = self.calibration.half_widths(latest, past, level)[0]
         never_negative = layout.never_negative and series.values[-layout.window :].min() >= 0
         lower = np.maximum(values[0] - width, 0 if never_negative else -np.inf)
@@ -174,7 +175,7 @@ class Model:
         diagnostics, scores = self.evaluation.get("diagnostics", {}), None
         unseen = history[history.origins >= self.seen.first_unseen(series) - 1]
         if len(unseen) >= LEAST_WINDOWS:
-            trial = Trial.run(self.forecaster.predict, unseen[-_MOST_MONITORED:], self.name)
+            trial = Hindcast.run(self.forecaster.predict, unseen[-_MOST_MONITORED:], self.name)
             diagnostics = diagnose(trial, self.inputs, self.errors)
             scores = trial.scores() | {"coverage": self.calibration.coverage(trial, level)}
         return Forecast(table, level, diagnostics, scores, self._decide(latest, values, held))

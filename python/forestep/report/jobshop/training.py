@@ -1,7 +1,8 @@
 """The HTML report of a learned scheduler's training."""
 
-from forestep.jobshop.training import Score, Stage, Training
+from forestep.jobshop.training import SchedulerTraining, Score
 from forestep.report.common import page
+from forestep.training.fit import Stage
 
 
 def _tile(score: Score, seed: int) -> tuple[str, str, str]:
@@ -38,12 +39,12 @@ def _curves(report: page.Page, objective: str, stages: list[Stage]) -> None:
     )
 
 
-def scheduler_training_page(training: Training) -> page.Page:
+def scheduler_training_page(training: SchedulerTraining) -> page.Page:
     """The test beside the rules, and the learning curves."""
-    best = training.best
+    best = training.fit
     seeds = len(training.fits)
     chosen = f"which validated best of {seeds:,}" if seeds > 1 else "the only one trained"
-    title = f"{type(best.scheduler).__name__} training"
+    title = f"{type(training.scheduler).__name__} training"
     report = page.Page(title, f"Seed {training.seed}, {chosen}")
     report.figures(_tile(score, training.seed) for score in training.scores)
     report.table("Test", *training.test_table(), caption="The mean objective; lower is better.")

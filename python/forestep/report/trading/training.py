@@ -7,7 +7,7 @@ from forestep.report.common import page
 from forestep.report.trading import equity
 from forestep.report.trading.bar_notes import reading_notes, synthetic_notes
 from forestep.trading.learning import summary as words
-from forestep.trading.learning.training import Run, Training
+from forestep.trading.learning.training import Agent, StrategyTraining
 from forestep.trading.results.summary import figure_text
 
 _BASELINE_LINES = {
@@ -19,7 +19,7 @@ _BASELINE_LINES = {
 _MOST_SEEDS_DRAWN = 20
 
 
-def _seed_lines(training: Training) -> Iterator[tuple[Run, dict[str, Any]]]:
+def _seed_lines(training: StrategyTraining) -> Iterator[tuple[Agent, dict[str, Any]]]:
     """The other seeds, faint and under one legend entry, and then the chosen one on top."""
     others = [run for run in training.runs if run is not training.best][:_MOST_SEEDS_DRAWN]
     for run in others:
@@ -38,7 +38,7 @@ def _seed_lines(training: Training) -> Iterator[tuple[Run, dict[str, Any]]]:
     yield training.best, chosen | {"line": {"color": page.BLUE, "width": 2}}
 
 
-def _equity_chart(report: page.Page, training: Training) -> None:
+def _equity_chart(report: page.Page, training: StrategyTraining) -> None:
     time = equity.local_time(training.market)
     baselines = [
         {
@@ -53,7 +53,9 @@ def _equity_chart(report: page.Page, training: Training) -> None:
     report.chart("Equity on the test bars, after costs", baselines + agents, height=380)
 
 
-def _curve_chart(report: page.Page, training: Training, key: str, title: str, caption: str) -> None:
+def _curve_chart(
+    report: page.Page, training: StrategyTraining, key: str, title: str, caption: str
+) -> None:
     traces = [
         style
         | {
@@ -66,7 +68,7 @@ def _curve_chart(report: page.Page, training: Training, key: str, title: str, ca
     report.chart(title, traces, layout, caption=caption, height=260, half=True)
 
 
-def strategy_training_page(training: Training) -> page.Page:
+def strategy_training_page(training: StrategyTraining) -> page.Page:
     """The test beside its baselines, and the learning curves."""
     universe = training.market.universe
     test, held = training.best.test.scores, training.baselines["buy_and_hold"].scores

@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -18,6 +17,7 @@ from forestep.trading.execution.engine import Progress
 from forestep.trading.execution.settings import Settings
 from forestep.trading.rewards import CandleBody
 from forestep.trading.strategy.base import Strategy
+from forestep.training.fit import Fit
 
 
 @dataclass(frozen=True)
@@ -31,17 +31,6 @@ class Task:
     seed: int = 0
     device: str = "cpu"
     progress: Progress | None = None
-
-
-@dataclass(frozen=True)
-class Fit:
-    """A model, its validation score (higher is better) and how learning went."""
-
-    checkpoint: Checkpoint
-    score: float
-    curve: Sequence[Mapping[str, float]] = ()
-    """Points with `update`, `loss` and `score`."""
-    notes: Sequence[str] = ()
 
 
 class Learner(Strategy):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from forestep.trading.learning.training import Training
+from forestep.trading.learning.training import StrategyTraining
 from forestep.trading.results.summary import assumptions, figure_text
 
 BASELINES = {
@@ -28,7 +28,7 @@ def _row(name: str, scores: Mapping[str, float]) -> list[str]:
     return [name, *stats, *shares, f"{scores['candle_reward']:,.5g}"]
 
 
-def test_rows(training: Training) -> list[list[str]]:
+def test_rows(training: StrategyTraining) -> list[list[str]]:
     """The saved agent, the spread over seeds where there are several, and the baselines."""
     rows = [_row(f"Agent, seed {training.best.seed}", training.best.test.scores)]
     if len(training.runs) > 1:
@@ -39,19 +39,19 @@ def test_rows(training: Training) -> list[list[str]]:
     return rows + [_row(BASELINES[name], one.scores) for name, one in training.baselines.items()]
 
 
-def seed_rows(training: Training) -> list[list[str]]:
+def seed_rows(training: StrategyTraining) -> list[list[str]]:
     """Each seed's test."""
     return [_row(f"Seed {run.seed}", run.test.scores) for run in training.runs]
 
 
-def span_lines(training: Training) -> list[str]:
+def span_lines(training: StrategyTraining) -> list[str]:
     return [
         f"{part.capitalize()}: {span['bars']:,} bars, {span['first']} to {span['last']}"
         for part, span in training.spans().items()
     ]
 
 
-def remarks(training: Training) -> list[str]:
+def remarks(training: StrategyTraining) -> list[str]:
     """What a reader must know beside the figures."""
     seeds = (
         "The agent is the seed that validated best."

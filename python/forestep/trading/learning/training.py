@@ -2,9 +2,8 @@
 
 import dataclasses
 import functools
-import math
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import Executor, as_completed
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,16 +14,17 @@ from forestep.files import StrPath
 from forestep.trading.backtesting import backtest, settings_for, strategy_class
 from forestep.trading.clock import stamp_text
 from forestep.trading.data.bars import Bars, Floats
-from forestep.trading.execution.engine import Engine, Progress
+from forestep.trading.execution.engine import Engine
 from forestep.trading.execution.market import Market
 from forestep.trading.learning.accounts import FixedSides, judge
-from forestep.trading.learning.learner import Fit, Learner, Task
+from forestep.trading.learning.learner import Learner, Task
 from forestep.trading.results.result import Result
 from forestep.trading.rewards import SIDES, CandleBody, Sides
-from forestep.training.splits import Split, split_rows
+from forestep.training.driver import Driver, Progress, resumed
+from forestep.training.fit import Fit, Training, over_seeds
+from forestep.training.splits import PartEnds, split_rows
 
 Scores = dict[str, float]
-MAX_SEEDS = 1_000
 _RANDOM_RUNS = 21
 _FIGURES = (
     "bars",
@@ -51,7 +51,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Run:
+class Agent:
     """One seed: the trained strategy, how it learned, and its test."""
 
     seed: int
@@ -61,24 +61,24 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Training:
-    """Every seed's run and the baselines. `best` is chosen on validation, never on the test."""
+class StrategyTraining(Training):
+    """Every seed's agent, and the baselines on the same test bars."""
 
     market: Market
     """The bars and the costs. Its traded steps are the test."""
-    split: Split
-    runs: Sequence[Run]
-    best: Run
+    split: PartEnds
+    runs: Sequence[Agent]
     baselines: Mapping[str, Outcome]
 
     @property
-    def strategy(self) -> Learner:
-        """The best run's strategy, ready for `backtest`."""
-        return self.best.strategy
+    def best(self) -> Agent:
+        """The agent that validated best."""
+        return self.runs[self.seed - self.runs[0].seed]
 
-    def save(self, path: StrPath) -> None:
-        """Write the best run's model."""
-        self.best.fit.checkpoint.save(path)
+    @property
+    def strategy(self) -> Learner:
+        """Its strategy, ready for `backtest`."""
+        return self.best.strategy
 
     def spans(self) -> dict[str, dict[str, Any]]:
         """The size, first stamp and last stamp of each part."""
@@ -95,16 +95,12 @@ class Training:
 
     def over_seeds(self) -> dict[str, Scores]:
         """The `median`, `min` and `max` of each test figure, over the seeds that have it."""
-        columns = {
-            name: [value for run in self.runs if not math.isnan(value := run.test.scores[name])]
-            for name in self.best.test.scores
+        spreads = {
+            name: over_seeds(run.test.scores[name] for run in self.runs) for name in _FIGURES
         }
         return {
-            label: {
-                name: float(pick(values)) if values else math.nan
-                for name, values in columns.items()
-            }
-            for label, pick in (("median", np.median), ("min", np.min), ("max", np.max))
+            label: {name: spread[label] for name, spread in spreads.items()}
+            for label in ("median", "min", "max")
         }
 
     def summary(self) -> dict[str, Any]:
@@ -133,13 +129,13 @@ def _outcome(result: Result, candle: CandleBody) -> Outcome:
     return Outcome({name: figures[name] for name in _FIGURES}, result.equity, sides)
 
 
-def _run(strategy: Learner, bars: Bars, task: Task) -> Run:
-    trained, fit = strategy.learn(task)
+def _run(strategy: Learner, bars: Bars, task: Task, seed: int, progress: Progress | None) -> Agent:
+    trained, fit = strategy.learn(dataclasses.replace(task, seed=seed, progress=progress))
     result = backtest(trained, bars, **vars(task.settings))
-    return Run(task.seed, trained, fit, _outcome(result, trained.candle()))
+    return Agent(seed, trained, fit, _outcome(result, trained.candle()))
 
 
-def _baselines(best: Run, market: Market) -> dict[str, Outcome]:
+def _baselines(best: Agent, market: Market) -> dict[str, Outcome]:
     count, candle = len(market.time), best.strategy.candle()
     random = np.random.default_rng(best.seed)
 
@@ -170,38 +166,6 @@ def _learner(strategy: Learner | type | str) -> Learner:
     return instance
 
 
-def _in_turn(
-    strategy: Learner, bars: Bars, tasks: Sequence[Task], progress: Progress | None
-) -> list[Run]:
-    def report(place: int, done: int, total: int) -> None:
-        if progress:
-            progress(place * total + done, len(tasks) * total)
-
-    return [
-        _run(strategy, bars, dataclasses.replace(task, progress=functools.partial(report, place)))
-        for place, task in enumerate(tasks)
-    ]
-
-
-def _side_by_side(
-    strategy: Learner,
-    bars: Bars,
-    tasks: Sequence[Task],
-    progress: Progress | None,
-    executor: Executor,
-) -> list[Run]:
-    futures = [executor.submit(_run, strategy, bars, task) for task in tasks]
-    try:
-        for done, future in enumerate(as_completed(futures), start=1):
-            future.result()
-            if progress:
-                progress(done, len(tasks))
-        return [future.result() for future in futures]
-    finally:
-        for future in futures:
-            future.cancel()
-
-
 def train(
     strategy: Learner | type | str,
     bars: Bars | Mapping[str, Bars],
@@ -209,40 +173,36 @@ def train(
     split: str | Sequence[float] = (0.6, 0.2, 0.2),
     seed: int = 0,
     seeds: int = 1,
+    resume: StrPath | None = None,
     device: str = "cpu",
+    workers: int | None = None,
+    cluster: str | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
     **settings: Any,
-) -> Training:
+) -> StrategyTraining:
     """Train with `seeds` seeds from `seed` on, and test each after the costs in `settings`.
 
-    `split` is three fractions or counts of the bars from `start` to `end`. An `executor` runs
-    the seeds side by side.
+    `split` is three fractions or counts of the bars from `start` to `end`. The seeds run side by
+    side on `workers` processes, a Dask `cluster` or any `executor`. `resume` names a saved model
+    to train on from.
     """
-    learner = _learner(strategy)
+    driver = Driver(seed, seeds, workers, cluster, executor, progress)
+    learner = resumed(_learner(strategy), resume)
     account = settings_for(type(learner), settings)
     if not isinstance(bars, Bars):
         raise ForestepError("A learning trader takes the bars of one symbol.")
     if account.deposits:
         raise ForestepError("Training takes no deposits: they would count as rewards.")
-    if not 1 <= seeds <= MAX_SEEDS or not 0 <= seed < 2**62:
-        raise ForestepError(
-            f"Expected 1 to {MAX_SEEDS:,} seeds from 0 on, not {seeds:,} from {seed}."
-        )
     chosen = Market(bars, account)
     bars = bars[chosen.first_step : len(chosen.universe.time)]
     account = dataclasses.replace(account, start=None, end=None)
     ends = split_rows(len(bars), split)
     bars = bars[: ends.test_end]
-    tasks = [
-        Task(bars[: ends.validation_end], ends.train_end, account, number, device)
-        for number in range(seed, seed + seeds)
-    ]
-    if executor is None:
-        runs = _in_turn(learner, bars, tasks, progress)
-    else:
-        runs = _side_by_side(learner, bars, tasks, progress, executor)
-    best = max(runs, key=lambda run: -math.inf if math.isnan(run.fit.score) else run.fit.score)
+    task = Task(bars[: ends.validation_end], ends.train_end, account, device=device)
+    runs = driver.each_seed(functools.partial(_run, learner, bars, task))
+    fits = {seed: run.fit for seed, run in runs.items()}
+    best = runs[Training(fits).seed]
     first_tested = bars.local_time[-len(best.test.equity)]
     market = Market(bars, dataclasses.replace(account, start=first_tested))
-    return Training(market, ends, runs, best, _baselines(best, market))
+    return StrategyTraining(fits, market, ends, list(runs.values()), _baselines(best, market))
