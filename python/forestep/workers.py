@@ -136,25 +136,6 @@ def cluster(address: str | None) -> Iterator[Executor | None]:
             raise ForestepError(f"The cluster at {address} lost the work: {error}") from error
 
 
-def _unpack_and_call(packed: bytes) -> Any:
-    return unpack(packed)()
-
-
-class _Shipping(Executor):
-    def __init__(self, inner: Executor) -> None:
-        self.inner = inner
-
-    def submit(self, fn: Callable[..., Answer], /, *args: Any, **kwargs: Any) -> Future[Answer]:
-        return self.inner.submit(_unpack_and_call, pack(functools.partial(fn, *args, **kwargs)))
-
-
-@contextlib.contextmanager
-def pool(workers: int = 1, address: str | None = None) -> Iterator[Executor | None]:
-    """An executor for calls that may hold the user's code; None for one worker and no cluster."""
-    with _processes(workers, "", b"") if workers != 1 and not address else cluster(address) as one:
-        yield one and _Shipping(one)
-
-
 def _run_chunk(key: str, packed: bytes | None, chunk: Sequence[Any]) -> tuple[Any] | None:
     """In a worker: the job's answer to a chunk, or None if this worker has yet to be sent the job."""
     if job := _OWN_JOBS.get(key):

@@ -88,6 +88,7 @@ def fit(task: Task, model: Path | None, generator: str, updates: int, learning_r
             updates,
             validate=validate,
             every=_VALIDATION_INTERVAL,
+            score_start=model is not None,
             progress=task.progress,
         )
     stage = stage_of("DQN", validation[0].objective, history.curve)

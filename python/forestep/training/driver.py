@@ -1,16 +1,15 @@
 """Runs a training's seeds: in turn, in several processes, or on a cluster."""
 
-import contextlib
 import functools
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, as_completed
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import TypeVar
 
 from forestep.errors import ForestepError, require_within
 from forestep.files import StrPath
 from forestep.params import Configurable
-from forestep.workers import pool, worker_count
+from forestep.workers import cluster, spread, worker_count
 
 MAX_SEEDS = 1_000
 Progress = Callable[[int, int], None]
@@ -35,6 +34,12 @@ def resumed(plugin: Plugin, path: StrPath | None) -> Plugin:
     if plugin.params.get("model") is not None:
         raise ForestepError("Name the model to train on from once: as resume, or as model.")
     return type(plugin)(**plugin.params | {"model": path})
+
+
+def _answers(
+    jobs: Sequence[Callable[[Progress | None], Answer]], places: Iterable[int]
+) -> dict[int, Answer]:
+    return {place: jobs[place](None) for place in places}
 
 
 @dataclass(frozen=True)
@@ -66,32 +71,25 @@ class Driver:
         """The workers that are left for each seed's own use."""
         return max((self.workers or 1) // self.seeds, 1)
 
-    @contextlib.contextmanager
-    def _executor(self, jobs: int) -> Iterator[Executor | None]:
-        if self.executor is not None:
-            yield self.executor
-        else:
-            with pool(min(self.workers or 1, jobs), self.cluster) as executor:
-                yield executor
-
     def run(self, jobs: Sequence[Callable[[Progress | None], Answer]]) -> list[Answer]:
         """Each job's answer, in order. A job that runs in this process reports its own progress."""
-        with self._executor(len(jobs)) as executor:
-            if executor is None:
-                return [
-                    job(part_of(self.progress, place / len(jobs), (place + 1) / len(jobs)))
-                    for place, job in enumerate(jobs)
-                ]
-            futures = [executor.submit(job, None) for job in jobs]
-            try:
-                for done, future in enumerate(as_completed(futures), start=1):
-                    future.result()
-                    if self.progress:
-                        self.progress(done, len(jobs))
-                return [future.result() for future in futures]
-            finally:
-                for future in futures:
-                    future.cancel()
+        count = len(jobs)
+        if min(self.workers or 1, count) == 1 and not (self.cluster or self.executor):
+            return [
+                job(part_of(self.progress, place / count, (place + 1) / count))
+                for place, job in enumerate(jobs)
+            ]
+        answers: dict[int, Answer] = {}
+
+        def deliver(some: dict[int, Answer]) -> None:
+            answers.update(some)
+            if self.progress:
+                self.progress(len(answers), count)
+
+        with cluster(self.cluster) as remote:
+            work, executor = functools.partial(_answers, jobs), remote or self.executor
+            spread(work, range(count), deliver, workers=self.workers, executor=executor)
+        return [answers[place] for place in range(count)]
 
     def each_seed(self, job: Callable[[int, Progress | None], Answer]) -> dict[int, Answer]:
         """The answer of `job(seed, progress)` for each seed."""
