@@ -13,7 +13,8 @@ from forestep.trading.execution.settings import Settings
 from forestep.trading.guard.lookahead import LookAheadError, UnrepeatableError
 from forestep.trading.results.records import Records
 from forestep.trading.results.result import Result
-from forestep.trading.strategy.base import Strategy, Track, Tracked
+from forestep.trading.results.tracked import Tracked
+from forestep.trading.strategy.base import Strategy, Track
 from forestep.trading.strategy.context import Context, Fill, Order
 from forestep.trading.strategy.rules import Rules, percent, points
 

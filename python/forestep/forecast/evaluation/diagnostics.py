@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from forestep.forecast.clock import Floats
+from forestep.forecast.arrays import Floats
 from forestep.forecast.evaluation.scores import Hindcast
 
 LEAST_WINDOWS = 30

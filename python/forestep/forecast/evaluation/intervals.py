@@ -11,9 +11,10 @@ from typing import Self
 import numpy as np
 
 from forestep.errors import ForestepError
-from forestep.forecast.clock import DAY, HOUR, Floats, Rows, ticks
+from forestep.forecast.arrays import Floats, Rows
 from forestep.forecast.data.windows import Span
 from forestep.forecast.evaluation.scores import Hindcast, masked_mean
+from forestep.time import DAY, HOUR, ticks
 
 _SHARES = np.linspace(0, 1, 1_001)
 _HOURS = 24

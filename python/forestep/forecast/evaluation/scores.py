@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from forestep.forecast.clock import Flags, Floats
+from forestep.forecast.arrays import Flags, Floats
 from forestep.forecast.data.windows import Span
 from forestep.forecast.models.forecaster import Predict, predict_span
 

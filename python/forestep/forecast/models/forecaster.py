@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from forestep.checkpoint import Arrays
 from forestep.errors import ForestepError, blame
-from forestep.forecast.clock import Floats
+from forestep.forecast.arrays import Floats
 from forestep.forecast.data.windows import Layout, Span, Windows
 from forestep.forecast.models.rewards import ForecastReward, NegativeRmse
 from forestep.params import Configurable

@@ -11,7 +11,7 @@ from forestep import registry
 from forestep.checkpoint import Checkpoint, nest, unnest
 from forestep.errors import ForestepError, blame
 from forestep.files import StrPath
-from forestep.forecast.clock import Floats, ticks
+from forestep.forecast.arrays import Floats
 from forestep.forecast.data.series import Series, require_series
 from forestep.forecast.data.windows import Layout, Span
 from forestep.forecast.decisions.costs import Act, Decider, Outlook
@@ -20,6 +20,7 @@ from forestep.forecast.evaluation.diagnostics import LEAST_WINDOWS, Distribution
 from forestep.forecast.evaluation.intervals import Calibration, memory
 from forestep.forecast.evaluation.scores import Hindcast
 from forestep.forecast.models.forecaster import Forecaster, predict_span
+from forestep.time import ticks
 
 if TYPE_CHECKING:
     import polars as pl

@@ -10,7 +10,7 @@ import numpy as np
 
 from forestep.checkpoint import Checkpoint
 from forestep.errors import ForestepError, blame
-from forestep.trading.clock import stamp_text
+from forestep.time import stamp_text
 from forestep.trading.data.bars import Bars
 from forestep.trading.data.universe import Universe
 from forestep.trading.execution.engine import Progress

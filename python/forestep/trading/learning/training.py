@@ -11,8 +11,8 @@ import numpy as np
 
 from forestep.errors import ForestepError
 from forestep.files import StrPath
+from forestep.time import stamp_text
 from forestep.trading.backtesting import backtest, settings_for, strategy_class
-from forestep.trading.clock import stamp_text
 from forestep.trading.data.bars import Bars, Floats
 from forestep.trading.execution.engine import Engine
 from forestep.trading.execution.market import Market
