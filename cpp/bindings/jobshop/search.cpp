@@ -1,50 +1,67 @@
 #include "core/jobshop/search/search.hpp"
 
+#include <pybind11/stl.h>
+
 #include <cmath>
 #include <future>
+#include <optional>
 
 #include "bindings/jobshop/jobshop.hpp"
-#include "core/jobshop/decoder.hpp"
-#include "core/jobshop/genetic.hpp"
+#include "core/jobshop/decoding/decoder.hpp"
+#include "core/jobshop/search/genetic.hpp"
 
 namespace forestep::bindings {
 namespace {
 
 using namespace jobshop;
+using namespace py::literals;
 using Ints = Array<std::int32_t>;
 using Floats = Array<double>;
+
+// What one search may use.
+struct Limits {
+  double seconds, iterations;
+  std::uint64_t seed;
+  int threads;
+  py::object progress;
+};
+
+struct Outcome {
+  Plan plan;
+  std::optional<double> bound;
+  bool interrupted = false;
+};
 
 // Runs `job` on its own thread, while this one reports progress and listens for Ctrl-C. That ends
 // the job early, and its result so far comes back with `interrupted` set.
 template <class Job>
-auto watch(double seconds, double iterations, const py::object& progress, bool& interrupted,
-           const Job& job) {
-  if (!(seconds >= 0 && iterations >= 0) || (seconds == kNever && iterations == kNever)) {
-    fail("A search needs a limit of 0 or more seconds or iterations.");
-  }
+Outcome watch(const Limits& limits, const Job& job) {
+  bool interrupted = false;
   Monitor monitor;
-  const Budget budget(seconds, iterations, monitor);
+  const Budget budget(limits.seconds, limits.iterations, monitor);
   py::gil_scoped_release released;
   auto result = std::async(std::launch::async, [&] { return job(budget); });
   while (result.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
     py::gil_scoped_acquire gil;
     try {
       check_signals();
-      if (!progress.is_none())
-        progress(budget.counted() ? monitor.done.load() : budget.spent(0), 1.0);
+      if (!limits.progress.is_none())
+        limits.progress(budget.counted() ? monitor.done.load() : budget.spent(0), 1.0);
     } catch (py::error_already_set& error) {
       monitor.stop = true;
       if (!error.matches(PyExc_KeyboardInterrupt)) throw;
       interrupted = true;
     }
   }
-  return result.get();
+  Outcome outcome = result.get();
+  outcome.interrupted = interrupted;
+  return outcome;
 }
 
-template <class T>
-std::vector<T> by_operation(const Shop& shop, const Array<T>& values) {
-  if (values.size() != shop.operations()) fail("A plan needs one value per operation.");
-  return {values.data(), values.data() + values.size()};
+template <class... Vectors>
+void check_sizes(const Shop& shop, const Vectors&... vectors) {
+  if (((std::ssize(vectors) != shop.operations()) || ...))
+    fail("A plan needs one value per operation.");
 }
 
 void check_times(const std::vector<double>& times) {
@@ -53,22 +70,19 @@ void check_times(const std::vector<double>& times) {
   }
 }
 
-Plan to_plan(const Shop& shop, const Ints& machine, const Floats& start, const Floats& end) {
-  Plan plan;
-  plan.machine = by_operation(shop, machine);
-  check_times(plan.start = by_operation(shop, start));
-  check_times(plan.end = by_operation(shop, end));
+void check_plan(const Shop& shop, const Plan& plan) {
+  check_sizes(shop, plan.machine, plan.start, plan.end);
+  check_times(plan.start);
+  check_times(plan.end);
   for (int op = 0; op < shop.operations(); ++op) {
     if (shop.option(op, plan.machine[op]) < 0)
       fail("Operation ", op, " cannot run on machine ", plan.machine[op], ".");
   }
-  return plan;
 }
 
-py::tuple shift_right(const Shop& shop, const Ints& machine, const Floats& start,
-                      const Floats& end) {
-  const Plan plan = to_plan(shop, machine, start, end);
-  return to_python(earliest_plan(shop, to_solution(shop, plan), plan.start));
+Plan shift_right(const Shop& shop, const Plan& plan) {
+  check_plan(shop, plan);
+  return earliest_plan(shop, to_solution(shop, plan), plan.start);
 }
 
 int checked_machine(const Shop& shop, int machine, double one, double other) {
@@ -82,40 +96,44 @@ int checked_threads(int threads) {
   return threads;
 }
 
-py::tuple run_search(const Shop& shop, const Ints& previous_machine, const Floats& previous_start,
-                     double change_cost, double seconds, double iterations, std::uint64_t seed,
-                     int threads, const py::object& progress) {
-  Previous previous;
-  if (previous_machine.size() > 0) {
-    previous = {by_operation(shop, previous_machine), by_operation(shop, previous_start),
-                change_cost >= 0, std::max(0.0, change_cost)};
-    check_times(previous.start);
-    if (change_cost > kMaxTime) fail("The cost of a change may be ", kMaxTime, " at most.");
+Limits make_limits(double seconds, double iterations, std::uint64_t seed, int threads,
+                   py::object progress) {
+  if (!(seconds >= 0 && iterations >= 0) || (seconds == kNever && iterations == kNever)) {
+    fail("A search needs a limit of 0 or more seconds or iterations.");
   }
-  bool interrupted = false;
-  SearchResult result =
-      watch(seconds, iterations, progress, interrupted, [&](const Budget& budget) {
-        return search(shop, previous, budget, seed, checked_threads(threads));
-      });
-  return py::make_tuple(to_python(std::move(result.plan)), result.bound, interrupted);
+  return {seconds, iterations, seed, checked_threads(threads), std::move(progress)};
 }
 
-py::tuple run_evolve(const Shop& shop, int population, double crossover, double mutation,
-                     double seconds, double generations, std::uint64_t seed, int threads,
-                     const py::object& progress) {
-  const GeneticSettings settings{population, crossover, mutation, seed, checked_threads(threads)};
-  bool interrupted = false;
-  Plan plan = watch(seconds, generations, progress, interrupted,
-                    [&](const Budget& budget) { return evolve(shop, settings, budget); });
-  return py::make_tuple(to_python(std::move(plan)), interrupted);
+Previous make_previous(const Ints& machine, const Floats& start, bool matters, double change_cost) {
+  if (!(change_cost >= 0 && change_cost <= kMaxTime))
+    fail("The cost of a change must be from 0 to ", kMaxTime, ".");
+  Previous previous{copy(machine), copy(start), matters, change_cost};
+  check_times(previous.start);
+  return previous;
 }
 
-py::tuple decode_one(const Shop& shop, const Ints& sequence, const Ints& machine) {
+Outcome run_search(const Shop& shop, const Limits& limits, const Previous* previous) {
+  if (previous) check_sizes(shop, previous->machine, previous->start);
+  return watch(limits, [&](const Budget& budget) {
+    SearchResult result =
+        search(shop, previous ? *previous : Previous{}, budget, limits.seed, limits.threads);
+    return Outcome{std::move(result.plan), result.bound};
+  });
+}
+
+Outcome run_evolve(const Shop& shop, const Limits& limits, int population, double crossover,
+                   double mutation) {
+  const GeneticSettings settings{population, crossover, mutation, limits.seed, limits.threads};
+  return watch(limits,
+               [&](const Budget& budget) { return Outcome{evolve(shop, settings, budget), {}}; });
+}
+
+Plan decode_one(const Shop& shop, const Ints& sequence, const Ints& machine) {
+  check_sizes(shop, view(sequence), view(machine));
   Plan plan;
   double value = 0;
-  decode_rows(shop, 1, by_operation(shop, sequence).data(), by_operation(shop, machine).data(), 1,
-              &value, {&plan, 1});
-  return to_python(std::move(plan));
+  decode_rows(shop, 1, sequence.data(), machine.data(), 1, &value, {&plan, 1});
+  return plan;
 }
 
 Floats decode_values(const Shop& shop, const Ints& sequences, const Ints& machines, int threads) {
@@ -139,7 +157,17 @@ Floats decode_values(const Shop& shop, const Ints& sequences, const Ints& machin
 }  // namespace
 
 void bind_jobshop_search(py::module_ module) {
-  module.def("search", &run_search);
+  py::class_<Limits>(module, "Limits")
+      .def(py::init(&make_limits), py::kw_only(), "seconds"_a, "iterations"_a, "seed"_a,
+           "threads"_a, "progress"_a);
+  py::class_<Previous>(module, "Previous")
+      .def(py::init(&make_previous), "machine"_a, "start"_a, py::kw_only(), "matters"_a = true,
+           "change_cost"_a = 0.0);
+  py::class_<Outcome>(module, "Outcome")
+      .def_readonly("plan", &Outcome::plan)
+      .def_readonly("bound", &Outcome::bound)
+      .def_readonly("interrupted", &Outcome::interrupted);
+  module.def("search", &run_search, "shop"_a, "limits"_a, "previous"_a = py::none());
   module.def("shift_right", &shift_right);
   module.def("open_time", [](const Shop& shop, int machine, double start, double end) {
     return shop.open_time(checked_machine(shop, machine, start, end), {start, end});
@@ -147,7 +175,8 @@ void bind_jobshop_search(py::module_ module) {
   module.def("latest_start", [](const Shop& shop, int machine, double deadline, double work) {
     return shop.latest_start(checked_machine(shop, machine, deadline, work), deadline, work);
   });
-  module.def("evolve", &run_evolve);
+  module.def("evolve", &run_evolve, "shop"_a, "limits"_a, py::kw_only(), "population"_a,
+             "crossover"_a, "mutation"_a);
   module.def("decode", &decode_one);
   module.def("decode_values", &decode_values);
 }

@@ -7,11 +7,7 @@ namespace forestep::bindings {
 namespace {
 
 using namespace jobshop;
-
-template <class T>
-std::vector<T> copy(const Array<T>& array) {
-  return {array.data(), array.data() + array.size()};
-}
+using namespace py::literals;
 
 std::vector<Calendar> to_calendars(const Array<double>& closed, std::size_t machines) {
   if (closed.size() == 0) return {};
@@ -63,12 +59,13 @@ std::shared_ptr<Shop> make_shop(
   return shop;
 }
 
-py::tuple read_fjsplib(std::string_view text) {
-  Shop shop = parse_fjsplib(text);
-  return py::make_tuple(shop.machines(), to_numpy(std::move(shop.first_operation)),
-                        to_numpy(std::move(shop.first_option)),
-                        to_numpy(std::move(shop.option_machine)),
-                        to_numpy(std::move(shop.option_duration)));
+Plan make_plan(const Array<std::int32_t>& machine, const Array<double>& start,
+               const Array<double>& end) {
+  Plan plan;
+  plan.machine = copy(machine);
+  plan.start = copy(start);
+  plan.end = copy(end);
+  return plan;
 }
 
 }  // namespace
@@ -77,8 +74,21 @@ void bind_jobshop(py::module_ module) {
   module.attr("MAX_OPERATIONS") = kMaxOperations;
   module.attr("MAX_MACHINES") = kMaxMachines;
   module.attr("MAX_TIME") = kMaxTime;
-  py::class_<Shop, std::shared_ptr<Shop>>(module, "Shop").def(py::init(&make_shop));
-  module.def("parse_fjsplib", &read_fjsplib);
+  py::class_<Shop, std::shared_ptr<Shop>>(module, "Shop")
+      .def(py::init(&make_shop), py::kw_only(), "first_operation"_a, "first_option"_a,
+           "option_machine"_a, "option_duration"_a, "release"_a, "due"_a, "weight"_a, "rush"_a,
+           "family"_a, "ready"_a, "initial_family"_a, "changeovers"_a, "closed"_a, "tardiness"_a)
+      .def_property_readonly("machines", &Shop::machines)
+      .def_property_readonly("first_operation", as_array(&Shop::first_operation))
+      .def_property_readonly("first_option", as_array(&Shop::first_option))
+      .def_property_readonly("option_machine", as_array(&Shop::option_machine))
+      .def_property_readonly("option_duration", as_array(&Shop::option_duration));
+  py::class_<Plan>(module, "Plan")
+      .def(py::init(&make_plan), "machine"_a, "start"_a, "end"_a)
+      .def_property_readonly("machine", as_array(&Plan::machine))
+      .def_property_readonly("start", as_array(&Plan::start))
+      .def_property_readonly("end", as_array(&Plan::end));
+  module.def("parse_fjsplib", &parse_fjsplib);
   bind_jobshop_search(module);
   bind_dispatch(module.def_submodule("dispatch"));
 }

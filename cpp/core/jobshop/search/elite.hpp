@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "core/jobshop/budget.hpp"
+#include "core/jobshop/search/budget.hpp"
 #include "core/jobshop/search/solution.hpp"
 
 namespace forestep::jobshop {

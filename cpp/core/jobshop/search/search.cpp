@@ -3,12 +3,12 @@
 #include <cmath>
 #include <memory>
 
+#include "core/jobshop/bounds/bounds.hpp"
 #include "core/jobshop/dispatch/rules.hpp"
-#include "core/jobshop/search/annealer.hpp"
-#include "core/jobshop/search/bounds.hpp"
-#include "core/jobshop/search/builder.hpp"
+#include "core/jobshop/search/annealing/annealer.hpp"
 #include "core/jobshop/search/elite.hpp"
-#include "core/jobshop/search/tabu.hpp"
+#include "core/jobshop/search/starts/builder.hpp"
+#include "core/jobshop/search/tabu/tabu.hpp"
 #include "core/tasks.hpp"
 
 namespace forestep::jobshop {

@@ -8,7 +8,6 @@ from . import dispatch as dispatch
 
 _Ints: TypeAlias = NDArray[np.int32]
 _Floats: TypeAlias = NDArray[np.float64]
-_Plan: TypeAlias = tuple[_Ints, _Floats, _Floats]
 
 MAX_OPERATIONS: int
 MAX_MACHINES: int
@@ -17,6 +16,7 @@ MAX_TIME: float
 class Shop:
     def __init__(
         self,
+        *,
         first_operation: _Ints,
         first_option: _Ints,
         option_machine: _Ints,
@@ -31,36 +31,47 @@ class Shop:
         changeovers: _Floats,
         closed: _Floats,
         tardiness: bool,
-        /,
+    ) -> None: ...
+    machines: int
+    first_operation: _Ints
+    first_option: _Ints
+    option_machine: _Ints
+    option_duration: _Floats
+
+class Plan:
+    def __init__(self, machine: _Ints, start: _Floats, end: _Floats) -> None: ...
+    machine: _Ints
+    start: _Floats
+    end: _Floats
+
+class Limits:
+    def __init__(
+        self,
+        *,
+        seconds: float,
+        iterations: float,
+        seed: int,
+        threads: int,
+        progress: Callable[[float, float], None] | None,
     ) -> None: ...
 
-def parse_fjsplib(text: bytes, /) -> tuple[int, _Ints, _Ints, _Ints, _Floats]: ...
-def search(
-    shop: Shop,
-    previous_machine: _Ints,
-    previous_start: _Floats,
-    change_cost: float,
-    seconds: float,
-    iterations: float,
-    seed: int,
-    threads: int,
-    progress: Callable[[float, float], None] | None,
-    /,
-) -> tuple[_Plan, float, bool]: ...
+class Previous:
+    def __init__(
+        self, machine: _Ints, start: _Floats, *, matters: bool = True, change_cost: float = 0.0
+    ) -> None: ...
+
+class Outcome:
+    plan: Plan
+    bound: float | None
+    interrupted: bool
+
+def parse_fjsplib(text: bytes, /) -> Shop: ...
+def search(shop: Shop, limits: Limits, previous: Previous | None = None) -> Outcome: ...
 def evolve(
-    shop: Shop,
-    population: int,
-    crossover: float,
-    mutation: float,
-    seconds: float,
-    generations: float,
-    seed: int,
-    threads: int,
-    progress: Callable[[float, float], None] | None,
-    /,
-) -> tuple[_Plan, bool]: ...
-def decode(shop: Shop, sequence: _Ints, machine: _Ints, /) -> _Plan: ...
+    shop: Shop, limits: Limits, *, population: int, crossover: float, mutation: float
+) -> Outcome: ...
+def decode(shop: Shop, sequence: _Ints, machine: _Ints, /) -> Plan: ...
 def decode_values(shop: Shop, sequences: _Ints, machines: _Ints, threads: int, /) -> _Floats: ...
-def shift_right(shop: Shop, machine: _Ints, start: _Floats, end: _Floats, /) -> _Plan: ...
+def shift_right(shop: Shop, plan: Plan, /) -> Plan: ...
 def open_time(shop: Shop, machine: int, start: float, end: float, /) -> float: ...
 def latest_start(shop: Shop, machine: int, deadline: float, work: float, /) -> float: ...

@@ -21,17 +21,15 @@ _HEADER = re.compile(
 def parse_fjsplib(text: str, name: str = "shop") -> Shop:
     """The shop that an FJSPLIB text describes."""
     try:
-        machines, first_operation, first_option, machine, duration = core.parse_fjsplib(
-            text.encode(errors="replace")
-        )
+        read = core.parse_fjsplib(text.encode(errors="replace"))
     except ForestepError as error:
         raise ForestepError(f"{name}, {error}") from None
     return Shop(
-        machines=machines,
-        first_operation=first_operation,
-        first_option=first_option,
-        option_machine=machine,
-        option_duration=duration,
+        machines=read.machines,
+        first_operation=read.first_operation,
+        first_option=read.first_option,
+        option_machine=read.option_machine,
+        option_duration=read.option_duration,
         name=name,
     )
 

@@ -122,20 +122,20 @@ class Shop:
             raise ForestepError(unknown("objective", objective, get_args(Objective)))
         self.objective: Objective = objective or ("tardiness" if self.has_due_times else "makespan")
         self.core = core.Shop(
-            self.first_operation,
-            self.first_option,
-            self.option_machine,
-            self.option_duration,
-            self.release,
-            self.due,
-            self.weight,
-            self.rush,
-            self.family,
-            self.ready,
-            self.initial_family,
-            self.changeovers,
-            self.closed,
-            self.objective == "tardiness",
+            first_operation=self.first_operation,
+            first_option=self.first_option,
+            option_machine=self.option_machine,
+            option_duration=self.option_duration,
+            release=self.release,
+            due=self.due,
+            weight=self.weight,
+            rush=self.rush,
+            family=self.family,
+            ready=self.ready,
+            initial_family=self.initial_family,
+            changeovers=self.changeovers,
+            closed=self.closed,
+            tardiness=self.objective == "tardiness",
         )
         self.order_names = _names("order", order_names, orders)
         self.machine_names = _names("machine", machine_names, machines)

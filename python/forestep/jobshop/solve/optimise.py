@@ -9,11 +9,10 @@ from forestep._core import jobshop as core
 from forestep.errors import require_within
 from forestep.jobshop.model.plan import Plan
 from forestep.jobshop.model.shop import Floats, Ints, Shop, frozen
-from forestep.jobshop.solve.run import Previous, Run
+from forestep.jobshop.solve.run import Run
 
 SEARCH_SECONDS = 1.0
 _REPLAN_SECONDS = 0.3  # So that the whole command answers within a second.
-_NO_PREVIOUS = Previous(np.zeros(0, np.int32), np.zeros(0))
 
 
 def _indices(name: str, values: ArrayLike) -> Ints:
@@ -22,14 +21,28 @@ def _indices(name: str, values: ArrayLike) -> Ints:
     return frozen(name, values, np.int32)
 
 
+def _limits(run: Run, seconds: float, iterations: float) -> core.Limits:
+    return core.Limits(
+        seconds=seconds,
+        iterations=iterations,
+        seed=run.seed,
+        threads=run.threads,
+        progress=run.progress,
+    )
+
+
+def _plan(shop: Shop, found: core.Plan, bound: float | None = None, cut: bool = False) -> Plan:
+    return Plan(shop, found.machine, found.start, found.end, bound=bound, interrupted=cut)
+
+
 def decode(shop: Shop, sequence: ArrayLike, machine: ArrayLike) -> Plan:
     """The plan that books operations in turn, each into the first gap that it fits.
 
     The n-th time that `sequence` names an order stands for that order's n-th operation. `machine`
     has each operation's machine, in the shop's own numbering of operations.
     """
-    arrays = core.decode(shop.core, _indices("sequence", sequence), _indices("machine", machine))
-    return Plan(shop, *arrays)
+    genes = _indices("sequence", sequence), _indices("machine", machine)
+    return _plan(shop, core.decode(shop.core, *genes))
 
 
 def decode_values(
@@ -46,21 +59,18 @@ def search(shop: Shop, run: Run, iterations: int | None = None) -> Plan:
     With `iterations`, a seed gives the same plan whatever the number of workers.
     """
     require_within(0, 10**15, iterations=iterations)
-    previous = run.previous or _NO_PREVIOUS
-    default = SEARCH_SECONDS if previous.change_cost is None else _REPLAN_SECONDS
-    default = default if iterations is None else math.inf
-    arrays, bound, interrupted = core.search(
-        shop.core,
-        previous.machine,
-        previous.start,
-        -1 if previous.change_cost is None else previous.change_cost,
-        default if run.seconds is None else run.seconds,
-        math.inf if iterations is None else iterations,
-        run.seed,
-        run.threads,
-        run.progress,
-    )
-    return Plan(shop, *arrays, bound=bound, interrupted=interrupted)
+    previous, seconds = None, SEARCH_SECONDS
+    if old := run.previous:
+        matters = old.change_cost is not None
+        seconds = _REPLAN_SECONDS if matters else seconds
+        previous = core.Previous(
+            old.machine, old.start, matters=matters, change_cost=old.change_cost or 0.0
+        )
+    if iterations is not None or run.seconds is not None:
+        seconds = run.limit
+    limits = _limits(run, seconds, math.inf if iterations is None else iterations)
+    found = core.search(shop.core, limits, previous)
+    return _plan(shop, found.plan, found.bound, found.interrupted)
 
 
 def evolve(
@@ -70,15 +80,11 @@ def evolve(
     require_within(0, 10**9, generations=generations)
     require_within(2, 10**6, population=population)
     require_within(0, 1, crossover=crossover, mutation=mutation)
-    arrays, interrupted = core.evolve(
+    found = core.evolve(
         shop.core,
-        population,
-        crossover,
-        mutation,
-        run.limit,
-        generations,
-        run.seed,
-        run.threads,
-        run.progress,
+        _limits(run, run.limit, generations),
+        population=population,
+        crossover=crossover,
+        mutation=mutation,
     )
-    return Plan(shop, *arrays, interrupted=interrupted)
+    return _plan(shop, found.plan, found.bound, found.interrupted)

@@ -145,7 +145,8 @@ def _as_it_stands(before: Running, now: float, where: Callable[[int], str]) -> R
             raise ForestepError(
                 f"{where(operation)}: {fault.message}. Is this the plan of another shop?"
             )
-    shifted = Plan(part, *core.shift_right(part.core, *arrays))
+    later = core.shift_right(part.core, core.Plan(*arrays))
+    shifted = Plan(part, later.machine, later.start, later.end)
     standing = Running(shop)
     standing.adopt(planned, shifted)
     for new, old in ((standing.start, before.start), (standing.end, before.end)):

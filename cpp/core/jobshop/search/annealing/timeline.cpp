@@ -1,10 +1,10 @@
-#include "core/jobshop/search/timeline.hpp"
+#include "core/jobshop/search/annealing/timeline.hpp"
 
 #include <bit>
 #include <numeric>
 
 #include "core/dispatch.hpp"
-#include "core/jobshop/search/bounds.hpp"
+#include "core/jobshop/bounds/bounds.hpp"
 
 namespace forestep::jobshop {
 namespace {

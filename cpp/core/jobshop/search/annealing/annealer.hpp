@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/jobshop/budget.hpp"
-#include "core/jobshop/search/timeline.hpp"
+#include "core/jobshop/search/annealing/timeline.hpp"
+#include "core/jobshop/search/budget.hpp"
 
 namespace forestep::jobshop {
 

@@ -1,7 +1,7 @@
-#include "core/jobshop/genetic.hpp"
+#include "core/jobshop/search/genetic.hpp"
 
 #include "core/error.hpp"
-#include "core/jobshop/decoder.hpp"
+#include "core/jobshop/decoding/decoder.hpp"
 #include "core/random.hpp"
 #include "core/tasks.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/jobshop/budget.hpp"
+#include "core/jobshop/search/budget.hpp"
 #include "core/jobshop/shop.hpp"
 
 namespace forestep::jobshop {

@@ -1,4 +1,4 @@
-#include "core/jobshop/search/annealer.hpp"
+#include "core/jobshop/search/annealing/annealer.hpp"
 
 #include <cmath>
 

@@ -1,10 +1,10 @@
-#include "core/jobshop/decoder.hpp"
+#include "core/jobshop/decoding/decoder.hpp"
 
 #include <atomic>
 
 #include "core/dispatch.hpp"
 #include "core/error.hpp"
-#include "core/jobshop/gaps.hpp"
+#include "core/jobshop/decoding/gaps.hpp"
 #include "core/tasks.hpp"
 
 namespace forestep::jobshop {

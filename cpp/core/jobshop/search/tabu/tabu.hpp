@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/jobshop/budget.hpp"
-#include "core/jobshop/search/graph.hpp"
+#include "core/jobshop/search/budget.hpp"
+#include "core/jobshop/search/tabu/graph.hpp"
 
 namespace forestep::jobshop {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/jobshop/decoder.hpp"
+#include "core/jobshop/decoding/decoder.hpp"
 #include "core/jobshop/search/previous.hpp"
 #include "core/jobshop/search/solution.hpp"
 

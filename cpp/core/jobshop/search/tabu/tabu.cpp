@@ -1,4 +1,4 @@
-#include "core/jobshop/search/tabu.hpp"
+#include "core/jobshop/search/tabu/tabu.hpp"
 
 #include <bit>
 #include <limits>

@@ -1,4 +1,4 @@
-#include "core/jobshop/search/bounds.hpp"
+#include "core/jobshop/bounds/bounds.hpp"
 
 #include <cmath>
 #include <numeric>

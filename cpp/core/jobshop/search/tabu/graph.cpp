@@ -1,9 +1,9 @@
-#include "core/jobshop/search/graph.hpp"
+#include "core/jobshop/search/tabu/graph.hpp"
 
 #include <cmath>
 #include <cstring>
 
-#include "core/jobshop/search/bounds.hpp"
+#include "core/jobshop/bounds/bounds.hpp"
 
 namespace forestep::jobshop {
 namespace {

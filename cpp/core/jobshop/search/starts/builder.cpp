@@ -1,6 +1,6 @@
-#include "core/jobshop/search/builder.hpp"
+#include "core/jobshop/search/starts/builder.hpp"
 
-#include "core/jobshop/search/bounds.hpp"
+#include "core/jobshop/bounds/bounds.hpp"
 
 namespace forestep::jobshop {
 namespace {
