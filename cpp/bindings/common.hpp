@@ -37,9 +37,10 @@ inline void check_signals() {
   if (PyErr_CheckSignals() != 0) throw py::error_already_set();
 }
 
-void bind_dense(py::module_ module);
+void bind_network(py::module_ module);
 void bind_indicators(py::module_ module);
-void bind_state(py::module_ module);
+void bind_windows(py::module_ module);
+void bind_learning(py::module_ module);
 void bind_trading(py::module_ module);
 void bind_jobshop(py::module_ module);
 void bind_tables(py::module_ module);

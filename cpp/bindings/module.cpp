@@ -13,10 +13,11 @@ PYBIND11_MODULE(_core, module) {
     }
   });
 
-  bind_dense(module.def_submodule("dense"));
+  bind_network(module.def_submodule("network"));
   bind_indicators(module.def_submodule("indicators"));
-  bind_state(module.def_submodule("state"));
+  bind_windows(module.def_submodule("windows"));
   bind_trading(module.def_submodule("trading"));
+  bind_learning(module.def_submodule("learning"));
   bind_jobshop(module.def_submodule("jobshop"));
   bind_tables(module.def_submodule("tables"));
 }

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from forestep import ForestepError
-from forestep._core import state as kernel
+from forestep._core import windows as kernel
 from forestep.forecast import Layout, make_series
 
 

@@ -8,7 +8,6 @@ from forestep import ForestepError
 from forestep.rl.actor_critic import Candidates, Settings
 from forestep.rl.actors import Actor, Architecture, GaussianActor
 from forestep.rl.critics import Critics, QuadraticCritics
-from forestep.rl.dense import IS_WIDE
 from forestep.rl.replay import Replay
 from forestep.rl.runtime import seeded, threads
 from forestep.rl.sac import SAC
@@ -78,27 +77,15 @@ def test_td3_delays_its_actor():
         assert agent.actor.body.layers[-1].weight.any() == moved
 
 
-@pytest.mark.parametrize(("candidates", "discount"), [(1, 0.9), (3, 0.9), (3, 0)])
-def test_hand_made_gradients_equal_autograds(candidates, discount):
-    agent = learner("td3", discount=discount, smoothing=0, delay=1)
-    other = TD3(copy.deepcopy(agent.actor), copy.deepcopy(agent.critics), agent.settings)
-    other.direct = []
-    for _ in range(3):
-        batch = random_batch(candidates)
-        assert agent.update(batch) == pytest.approx(other.update(batch), rel=1e-4)
-    state = torch.randn(5, 2)
-    assert torch.allclose(agent.actor(state), other.actor(state), atol=1e-5)
-
-
-@pytest.mark.skipif(not IS_WIDE, reason="Autograd's sums depend on the threads")
-def test_twin_critics_on_two_threads_learn_the_same_bits():
-    shape, losses = Architecture(2, 1, (256, 256)), []
-    for count in (1, 2):
-        with seeded(0), threads(count):
-            agent = TD3(Actor(shape), Critics(shape), TD3Settings())
-            losses.append([agent.update(random_batch(12)) for _ in range(5)])
-            assert torch.get_num_threads() == count
-    assert losses[0] == losses[1]
+def test_stacked_critics_equal_separate_networks():
+    critics, batch = Critics(SHAPE), random_batch(3)
+    pairs = torch.cat([batch.state[:, None].expand(-1, 3, -1), batch.action], -1)
+    for member, found in enumerate(critics(batch.state, batch.action)):
+        first, second, last = (weight[member] for weight in critics.weights)
+        biases = [bias[member] for bias in critics.biases]
+        sums = pairs @ torch.cat([first, critics.action_weights[member]]) + biases[0]
+        sums = (sums.relu() @ second + biases[1]).relu() @ last + biases[2]
+        torch.testing.assert_close(found, sums[..., 0])
 
 
 def test_sac_densities_are_those_of_a_squashed_normal():

@@ -161,19 +161,26 @@ def test_an_absent_device_is_refused():
 
 
 @pytest.mark.parametrize("huber", [False, True])
-@pytest.mark.parametrize("activation", ["relu", "tanh", "silu"])
-@pytest.mark.parametrize("network", [Mlp, DuelingMlp])
-def test_the_gradient_equals_autograds_of_the_stated_loss(huber, activation, network):
-    dqn = DQN(network([4, 8, 8, 3], activation), DQNSettings(huber=huber))
+def test_the_loss_is_the_stated_one(huber):
+    dqn = DQN(Mlp([4, 8, 3]), DQNSettings(huber=huber))
     actions, weights = torch.randint(3, (16,)), torch.rand(16)
     batch = Transitions(*(2 * torch.randn(*shape) for shape in ((16, 4), (16,), (16, 4))), actions)
-    penalty = torch.nn.functional.huber_loss if huber else torch.nn.functional.mse_loss
-    taken = dqn.network(batch.state)[range(16), actions]
-    loss = (weights * penalty(taken, dqn.targets(batch), reduction="none")).mean()
-    applied = []
-    dqn.optimizer.apply = applied.extend
-    assert dqn.update(batch._replace(weight=weights)).loss == pytest.approx(loss.item())
-    torch.testing.assert_close(applied, list(torch.autograd.grad(loss, dqn.optimizer.weights)))
+    errors = (dqn.network(batch.state)[range(16), actions] - dqn.targets(batch)).abs()
+    losses = torch.where(errors > 1, errors - 0.5, errors**2 / 2) if huber else errors**2
+    loss = dqn.update(batch._replace(weight=weights)).loss
+    assert loss == pytest.approx((weights * losses).mean().item())
+
+
+def test_adam_moves_channels_last_weights_as_torchs_does():
+    ours = torch.nn.Conv2d(3, 4, 3).to(memory_format=torch.channels_last)
+    theirs, images = copy.deepcopy(ours), torch.randn(2, 3, 5, 5)
+    adam, peer = Adam(ours.parameters(), 0.01), torch.optim.Adam(theirs.parameters(), 0.01)
+    for _ in range(20):
+        adam.step(ours(images).square().mean())
+        peer.zero_grad()
+        theirs(images).square().mean().backward()
+        peer.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
 @pytest.mark.parametrize("kind", [Mlp, DuelingMlp])

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forestep import ForestepError
-from forestep._core import state
+from forestep._core import windows as kernel
 
 
 @given(st.integers(0, 999), st.integers(0, 40), st.integers(1, 5), st.integers(0, 3), st.booleans())
@@ -19,9 +19,9 @@ def test_windows_equal_plain_slices(seed, rows, before, after, single):
         if np.isfinite(matrix[row - before + 1 : row + after + 1]).all()
         and not breaks[row - before + 2 : row + after + 1].any()
     ]
-    found = state.complete_windows(matrix, before, after, breaks)
+    found = kernel.complete_windows(matrix, before, after, breaks)
     assert found.tolist() == expected
-    windows = state.gather(matrix, found, before, after)
+    windows = kernel.gather(matrix, found, before, after)
     assert windows.dtype == matrix.dtype
     assert windows.tolist() == [matrix[t - before + 1 : t + after + 1].tolist() for t in expected]
 
@@ -32,23 +32,23 @@ def test_windows_equal_plain_slices(seed, rows, before, after, single):
 )
 def test_a_window_outside_the_matrix_is_refused(row, before, after):
     with pytest.raises(ForestepError, match="window"):
-        state.gather(np.zeros((10, 2)), np.array([row]), before, after)
+        kernel.gather(np.zeros((10, 2)), np.array([row]), before, after)
 
 
 def test_other_layouts_are_refused():
     with pytest.raises(TypeError):
-        state.gather(np.zeros((10, 4))[:, ::2], np.array([5]), 2)
+        kernel.gather(np.zeros((10, 4))[:, ::2], np.array([5]), 2)
     with pytest.raises(TypeError):
-        state.gather(np.zeros((10, 2)), np.array([5.5]), 2)
+        kernel.gather(np.zeros((10, 2)), np.array([5.5]), 2)
     with pytest.raises(ForestepError, match="row per time step"):
-        state.complete_windows(np.zeros(10), 2)
+        kernel.complete_windows(np.zeros(10), 2)
     with pytest.raises(ForestepError, match="breaks"):
-        state.complete_windows(np.zeros((10, 1)), 2, 0, np.zeros(3, bool))
+        kernel.complete_windows(np.zeros((10, 1)), 2, 0, np.zeros(3, bool))
 
 
 def test_a_gather_that_is_shared_among_threads():
     matrix = np.arange(40_000.0).reshape(-1, 4)
     rows = np.random.default_rng(0).integers(99, 10_000, size=1_001)
     assert np.array_equal(
-        state.gather(matrix, rows, 100), matrix[rows[:, None] + np.arange(-99, 1)]
+        kernel.gather(matrix, rows, 100), matrix[rows[:, None] + np.arange(-99, 1)]
     )

@@ -6,7 +6,8 @@ import talib
 import torch
 
 import forestep as fs
-from forestep._core import state as kernel
+from forestep._core import learning as kernel
+from forestep._core.windows import draw
 from forestep.trading.learning.state import FEATURES, SETTLING, Experience, Scaler, States, features
 
 
@@ -92,12 +93,12 @@ def test_a_batch_holds_the_state_the_next_and_the_rewards_without_a_copy(history
     ("recent", "newest_quarter"), [(False, 0.25), (True, 0.25 * (1 + np.log(4)))]
 )
 def test_the_samplers_follow_their_laws(recent, newest_quarter):
-    places = np.concatenate([kernel.draw(1_000, 100, recent, 3, batch) for batch in range(500)])
+    places = np.concatenate([draw(1_000, 100, recent, 3, batch) for batch in range(500)])
     assert np.mean(places >= 750) == pytest.approx(newest_quarter, abs=0.01)
     assert places.min() >= 0
     assert places.max() == 999
-    assert np.array_equal(places[100:200], kernel.draw(1_000, 100, recent, 3, 1))
-    assert not np.array_equal(places[:100], kernel.draw(1_000, 100, recent, 4, 0))
+    assert np.array_equal(places[100:200], draw(1_000, 100, recent, 3, 1))
+    assert not np.array_equal(places[:100], draw(1_000, 100, recent, 4, 0))
 
 
 def test_any_indicator_adds_features_and_its_gaps_are_never_sampled(install):
@@ -139,8 +140,8 @@ def test_the_kernels_refuse_what_does_not_fit():
         lambda: kernel.transitions(values, rows, values[:2], 2, np.array([1])),
         lambda: kernel.transitions(values, rows, values[:2], 2, np.array([2])),
         lambda: kernel.transitions(values, rows, values, 2, np.array([0])),
-        lambda: kernel.draw(0, 1, False, 0, 0),
-        lambda: kernel.draw(5, 2**40, False, 0, 0),
+        lambda: draw(0, 1, False, 0, 0),
+        lambda: draw(5, 2**40, False, 0, 0),
         lambda: kernel.CandleRule(1, 1, 1, 1).rewards(
             np.zeros(9), np.zeros(9), rows, np.ones(2, np.int8)
         ),
@@ -157,5 +158,5 @@ def test_a_batch_is_the_same_whatever_was_drawn_before_it():
     rows = states.rows(with_next=True)
     experience = Experience(states, rows, rows[:, None])
     for seed, batch in ((0, 0), (0, 1), (0, 1), (1, 2), (1, 70), (1, 3)):
-        expected = experience.take(kernel.draw(len(rows), 7, False, seed, batch))
+        expected = experience.take(draw(len(rows), 7, False, seed, batch))
         np.testing.assert_equal(experience.draw(7, seed, batch), expected)

@@ -31,20 +31,6 @@ py::tuple finished_plan(const Floor& floor) {
   return to_python(Plan(floor.plan));
 }
 
-Network make_network(const py::list& weights, const py::list& biases) {
-  if (weights.size() != biases.size()) fail("Every layer needs weights and a bias.");
-  std::vector<Network::Layer> layers;
-  for (std::size_t at = 0; at < weights.size(); ++at) {
-    const Array<float> matrix(weights[at]), bias(biases[at]);
-    if (matrix.ndim() != 2) fail("A layer's weights must have the shape (outputs, inputs).");
-    layers.push_back({static_cast<std::size_t>(matrix.shape(1)),
-                      static_cast<std::size_t>(matrix.shape(0)),
-                      {matrix.data(), matrix.data() + matrix.size()},
-                      {bias.data(), bias.data() + bias.size()}});
-  }
-  return {kFeatures, layers};
-}
-
 // Simulators that step together. A finished one allows no action, and ignores the one it gets.
 class Batch {
  public:
@@ -128,16 +114,14 @@ void bind_dispatch(py::module_ module) {
         [&] { return dispatch_by_rule(shop, rule_named(name), {online, seed, lookahead, lead}); });
   });
 
-  py::class_<Network>(module, "Network")
-      .def(py::init(&make_network))
-      .def("play", [](const Network& network, const Shop& shop, bool online, double temperature,
-                      std::uint64_t seed, double seconds) {
-        int by_rule = 0;
-        const py::tuple plan = without_gil([&] {
-          return play(shop, network, {online, temperature, seed, seconds, check_signals}, by_rule);
-        });
-        return py::make_tuple(plan, by_rule);
-      });
+  module.def("play", [](const Network& network, const Shop& shop, bool online, double temperature,
+                        std::uint64_t seed, double seconds) {
+    int by_rule = 0;
+    const py::tuple plan = without_gil([&] {
+      return play(shop, network, {online, temperature, seed, seconds, check_signals}, by_rule);
+    });
+    return py::make_tuple(plan, by_rule);
+  });
 
   py::class_<Batch>(module, "Batch")
       .def(py::init<int>())

@@ -5,10 +5,13 @@
 #include "core/trading/learning/episodes.hpp"
 
 namespace forestep::bindings {
+
+void bind_features(py::module_& module);
+
 namespace {
 
-using state::Accounts;
-using state::Episodes;
+using learning::Accounts;
+using learning::Episodes;
 
 void reset(Accounts& accounts, const Array<std::int64_t>& chosen, const Array<std::int64_t>& bars) {
   if (chosen.size() != bars.size()) fail("Each account needs one first bar.");
@@ -84,7 +87,7 @@ py::tuple step_one(HeldEpisodes& episodes, py::handle given) {
 void bind_episodes(py::module_& module) {
   py::class_<HeldEpisodes>(module, "Episodes")
       .def(py::init([](Accounts& accounts, const Array<float>& features, std::int64_t history,
-                       bool shows_side, std::optional<state::CandleRule> candle) {
+                       bool shows_side, std::optional<learning::CandleRule> candle) {
              const auto matrix = matrix_of(features);
              check_batch(accounts.size(), {history, 0}, matrix.columns);
              return std::make_unique<HeldEpisodes>(accounts, matrix, history, shows_side, candle);
@@ -104,7 +107,8 @@ void bind_episodes(py::module_& module) {
 
 }  // namespace
 
-void bind_accounts(py::module_& module) {
+void bind_learning(py::module_ module) {
+  bind_features(module);
   py::class_<Accounts>(module, "Accounts")
       .def(py::init([](const HeldMarket& market, std::int64_t count, unsigned sizing, double size) {
              if (sizing >= std::size(trading::kSizings)) fail("There is no sizing ", sizing, ".");

@@ -9,7 +9,7 @@
 namespace forestep::bindings {
 namespace {
 
-using namespace state;
+using namespace windows;
 
 Array<double> products(
     const std::vector<std::tuple<Array<double>, std::int64_t, std::int64_t>>& given,

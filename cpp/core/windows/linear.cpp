@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "core/dense/vectors.hpp"
+#include "core/windows/vectors.hpp"
 
-namespace forestep::state {
+namespace forestep::windows {
 namespace {
 
 using Index = std::int64_t;
@@ -33,7 +33,7 @@ constexpr Index kRows = 4, kStrip = 12;
 template <class Vector>
 FORESTEP_INLINE void weigh_strip(const double* series, std::span<const Index> origins, Index window,
                                  const double* weights, Index width, double* out, Index stride) {
-  constexpr Index kLanes = dense::kLanes<Vector>, kVectors = kStrip / kLanes;
+  constexpr Index kLanes = windows::kLanes<Vector>, kVectors = kStrip / kLanes;
   const Index count = std::ssize(origins);
   for (Index first = 0; first < count; first += kRows) {
     const double* values[kRows];
@@ -43,15 +43,15 @@ FORESTEP_INLINE void weigh_strip(const double* series, std::span<const Index> or
       values[row] = series + origins[std::min(first + row, count - 1)] + 1 - window;
 #pragma GCC unroll 8
       for (Index k = 0; k < kVectors; ++k)
-        sums[row][k] = dense::load<Vector>(weights + window * kStrip + k * kLanes);
+        sums[row][k] = load<Vector>(weights + window * kStrip + k * kLanes);
     }
     for (Index lag = 0; lag < window; ++lag) {
 #pragma GCC unroll 8
       for (Index row = 0; row < kRows; ++row) {
 #pragma GCC unroll 8
         for (Index k = 0; k < kVectors; ++k) {
-          const auto weight = dense::load<Vector>(weights + lag * kStrip + k * kLanes);
-          sums[row][k] = dense::add_product(sums[row][k], values[row][lag], weight);
+          const auto weight = load<Vector>(weights + lag * kStrip + k * kLanes);
+          sums[row][k] = add_product(sums[row][k], values[row][lag], weight);
         }
       }
     }
@@ -61,7 +61,7 @@ FORESTEP_INLINE void weigh_strip(const double* series, std::span<const Index> or
     for (Index row = 0; row < kRows; ++row) {
       double* to = whole ? out + (first + row) * stride : narrow[row];
 #pragma GCC unroll 8
-      for (Index k = 0; k < kVectors; ++k) dense::store(to + k * kLanes, sums[row][k]);
+      for (Index k = 0; k < kVectors; ++k) store(to + k * kLanes, sums[row][k]);
     }
     for (Index row = 0; !whole && row < std::min(kRows, count - first); ++row)
       std::copy_n(narrow[row], width, out + (first + row) * stride);
@@ -137,7 +137,7 @@ void weigh_windows(std::span<const double> series, std::span<const Index> origin
       strips[step / kStrip * each + lag].weights[step % kStrip] = row[step];
   }
   const auto weigh = [&](Index first, Index stop) {
-    dense::with_widest<double>([&]<class Chosen>(Chosen) FORESTEP_LAMBDA {
+    with_widest<double>([&]<class Chosen>(Chosen) FORESTEP_LAMBDA {
       for (Index step = 0; step < horizon; step += kStrip) {
         weigh_strip<typename Chosen::Vector>(
             series.data(), origins.subspan(first, stop - first), window,
@@ -182,4 +182,4 @@ bool Unscaler::operator()(Matrix<double> scaled, std::span<const Index> origins,
   return finite;
 }
 
-}  // namespace forestep::state
+}  // namespace forestep::windows

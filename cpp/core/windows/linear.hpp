@@ -7,7 +7,7 @@
 #include "core/windows/windows.hpp"
 
 // Linear work on the windows of a series, done without cutting them.
-namespace forestep::state {
+namespace forestep::windows {
 
 // At row t, the `count` values of a finite `column` from t + `first` on.
 struct Lags {
@@ -38,4 +38,4 @@ struct Unscaler {
                   const double* latest, double* out) const;
 };
 
-}  // namespace forestep::state
+}  // namespace forestep::windows

@@ -6,7 +6,7 @@
 
 #include "core/random.hpp"
 
-namespace forestep::state {
+namespace forestep::windows {
 
 // Draws places among `range` entries, the newest last. The draw depends only on the seed and the
 // batch's number, so resumed training sees the batches that it would have seen anyway.
@@ -27,4 +27,4 @@ class Sampler {
   Random random_;
 };
 
-}  // namespace forestep::state
+}  // namespace forestep::windows

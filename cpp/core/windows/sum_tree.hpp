@@ -6,7 +6,7 @@
 
 #include "core/error.hpp"
 
-namespace forestep::state {
+namespace forestep::windows {
 
 // Priorities in a binary tree of partial sums: setting one and drawing by them take log time.
 class SumTree {
@@ -48,4 +48,4 @@ class SumTree {
   std::vector<double> sums_;
 };
 
-}  // namespace forestep::state
+}  // namespace forestep::windows

@@ -10,7 +10,7 @@
 #include "core/error.hpp"
 #include "core/stretches.hpp"
 
-namespace forestep::state {
+namespace forestep::windows {
 
 // A row per time step. A window is a run of rows, so it is one block of memory.
 template <class T>
@@ -109,4 +109,4 @@ void gather(Matrix<T> matrix, std::span<const std::int64_t> rows, Extent extent,
   in_stretches(std::ssize(rows), stretch, 16 * stretch, copy);
 }
 
-}  // namespace forestep::state
+}  // namespace forestep::windows

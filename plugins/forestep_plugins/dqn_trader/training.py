@@ -1,7 +1,6 @@
 """Training the DQN trader. Every action's reward is known at every bar, so it needs no episodes."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -21,9 +20,7 @@ from forestep.trading.learning.learner import Fit, Task
 from forestep.trading.learning.state import WARM_UP, Experience, Rows, Singles, States
 from forestep.trading.rewards import FLAT, Reward
 from forestep_plugins.dqn_trader.policy import Policy
-
-if TYPE_CHECKING:
-    from forestep_plugins.dqn_trader.strategy import DqnTrader
+from forestep_plugins.dqn_trader.settings import TraderSettings
 
 _VALIDATIONS = 10
 _MOST_VALIDATION_BARS = 20_000
@@ -40,7 +37,7 @@ def from_new_position(values: Tensor, choosing: Tensor) -> Tensor:
     return best_value(values.view(-1, 3, 3), choosing.view(-1, 3, 3)).repeat(1, 3)
 
 
-def build(trader: "DqnTrader", inputs: int, reward: Reward, task: Task) -> DQN:
+def build(trader: TraderSettings, inputs: int, reward: Reward, task: Task) -> DQN:
     """The untrained learner. It starts out flat on every bar."""
     outputs = 9 if reward.uses_account else 3
     with seeded(task.seed):
@@ -63,7 +60,7 @@ def build(trader: "DqnTrader", inputs: int, reward: Reward, task: Task) -> DQN:
 
 
 def updater(
-    trader: "DqnTrader", dqn: DQN, experience: Experience, seed: int
+    trader: TraderSettings, dqn: DQN, experience: Experience, seed: int
 ) -> Callable[[int], float]:
     """One update on a batch of the trader's sampler."""
     device = dqn.optimizer.weights[0].device
@@ -126,7 +123,7 @@ def _validator(
     return validate
 
 
-def fit(trader: "DqnTrader", task: Task) -> Fit:
+def fit(trader: TraderSettings, task: Task) -> Fit:
     """Train, from scratch or on from the trader's model, and keep what validates best."""
     require_within(0, _MOST_UPDATES, updates=trader.updates)
     require_within(1, _LARGEST_BATCH, batch=trader.batch)

@@ -1,6 +1,7 @@
-from . import dense as dense
 from . import indicators as indicators
 from . import jobshop as jobshop
-from . import state as state
+from . import learning as learning
+from . import network as network
 from . import tables as tables
 from . import trading as trading
+from . import windows as windows

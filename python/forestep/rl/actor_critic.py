@@ -2,24 +2,21 @@
 
 import math
 from abc import ABC, abstractmethod
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from forestep.errors import ForestepError
 from forestep.rl.actors import Actor
-from forestep.rl.critics import Critics, paired
-from forestep.rl.networks import Backprop, Target
+from forestep.rl.critics import Critics
+from forestep.rl.networks import Target
 from forestep.rl.optimizer import Adam
-from forestep.rl.runtime import both, threads
 
 Policy = TypeVar("Policy", bound=Actor)
 # The actor follows the differences between candidates, so their errors count for more.
 _DIFFERENCE_WEIGHT = 5.0
-_PRODUCTS_PER_THREAD = 10_000_000
 
 
 class Candidates(NamedTuple):
@@ -63,17 +60,6 @@ class Settings:
                 raise ForestepError(f"{name} must be {need}, not {getattr(self, name)}.")
 
 
-def _passes(critics: Critics) -> list[Backprop]:
-    plain = type(critics) is Critics and isinstance(critics.encoder, nn.Identity)
-    return [found for member in critics.members if plain and (found := Backprop.of(member))]
-
-
-def _values(passes: list[Backprop], state: Tensor, action: Tensor) -> Tensor:
-    """What `Critics.forward` gives."""
-    pairs = paired(state, action)
-    return torch.stack([one.forward(pairs) for one in passes]).view(-1, *action.shape[:2])
-
-
 class ActorCritic(ABC, Generic[Policy]):
     """An actor, its critics and their optimisers. Move the networks to their device first."""
 
@@ -82,10 +68,6 @@ class ActorCritic(ABC, Generic[Policy]):
         self.critics = critics
         self.settings = settings
         self.target_critics = Target(critics)
-        self.direct = _passes(critics)
-        """The critics' passes without autograd, which are faster, where there are such."""
-        self._direct_targets = _passes(self.target_critics.network)
-        self._size = sum(weight.numel() for weight in critics.parameters())
         decay = settings.weight_decay
         self.actor_optimizer = Adam(
             actor.parameters(), settings.actor_learning_rate, weight_decay=decay
@@ -106,18 +88,13 @@ class ActorCritic(ABC, Generic[Policy]):
 
     def update(self, batch: Candidates) -> float:
         """One gradient step. Returns the critics' loss."""
-        large = batch.reward.numel() * self._size > _PRODUCTS_PER_THREAD
-        shared = large and bool(self.direct) and torch.get_num_threads() > 1
-        # torch's idle threads spin, which would leave no core for ours.
-        with threads(1) if shared else nullcontext():
-            loss = self._update_critics(batch, shared)
-            self._follow_critics(batch.state)
+        errors = self.critics.forward(batch.state, batch.action) - self.targets(batch)
+        loss = self.optimizer.step(self._loss(errors), **batch._asdict())
+        self._follow_critics(batch.state)
         return loss
 
     def _lowest_target(self, state: Tensor, action: Tensor) -> Tensor:
         """The lowest of the target critics' values of actions [batch, candidates, actions]."""
-        if self._direct_targets:
-            return _values(self._direct_targets, state, action).amin(0)
         return self.target_critics.network.forward(state, action).amin(0)
 
     def slow_down(self, share: float) -> None:
@@ -137,33 +114,12 @@ class ActorCritic(ABC, Generic[Policy]):
             future = future.masked_fill(batch.done.bool()[:, None], 0)
         return batch.reward.add(future, alpha=self.settings.discount)
 
-    def _loss(self, errors: Tensor) -> tuple[Tensor, Tensor]:
-        """The critics' loss, and its slope in each of the errors [critics, batch, candidates]."""
-        weighted = errors
-        if errors.shape[-1] > 1:
-            # Luck that all of a state's candidates share cancels in their differences. Their
-            # common level matters only as the worth of a next state.
-            level = errors.mean(-1, keepdim=True)
-            weighted = _DIFFERENCE_WEIGHT * (errors - level) + bool(self.settings.discount) * level
-        return (weighted * errors).mean(), weighted * (2 / errors.numel())
-
-    def _update_critics(self, batch: Candidates, at_once: bool) -> float:
-        if not self.direct:
-            targets = self.targets(batch)
-            errors = self.critics.forward(batch.state, batch.action) - targets
-            return self.optimizer.step(self._loss(errors)[0], **batch._asdict())
-        targets, values = both(
-            lambda: self.targets(batch),
-            lambda: _values(self.direct, batch.state, batch.action),
-            at_once and bool(self.settings.discount),
-        )
-        loss, slopes = self._loss(values - targets)
-        value = self.optimizer.checked(loss.item(), batch._asdict())
-        first, *rest = zip(self.direct, slopes.reshape(len(slopes), -1, 1), strict=True)
-        own, others = both(
-            lambda: first[0].gradients(first[1]),
-            lambda: [part for critic, slope in rest for part in critic.gradients(slope)],
-            at_once,
-        )
-        self.optimizer.apply(own + others)
-        return value
+    def _loss(self, errors: Tensor) -> Tensor:
+        """The critics' loss, from their errors [critics, batch, candidates]."""
+        if errors.shape[-1] == 1:
+            return errors.square().mean()
+        # Luck that all of a state's candidates share cancels in their differences. Their common
+        # level matters only as the worth of a next state.
+        level = errors.mean(-1, keepdim=True)
+        loss = _DIFFERENCE_WEIGHT * (errors - level).square().mean()
+        return loss + level.square().mean() if self.settings.discount else loss

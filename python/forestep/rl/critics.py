@@ -1,27 +1,42 @@
 """Critics that value several candidate actions in each state."""
 
+import itertools
+
 import torch
 from torch import Tensor, nn
 
 from forestep.rl.actors import Actor, Architecture
+from forestep.rl.networks import ACTIVATIONS
 
 
-def paired(state: Tensor, action: Tensor) -> Tensor:
-    """A row for each candidate action, after its state."""
-    return torch.cat([state[:, None].expand(-1, action.shape[1], -1), action], -1).flatten(0, 1)
+def _stacked(count: int, inputs: int, outputs: int, fan_in: int) -> nn.Parameter:
+    """A matrix for each of `count` critics, drawn as `nn.Linear` draws its own."""
+    return nn.Parameter((2 * torch.rand(count, inputs, outputs) - 1) * fan_in**-0.5)
 
 
 class Critics(nn.Module):
-    """`count` dense networks over state and action, behind one encoder of states."""
+    """`count` dense networks over state and action, behind one encoder of states.
+
+    Their weights are stacked, so that one product takes all the critics through a layer. The first
+    layer has separate weights for the action, so a state is read once for all its candidates.
+    """
 
     def __init__(self, architecture: Architecture, count: int = 2) -> None:
         super().__init__()
         self.encoder, features = architecture.encoder()
-        sizes = self._sizes(features, architecture.actions)
-        self.members = nn.ModuleList(architecture.mlp(*sizes) for _ in range(count))
+        self._activate = ACTIVATIONS[architecture.activation]
+        actions, outputs = self._actions_and_outputs(architecture.actions)
+        sizes = [features, *architecture.hidden, outputs]
+        self.action_weights = _stacked(count, actions, sizes[1], features + actions)
+        self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
+        for place, (wide, high) in enumerate(itertools.pairwise(sizes)):
+            fan_in = wide if place else wide + actions
+            self.weights.append(_stacked(count, wide, high, fan_in))
+            self.biases.append(_stacked(count, 1, high, fan_in))
+        self._layers = list(zip(self.weights, self.biases, strict=True))
 
-    def _sizes(self, features: int, actions: int) -> tuple[int, int]:
-        return features + actions, 1
+    def _actions_and_outputs(self, actions: int) -> tuple[int, int]:
+        return actions, 1
 
     def start_from(self, actor: Actor) -> None:
         """Take over what a trained actor knows, as far as the form of the critics allows."""
@@ -29,12 +44,22 @@ class Critics(nn.Module):
 
     def forward(self, state: Tensor, action: Tensor, first_only: bool = False) -> Tensor:
         """The values [critics, batch, candidates] of actions [batch, candidates, actions]."""
-        members = list(self.members)[: 1 if first_only else None]
-        return torch.stack(self._values(members, self.encoder.forward(state), action))
+        return self._outputs(state, action, first_only).view(-1, *action.shape[:2])
 
-    def _values(self, members: list[nn.Module], features: Tensor, action: Tensor) -> list[Tensor]:
-        pairs = paired(features, action)
-        return [member.forward(pairs).view(action.shape[:2]) for member in members]
+    def _outputs(self, state: Tensor, action: Tensor | None, first_only: bool) -> Tensor:
+        layers = [(w[:1], b[:1]) for w, b in self._layers] if first_only else self._layers
+        weight, bias = layers[0]
+        count = len(weight)
+        sums = torch.baddbmm(bias, self.encoder.forward(state).expand(count, -1, -1), weight)
+        if action is not None:
+            if action.shape[1] > 1:
+                sums = sums.repeat_interleave(action.shape[1], 1)
+            actions = action.flatten(0, 1).expand(count, -1, -1)
+            action_weights = self.action_weights[:1] if first_only else self.action_weights
+            sums = sums.baddbmm_(actions, action_weights)
+        for weight, bias in layers[1:]:
+            sums = torch.baddbmm(bias, self._activate(sums), weight)
+        return sums
 
 
 class QuadraticCritics(Critics):
@@ -44,28 +69,25 @@ class QuadraticCritics(Critics):
     of action dimensions the slope is learnt far sooner than by `Critics`.
     """
 
-    def _sizes(self, features: int, actions: int) -> tuple[int, int]:
-        return features, actions + 2
+    def _actions_and_outputs(self, actions: int) -> tuple[int, int]:
+        return 0, actions + 2
 
-    def _values(self, members: list[nn.Module], features: Tensor, action: Tensor) -> list[Tensor]:
-        squares = action.square().sum(-1)
-        values = []
-        for member in members:
-            peak, height, steepness = member.forward(features).split([action.shape[-1], 1, 1], -1)
-            peak = peak.tanh()
-            overlap = torch.bmm(action, peak[..., None])[..., 0]
-            distance = squares - 2 * overlap + peak.square().sum(-1, keepdim=True)
-            values.append(height - (steepness / 4).clamp(-4, 8).exp() * distance)
+    def forward(self, state: Tensor, action: Tensor, first_only: bool = False) -> Tensor:
+        outputs = self._outputs(state, None, first_only)
+        peak, height, steepness = outputs.split([action.shape[-1], 1, 1], -1)
+        peak = peak.tanh()
+        overlap = torch.einsum("bka,cba->cbk", action, peak)
+        distance = action.square().sum(-1) - 2 * overlap + peak.square().sum(-1, keepdim=True)
+        values: Tensor = height - (steepness / 4).clamp(-4, 8).exp() * distance
         return values
 
     @torch.no_grad()
     def start_from(self, actor: Actor) -> None:
         """Put every peak at the actor's action, so that what it knows is not learnt again."""
         super().start_from(actor)
-        actions = actor.architecture.actions
-        *hidden, weight, bias = actor.body.parameters()
-        for member in self.members:
-            *own_hidden, own_weight, own_bias = member.parameters()
-            for own, given in zip(own_hidden, hidden, strict=True):
-                own.copy_(given)
-            own_weight[:actions], own_bias[:actions] = weight[:actions], bias[:actions]
+        given = list(actor.body.parameters())
+        for place, (weight, bias) in enumerate(self._layers):
+            is_last = place == len(self._layers) - 1
+            units = slice(actor.architecture.actions if is_last else None)
+            weight[..., units] = given[2 * place][units].T
+            bias[..., units] = given[2 * place + 1][units]

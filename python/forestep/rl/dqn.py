@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from forestep.checkpoint import Arrays, nest, unnest
 from forestep.errors import ForestepError
-from forestep.rl.networks import Backprop, Target, load_weights, weights_of
+from forestep.rl.networks import Target, load_weights, weights_of
 from forestep.rl.optimizer import Adam
 
 State = Tensor | tuple[Tensor, ...]
@@ -105,9 +105,6 @@ class DQN:
             max_norm=settings.max_norm,
         )
         self._bootstrap = bootstrap
-        self._backprop = Backprop.of(network)
-        frozen = Backprop.of(self.target.network)
-        self._target_values = frozen.forward if frozen else self.target.network
 
     @torch.no_grad()
     def targets(self, batch: Transitions) -> Tensor:
@@ -116,9 +113,8 @@ class DQN:
         waiting = settings.wait_for_sync and self.optimizer.steps < settings.sync_every
         if waiting or not settings.discount:
             return batch.reward
-        values = _values(self._target_values, batch.next_state)
-        online = self._backprop.forward if self._backprop else self.network
-        choosing = _values(online, batch.next_state) if settings.double else values
+        values = _values(self.target.network, batch.next_state)
+        choosing = _values(self.network, batch.next_state) if settings.double else values
         if batch.next_mask is not None:
             values = values.masked_fill(~batch.next_mask, 0)
             choosing = choosing.masked_fill(~batch.next_mask, -math.inf)
@@ -139,31 +135,20 @@ class DQN:
         `extra_loss` maps the online values to a term that is added, such as an imitation loss.
         """
         targets = self.targets(batch)
-        by_hand = None if extra_loss else self._backprop
-        values = _values(by_hand.forward if by_hand else self.network, batch.state)
+        values = _values(self.network, batch.state)
         taken = values if batch.action is None else values.gather(1, batch.action[:, None])[:, 0]
-        errors = taken.detach() - targets
-        if self.settings.huber:
-            slope = errors.clamp(-1, 1)
-            losses = slope * errors.sub(slope, alpha=0.5)
+        penalty = nn.functional.huber_loss if self.settings.huber else nn.functional.mse_loss
+        if batch.weight is None:
+            loss = penalty(taken, targets)
         else:
-            slope, losses = errors + errors, errors * errors
-        if batch.weight is not None:
-            weight = _by_row(batch.weight, errors)
-            slope, losses = slope * weight, losses * weight
-        slope /= errors.numel()
-        extra = extra_loss(values) if extra_loss else None
-        mean = losses.mean() if extra is None else losses.mean() + extra.detach()
-        loss = self.optimizer.checked(mean.item(), batch._asdict())
-        if by_hand:
-            if batch.action is not None:
-                slope = torch.zeros_like(values).scatter_(1, batch.action[:, None], slope[:, None])
-            self.optimizer.apply(by_hand.gradients(slope))
-        else:
-            self.optimizer.step((taken * slope).sum() + (0 if extra is None else extra))
+            loss = (penalty(taken, targets, reduction="none") * _by_row(batch.weight, taken)).mean()
+        if extra_loss:
+            loss = loss + extra_loss(values)
+        value = self.optimizer.step(loss, **batch._asdict())
         if self.optimizer.steps % self.settings.sync_every == 0:
             self.target.sync(self.settings.tau)
-        return Update(loss, errors.abs_() if errors.ndim == 1 else errors.abs_().mean(1))
+        errors = (taken.detach() - targets).abs_()
+        return Update(value, errors if errors.ndim == 1 else errors.mean(1))
 
     @torch.no_grad()
     def act(

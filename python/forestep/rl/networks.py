@@ -3,7 +3,7 @@
 import copy
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Generic, Literal, Self, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
 import torch
@@ -12,12 +12,11 @@ from torch import Tensor, nn
 
 from forestep.checkpoint import Arrays
 from forestep.errors import ForestepError
-from forestep.rl.dense import IS_WIDE, Dense
 
 Activation = Literal["relu", "tanh", "silu"]
 Network = TypeVar("Network", bound=nn.Module)
 MAX_WEIGHTS = 200_000_000
-_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu_,
     "tanh": torch.tanh_,
     "silu": nn.functional.silu,
@@ -39,46 +38,12 @@ class Mlp(nn.Module):
         self.layers = nn.ModuleList(nn.Linear(*shape) for shape in shapes)
 
     def forward(self, values: Tensor) -> Tensor:
-        activate = _ACTIVATIONS[self.activation]
+        activate = ACTIVATIONS[self.activation]
         *hidden, last = self.layers
         for layer in hidden:
             values = activate(layer.forward(values))
         output: Tensor = last.forward(values)
         return output
-
-
-class Backprop:
-    """`Dense` for tensors: an `Mlp`'s two passes without autograd, on the network's own weights."""
-
-    def __init__(self, network: Mlp) -> None:
-        arrays = [weight.data.numpy() for weight in network.parameters()]
-        self._dense = Dense(arrays, network.activation == "tanh")
-        self._gradients = [torch.empty_like(weight.data) for weight in network.parameters()]
-        self._gradient_arrays = [gradient.numpy() for gradient in self._gradients]
-        self._network = network
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A copy must work on the weights of the copied network."""
-        return Backprop, (self._network,)
-
-    @classmethod
-    def of(cls, network: nn.Module) -> Self | None:
-        """None where torch is as fast or must do the work, as on a GPU."""
-        if not IS_WIDE or type(network) is not Mlp or network.activation == "silu":
-            return None
-        plain = all(w.is_cpu and w.dtype == torch.float32 for w in network.parameters())
-        return cls(network) if plain else None
-
-    def forward(self, values: Tensor) -> Tensor:
-        return torch.from_numpy(self._dense.forward(values.numpy(force=True)))
-
-    def gradients(self, slope: Tensor) -> list[Tensor]:
-        """The next call writes over them."""
-        self._dense.gradients(slope.float().numpy(), self._gradient_arrays)
-        return self._gradients
-
-    def input_gradient(self, slope: Tensor, last: int) -> Tensor:
-        return torch.from_numpy(self._dense.input_gradient(slope.float().numpy(), last))
 
 
 def dueling(value: Tensor, advantage: Tensor, mask: Tensor | None = None) -> Tensor:
@@ -105,17 +70,16 @@ class Target(Generic[Network]):
 
     def __init__(self, online: Network) -> None:
         self.network = copy.deepcopy(online).requires_grad_(False).eval()
-        self._weights: list[Tensor] = [*self.network.parameters()]
-        self._online_weights: list[Tensor] = [*online.parameters()]
-        self._buffers = [*self.network.buffers()]
-        self._online = online
+        self._weights = list(zip(self.network.parameters(), online.parameters(), strict=True))
+        self._buffers = list(zip(self.network.buffers(), online.buffers(), strict=True))
 
     @torch.no_grad()
     def sync(self, tau: float = 1.0) -> None:
         """Move a share `tau` of the way to the online weights; 1 is a hard sync."""
-        torch._foreach_lerp_(self._weights, self._online_weights, tau)
-        if self._buffers:
-            torch._foreach_copy_(self._buffers, [*self._online.buffers()])
+        for own, online in self._weights:
+            own.lerp_(online, tau)
+        for buffer, online_buffer in self._buffers:
+            buffer.copy_(online_buffer)
 
 
 def weights_of(network: nn.Module) -> Arrays:

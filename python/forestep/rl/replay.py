@@ -24,7 +24,7 @@ class Priorities:
             raise ForestepError(f"alpha and beta must be within 0 to 1, not {alpha} and {beta}.")
         self.alpha = alpha
         self.beta = beta
-        self._tree = _core.state.SumTree(capacity)
+        self._tree = _core.windows.SumTree(capacity)
         self._highest = 1.0
 
     def admit(self, slots: Slots) -> None:

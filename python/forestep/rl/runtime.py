@@ -1,19 +1,14 @@
 """Where learners run: device, random seed and threads, with the caller's settings left alone."""
 
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 import torch
 
 from forestep.errors import ForestepError
 
-First = TypeVar("First")
-Second = TypeVar("Second")
 _GENERATOR_LOCK = threading.RLock()
-_HELPER = ThreadPoolExecutor(1, "forestep-learner")
 
 
 def choose_device(name: str = "cpu") -> torch.device:
@@ -60,17 +55,3 @@ def threads(count: int = 1) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
-
-
-def both(
-    first: Callable[[], First], second: Callable[[], Second], at_once: bool
-) -> tuple[First, Second]:
-    """The results of two jobs. With `at_once`, a second thread takes one if it gets to it in time."""
-    if not at_once:
-        return first(), second()
-    future = _HELPER.submit(second)
-    try:
-        result = first()
-    finally:
-        other = None if future.cancel() else [future.result()]
-    return result, other[0] if other else second()

@@ -9,7 +9,7 @@ from forestep.errors import ForestepError
 from forestep.rl.actor_critic import ActorCritic, Settings
 from forestep.rl.actors import Actor
 from forestep.rl.critics import Critics
-from forestep.rl.networks import Backprop, Target
+from forestep.rl.networks import Target
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,6 @@ class TD3(ActorCritic[Actor]):
     def __init__(self, actor: Actor, critics: Critics, settings: TD3Settings) -> None:
         super().__init__(actor, critics, settings)
         self.target_actor = Target(actor)
-        plain = type(actor) is Actor and not actor.architecture.sequence
-        self._direct_actor, self._direct_target = (
-            Backprop.of(one.body) if plain else None for one in (actor, self.target_actor.network)
-        )
 
     @torch.no_grad()
     def explore(self, state: Tensor, count: int = 1) -> Tensor:
@@ -50,30 +46,19 @@ class TD3(ActorCritic[Actor]):
         return best.add(noise, alpha=self.settings.noise).clamp_(-1, 1)
 
     def _worth(self, state: Tensor) -> Tensor:
-        direct, network = self._direct_target, self.target_actor.network
-        action = direct.forward(state).tanh_() if direct else network.forward(state)
+        action = self.target_actor.network.forward(state)
         if self.settings.smoothing:
             noise = torch.randn_like(action).clamp_(-2.5, 2.5)
             action = action.add(noise, alpha=self.settings.smoothing).clamp_(-1, 1)
         return self._lowest_target(state, action[:, None])
-
-    def _update_actor(self, state: Tensor) -> None:
-        if not (self.direct and self._direct_actor):
-            value = self.critics.forward(state, self.actor.forward(state)[:, None], first_only=True)
-            self.actor_optimizer.step(-value.mean(), state=state)
-            return
-        action = self._direct_actor.forward(state).tanh()
-        value = self.direct[0].forward(torch.cat([state, action], 1))
-        ascent = torch.full_like(value, -1 / len(state))
-        slope = self.direct[0].input_gradient(ascent, action.shape[1]) * (1 - action.square())
-        self.actor_optimizer.apply(self._direct_actor.gradients(slope))
 
     def _follow_critics(self, state: Tensor) -> None:
         settings = self.settings
         if self.optimizer.steps % settings.delay:
             return
         if self.optimizer.steps > settings.actor_waits:
-            self._update_actor(state)
+            value = self.critics.forward(state, self.actor.forward(state)[:, None], first_only=True)
+            self.actor_optimizer.step(-value.mean(), state=state)
         if settings.discount:
             self.target_actor.sync(settings.tau)
             self.target_critics.sync(settings.tau)

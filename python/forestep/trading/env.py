@@ -73,7 +73,7 @@ class VectorTradingEnv(gym.vector.VectorEnv[Singles, NDArray[np.int64], NDArray[
         # C++ applies the built-in rewards. Any other, a subclass too, is called after each step.
         candle = self._reward.rule if type(self._reward) is CandleBody else None
         self._calls_reward = type(self._reward) not in (CandleBody, Net)
-        self._episodes = _core.state.Episodes(
+        self._episodes = _core.learning.Episodes(
             accounts, self._states.values, history, self._reward.uses_account, candle
         )
         self._was_reset = False

@@ -101,9 +101,9 @@ class CandleBody(Reward):
         return self.distance
 
     @property
-    def rule(self) -> _core.state.CandleRule:
+    def rule(self) -> _core.learning.CandleRule:
         """The same in C++, where environments apply it."""
-        return _core.state.CandleRule(self.distance, self.right, self.wrong, self.flat)
+        return _core.learning.CandleRule(self.distance, self.right, self.wrong, self.flat)
 
     def rewards(self, steps: Steps) -> Floats:
         return self.rule.rewards(steps.bars.open, steps.bars.close, steps.index, steps.side)

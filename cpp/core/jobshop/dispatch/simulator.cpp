@@ -228,6 +228,9 @@ Plan play(const Shop& shop, const Network& network, const PlaySettings& settings
   if (!(settings.temperature >= 0 && settings.temperature < kNever)) {
     fail("temperature must be 0 or more, not ", settings.temperature, ".");
   }
+  if (network.inputs() != kFeatures || network.outputs() != 1) {
+    fail("A dispatcher's network maps ", kFeatures, " features to one score.");
+  }
   const auto began = std::chrono::steady_clock::now();
   Simulator simulator(shop, settings.online);
   Network::Scratch scratch;
@@ -239,7 +242,7 @@ Plan play(const Shop& shop, const Network& network, const PlaySettings& settings
     Lanes scores{};
     if (count > 1) {
       simulator.describe(0, features.data());
-      scores = network.score(features.data(), scratch);
+      network.forward(features.data(), &scores, scratch);
     }
     for (int lane = 0; random && lane < count; ++lane) {
       const double uniform = (static_cast<double>((*random)() >> 12) + 0.5) * 0x1p-52;

@@ -9,10 +9,14 @@
 #include <vector>
 
 #include "core/jobshop/dispatch/floor.hpp"
-#include "core/jobshop/dispatch/network.hpp"
 #include "core/jobshop/dispatch/outlook.hpp"
+#include "core/network/network.hpp"
 
 namespace forestep::jobshop {
+
+using network::kLanes;
+using network::Lanes;
+using network::Network;
 
 inline constexpr int kFeatures = 60;
 inline constexpr int kMaxWidth = 1024;

@@ -2,7 +2,7 @@
 
 #include "core/error.hpp"
 
-namespace forestep::state {
+namespace forestep::learning {
 
 namespace {
 
@@ -87,4 +87,4 @@ Accounts::Standing Accounts::step(std::int64_t account, std::int64_t action) {
           ledger.account.equity()};
 }
 
-}  // namespace forestep::state
+}  // namespace forestep::learning

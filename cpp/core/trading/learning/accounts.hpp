@@ -8,7 +8,7 @@
 #include "core/stretches.hpp"
 #include "core/trading/rules.hpp"
 
-namespace forestep::state {
+namespace forestep::learning {
 
 // Independent accounts in one symbol's market, each told bar by bar to buy, sell or be flat. The
 // orders are those of an array strategy's `Rules`, so a backtest of the same actions ends the same.
@@ -66,4 +66,4 @@ class Accounts {
   std::vector<Seat> seats_;
 };
 
-}  // namespace forestep::state
+}  // namespace forestep::learning

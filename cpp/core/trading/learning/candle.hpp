@@ -7,7 +7,7 @@
 
 #include "core/error.hpp"
 
-namespace forestep::state {
+namespace forestep::learning {
 
 // A decision earns a multiple of the body of the candle `distance` bars after it.
 struct CandleRule {
@@ -24,4 +24,4 @@ struct CandleRule {
   }
 };
 
-}  // namespace forestep::state
+}  // namespace forestep::learning

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-namespace forestep::state {
+namespace forestep::learning {
 
-Episodes::Episodes(Accounts& accounts, Matrix<float> features, std::int64_t history,
+Episodes::Episodes(Accounts& accounts, windows::Matrix<float> features, std::int64_t history,
                    bool shows_side, std::optional<CandleRule> candle)
     : accounts_(accounts),
       features_(features),
@@ -72,4 +72,4 @@ void Episodes::step(std::int64_t at, std::int64_t action, const Outcome& out) {
   if (!std::isfinite(reward)) fail("The reward is ", reward, " at bar ", decided, ".");
 }
 
-}  // namespace forestep::state
+}  // namespace forestep::learning

@@ -9,7 +9,7 @@
 #include "core/trading/learning/candle.hpp"
 #include "core/windows/windows.hpp"
 
-namespace forestep::state {
+namespace forestep::learning {
 
 // Accounts as an agent meets them: what it sees, what it earns, and when an episode is over.
 class Episodes {
@@ -25,8 +25,8 @@ class Episodes {
   };
 
   // Without `candle`, the reward is the change in equity.
-  Episodes(Accounts& accounts, Matrix<float> features, std::int64_t history, bool shows_side,
-           std::optional<CandleRule> candle);
+  Episodes(Accounts& accounts, windows::Matrix<float> features, std::int64_t history,
+           bool shows_side, std::optional<CandleRule> candle);
 
   std::int64_t size() const { return accounts_.size(); }
   std::int64_t observed() const { return history_ * features_.columns + shows_side_; }
@@ -46,7 +46,7 @@ class Episodes {
   void step(std::int64_t account, std::int64_t action, const Outcome& out);
 
   Accounts& accounts_;
-  Matrix<float> features_;
+  windows::Matrix<float> features_;
   std::int64_t history_;
   bool shows_side_;
   std::optional<CandleRule> candle_;
@@ -56,4 +56,4 @@ class Episodes {
   std::vector<double> equity_;
 };
 
-}  // namespace forestep::state
+}  // namespace forestep::learning

@@ -5,7 +5,7 @@
 #include "core/dispatch.hpp"
 #include "core/stretches.hpp"
 
-namespace forestep::state {
+namespace forestep::learning {
 namespace {
 
 constexpr std::int64_t kHour = 3'600'000'000;
@@ -82,7 +82,7 @@ void assemble(const Candles& candles, std::span<const double* const> indicators,
   });
 }
 
-Moments moments(Matrix<float> matrix) {
+Moments moments(windows::Matrix<float> matrix) {
   const auto columns = static_cast<std::size_t>(matrix.columns);
   // Offsets from a real row keep the sums small, and a constant column's exactly 0.
   std::vector<float> origin;
@@ -91,7 +91,8 @@ Moments moments(Matrix<float> matrix) {
   // A few rows at a time, so that they are still in the cache once they have been checked.
   constexpr std::int64_t kRows = 512;
   for (std::int64_t row = 0; row < matrix.rows; row += kRows) {
-    const Matrix<float> part{matrix.row(row), std::min(kRows, matrix.rows - row), matrix.columns};
+    const windows::Matrix<float> part{matrix.row(row), std::min(kRows, matrix.rows - row),
+                                      matrix.columns};
     for_each_complete_run(part, [&](std::int64_t first, std::int64_t stop) {
       if (origin.empty()) {
         origin = tiled(std::span(part.row(first), columns));
@@ -128,4 +129,4 @@ void standardise(std::span<float> values, std::span<const double> mean,
   });
 }
 
-}  // namespace forestep::state
+}  // namespace forestep::learning

@@ -6,7 +6,7 @@
 
 #include "core/windows/windows.hpp"
 
-namespace forestep::state {
+namespace forestep::learning {
 
 struct Candles {
   const std::int64_t* microseconds;
@@ -25,10 +25,10 @@ struct Moments {
 };
 
 // Of each column, over the rows that miss no value. NaN if there is no such row.
-Moments moments(Matrix<float> matrix);
+Moments moments(windows::Matrix<float> matrix);
 
 // In place: (value - mean) x gain, held within plus and minus `limit`. Missing values stay so.
 void standardise(std::span<float> values, std::span<const double> mean,
                  std::span<const double> gain, float limit);
 
-}  // namespace forestep::state
+}  // namespace forestep::learning

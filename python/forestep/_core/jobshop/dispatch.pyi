@@ -3,6 +3,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ..network import Dense
 from . import Shop, _Floats, _Ints
 
 _Plan: TypeAlias = tuple[_Ints, _Floats, _Floats]
@@ -17,14 +18,9 @@ MAX_WIDTH: int
 def by_rule(
     shop: Shop, rule: str, online: bool, seed: int, lookahead: float, lead: float, /
 ) -> _Plan: ...
-
-class Network:
-    def __init__(
-        self, weights: list[NDArray[np.float32]], biases: list[NDArray[np.float32]], /
-    ) -> None: ...
-    def play(
-        self, shop: Shop, online: bool, temperature: float, seed: int, seconds: float, /
-    ) -> tuple[_Plan, int]: ...
+def play(
+    network: Dense, shop: Shop, online: bool, temperature: float, seed: int, seconds: float, /
+) -> tuple[_Plan, int]: ...
 
 class Batch:
     def __init__(self, width: int, /) -> None: ...

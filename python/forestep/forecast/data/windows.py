@@ -73,7 +73,7 @@ class Windows:
         span = self._span
         if len(weights) != span.layout.window:
             raise ValueError(f"windows of {span.layout.window} cannot take {len(weights)} weights")
-        return _core.state.weigh_windows(span._scaled, span.origins, weights, bias)
+        return _core.windows.weigh_windows(span._scaled, span.origins, weights, bias)
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,7 @@ class Layout:
             scaled /= self.deviations[place]
         ahead = self.horizon if with_targets else 0
         breaks = series.breaks.copy() if series.breaks.any() else None
-        origins = _core.state.complete_windows(matrix, self.window, ahead, breaks)
+        origins = _core.windows.complete_windows(matrix, self.window, ahead, breaks)
         observed = series.values
         if not series.observed.all():
             observed = np.where(series.observed, observed, np.nan)
@@ -199,7 +199,7 @@ class Span:
     def _gather(self, matrix: Floats, before: int, after: int = 0) -> Floats:
         if not matrix.size:
             return np.empty((len(self), 0))
-        found = _core.state.gather(matrix, self.origins, before, after)
+        found = _core.windows.gather(matrix, self.origins, before, after)
         return found.reshape(len(self), (before + after) * matrix.shape[1])
 
     @property
@@ -236,7 +236,7 @@ class Span:
         mean, deviation = layout.means[0], layout.deviations[0]
         zero = -mean / deviation - 1e-9 if layout.never_negative else np.inf
         known = self.origins, self.latest(), self._scaled, layout.window
-        return _core.state.unscale_forecasts(scaled, *known, deviation, zero, out)
+        return _core.windows.unscale_forecasts(scaled, *known, deviation, zero, out)
 
     def moments(self) -> tuple[Floats, Floats]:
         """X'X and X'Y for a linear model, at a cost a window of W + H and not of its square.
@@ -253,7 +253,7 @@ class Span:
             *((np.nan_to_num(column), 1 - seen, seen) for column in self._covariates.T),
             (np.ones(len(self._scaled)), 0, 1),
         ]
-        sums = _core.state.lagged_products(parts, self.origins)
+        sums = _core.windows.lagged_products(parts, self.origins)
         for side in (sums, sums.T):
             backwards, forwards = side[:past][::-1], side[past : past + horizon]
             np.negative(backwards.cumsum(0, out=backwards), out=backwards)

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from forestep._core.jobshop import dispatch as core
+from forestep._core.network import Dense
+from forestep.errors import ForestepError
 from forestep.jobshop.model.plan import Plan
 from forestep.jobshop.model.shop import Shop
 from forestep.jobshop.solve.run import Run
@@ -18,10 +20,9 @@ class Policy:
     """
 
     def __init__(self, layers: Sequence[tuple[ArrayLike, ArrayLike]]) -> None:
-        self._network = core.Network(
-            [np.asarray(weights, np.float32) for weights, _ in layers],
-            [np.asarray(bias, np.float32) for _, bias in layers],
-        )
+        self._network = Dense([np.asarray(part, np.float32) for layer in layers for part in layer])
+        if (self._network.inputs, self._network.outputs) != (len(core.FEATURES), 1):
+            raise ForestepError(f"A policy maps {len(core.FEATURES)} features to one score.")
 
     def plan(
         self,
@@ -37,5 +38,7 @@ class Policy:
         Where `seconds` would not last, `mwkr` or `atc` plans the rest. Other threads run meanwhile.
         """
         run = Run(seconds, seed)
-        arrays, by_rule = self._network.play(shop.core, online, temperature, run.seed, run.limit)
+        arrays, by_rule = core.play(
+            self._network, shop.core, online, temperature, run.seed, run.limit
+        )
         return Plan(shop, *arrays, by_rule=by_rule)

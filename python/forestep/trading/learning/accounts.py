@@ -27,10 +27,12 @@ def sizing_of(weight: float, qty: float | None) -> dict[str, float]:
     return {name: size}
 
 
-def open_accounts(market: Market, count: int, sizing: Mapping[str, float]) -> _core.state.Accounts:
+def open_accounts(
+    market: Market, count: int, sizing: Mapping[str, float]
+) -> _core.learning.Accounts:
     """`count` of the backtester's own brokers, stepped together."""
     ((name, size),) = sizing.items()
-    return _core.state.Accounts(market.native, count, _core.trading.SIZINGS.index(name), size)
+    return _core.learning.Accounts(market.native, count, _core.trading.SIZINGS.index(name), size)
 
 
 class FixedSides(Strategy):
@@ -79,7 +81,7 @@ def all_rewards(reward: Reward, market: Market, rows: Rows, sizing: Mapping[str,
 
 
 def _account_rewards(
-    reward: Reward, bars: Bars, accounts: _core.state.Accounts, rows: Rows
+    reward: Reward, bars: Bars, accounts: _core.learning.Accounts, rows: Rows
 ) -> Singles:
     everyone = np.arange(9 * _BARS_AT_ONCE)
     before, after = np.divmod(everyone % 9, 3)

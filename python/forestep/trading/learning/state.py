@@ -95,7 +95,7 @@ def features(bars: Bars, extra: Sequence[str] = ()) -> tuple[list[str], Singles]
     """The features' names, and their values [bars, features], which are NaN while warming up."""
     added = {name: one for text in extra for name, one in _extra_indicator(bars, text).items()}
     series = [*(getattr(bars, name) for name in _SERIES), *_standard_indicators(bars)]
-    values = _core.state.assemble(bars.local_time.view(np.int64), [*series, *added.values()])
+    values = _core.learning.assemble(bars.local_time.view(np.int64), [*series, *added.values()])
     return [*FEATURES, *added], values
 
 
@@ -109,7 +109,7 @@ class Scaler:
     @classmethod
     def fit(cls, values: Singles) -> Self:
         """Measure the rows that miss no value."""
-        mean, deviation = _core.state.moments(values)
+        mean, deviation = _core.learning.moments(values)
         if np.isnan(mean).any():
             raise ForestepError(
                 f"None of the {len(values):,} training bars has a value for every feature: "
@@ -120,7 +120,7 @@ class Scaler:
     def apply(self, values: Singles) -> None:
         """Scale in place, to at most ten deviations from the mean."""
         gain = np.array([1 / deviation if deviation else 0.0 for deviation in self.deviation])
-        _core.state.standardise(values, np.array(self.mean, dtype=float), gain, MAX_DEVIATIONS)
+        _core.learning.standardise(values, np.array(self.mean, dtype=float), gain, MAX_DEVIATIONS)
 
 
 class States:
@@ -148,12 +148,12 @@ class States:
     def rows(self, start: int = 0, stop: int | None = None, *, with_next: bool = False) -> Rows:
         """The bars from `start` to before `stop` whose state, and next one if asked, is whole."""
         first = max(start - self.history + 1, 0)
-        rows = _core.state.complete_windows(self.values[first:stop], self.history, int(with_next))
+        rows = _core.windows.complete_windows(self.values[first:stop], self.history, int(with_next))
         return rows + first if first else rows
 
     def at(self, rows: Rows) -> Singles:
         """The states of `rows`, each flat, oldest bar first."""
-        return _core.state.gather(self.values, rows, self.history).reshape(len(rows), self.size)
+        return _core.windows.gather(self.values, rows, self.history).reshape(len(rows), self.size)
 
 
 class Experience:
@@ -174,7 +174,7 @@ class Experience:
 
     def take(self, places: Rows) -> tuple[Singles, Singles, Singles]:
         """The transitions at these places of `rows`."""
-        return _core.state.transitions(*self._source, places)
+        return _core.learning.transitions(*self._source, places)
 
     def draw(
         self, size: int, seed: int, batch: int, recent: bool = False
@@ -185,7 +185,7 @@ class Experience:
         # The next batches are cut with this one, which makes a second thread worth its start.
         self._ahead = {}
         batches = min(1 + _VALUES_AHEAD // max(size * self._width, 1), 64)
-        places = _core.state.draw(self._count, size, recent, seed, batch, batches)
+        places = _core.windows.draw(self._count, size, recent, seed, batch, batches)
         parts = (part.reshape(batches, size, part.shape[1]) for part in self.take(places))
         keys = ((size, seed, number, recent) for number in range(batch, batch + batches))
         self._ahead = dict(zip(keys, zip(*parts, strict=True), strict=True))

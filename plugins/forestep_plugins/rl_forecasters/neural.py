@@ -1,37 +1,29 @@
 """Supervised networks as baselines. The networks themselves are in `sequence_models`."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 from numpy.typing import NDArray
 
 from forestep.forecast import Layout, Task
-from forestep_plugins.forecasters.network_forecaster import NetworkForecaster
+from forestep_plugins.rl_forecasters.settings import SupervisedSettings
 
 
-class Supervised(NetworkForecaster):
+class Supervised(SupervisedSettings):
     """A network that is fitted to the changes from the last value."""
 
-    network: ClassVar[str]
-    units: int = 64
-    """The width of the LSTM, or of the Transformer's dense head."""
-    updates: int | None = None
-    """By default up to 1,500, by the length of the series."""
-    batch: int = 32
-    learning_rate: float = 3e-3
-
     def fit(self, task: Task) -> None:
-        from forestep_plugins.forecasters import sequence_models
+        from forestep_plugins.rl_forecasters import sequence_models
 
         self._corrector = sequence_models.fit(self, task)
 
     def resume(self, task: Task) -> None:
-        from forestep_plugins.forecasters import sequence_models
+        from forestep_plugins.rl_forecasters import sequence_models
 
         self._corrector = sequence_models.fit(self, task, self._corrector)
 
     def restore(self, state: Mapping[str, NDArray[Any]], layout: Layout) -> None:
-        from forestep_plugins.forecasters import sequence_models
+        from forestep_plugins.rl_forecasters import sequence_models
 
         self._corrector = sequence_models.restore(self, state, layout)
 

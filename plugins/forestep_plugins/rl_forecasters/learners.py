@@ -8,10 +8,10 @@ from forestep.rl.actors import Actor, Architecture, GaussianActor
 from forestep.rl.critics import Critics
 from forestep.rl.sac import SAC
 from forestep.rl.td3 import TD3, TD3Settings
-from forestep_plugins.forecasters.agents import Agent
+from forestep_plugins.rl_forecasters.settings import AgentSettings
 
 
-def new_actor(agent: Agent, architecture: Architecture) -> Actor:
+def new_actor(agent: AgentSettings, architecture: Architecture) -> Actor:
     """An actor that does nothing yet."""
     if agent.algorithm == "sac":
         return GaussianActor(architecture, agent.noise)
@@ -19,7 +19,7 @@ def new_actor(agent: Agent, architecture: Architecture) -> Actor:
 
 
 def new_learner(
-    agent: Agent, actor: Actor, kind: type[Critics], settings: Settings
+    agent: AgentSettings, actor: Actor, kind: type[Critics], settings: Settings
 ) -> ActorCritic[Any]:
     """A learner for `actor`, with new critics of one kind on its device."""
     critics = kind(actor.architecture, 1 if agent.algorithm == "ddpg" else 2)

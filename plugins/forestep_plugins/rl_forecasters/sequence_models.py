@@ -13,10 +13,9 @@ from forestep.rl.actors import Actor, Architecture
 from forestep.rl.networks import Mlp
 from forestep.rl.optimizer import Adam
 from forestep.rl.runtime import choose_device, seeded, threads
-from forestep_plugins.forecasters.corrector import Corrector
-from forestep_plugins.forecasters.network_forecaster import updates_for
-from forestep_plugins.forecasters.neural import Supervised
 from forestep_plugins.forecasters.simple import LastValue
+from forestep_plugins.rl_forecasters.corrector import Corrector
+from forestep_plugins.rl_forecasters.settings import SupervisedSettings, updates_for
 
 
 class DirectLstm(nn.Module):
@@ -61,7 +60,7 @@ class RecursiveLstm(nn.Module):
         return loss
 
 
-def _build(settings: Supervised, observed: int, layout: Layout) -> nn.Module:
+def _build(settings: SupervisedSettings, observed: int, layout: Layout) -> nn.Module:
     if settings.network == "direct":
         return DirectLstm(observed, layout, settings.units)
     if settings.network == "recursive":
@@ -69,12 +68,14 @@ def _build(settings: Supervised, observed: int, layout: Layout) -> nn.Module:
     return Actor(Architecture(observed, layout.horizon, (settings.units,), "silu", layout.window))
 
 
-def restore(settings: Supervised, state: Mapping[str, NDArray[Any]], layout: Layout) -> Corrector:
+def restore(
+    settings: SupervisedSettings, state: Mapping[str, NDArray[Any]], layout: Layout
+) -> Corrector:
     """The saved baseline."""
     return Corrector.restored(LastValue(), state, layout, functools.partial(_build, settings))
 
 
-def fit(settings: Supervised, task: Task, start: Corrector | None = None) -> Corrector:
+def fit(settings: SupervisedSettings, task: Task, start: Corrector | None = None) -> Corrector:
     """Train a new baseline, or go on from `start`."""
     device = choose_device(task.device)
     with seeded(task.seed, device), threads(1):

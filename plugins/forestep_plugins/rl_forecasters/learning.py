@@ -18,11 +18,10 @@ from forestep.rl.actors import Actor, Architecture
 from forestep.rl.critics import Critics, QuadraticCritics
 from forestep.rl.optimizer import Adam
 from forestep.rl.runtime import choose_device, seeded, threads
-from forestep_plugins.forecasters.agents import Agent
-from forestep_plugins.forecasters.corrector import Corrector, optimise, pace, rewards
-from forestep_plugins.forecasters.learners import new_actor, new_learner
-from forestep_plugins.forecasters.network_forecaster import updates_for
 from forestep_plugins.forecasters.simple import LastValue, Ridge, SeasonalNaive
+from forestep_plugins.rl_forecasters.corrector import Corrector, optimise, pace, rewards
+from forestep_plugins.rl_forecasters.learners import new_actor, new_learner
+from forestep_plugins.rl_forecasters.settings import AgentSettings, updates_for
 
 _BASES: dict[str, type[Forecaster]] = {
     "ridge": Ridge,
@@ -33,19 +32,19 @@ _FINE_TUNING = 0.1
 """The share of the learning rate for a network that has learnt already."""
 
 
-def _build(agent: Agent, observed: int, layout: Layout) -> Actor:
+def _build(agent: AgentSettings, observed: int, layout: Layout) -> Actor:
     sequence = layout.window if agent.encoder == "transformer" else 0
     return new_actor(agent, Architecture(observed, layout.horizon, agent.hidden, "silu", sequence))
 
 
-def restore(agent: Agent, state: Mapping[str, NDArray[Any]], layout: Layout) -> Corrector:
+def restore(agent: AgentSettings, state: Mapping[str, NDArray[Any]], layout: Layout) -> Corrector:
     """The saved forecast of an agent."""
     build = functools.partial(_build, agent)
     return Corrector.restored(_BASES[agent.base](), state, layout, build)
 
 
 def _reinforce(
-    agent: Agent,
+    agent: AgentSettings,
     corrector: Corrector,
     envs: tuple[ForecastEnv, ForecastEnv],
     task: Task,
@@ -85,7 +84,7 @@ def _reinforce(
 
 
 def fit(
-    agent: Agent, task: Task, start: Corrector | None = None
+    agent: AgentSettings, task: Task, start: Corrector | None = None
 ) -> tuple[Corrector, tuple[Stage, ...]]:
     """Train from the beginning or from `start`. A stage is kept only if it is clearly better."""
     settings = Settings(

@@ -6,7 +6,7 @@
 #include "core/dispatch.hpp"
 
 // What matrix products are written with: vectors as wide as the processor's registers.
-namespace forestep::dense {
+namespace forestep::windows {
 
 template <class T, int kBytes>
 struct Registers {
@@ -16,29 +16,11 @@ struct Registers {
 template <class Vector>
 constexpr std::int64_t kLanes = sizeof(Vector) / sizeof(Vector{}[0]);
 
-// Whether this build and processor have the 32 bytes with which the products rival a BLAS.
-inline bool is_wide() {
-#if defined(FORESTEP_DISPATCH)
-  return has_avx2();
-#else
-  return false;
-#endif
-}
-
-// Runs `work` as a function of its own, whose inner loop then has all the registers.
-template <class Vector, class Work>
-FORESTEP_INLINE auto apart(const Work& work) {
-#if defined(FORESTEP_DISPATCH)
-  if constexpr (sizeof(Vector) == 32) return with_avx2(work);
-#endif
-  if constexpr (sizeof(Vector) == 16) return work();
-}
-
 // Calls `work(registers)`, a FORESTEP_LAMBDA, with the widest `Registers` of T.
 template <class T, class Work>
 void with_widest(const Work& work) {
 #if defined(FORESTEP_DISPATCH)
-  if (is_wide()) return with_avx2([&]() FORESTEP_LAMBDA { work(Registers<T, 32>{}); });
+  if (has_avx2()) return with_avx2([&]() FORESTEP_LAMBDA { work(Registers<T, 32>{}); });
 #endif
   work(Registers<T, 16>{});
 }
@@ -75,4 +57,4 @@ FORESTEP_INLINE Vector add_product(Vector sum, T factor, Vector values) {
   return result;
 }
 
-}  // namespace forestep::dense
+}  // namespace forestep::windows

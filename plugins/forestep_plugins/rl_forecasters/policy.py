@@ -19,9 +19,9 @@ from forestep.rl.actors import Actor, Architecture
 from forestep.rl.critics import Critics
 from forestep.rl.networks import load_weights, weights_of
 from forestep.rl.runtime import choose_device, seeded, threads
-from forestep_plugins.forecasters.agents import Agent
-from forestep_plugins.forecasters.corrector import optimise, run
-from forestep_plugins.forecasters.learners import new_actor, new_learner
+from forestep_plugins.rl_forecasters.corrector import optimise, run
+from forestep_plugins.rl_forecasters.learners import new_actor, new_learner
+from forestep_plugins.rl_forecasters.settings import AgentSettings
 
 _CANDIDATES = 4
 
@@ -33,11 +33,11 @@ class Policy:
     actor: Actor
 
     @classmethod
-    def _new(cls, agent: Agent, observed: int) -> Self:
+    def _new(cls, agent: AgentSettings, observed: int) -> Self:
         return cls(new_actor(agent, Architecture(observed, 1, agent.policy_hidden)))
 
     @classmethod
-    def restored(cls, agent: Agent, state: Mapping[str, NDArray[Any]]) -> Self | None:
+    def restored(cls, agent: AgentSettings, state: Mapping[str, NDArray[Any]]) -> Self | None:
         """The policy in an agent's state, if it has one."""
         if not (weights := unnest(state, "policy")):
             return None
@@ -57,7 +57,7 @@ class Policy:
     @classmethod
     def learn(
         cls,
-        agent: Agent,
+        agent: AgentSettings,
         train: DecisionEnv,
         validation: DecisionEnv,
         task: Task,
