@@ -8,9 +8,10 @@ from forestep.errors import require_extra, require_within
 from forestep.jobshop import Plan, Run, Shop
 from forestep.jobshop.generate import loaded_shop, luo_shop
 from forestep.jobshop.training import TEST_SEEDS, LearningScheduler, ShopSet, Task
+from forestep.rl.dense import Dense
 from forestep.training.fit import Fit
-from forestep_plugins.dqn_scheduler.luo_policy import KIND, checked_layers, play
-from forestep_plugins.dqn_scheduler.models import SHIPPED, Layers
+from forestep_plugins.dqn_scheduler.luo_policy import KIND, network_of, play
+from forestep_plugins.dqn_scheduler.models import SHIPPED
 
 _TEST_SHOPS = 10
 
@@ -30,7 +31,7 @@ class LuoDqn(LearningScheduler):
     def __init__(self, **params: Any) -> None:
         super().__init__(**params)
         require_within(0, 10**9, updates=self.updates)
-        self._layers = checked_layers(Checkpoint.load(self.model, KIND)) if self.model else None
+        self._dense = network_of(Checkpoint.load(self.model, KIND)) if self.model else None
 
     def plan(self, shop: Shop, run: Run) -> Plan:
         return play(self._network(), shop, False, run)
@@ -46,7 +47,7 @@ class LuoDqn(LearningScheduler):
 
     def with_model(self, checkpoint: Checkpoint) -> "LuoDqn":
         trained = LuoDqn()
-        trained._layers = checked_layers(checkpoint)
+        trained._dense = network_of(checkpoint)
         return trained
 
     def trials(self) -> list[ShopSet]:
@@ -58,7 +59,7 @@ class LuoDqn(LearningScheduler):
         kinds["loaded shops"] = [loaded_shop(seed) for seed in seeds]
         return [ShopSet(f"synthetic {name}", shops, online=True) for name, shops in kinds.items()]
 
-    def _network(self) -> Layers:
-        if self._layers is None:
-            self._layers = checked_layers(Checkpoint.load(SHIPPED / "luo.safetensors", KIND))
-        return self._layers
+    def _network(self) -> Dense:
+        if self._dense is None:
+            self._dense = network_of(Checkpoint.load(SHIPPED / "luo.safetensors", KIND))
+        return self._dense

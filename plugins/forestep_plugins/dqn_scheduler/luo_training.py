@@ -12,6 +12,7 @@ from forestep.jobshop import Run, Shop
 from forestep.jobshop.dispatch import LUO_FEATURES, LUO_RULES, LuoSimulator
 from forestep.jobshop.generate import loaded_shop, luo_shop
 from forestep.jobshop.training import TRAINING_SEEDS, VALIDATION_SEEDS, Task
+from forestep.rl.dense import dense_of
 from forestep.rl.dqn import DQN, DQNSettings, Transitions
 from forestep.rl.loop import train
 from forestep.rl.networks import Mlp, weights_of
@@ -19,7 +20,6 @@ from forestep.rl.replay import Replay
 from forestep.rl.runtime import choose_device, seeded, threads
 from forestep.training.fit import Fit
 from forestep_plugins.dqn_scheduler.luo_policy import KIND, play
-from forestep_plugins.dqn_scheduler.models import layers_of
 from forestep_plugins.dqn_scheduler.training import stage_of
 
 _SIZES = [len(LUO_FEATURES), *[30] * 5, LUO_RULES]
@@ -78,8 +78,8 @@ def fit(task: Task, model: Path | None, generator: str, updates: int, learning_r
         return dqn.update(Transitions(**replay.sample(_BATCH).fields)).loss
 
     def validate() -> float:
-        layers = layers_of(weights_of(network))
-        return -float(np.mean([play(layers, shop, online, Run()).value for shop in validation]))
+        dense = dense_of(weights_of(network), len(LUO_FEATURES), tanh=True)
+        return -float(np.mean([play(dense, shop, online, Run()).value for shop in validation]))
 
     with threads(1):
         history = train(
