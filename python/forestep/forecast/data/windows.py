@@ -11,8 +11,10 @@ import numpy as np
 
 from forestep import _core
 from forestep.errors import ForestepError
-from forestep.forecast.clock import Clock, Flags, Floats, Rows, Times, calendar, ticks
+from forestep.forecast.arrays import Flags, Floats, Rows
 from forestep.forecast.data.series import Series
+from forestep.time import Frequency, Times, ticks
+from forestep.time.frequency import cycle_features
 
 WINDOW, HORIZON = 48, 12
 MAX_WINDOW, MAX_HORIZON, MAX_COVARIATES = 4_096, 2_048, 64
@@ -61,11 +63,13 @@ class Windows:
         return span._gather(span._covariates, min(span.layout.window, _COVARIATE_WINDOW))
 
     @cached_property
-    def calendar(self) -> Floats:
+    def cycle_features(self) -> Floats:
         """[windows, features]: waves of the time of day, week and year at the newest value."""
         time = self._span.local_time
         return (
-            np.empty((len(self), 0)) if time is None else calendar(time, self._span.layout.cycles)
+            np.empty((len(self), 0))
+            if time is None
+            else cycle_features(time, self._span.layout.cycles)
         )
 
     def weighted(self, weights: Floats, bias: Floats) -> Floats:
@@ -88,7 +92,7 @@ class Layout:
     """Of the column, then of each covariate; `deviations` likewise."""
     deviations: tuple[float, ...]
     never_negative: bool
-    clock: Clock | None
+    clock: Frequency | None
     cycles: tuple[str, ...]
 
     def __post_init__(self) -> None:
@@ -131,7 +135,7 @@ class Layout:
             name: tuple(value) if isinstance(value, list) else value
             for name, value in saved.items()
         }
-        fields["clock"] = saved["clock"] and Clock.from_dict(saved["clock"])
+        fields["clock"] = saved["clock"] and Frequency.from_dict(saved["clock"])
         return cls(**fields)
 
     def unscale(self, scaled: Floats) -> Floats:
