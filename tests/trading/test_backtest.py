@@ -222,9 +222,8 @@ def test_the_core_refuses_arrays_that_do_not_fit():
     run = core.Run(fs.Market(BARS).native)
     short = np.zeros(5)
     for call in (
-        lambda: run.add_rules((short > 0, None, None, None), 0, (1.0, *[None] * 5), None, None),
-        lambda: run.add_rules((None,) * 4, 0, (short, *[None] * 5), None, None),
-        lambda: run.add_rules((None,) * 4, 9, (1.0, *[None] * 5), None, None),
+        lambda: run.add_rules({"enter": short > 0}),
+        lambda: run.add_rules({"qty": short}),
         lambda: run.set_weights(short),
         lambda: core.attach_series(fs.Track(), run, 0, short),
         lambda: core.attach_account(fs.Context(), run, 7),
@@ -234,7 +233,7 @@ def test_the_core_refuses_arrays_that_do_not_fit():
     ):
         with pytest.raises(fs.ForestepError):
             call()
-    assert core.measure_curve(np.zeros(0), 0)[3:] == (0, 0)
+    assert core.measure_curve(np.zeros(0), 0).max_drawdown == 0
 
 
 def test_strided_and_narrow_arrays_give_the_same_run():

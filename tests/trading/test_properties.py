@@ -217,30 +217,6 @@ def test_skipping_idle_bars_changes_nothing(seed):
     assert skipped.stats == stepped.stats
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_skipping_the_refusals_of_a_dry_account_changes_nothing(seed):
-    random = np.random.default_rng(seed)
-    bars = random_bars(random, 400)
-    up = np.repeat(random.random(50) < 0.5, 8)
-
-    class Skipping(fs.Strategy):
-        def rules(self, bars):
-            on = up[: len(bars)]
-            return fs.Rules(enter=on, exit=~on, enter_short=~on if seed % 2 else None, qty=10)
-
-    class Stepping(Skipping):
-        def on_fill(self, ctx, fill):
-            """With a callback, the engine visits every bar."""
-
-    settings = {"cash": 1_100, "commission": 0.05, "slippage": 0.01 * (seed % 3)}
-    skipped, stepped = (fs.backtest(style(), bars, **settings) for style in (Skipping, Stepping))
-    assert len(skipped.records.refusals) < len(stepped.records.refusals)
-    assert skipped.refusals.equals(stepped.refusals)
-    assert skipped.fills.equals(stepped.fills)
-    assert np.array_equal(skipped.equity, stepped.equity)
-    assert skipped.stats == stepped.stats
-
-
 @pytest.mark.parametrize("seed", SEEDS)
 def test_skipping_the_idle_steps_of_a_portfolio_changes_nothing(seed):
     random = np.random.default_rng(seed)

@@ -7,6 +7,7 @@ namespace forestep::bindings {
 namespace {
 
 using namespace trading;
+using namespace py::literals;
 
 struct HeldExternal : External {
   explicit HeldExternal(Run& driven) : External(driven.broker), run(driven) {}
@@ -19,10 +20,12 @@ py::object level(double price) { return given(price) ? py::object(py::float_(pri
 py::list open_step(HeldExternal& external) {
   py::list tickets;
   for (const auto& [symbol, has_bar, order] : external.open()) {
-    tickets.append(py::make_tuple(symbol, order.id, order.role == Role::bracket, order.side,
-                                  level(order.id ? kNone : order.size), level(order.limit),
-                                  level(order.stop), order.trail.set, order.on_close,
-                                  order.validity == Validity::ioc, has_bar));
+    tickets.append(py::dict("symbol"_a = symbol, "order"_a = order.id,
+                            "bracket"_a = order.role == Role::bracket, "side"_a = order.side,
+                            "qty"_a = level(order.id ? kNone : order.size),
+                            "limit"_a = level(order.limit), "stop"_a = level(order.stop),
+                            "trails"_a = order.trail.set, "on_close"_a = order.on_close,
+                            "ioc"_a = order.validity == Validity::ioc, "has_bar"_a = has_bar));
   }
   return tickets;
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "bindings/trading/keywords.hpp"
 #include "bindings/trading/trading.hpp"
 
 namespace forestep::bindings {
@@ -18,36 +19,28 @@ Terms read_terms(py::handle terms) {
           number("multiplier"),  number("leverage"),     number("maintenance_margin")};
 }
 
-template <class T>
-const T* hold(HeldMarket& market, const py::dict& columns, const char* name, py::ssize_t bars,
-              bool optional = false) {
-  if (optional && !columns.contains(name)) return nullptr;
-  const auto array = Array<T>::ensure(columns[name]);
-  if (!array || array.ndim() != 1 || array.size() != bars) fail(name, " needs ", bars, " values.");
-  market.arrays.push_back(array);
-  return array.data();
-}
-
-Instrument read_instrument(HeldMarket& market, const py::tuple& entry) {
-  const py::dict columns = entry[1];
-  const auto bars = static_cast<py::ssize_t>(py::len(columns["time"]));
+Instrument read_instrument(HeldMarket& market, const py::dict& fields) {
+  const auto bars = static_cast<py::ssize_t>(py::len(fields["time"]));
   if (bars > market.steps()) fail("The time steps must be the symbols' own times, merged.");
-  const auto column = [&](const char* name, bool optional = false) {
-    return hold<double>(market, columns, name, bars, optional);
+  const auto column = [&](const char* name) {
+    return borrow<double>(fields[name], bars, name, market.arrays);
   };
-  return {entry[0].cast<std::string>(),
-          static_cast<int>(bars),
-          hold<Time>(market, columns, "time", bars),
-          hold<Time>(market, columns, "local_time", bars),
-          column("open"),
-          column("high"),
-          column("low"),
-          column("close"),
-          column("volume"),
-          column("spread", true),
-          column("dividend", true),
-          column("split", true),
-          read_terms(entry[2])};
+  const auto optional = [&](const char* name) {
+    return fields.contains(name) ? column(name) : nullptr;
+  };
+  return {.name = fields["name"].cast<std::string>(),
+          .bars = static_cast<int>(bars),
+          .time = borrow<Time>(fields["time"], bars, "time", market.arrays),
+          .local_time = borrow<Time>(fields["local_time"], bars, "local_time", market.arrays),
+          .open = column("open"),
+          .high = column("high"),
+          .low = column("low"),
+          .close = column("close"),
+          .volume = column("volume"),
+          .spread = optional("spread"),
+          .dividend = optional("dividend"),
+          .split = optional("split"),
+          .terms = read_terms(fields["terms"])};
 }
 
 std::shared_ptr<HeldMarket> make_market(const Array<Time>& time, const py::list& instruments,
@@ -63,7 +56,7 @@ std::shared_ptr<HeldMarket> make_market(const Array<Time>& time, const py::list&
   market->cash = cash;
   market->better_path = better_path;
   for (const py::handle entry : instruments) {
-    market->instruments.push_back(read_instrument(*market, entry.cast<py::tuple>()));
+    market->instruments.push_back(read_instrument(*market, entry.cast<py::dict>()));
   }
   if (instruments.size() == 1 && market->instruments[0].bars != market->steps()) {
     fail("The time steps of one symbol are its own bars.");

@@ -39,7 +39,7 @@ void Broker::reset(int first_step) {
 }
 
 std::string Broker::where(int symbol) const {
-  const Book& book = books_[symbol];
+  const Book& book = books_.at(symbol);
   return "at bar " + std::to_string(book.bar) + " of " + book.instrument->name;
 }
 

@@ -9,7 +9,7 @@
 namespace forestep::trading {
 
 // A portfolio's equity over so many steps stays in the cache while each symbol is added to it.
-inline constexpr int kLongestCoast = 2048;
+inline constexpr int kLongestSkip = 2048;
 
 // A holding to trade towards at the coming opens.
 struct Target {
@@ -47,18 +47,16 @@ class Broker {
   void step();
   // Passes, much faster than `step()` but with the same outcome, over the steps before `end` in
   // which nothing can happen. It may stop early.
-  void coast(int end);
-  // False where `coast` is sure to stop at once, so that no end need be found for it.
-  bool may_coast() const;
-  // Passes over steps in which a lone, flat symbol's one order is refused for cash and sent again.
-  void repeat_refusal(int steps);
+  void skip_idle(int end);
+  // False where `skip_idle` is sure to stop at once, so that no end need be found for it.
+  bool may_skip() const;
 
   // Each returns the new order's id, or 0 where there was nothing to do.
   int submit(int symbol, const Request& request);
   int close_position(int symbol, bool on_close = false);
   int set_exits(int symbol, const Exits& exits);
   void set_target(int symbol, double amount, bool is_weight);
-  // Changes what `changes` sets (a size of NaN is unset) in an order and in its live exits.
+  // Changes what `changes` sets in an order and in its live exits.
   bool modify(int symbol, int id, const Request& changes);
   // Cancels one waiting order, or with id 0 all that wait. Exits stay.
   void cancel(int symbol, int id);
@@ -90,9 +88,9 @@ class Broker {
     if (!equity_.empty()) equity_[step - first_step_] = equity;
   }
 
-  // coasting.cpp
-  void coast_alone(int end);
-  void coast_together(int end);
+  // idle_steps.cpp
+  void skip_alone(int end);
+  void skip_together(int end);
 
   // orders.cpp: taking orders in
   Book& book_for_order(int symbol);

@@ -85,6 +85,7 @@ struct Request {
   Time until = std::numeric_limits<Time>::max();  // on the symbol's own clock
   int bars = 0;                                   // lifetime; 0 is unlimited
   int oco = 0;                                    // an order to share one fate with
+  int sizes_given = 0;                            // how many of the keywords named a size
 };
 
 enum class Role : std::uint8_t {
@@ -128,7 +129,6 @@ struct Refusal {
   double wanted, filled;
   std::int32_t order;
   std::int32_t obstacle;
-  std::int64_t times = 1;  // the same again on the following steps
 };
 
 // From flat to flat. `qty` is all that was opened; `pnl` is after every cost.

@@ -191,7 +191,7 @@ bool Broker::modify(int symbol, int id, const Request& changes) {
   Book& book = book_for_order(symbol);
   check_level(book, "limit", changes.limit);
   check_level(book, "stop", changes.stop);
-  const bool changes_entry = given(changes.size) || changes.limit.set || changes.stop.set;
+  const bool changes_entry = changes.sizes_given || changes.limit.set || changes.stop.set;
   const double close = book.position.mark;
   bool changed = false;
   for (Order& order : book.orders) {
@@ -203,7 +203,7 @@ bool Broker::modify(int symbol, int id, const Request& changes) {
       continue;
     }
     check_exits(book, order.side, changes.exits);
-    if (given(changes.size)) {
+    if (changes.sizes_given) {
       check_size(book, Sizing::qty, changes.size, {});
       order.sizing = Sizing::qty;
       order.size = changes.size;

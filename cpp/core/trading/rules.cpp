@@ -67,26 +67,6 @@ void Rules::decide(Broker& broker, const Book& book) const {
                  .bars = entry_bars});
 }
 
-void Rules::skip_refusals(Broker& broker, int end) const {
-  const Book& book = broker.books().front();
-  if (book.position.qty != 0 || book.orders.size() != 1) return;
-  const Instrument& bars = *book.instrument;
-  const bool constant =
-      !size.values && !stop_loss.values && !take_profit.values && !trailing_stop.values;
-  const bool at_market = !limit.set && !stop.set;
-  const bool plain = bars.terms.lot == 0 && !bars.split && broker.market().deposits.empty();
-  if (sizing != Sizing::qty || !(size.constant > 0) || !constant || !at_market || !plain) return;
-
-  const int side = wanted_side(book.bar);  // if any, `decide` has just sent the order
-  if (side == 0) return;
-  const double* cheapest = side > 0 ? bars.open : bars.low;  // whatever the slippage
-  const double funds = std::max(broker.ledger().account.cash, 0.0) * bars.terms.leverage;
-  const double too_dear = funds / (size.constant * bars.terms.multiplier) * (1 + 1e-9);
-  int bar = book.bar + 1;
-  while (bar < end && cheapest[bar] > too_dear && wanted_side(bar) == side) ++bar;
-  if (bar > book.bar + 1) broker.repeat_refusal(bar - book.bar - 1);
-}
-
 void Script::decide(Broker& broker) const {
   const auto& books = broker.books();
   for (std::size_t symbol = 0; symbol < rules.size(); ++symbol) {
@@ -107,7 +87,7 @@ int Script::next_decision(const Broker& broker, int last) {
   const Market& market = broker.market();
   const int next = broker.current_step() + 1;
   if (books.size() > 1 || weights)
-    last = broker.may_coast() ? std::min(last, next + kLongestCoast) : next;
+    last = broker.may_skip() ? std::min(last, next + kLongestSkip) : next;
   for (std::size_t symbol = 0; symbol < rules.size() && last > next; ++symbol) {
     const Instrument& bars = *books[symbol].instrument;
     const int bar = rules[symbol].next_decision(books[symbol]);
@@ -139,11 +119,10 @@ void Script::play(Broker& broker, int end) {
   const bool lone_rules = broker.books().size() == 1 && rules.size() == 1 && !weights;
   while (broker.current_step() + 1 < end) {
     const int before = broker.current_step(), due = next_decision(broker, end - 1);
-    if (lone_rules || due > before + 1) broker.coast(due + 1);
+    if (lone_rules || due > before + 1) broker.skip_idle(due + 1);
     if (broker.current_step() < due) broker.step();
     if (lone_rules) {
       rules[0].decide(broker, broker.books()[0]);
-      rules[0].skip_refusals(broker, end - 1);
     } else if (weights) {
       decide(broker);
     } else {
@@ -166,7 +145,7 @@ bool buy_and_hold(const Market& market, std::span<double> equity) {
   std::ranges::sort(debuts);
   const auto go_to = [&broker](int step) {
     while (broker.current_step() < step) {
-      broker.coast(step + 1);
+      broker.skip_idle(step + 1);
       if (broker.current_step() < step) broker.step();
     }
   };

@@ -38,9 +38,6 @@ struct Rules {
   void decide(Broker& broker, const Book& book) const;
   // The first bar after the current one at which `decide` could do something.
   int next_decision(const Book& book);
-  // An account that has run dry is refused its entry on bar after bar. This passes over those
-  // before `end` quickly, right after `decide` in a market of one symbol.
-  void skip_refusals(Broker& broker, int end) const;
 
   int wanted_side(int bar) const {
     return (enter.at(bar) && !exit.at(bar)) - (enter_short.at(bar) && !exit_short.at(bar));

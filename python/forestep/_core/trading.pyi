@@ -1,4 +1,4 @@
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,27 @@ VALIDITIES: tuple[str, ...]
 REASONS: tuple[str, ...]
 OBSTACLES: tuple[str, ...]
 
-_Exits = tuple[object, object, object, object]
-_Records = NDArray[np.void]
+class Fill:
+    step: int
+    symbol: int
+    qty: float
+    price: float
+    fee: float
+    order: int
+    reason: int
+
+class CurveStatistics:
+    mean: float
+    deviation: float
+    downside: float
+    max_drawdown: float
+    longest_drawdown: int
 
 class Market:
     def __init__(
         self,
         time: NDArray[np.int64],
-        instruments: list[tuple[str, dict[str, NDArray[Any]], Mapping[str, float]]],
+        instruments: list[dict[str, Any]],
         first_step: int,
         cash: float,
         deposits: list[tuple[int, float]],
@@ -26,56 +39,29 @@ class Market:
 
 class Run:
     def __init__(self, market: Market, /) -> None: ...
-    def add_rules(
-        self,
-        signals: tuple[NDArray[np.bool_] | None, ...],
-        sizing: int,
-        columns: tuple[object, ...],
-        max_bars: int | None,
-        entry_bars: int | None,
-        /,
-    ) -> None: ...
+    def add_rules(self, keywords: dict[str, Any], /) -> None: ...
     def set_weights(self, weights: NDArray[np.float64], /) -> None: ...
     def clear_decisions(self) -> None: ...
     def advance(
         self,
         steps: int,
         on_bar: Callable[[Any], object] | None,
-        on_fill: Callable[..., object] | None,
+        on_fill: Callable[[Fill], object] | None,
         context: object,
         /,
     ) -> bool: ...
-    def finish(
-        self,
-    ) -> tuple[NDArray[np.float64], _Records, _Records, _Records, _Records, tuple[Any, ...]]: ...
-    def submit(
-        self,
-        symbol: int,
-        side: int,
-        sizing: int,
-        size: object,
-        limit: object,
-        stop: object,
-        trail: object,
-        exits: _Exits,
-        on_close: bool,
-        validity: int,
-        until: int,
-        oco: int,
-        /,
-    ) -> int: ...
-    def modify(
-        self, symbol: int, order: int, qty: object, limit: object, stop: object, exits: _Exits, /
-    ) -> bool: ...
+    def finish(self) -> dict[str, Any]: ...
+    def submit(self, symbol: int, side: int, keywords: dict[str, Any], /) -> int: ...
+    def modify(self, symbol: int, order: int, changes: dict[str, Any], /) -> bool: ...
     def waiting(self, symbol: int, /) -> list[int]: ...
     def cancel(self, symbol: int, order: int, /) -> None: ...
     def close_position(self, symbol: int, on_close: bool, /) -> int: ...
-    def set_exits(self, symbol: int, exits: _Exits, /) -> int: ...
+    def set_exits(self, symbol: int, exits: dict[str, Any], /) -> int: ...
     def set_target(self, symbol: int, amount: object, is_weight: bool, /) -> None: ...
 
 class External:
     def __init__(self, run: Run, /) -> None: ...
-    def open(self) -> list[tuple[Any, ...]]: ...
+    def open(self) -> list[dict[str, Any]]: ...
     def size(self, symbol: int, order: int, bracket: bool, price: float, /) -> float: ...
     def fill(
         self,
@@ -105,7 +91,7 @@ class External:
     def close(
         self,
         on_bar: Callable[[Any], object] | None,
-        on_fill: Callable[..., object] | None,
+        on_fill: Callable[[Fill], object] | None,
         context: object,
         /,
     ) -> float: ...
@@ -144,6 +130,4 @@ def attach_series(
     view: SeriesView, run: Run, symbol: int, values: NDArray[np.float64], /
 ) -> None: ...
 def buy_and_hold(market: Market, /) -> NDArray[np.float64]: ...
-def measure_curve(
-    curve: NDArray[np.float64], floor: float, /
-) -> tuple[float, float, float, float, int]: ...
+def measure_curve(curve: NDArray[np.float64], floor: float, /) -> CurveStatistics: ...

@@ -48,17 +48,15 @@ class Session:
         on_bar = self.strategy.on_bar if self._on_bar else None
         return on_bar, self.report_fill if self._on_fill else None, self.context
 
-    def report_fill(
-        self, step: int, place: int, qty: float, price: float, fee: float, order: int, reason: int
-    ) -> None:
+    def report_fill(self, fill: core.Fill) -> None:
         """Tell the strategy of a fill."""
         assert self.context is not None
-        universe = self.market.universe
-        stamp, symbol = universe.time[step], universe.symbols[place]
-        fill = Fill(
-            stamp, symbol, qty, price, fee, core.REASONS[reason], order, self.tags.get(order)
+        universe, order = self.market.universe, fill.order
+        stamp, symbol = universe.time[fill.step], universe.symbols[fill.symbol]
+        reason, tag = core.REASONS[fill.reason], self.tags.get(order)
+        self.strategy.on_fill(
+            self.context, Fill(stamp, symbol, fill.qty, fill.price, fill.fee, reason, order, tag)
         )
-        self.strategy.on_fill(self.context, fill)
 
 
 class Engine(Configurable):

@@ -50,7 +50,7 @@ class ExternalBroker:
 
     def open(self) -> list[Ticket]:
         """Begin the next step. Returns every waiting order, in the sequence in which to try them."""
-        return list(map(Ticket._make, self._native.open()))
+        return [Ticket(**fields) for fields in self._native.open()]
 
     def size(self, ticket: Ticket, quoted: float) -> float:
         """What a ticket trades at this price: 0 if an earlier fill cancelled it, or it is refused."""

@@ -77,7 +77,7 @@ class Market:
             )
         return max(step, self.first_step), float(amount)
 
-    def _instrument(self, bars: Bars) -> tuple[str, dict[str, Any], Mapping[str, float]]:
+    def _instrument(self, bars: Bars) -> dict[str, Any]:
         terms, arrays = self.settings.terms(bars.symbol), bars.arrays()
         if terms["spread"] != "file":
             arrays.pop("spread", None)
@@ -93,7 +93,7 @@ class Market:
             arrays.pop("split", None)
         for name in ("time", "local_time"):
             arrays[name] = arrays[name].view(np.int64)
-        return bars.symbol.encode(errors="replace").decode(), arrays, terms
+        return {"name": bars.symbol.encode(errors="replace").decode(), "terms": terms, **arrays}
 
     def growth(self, equity: Floats) -> Floats:
         """The equity that the starting cash alone would have had: deposits are not returns."""

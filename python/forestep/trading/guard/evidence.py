@@ -158,7 +158,8 @@ class _OrderLog:
 
 def _flatten(values: tuple[Any, ...]) -> Iterator[Any]:
     for value in values:
-        yield from _flatten(value) if isinstance(value, tuple) else (value,)
+        inner = tuple(value.values()) if isinstance(value, dict) else value
+        yield from _flatten(inner) if isinstance(inner, tuple) else (inner,)
 
 
 def observe_orders(

@@ -42,6 +42,6 @@ class Records(NamedTuple):
     @classmethod
     def of(cls, run: core.Run) -> "Records":
         """Take the records of a run that has ended."""
-        equity, fills, closed, still_open, refusals, totals = run.finish()
-        equity.flags.writeable = False
-        return cls(equity, fills, closed, still_open, refusals, Totals(*totals))
+        fields = run.finish()
+        fields["equity"].flags.writeable = False
+        return cls(**fields | {"totals": Totals(**fields["totals"])})

@@ -16,7 +16,7 @@ def curve_statistics(
 ) -> dict[str, float]:
     """Return and risk of a curve with no deposits in it, whose first value is the starting cash."""
     floor = risk_free / periods_per_year if periods_per_year > 0 else 0.0
-    mean, deviation, downside, drawdown, longest = core.measure_curve(curve, floor)
+    found = core.measure_curve(curve, floor)
     growth = float(curve[-1] / curve[0])
     years = _ratio(len(curve) - 1, periods_per_year)
     exponent = _ratio(math.log(growth), years) if growth > 0 else math.nan
@@ -25,12 +25,12 @@ def curve_statistics(
     return {
         "total_return": growth - 1,
         "annual_return": annual,
-        "volatility": deviation * scale,
-        "sharpe": _ratio(mean - floor, deviation) * scale,
-        "sortino": _ratio(mean - floor, downside) * scale,
-        "calmar": _ratio(annual, drawdown),
-        "max_drawdown": drawdown,
-        "longest_drawdown_bars": longest,
+        "volatility": found.deviation * scale,
+        "sharpe": _ratio(found.mean - floor, found.deviation) * scale,
+        "sortino": _ratio(found.mean - floor, found.downside) * scale,
+        "calmar": _ratio(annual, found.max_drawdown),
+        "max_drawdown": found.max_drawdown,
+        "longest_drawdown_bars": found.longest_drawdown,
     }
 
 
@@ -58,7 +58,7 @@ def run_statistics(
         "dividends": totals.dividends,
         "deposits": totals.deposits,
         "final_cash": totals.cash,
-        "refused_orders": int(records.refusals["times"].sum()) if len(records.refusals) else 0,
+        "refused_orders": len(records.refusals),
         "ambiguous_bars": totals.ambiguous_bars,
         "bars": len(curve),
         "periods_per_year": periods_per_year,

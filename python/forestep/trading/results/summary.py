@@ -141,7 +141,7 @@ def remarks(result: Outcome) -> list[str]:
             f"the {settings.path} outcome was taken."
         )
     if len(records.refusals):
-        counts = np.bincount(records.refusals["obstacle"], records.refusals["times"]).astype(int)
+        counts = np.bincount(records.refusals["obstacle"])
         causes = ", ".join(f"{core.OBSTACLES[code]} ({n:,})" for code, n in enumerate(counts) if n)
         lines.append(f"{stats['refused_orders']:,} order(s) refused or cut: {causes}.")
     if (records.closed_trades["exit_reason"] == core.REASONS.index("liquidation")).any():

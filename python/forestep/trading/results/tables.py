@@ -41,9 +41,7 @@ def fills(market: Market, records: Records, tags: Mapping[int, str]) -> pl.DataF
 
 
 def refusals(market: Market, records: Records, tags: Mapping[int, str]) -> pl.DataFrame:
-    times = records.refusals["times"]
-    rows = np.repeat(records.refusals, times)
-    rows["step"] += np.arange(len(rows)) - np.repeat(np.cumsum(times) - times, times)
+    rows = records.refusals
     return pl.DataFrame(
         {
             **_when_and_what(market, rows),

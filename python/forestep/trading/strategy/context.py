@@ -13,10 +13,6 @@ from forestep.trading.data.universe import Universe, UnknownSymbol
 from forestep.trading.strategy.rules import Distance
 
 Level = float | Distance | None
-_NEVER = 2**63 - 1
-_NO_EXITS = (None, None, None, None)
-_EXITS = ("stop_loss", "take_profit", "trailing_stop", "max_bars")
-_SIZINGS = {name: place for place, name in enumerate(core.SIZINGS)}
 
 
 class Exits(TypedDict, total=False):
@@ -54,12 +50,13 @@ class OrderOptions(Exits, total=False):
 _OPTIONS = OrderOptions.__optional_keys__
 
 
-def _exits(
-    options: Any, allowed: frozenset[str] = Exits.__optional_keys__
-) -> tuple[Any, Any, Any, Any]:
-    for name in options.keys() - allowed:
-        raise ForestepError(unknown("order keyword", name, allowed))
-    return tuple(map(options.get, _EXITS))
+_TRANSLATED = frozenset(("tif", "until", "oco"))
+
+
+def _known(options: Any, allowed: frozenset[str] = Exits.__optional_keys__) -> Any:
+    if not allowed.issuperset(options):
+        raise ForestepError(unknown("order keyword", min(options.keys() - allowed), allowed))
+    return options
 
 
 class Fill(NamedTuple):
@@ -101,7 +98,8 @@ class Order:
     ) -> bool:
         """Change a waiting order, or the exits of a filled one. False if it is too late."""
         context = self._context
-        return context._run.modify(context._symbol, self.id, qty, limit, stop, _exits(exits))
+        changes = {"qty": qty, "limit": limit, "stop": stop, **_known(exits)}
+        return context._run.modify(context._symbol, self.id, changes)
 
 
 class Context(core.AccountView):
@@ -200,7 +198,7 @@ class Context(core.AccountView):
 
     def set_exits(self, **exits: Unpack[Exits]) -> None:
         """Replace the exits of the whole position; distances count from the last close."""
-        self._run.set_exits(self._chosen(), _exits(exits))
+        self._run.set_exits(self._chosen(), _known(exits))
 
     def cancel(self, order: Order | None = None) -> None:
         """Cancel one order, or all that wait: this symbol's, or the whole portfolio's."""
@@ -217,39 +215,23 @@ class Context(core.AccountView):
         return self._symbol
 
     def _send(self, side: int, options: Any) -> Order:
-        if len(options) == 1:
-            # The plain market order is most of what busy strategies send.
-            ((name, size),) = options.items()
-            if name in _SIZINGS:
-                plain = (None, None, None, _NO_EXITS, False, 0, _NEVER, 0)
-                return Order(
-                    self._run.submit(self._chosen(), side, _SIZINGS[name], size, *plain), self
-                )
-        exits, get = _exits(options, _OPTIONS), options.get
-        sizings = [name for name in _SIZINGS if get(name) is not None]
-        if len(sizings) != 1:
-            raise ForestepError(
-                f"An order takes exactly one of qty=, value=, weight= and risk=, at bar {self.index}."
-            )
-        validity, until, oco = str(get("tif", "gtc")).lower(), get("until"), get("oco")
-        if validity not in core.VALIDITIES:
-            raise ForestepError(unknown("tif", validity, core.VALIDITIES))
-        if not isinstance(oco, Order | None):
-            raise ForestepError("oco takes the order that buy or sell returned.")
-        order = self._run.submit(
-            self._chosen(),
-            side,
-            _SIZINGS[sizings[0]],
-            options[sizings[0]],
-            get("limit"),
-            get("stop"),
-            get("trail"),
-            exits,
-            bool(get("on_close")),
-            core.VALIDITIES.index(validity),
-            _NEVER if until is None else int(moment(until, "until", last=True).view(np.int64)),
-            0 if oco is None else oco.id,
-        )
-        if get("tag") is not None:
-            self._tags[order] = str(options["tag"])
+        if not _TRANSLATED.isdisjoint(_known(options, _OPTIONS)):
+            _translate(options)
+        order = self._run.submit(self._chosen(), side, options)
+        if (tag := options.get("tag")) is not None:
+            self._tags[order] = str(tag)
         return Order(order, self)
+
+
+def _translate(options: dict[str, Any]) -> None:
+    """Turn the keywords that are no numbers into the engine's numbers."""
+    validity = str(options.get("tif", "gtc")).lower()
+    if validity not in core.VALIDITIES:
+        raise ForestepError(unknown("tif", validity, core.VALIDITIES))
+    options["tif"] = core.VALIDITIES.index(validity)
+    if (until := options.get("until")) is not None:
+        options["until"] = int(moment(until, "until", last=True).view(np.int64))
+    if (oco := options.get("oco")) is not None:
+        if not isinstance(oco, Order):
+            raise ForestepError("oco takes the order that buy or sell returned.")
+        options["oco"] = oco.id

@@ -1,7 +1,6 @@
 """A strategy stated as whole arrays."""
 
 from dataclasses import dataclass
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from forestep.trading.data.bars import one_each
 
 SIGNALS = ("enter", "exit", "enter_short", "exit_short")
 LEVELS = ("limit", "stop", "stop_loss", "take_profit", "trailing_stop")
-_read_signals, _read_levels = attrgetter(*SIGNALS), attrgetter(*LEVELS)
+_COUNTS = ("max_bars", "entry_bars")
 
 
 class Distance(NamedTuple):
@@ -61,30 +60,18 @@ class Rules:
     entry_bars: int | None = None
 
 
-class CheckedRules(NamedTuple):
-    """`Rules` in the types and the order that the engine takes."""
+_KEYWORDS = tuple(Rules.__dataclass_fields__)
 
-    signals: tuple[NDArray[np.bool_] | None, ...]
-    sizing: int
-    columns: tuple[Any, ...]
-    """The size, then the `LEVELS`: each None, a float, an array or a `Distance` of either."""
-    max_bars: int | None
-    entry_bars: int | None
+
+class CheckedRules(dict[str, Any]):
+    """The keywords of `Rules` that are set, in the types that the engine takes."""
 
     def named(self) -> dict[str, Any]:
-        """Everything that is set, by its keyword, with distances as their amounts."""
-        names = (*SIGNALS, core.SIZINGS[self.sizing], *LEVELS, "max_bars", "entry_bars")
-        values = (*self.signals, *self.columns, self.max_bars, self.entry_bars)
-        return {
-            name: value.amount if isinstance(value, Distance) else value
-            for name, value in zip(names, values, strict=True)
-            if value is not None
-        }
+        """The same, with distances as their amounts."""
+        return {name: one.amount if type(one) is Distance else one for name, one in self.items()}
 
 
-def _signal(values: Any, bars: int, name: str) -> NDArray[np.bool_] | None:
-    if values is None:
-        return None
+def _signal(values: Any, bars: int, name: str) -> NDArray[np.bool_]:
     if type(values) is np.ndarray and values.dtype == bool and values.shape == (bars,):
         return values
     if isinstance(values, bool | np.bool_):
@@ -97,8 +84,6 @@ def _signal(values: Any, bars: int, name: str) -> NDArray[np.bool_] | None:
 
 
 def _column(values: Any, bars: int, name: str) -> Any:
-    if values is None:
-        return None
     if isinstance(values, int | float | np.number):
         return float(values)
     if isinstance(values, Distance):
@@ -112,16 +97,14 @@ def check_rules(rules: object, bars: int, default_weight: float) -> CheckedRules
     """Check what a strategy's `rules` returned for a symbol with this many bars."""
     if not isinstance(rules, Rules):
         raise ForestepError(f"rules() must return forestep.Rules, not {type(rules).__name__}.")
-    sizings = [name for name in core.SIZINGS if getattr(rules, name) is not None]
+    checked = CheckedRules()
+    for name in _KEYWORDS:
+        if (value := getattr(rules, name)) is not None:
+            check = _signal if name in SIGNALS else _column
+            checked[name] = value if name in _COUNTS else check(value, bars, name)
+    sizings = [name for name in core.SIZINGS if name in checked]
     if len(sizings) > 1:
         raise ForestepError(f"Rules take one size, not {' and '.join(sizings)}.")
-    sizing = sizings[0] if sizings else "weight"
-    size = _column(getattr(rules, sizing), bars, sizing) if sizings else default_weight
-    signals, levels = _read_signals(rules), _read_levels(rules)
-    return CheckedRules(
-        tuple(map(_signal, signals, (bars,) * len(SIGNALS), SIGNALS)),
-        core.SIZINGS.index(sizing),
-        (size, *map(_column, levels, (bars,) * len(LEVELS), LEVELS)),
-        rules.max_bars,
-        rules.entry_bars,
-    )
+    if not sizings:
+        checked["weight"] = default_weight
+    return checked

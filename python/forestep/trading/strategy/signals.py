@@ -69,7 +69,7 @@ class Decisions:
     def load(self, run: core.Run, universe: Universe) -> None:
         """Hand the arrays to a run, and tie the tracks to its clock."""
         for rules in self.rules.values():
-            run.add_rules(*rules)
+            run.add_rules(rules)
         if self.weights is not None:
             run.set_weights(self.weights)
         if self.tracks:

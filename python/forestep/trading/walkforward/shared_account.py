@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from forestep._core import trading as core
 from forestep.trading.execution.engine import Engine, Session
 from forestep.trading.execution.market import Market
 from forestep.trading.guard.lookahead import Guard
@@ -68,11 +69,9 @@ class _SharedAccount(Session):
             self._take_next().load(self.run, self.market.universe)
         return True
 
-    def report_fill(
-        self, step: int, place: int, qty: float, price: float, fee: float, order: int, reason: int
-    ) -> None:
-        if step > self._taken_over and order not in self._handover_orders:
-            super().report_fill(step, place, qty, price, fee, order, reason)
+    def report_fill(self, fill: core.Fill) -> None:
+        if fill.step > self._taken_over and fill.order not in self._handover_orders:
+            super().report_fill(fill)
 
 
 def run_legs(legs: Sequence[Leg], market: Market, name: str) -> Result:

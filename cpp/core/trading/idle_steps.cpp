@@ -34,31 +34,20 @@ bool only_drifts(const Book& book) {
 
 }  // namespace
 
-void Broker::repeat_refusal(int steps) {
-  Book& book = books_.front();
-  Order& order = book.orders.front();
-  ledger_.refusals.push_back({step_ + 1, 0, order.side * order.size, 0, order.id,
-                              static_cast<std::int32_t>(Obstacle::cash), steps});
-  for (int step = 1; step <= steps; ++step) record(step_ + step, ledger_.account.cash);
-  book.bar = step_ += steps;
-  book.position.mark = book.instrument->close[book.bar];
-  order.id = last_id_ += steps;
-}
-
-bool Broker::may_coast() const {
+bool Broker::may_skip() const {
   return !has_targets_ && (books_.size() == 1 || std::ranges::all_of(books_, only_drifts));
 }
 
-void Broker::coast(int end) {
+void Broker::skip_idle(int end) {
   if (has_targets_) return;
   end = std::min(end, market_->steps());
   if (next_deposit_ < market_->deposits.size()) {
     end = std::min(end, market_->deposits[next_deposit_].step);
   }
-  books_.size() == 1 ? coast_alone(end) : coast_together(end);
+  books_.size() == 1 ? skip_alone(end) : skip_together(end);
 }
 
-inline void Broker::coast_alone(int end) {
+inline void Broker::skip_alone(int end) {
   Book& book = books_.front();
   const Instrument& instrument = *book.instrument;
   const Terms& terms = instrument.terms;
@@ -105,10 +94,10 @@ inline void Broker::coast_alone(int end) {
 }
 
 // Sums the holdings a symbol at a time, in the order that `close_step` does, so to the same bits.
-void Broker::coast_together(int end) {
+void Broker::skip_together(int end) {
   const int first = step_ + 1;
-  end = std::min(end, first + kLongestCoast);
-  if (end <= first || equity_.empty() || !may_coast()) return;
+  end = std::min(end, first + kLongestSkip);
+  if (end <= first || equity_.empty() || !may_skip()) return;
 
   double* equity = equity_.data() + (first - first_step_);
   std::fill(equity, equity + (end - first), 0.0);
