@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,12 +19,27 @@ _PLAIN = (int, float, str, type(None), np.number)
 _ENTRY_BYTES = 1024  # The key and the bookkeeping, so that tiny results are bounded too.
 
 
+class Caller(Protocol):
+    """Answers a thread's calls of indicators, as a cache does."""
+
+    def call(self, function: Callable[..., Any], args: tuple[Any, ...], named: Any) -> Any: ...
+
+
 class _Active(threading.local):
-    cache: "IndicatorCache | None" = None
-    copies = True
+    caller: Caller | None = None
 
 
 _active = _Active()
+
+
+@contextmanager
+def diverted(caller: Caller) -> Iterator[None]:
+    """Send the indicators that this thread calls inside the block through `caller`."""
+    outer, _active.caller = _active.caller, caller
+    try:
+        yield
+    finally:
+        _active.caller = outer
 
 
 @dataclass(slots=True)
@@ -52,26 +67,16 @@ class IndicatorCache:
     def __reduce__(self) -> tuple[type, tuple[int]]:
         return type(self), (self.max_bytes,)
 
-    @contextmanager
-    def active(self, *, copies: bool = True) -> Iterator[None]:
-        """Use this cache for the indicators that this thread calls inside the block.
+    def active(self) -> AbstractContextManager[None]:
+        """Use this cache for the indicators that this thread calls inside the block."""
+        return diverted(self)
 
-        Without `copies`, callers get the cache's own arrays, which are read-only.
-        """
-        outer = _active.cache, _active.copies
-        _active.cache, _active.copies = self, copies
-        try:
-            yield
-        finally:
-            _active.cache, _active.copies = outer
-
-    def _look_up(
-        self, function: Callable[..., Any], args: tuple[Any, ...], named: Any
-    ) -> tuple[Any, bool]:
+    def call(self, function: Callable[..., Any], args: tuple[Any, ...], named: Any) -> Any:
+        """What `function` gives, from memory if it has been called so before."""
         parts: list[object] = [function, *named]
         owners: list[NDArray[Any]] = []
         if not _identify((*args, *named.values()), parts, owners) or not owners:
-            return function(*args, **named), False
+            return function(*args, **named)
         key = tuple(parts)
         with self._lock:
             entry = self._entries.pop(key, None)
@@ -86,9 +91,9 @@ class IndicatorCache:
                     result = function(*args, **named)
                 finally:
                     self._keep(key, entry, result)
-                return result, False
+                return result
             self.hits += 1
-        return entry.result, True
+        return _copy(entry.result)
 
     def _keep(self, key: Hashable, entry: _Entry, result: object) -> None:
         arrays = result if type(result) is tuple else (result,)
@@ -134,7 +139,5 @@ def _copy(result: Any) -> Any:
 
 def cached(function: Callable[..., Result], /, *args: Any, **named: Any) -> Result:
     """Call `function`, through this thread's cache when one is active."""
-    if (cache := _active.cache) is None:
-        return function(*args, **named)
-    result, remembered = cache._look_up(function, args, named)
-    return _copy(result) if remembered and _active.copies else result  # type: ignore[no-any-return]
+    caller = _active.caller
+    return function(*args, **named) if caller is None else caller.call(function, args, named)

@@ -1,6 +1,5 @@
 """Running parameter sets, and keeping only a row of figures from each."""
 
-import contextlib
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -126,12 +125,9 @@ class TrialRunner:
     names: tuple[str, ...]
     market: Market
     cache: IndicatorCache = field(default_factory=IndicatorCache)
-    only_reads: bool = False
-    """Whether the strategy was traced, and has not been seen to write into an indicator's result."""
 
     def screen(self, rows: Iterable[tuple[Any, ...]]) -> None:
         """Stop early at a look-ahead. Any other fault is left for the trial's own row."""
-        proofs = []
         for row in rows:
             try:
                 strategy = self._make(row)
@@ -142,24 +138,13 @@ class TrialRunner:
                 raise
             except ForestepError:
                 continue
-            proofs.append(guard.coverage.proven)
-        self.only_reads = bool(proofs) and all(proofs) and not has_callbacks(self.recipe.kind)
 
     def _make(self, row: tuple[Any, ...]) -> Strategy:
         return self.recipe.make(dict(zip(self.names, row, strict=True)))
 
     def _run(self, runner: Engine, row: tuple[Any, ...]) -> tuple[Floats, dict[str, float]]:
-        def run() -> tuple[Floats, dict[str, float]]:
-            result = runner.run(self._make(row), self.market)
-            return result.growth, result.measure()
-
-        if self.only_reads:
-            # Copying remembered indicators is a tenth of a trial. A write raises, and is run again.
-            with contextlib.suppress(ForestepError), self.cache.active(copies=False):
-                return run()
-        outcome = run()
-        self.only_reads = False
-        return outcome
+        result = runner.run(self._make(row), self.market)
+        return result.growth, result.measure()
 
     def __call__(self, chunk: Iterable[tuple[int, tuple[Any, ...]]]) -> Batch:
         market, runner = self.market, self.recipe.runner()
