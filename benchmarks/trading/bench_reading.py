@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pandas as pd
 import polars as pl
+import pyarrow.csv
 
 import forestep as fs
 from benchmarks.harness import best_seconds, peak_megabytes, report
@@ -33,19 +34,31 @@ def write_csv(path: Path, count: int, step: str = "m", seed: int = 0, **dialect:
 def compare(label: str, ours: Job, rounds: int, calls: int = 1, **peers: Job) -> None:
     own, *others = best_seconds(ours, *peers.values(), rounds=rounds, calls=calls)
     for peer, seconds in zip(peers, others, strict=True):
-        target = 2 if (label, peer) == ("1M rows", "pandas") else None
+        target = 1.5 if (label, peer) == ("1M rows", "pandas") else None
         detail = f"{own * 1e3:.2f} ms, {peer} {seconds * 1e3:.2f} ms"
         report(f"{label}: speed over {peer}", seconds / own, at_least=target, detail=detail)
 
 
-def csv_peers(*paths: Path, stamp: type[pl.DataType] = pl.Datetime) -> dict[str, Job]:
-    """Each is told which column holds the dates."""
+def csv_peers(*paths: Path, stamp: str = "%Y-%m-%d %H:%M:%S") -> dict[str, Job]:
+    """Each is told every column's type and the format of the dates."""
+    numbers = ("Open", "High", "Low", "Close", "Volume")
+    in_arrow = pyarrow.csv.ConvertOptions(
+        column_types={"Date": pyarrow.timestamp("us"), **dict.fromkeys(numbers, pyarrow.float64())}
+    )
+    in_polars = {"Date": pl.String, **dict.fromkeys(numbers, pl.Float64)}
+    dates = pl.col("Date").str.to_datetime(stamp, cache=False)
     return {
-        "pandas": lambda: [pd.read_csv(path, parse_dates=["Date"]) for path in paths],
-        "pyarrow": lambda: [
-            pd.read_csv(path, parse_dates=["Date"], engine="pyarrow") for path in paths
+        "pandas": lambda: [
+            pd.read_csv(
+                path, dtype=dict.fromkeys(numbers, float), parse_dates=["Date"], date_format=stamp
+            )
+            for path in paths
         ],
-        "polars": lambda: [pl.read_csv(path, schema_overrides={"Date": stamp}) for path in paths],
+        "pyarrow": lambda: [pyarrow.csv.read_csv(path, convert_options=in_arrow) for path in paths],
+        "polars": lambda: pl.collect_all(
+            pl.scan_csv(path, schema_overrides=in_polars, infer_schema=False).with_columns(dates)
+            for path in paths
+        ),
     }
 
 
@@ -74,14 +87,16 @@ def small_files(folder: Path, count: int) -> None:
     universe = folder / "universe"
     universe.mkdir()
     files = [write_csv(universe / f"S{seed}.csv", 1_250, "D", seed) for seed in range(count)]
-    peers = csv_peers(*files, stamp=pl.Date)
+    peers = csv_peers(*files, stamp="%Y-%m-%d")
     compare(f"{count} files of 1,250 rows", lambda: fs.read_bars(universe), 2, **peers)
 
     # Two headers in turn, so that no read can reuse the encoding found for the one before it.
     one, other = files[0], folder / "other.csv"
     other.write_text(one.read_text().replace("Volume", "Vol"))
     turns = itertools.cycle([one, other])
-    compare("1,250 rows", lambda: fs.read_bars(next(turns)), 5, 20, **csv_peers(one, stamp=pl.Date))
+    compare(
+        "1,250 rows", lambda: fs.read_bars(next(turns)), 5, 20, **csv_peers(one, stamp="%Y-%m-%d")
+    )
 
     def process(code: str) -> Job:
         return lambda: subprocess.run([sys.executable, "-c", code, one], check=True)
@@ -97,7 +112,7 @@ def small_files(folder: Path, count: int) -> None:
     long = folder / "long.csv"
     parts = (pl.read_csv(file).with_columns(Symbol=pl.lit(file.stem)) for file in files)
     pl.concat(parts).sort("Date", maintain_order=True).write_csv(long)
-    peers = csv_peers(long, stamp=pl.Date)
+    peers = csv_peers(long, stamp="%Y-%m-%d")
     compare(
         f"One table of those {count} symbols",
         lambda: fs.read_bars(long),

@@ -43,6 +43,5 @@ void bind_windows(py::module_ module);
 void bind_learning(py::module_ module);
 void bind_trading(py::module_ module);
 void bind_jobshop(py::module_ module);
-void bind_tables(py::module_ module);
 
 }  // namespace forestep::bindings

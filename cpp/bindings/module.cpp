@@ -19,7 +19,6 @@ PYBIND11_MODULE(_core, module) {
   bind_trading(module.def_submodule("trading"));
   bind_learning(module.def_submodule("learning"));
   bind_jobshop(module.def_submodule("jobshop"));
-  bind_tables(module.def_submodule("tables"));
 }
 
 }  // namespace forestep::bindings

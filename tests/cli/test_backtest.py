@@ -70,7 +70,7 @@ def test_a_plain_backtest_imports_nothing_heavy(tmp_path):
     (tmp_path / "bars.csv").write_text(BARS)
     code = (
         "import sys; from forestep.cli.main import main; main(['backtest', 'sma-cross', 'bars.csv'])\n"
-        "print({'torch', 'backtrader', 'plotly', 'talib', 'pandas', 'gymnasium', 'polars'} & set(sys.modules))"
+        "print({'torch', 'backtrader', 'plotly', 'talib', 'pandas', 'gymnasium'} & set(sys.modules))"
     )
     done = subprocess.run(
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True

@@ -1,6 +1,8 @@
 """Finding the table in a text file."""
 
 import contextlib
+import csv
+import io
 
 import pytest
 from hypothesis import given
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 
 from forestep import ForestepError
 from forestep.tables import read_table
+from forestep.tables.containers.lines import Body
 
 CLEAN = "order,machine,duration\nA,Saw,3.5\n007,Mill,2\nB,Saw,12\n"
 SAVED = {
@@ -141,3 +144,15 @@ def test_any_text_is_read_or_refused_cleanly(tmp_path_factory, pieces):
         assert all(len(found.text(place)) == len(found) for place in range(len(found.names)))
         stamps = found.timeline()
         assert stamps is None or len(stamps.time) == len(found)
+
+
+@given(st.text('a1.,," \n', max_size=30))
+def test_cells_are_those_of_the_csv_module(text):
+    content = f"x,y,z\n{text}\n".encode()
+    with contextlib.suppress(ForestepError):
+        columns, _ = Body("f", content, 6, len(content), 2, ",", 3).read(())
+        rows = csv.reader(io.StringIO(f"{text}\n"), skipinitialspace=True)
+        expected = [[cell.strip() for cell in [*row, "", "", ""][:3]] for row in rows]
+        assert [
+            [(cell or "").strip() for cell in row] for row in zip(*columns, strict=True)
+        ] == expected

@@ -1,8 +1,6 @@
 """`read_bars` on small files in the layouts of vendors."""
 
 import io
-import subprocess
-import sys
 import zipfile
 
 import numpy as np
@@ -341,12 +339,6 @@ def test_source_files_are_those_that_would_be_read(tmp_path):
         path.write_text(HEADER + ONE)
     assert source_files(tmp_path) == source_files(f"{tmp_path}/**/*.csv") == paths[:2]
     assert source_files([pl.DataFrame(), {"Z": paths[0]}]) == paths[:1]
-
-
-def test_a_clean_file_is_read_without_polars(tmp_path):
-    (tmp_path / "X.csv").write_text(HEADER + ONE + TWO)
-    code = "import sys, forestep; forestep.read_bars('X.csv'); sys.exit('polars' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
 
 
 def test_a_plugins_suffix_is_no_part_of_the_symbol(tmp_path):

@@ -3,6 +3,7 @@
 
 #include "bindings/trading/keywords.hpp"
 #include "bindings/trading/trading.hpp"
+#include "core/trading/bar_flaws.hpp"
 
 namespace forestep::bindings {
 
@@ -69,10 +70,23 @@ std::shared_ptr<HeldMarket> make_market(const Array<Time>& time, const py::list&
   return market;
 }
 
+py::tuple bar_flaws(const Array<std::int64_t>& time, const Array<double>& open,
+                    const Array<double>& high, const Array<double>& low,
+                    const Array<double>& close) {
+  for (const auto* prices : {&open, &high, &low, &close}) {
+    if (prices->size() != time.size()) fail("The columns differ in length.");
+  }
+  Array<std::uint8_t> flaws(time.size());
+  const BarColumns bars{time.data(), open.data(),  high.data(),
+                        low.data(),  close.data(), view(time).size()};
+  return py::make_tuple(flaws, find_flaws(bars, flaws.mutable_data()));
+}
+
 }  // namespace
 
 void bind_trading_market(py::module_& module) {
   py::class_<HeldMarket, std::shared_ptr<HeldMarket>>(module, "Market").def(py::init(&make_market));
+  module.def("bar_flaws", bar_flaws);
 }
 
 }  // namespace forestep::bindings

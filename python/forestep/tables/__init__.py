@@ -1,12 +1,13 @@
 """The one way from a file or a frame to a typed table, and from a frame to a file."""
 
+from forestep.tables.columns import Key
 from forestep.tables.containers.compression import TABLE_SUFFIXES, table_files
 from forestep.tables.containers.text import read_text
 from forestep.tables.layout.vocabulary import TIME_WORDS, Vocabulary, name_key, role_of, words
 from forestep.tables.options import ReadOptions
 from forestep.tables.reading import Source, is_frame, read_table, read_tables, sheet_names
 from forestep.tables.spacing import Spacing, spacing, usual_step
-from forestep.tables.table import Key, Table
+from forestep.tables.table import Table
 from forestep.tables.values.times import Stamps
 from forestep.tables.writing import check_table_path, write_table
 

@@ -1,22 +1,15 @@
 """A table's cells as its source holds them, before any column is interpreted."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
-from forestep.tables.deferred import pl
 from forestep.tables.layout.cells import shortened
 from forestep.tables.layout.regions import Row
-from forestep.tables.values.times import has_offsets
-
-Column: TypeAlias = "pl.Series | NDArray[Any]"
-"""An array is read-only, and holds a finite number or a date-time in every row."""
 
 
 def no_rows(source: str) -> ForestepError:
@@ -24,17 +17,13 @@ def no_rows(source: str) -> ForestepError:
     return ForestepError(f"{source}: there are no rows of data.")
 
 
-def _is_full(cells: Column) -> bool:
+def _is_full(cells: pl.Series) -> bool:
     """Whether every row holds a typed value."""
-    return isinstance(cells, np.ndarray) or not (
-        cells.has_nulls() or isinstance(cells.dtype, pl.String | pl.Struct)
-    )
+    return not cells.has_nulls() and cells.dtype != pl.String
 
 
 def _trimmed(place: int, cells: pl.Series) -> pl.Expr:
     cell = pl.nth(place)
-    if has_offsets(cells):
-        return cell.struct.field("local")
     return cell.str.strip_chars().replace("", None) if cells.dtype == pl.String else cell
 
 
@@ -44,7 +33,7 @@ class Grid:
 
     source: str
     names: list[str] | None
-    columns: Sequence[Column]
+    columns: Sequence[pl.Series]
     lines: range | NDArray[np.int64]
     """The line, or the row of a sheet or a frame, that each row came from."""
     labels: Sequence[Row] = ()
@@ -61,15 +50,6 @@ class Grid:
         """What the source's rows are called."""
         return "line" if self.separator else "row"
 
-    def series(self, place: int) -> pl.Series:
-        """One column, for polars to work on."""
-        cells = self.columns[place]
-        return pl.Series(cells) if isinstance(cells, np.ndarray) else cells
-
-    def all_series(self) -> list[pl.Series]:
-        """Every column in that form."""
-        return list(map(self.series, range(len(self.columns))))
-
     def note_skipped(self, rows: Sequence[Row], side: str) -> None:
         """Say that rows above or below the data were left out."""
         if rows:
@@ -81,7 +61,7 @@ class Grid:
 
     def _idle_rows(self) -> NDArray[np.uint32]:
         """Empty rows, and in text also comments and repeats of the header."""
-        columns = self.all_series()
+        columns = self.columns
         first = columns[0]
         suspect = _trimmed(0, first).is_null()
         comment = repeat = pl.lit(False)
@@ -104,7 +84,7 @@ class Grid:
             )
         return rows.filter(frame.select(idle).to_series()).to_numpy()
 
-    def without_gaps(self) -> Grid:
+    def without_gaps(self) -> "Grid":
         """The grid without the rows that hold no data."""
         if not len(self.lines) or not self.columns:
             raise no_rows(self.source)
@@ -118,7 +98,7 @@ class Grid:
         written = self.as_written
         return replace(
             self,
-            columns=[column.filter(keep) for column in self.all_series()],
+            columns=[column.filter(keep) for column in self.columns],
             lines=np.asarray(self.lines)[keep],
             as_written=(lambda place: written(place).filter(keep)) if written else None,
         )

@@ -2,9 +2,10 @@
 
 import itertools
 import os
-import sys
 from collections.abc import Iterator
 from typing import Any
+
+import polars as pl
 
 from forestep.errors import ForestepError
 from forestep.files import StrPath
@@ -12,7 +13,6 @@ from forestep.tables.containers import frames
 from forestep.tables.containers.compression import is_workbook, unpack
 from forestep.tables.containers.delimited import read_delimited
 from forestep.tables.containers.text import decoding, to_utf8
-from forestep.tables.deferred import pl
 from forestep.tables.grid import Grid
 from forestep.tables.layout.vocabulary import TIME_WORDS, Lexicon, Vocabulary, lexicon
 from forestep.tables.options import ReadOptions
@@ -22,19 +22,16 @@ Source = Any
 """A path, or a polars or pandas frame."""
 
 _FRAME = "the frame"
-
-
-def _is_polars(source: object) -> bool:
-    return "polars" in sys.modules and isinstance(source, pl.DataFrame | pl.LazyFrame | pl.Series)
+_POLARS = pl.DataFrame | pl.LazyFrame | pl.Series
 
 
 def is_frame(source: object) -> bool:
     """Whether `source` is a polars or pandas frame or series."""
-    return _is_polars(source) or hasattr(source, "iloc")
+    return isinstance(source, _POLARS) or hasattr(source, "iloc")
 
 
 def _grids(source: Source, words: Lexicon, options: ReadOptions) -> Iterator[Grid]:
-    if _is_polars(source):
+    if isinstance(source, _POLARS):
         frame = source.to_frame() if isinstance(source, pl.Series) else source.lazy().collect()
         yield frames.from_polars(_FRAME, frame, words)
     elif is_frame(source):

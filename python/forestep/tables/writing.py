@@ -1,13 +1,12 @@
 """Frames to files, with text that no spreadsheet will run as a formula."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 
+import polars as pl
+
 from forestep.errors import ForestepError
 from forestep.files import StrPath, atomic_write
-from forestep.tables.deferred import pl
 
 # Text that already begins with quotes gets one more, so that taking one off is always right.
 _FORMULA = r"('*\s*[-=+@])"

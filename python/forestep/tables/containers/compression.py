@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import PurePath
 from typing import IO
 
-from forestep import _core
 from forestep.errors import ForestepError
 from forestep.files import StrPath
 from forestep.tables import limits
@@ -100,7 +99,7 @@ def unpack(path: StrPath) -> Iterator[tuple[str, bytes]]:
             size = os.fstat(file.fileno()).st_size
             limits.check_limit(source, size, limits.MAX_BYTES, "bytes")
             # A pipe has no size.
-            content = _core.tables.read_bytes(file, size) if size else _piped(source, file)
+            content = file.read(size) if size else _piped(source, file)
     except FileNotFoundError:
         raise ForestepError(f"{source}: no such file.") from None
     except (OSError, ValueError) as error:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from forestep.errors import ForestepError
 from forestep.tables import limits
-from forestep.tables.containers.lines import NUMBER, PADDING, TEXT, Body, split, stamp_form
+from forestep.tables.containers.lines import PADDING, Body, split
 from forestep.tables.grid import Grid, no_rows
 from forestep.tables.layout.cells import kind_of
 from forestep.tables.layout.regions import HEAD_ROWS, TAIL_ROWS, Layout, Row, find_layout
@@ -22,6 +22,7 @@ _GLANCE = 1 << 14
 _STATED_SEPARATOR = re.compile(r'"?sep=([\t,;|~^])"?[\s,;]*')
 _LONE_RETURN = re.compile(rb"\r[^\n]")
 _MARKUP = re.compile(rb'(?i)\s*(?:<!doctype|<html|<\?xml|\{\s*"|\[\s*[{\[])')
+_PLAIN_NUMBER = re.compile(r"-?(?!0\d)\d+(?:\.\d*)?(?:[eE][-+]?\d+)?")
 _SHORT_HEAD = 5
 
 
@@ -144,18 +145,16 @@ def _width(sample: Sequence[Row], layout: Layout, separator: str, lexicon: Lexic
     return max(usual, len(names)) if empty or anchored else len(names)
 
 
-def _forms(
-    sample: Sequence[Row], layout: Layout, width: int, numeric: bool, options: ReadOptions
-) -> list[str]:
-    """How each column is best read."""
-    forms = [TEXT] * width
-    for place, kind in layout.kinds.items():
-        cell = next((row[place] for row in sample if any(row[place : place + 1])), "")
-        if place < width and kind == "time":
-            forms[place] = stamp_form(cell, options.date_format)
-        elif place < width and numeric:
-            forms[place] = NUMBER
-    return forms
+def _numeric(sample: Sequence[Row], layout: Layout) -> set[int]:
+    """The columns that look like plain numbers. Leading zeros mark a code or a clock."""
+    return {
+        place
+        for place, kind in layout.kinds.items()
+        if kind == "number"
+        and all(
+            _PLAIN_NUMBER.fullmatch(row[place]) for row in sample if any(row[place : place + 1])
+        )
+    }
 
 
 def _survey(source: str, content: bytes, count: int, lexicon: Lexicon) -> _Survey | None:
@@ -202,12 +201,10 @@ def read_delimited(source: str, content: bytes, lexicon: Lexicon, options: ReadO
     sample = sample[:: max(1, len(sample) // _SAMPLE_ROWS)]
     marks = set(options.decimal or proven_marks(cell for row in sample for cell in row))
     mark = min(marks) if len(marks) == 1 else None
-    numeric = mark != separator if mark else not marks and separator in ",\t"
+    pointed = mark == "." or (not marks and separator in ",\t")
     width = _width(sample, layout, separator, lexicon)
     body = Body(source, content, start, end, layout.start + 1, separator, width)
-    columns, lines = body.read(
-        _forms(sample, layout, width, numeric, options), mark if numeric else None
-    )
+    columns, lines = body.read(_numeric(sample, layout) if pointed else ())
     grid = Grid(source, layout.names, columns, lines, layout.labels, separator, mark, body.text)
     grid.note_skipped([rows[place] for place in layout.skipped], "above")
     grid.note_skipped(footers, "below")

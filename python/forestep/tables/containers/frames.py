@@ -1,15 +1,14 @@
 """Sources whose columns already have types: polars and pandas frames, Parquet and Arrow files."""
 
-from __future__ import annotations
-
 import ast
 import datetime
 import io
 from typing import Any
 
+import polars as pl
+
 from forestep.errors import ForestepError
 from forestep.tables import limits
-from forestep.tables.deferred import pl
 from forestep.tables.grid import Grid
 from forestep.tables.layout.vocabulary import Lexicon
 

@@ -1,28 +1,18 @@
 """Lines of delimited UTF-8 text, to cells: one line at a time, or all the data at once."""
 
-from __future__ import annotations
-
 import csv
 import functools
 import io
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from forestep import _core
 from forestep.errors import ForestepError
 from forestep.tables import limits
-from forestep.tables.deferred import pl
-from forestep.tables.grid import Column
-from forestep.tables.values.time_formats import spelling_of
-from forestep.tables.values.times import UNIT, with_offsets
 
-TEXT, NUMBER = "text", "number"
-_CORE_PATTERN = re.compile(r"(?:%[YmdHMSz]|%\.f|[-/.: T])+")
 PADDING = " \t\r\x00\x1a\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}"
 
 
@@ -36,36 +26,9 @@ def split(line: str, separator: str) -> list[str]:
     return [cell.strip(PADDING) for cell in cells]
 
 
-def stamp_form(cell: str, date_format: str | None) -> str:
-    """The pattern by which the core can read a column that begins with this stamp, or else TEXT."""
-    if re.fullmatch(r"\d\d?:\d\d(:\d\d(\.\d+)?)?", cell):
-        return "%H:%M" if len(cell) <= 5 else "%H:%M:%S%.f"
-    spelling = None if "%" in (date_format or "") else spelling_of(cell, date_format)
-    if not spelling or spelling.edits or len(spelling.patterns) > 1:
-        return TEXT
-    pattern = next(iter(spelling.patterns.values())) + ("%z" if spelling.zone else "")
-    return pattern if _CORE_PATTERN.fullmatch(pattern) else TEXT
-
-
-def _column(form: str, outputs: list[Any], blanks: bool) -> Column:
-    if not blanks and len(outputs) == 1 and (form == NUMBER or "%Y" in form):
-        values: NDArray[Any] = outputs[0]
-        values.flags.writeable = False
-        return values if form == NUMBER else values.view(UNIT)
-    if form == NUMBER:
-        return pl.Series(outputs[0], nan_to_null=True)
-    if form == TEXT:
-        cells: pl.Series = pl.Series(outputs).str.split("\n")[0].head(-1)
-        return cells.replace("", None) if blanks else cells
-    ticks = pl.Series(outputs[0])
-    ticks = ticks.replace(np.iinfo(np.int64).min, None) if blanks else ticks
-    stamps = ticks.cast(pl.Datetime("us") if "%Y" in form else pl.Duration("us"))
-    return with_offsets(stamps, pl.Series(outputs[1])) if outputs[1:] else stamps
-
-
 @dataclass
 class Body:
-    """The lines of data in a text. The core reads them, unless their quoting is loose."""
+    """The lines of data in a text. polars parses them, unless they are ragged or loosely quoted."""
 
     source: str
     content: bytes
@@ -75,42 +38,49 @@ class Body:
     separator: str
     width: int
 
-    def read(
-        self, forms: Sequence[str], mark: str | None
-    ) -> tuple[Sequence[Column], range | NDArray[np.int64]]:
-        """Each column in its form, or as text where a cell does not fit; and each row's line.
-
-        With no decimal `mark` it is a point, unless a number fails to fit: that may be a comma.
-        """
-        columns = self._scan(dict(enumerate(forms)), mark or ".")
-        if columns is None:
-            frame, starts = self._by_csv
-            return frame.get_columns(), starts
-        misfits = [place for place in range(self.width) if place not in columns]
-        if not mark and any(forms[place] == NUMBER for place in misfits):
-            misfits += [place for place, form in enumerate(forms) if form == NUMBER]
-        if misfits:
-            columns |= self._scan(dict.fromkeys(misfits, TEXT)) or {}
-        lines = range(self.first_line, self.first_line + len(columns[0]))
-        return [columns[place] for place in range(self.width)], lines
+    def read(self, numeric: Container[int]) -> tuple[list[pl.Series], range | NDArray[np.int64]]:
+        """The columns, and each row's line. They are all text unless every `numeric` one is so."""
+        if self.end - self.start > min(limits.MAX_ROWS, limits.MAX_CELLS // self.width):
+            limits.check_shape(self.source, self._count_lines(), self.width)
+        frame = self._by_polars(numeric) if numeric else None
+        if frame is None:
+            frame, lines = self._as_text
+            return frame.get_columns(), lines
+        return frame.get_columns(), range(self.first_line, self.first_line + len(frame))
 
     def text(self, place: int) -> pl.Series:
         """One column as it is written."""
-        columns = self._scan({place: TEXT})
-        return pl.Series(columns[place]) if columns else self._by_csv[0].to_series(place)
+        return self._as_text[0].to_series(place)
 
-    def _scan(self, wanted: Mapping[int, str], mark: str = ".") -> dict[int, Column] | None:
-        """Those of the wanted columns that fit their forms. None if some line is no row."""
-        forms = [wanted.get(place, "skip") for place in range(self.width)]
-        most = min(limits.MAX_ROWS, limits.MAX_CELLS // self.width)
-        span = self.content, self.start, self.end
-        rows, found = _core.tables.scan(*span, self.separator, mark, forms, most)
-        limits.check_shape(self.source, rows, self.width)
-        if found is None:
+    def _count_lines(self) -> int:
+        return self.content.count(b"\n", self.start, self.end - 1) + 1
+
+    def _by_polars(self, numeric: Container[int]) -> pl.DataFrame | None:
+        """None unless each line is one row, and each cell fits its column."""
+        schema = {str(p): pl.Float64 if p in numeric else pl.String for p in range(self.width)}
+        try:
+            frame = pl.read_csv(
+                self.content[: self.end],
+                has_header=False,
+                separator=self.separator,
+                skip_lines=self.first_line - 1,
+                schema=schema,
+            )
+        except (pl.exceptions.PolarsError, OSError):
             return None
-        return {p: _column(form, *found[p]) for p, form in wanted.items() if found[p][0]}
+        if self.content.find(b'"', self.start, self.end) < 0:
+            return frame if len(frame) else None
+        # A quote that polars has left in a cell may be one that follows a space.
+        texts = frame.select(pl.col(pl.String))
+        loose = any(cells.str.contains('"', literal=True).any() for cells in texts)
+        return None if loose or len(frame) != self._count_lines() else frame
 
     @functools.cached_property
+    def _as_text(self) -> tuple[pl.DataFrame, range | NDArray[np.int64]]:
+        if (frame := self._by_polars(())) is None:
+            return self._by_csv()
+        return frame, range(self.first_line, self.first_line + len(frame))
+
     def _by_csv(self) -> tuple[pl.DataFrame, NDArray[np.int64]]:
         """Slower, but it takes line breaks in quotes, and knows the line of each fault."""
         text = io.StringIO(self.content[self.start : self.end].decode(), newline="")

@@ -1,14 +1,12 @@
 """Numbers as people write them: either decimal mark, thousands marks, currencies, K and M."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from forestep.tables.deferred import pl
 from forestep.tables.values.faults import AmbiguityError, CellError
 
 BLANKS = frozenset(
@@ -93,6 +91,7 @@ def decimal_mark(
 
 def _plain(cells: pl.Series, mark: str) -> pl.Series:
     """Digits with a sign, a decimal mark and an exponent."""
+    cells = cells.str.strip_chars(" ")
     pointed = cells if mark == "." else cells.str.replace_many([".", ","], ["x", "."])
     return pointed.cast(pl.Float64, strict=False)
 

@@ -1,11 +1,9 @@
 """Times written as numbers: epochs, digits such as 20240131, and spreadsheet serials."""
 
-from __future__ import annotations
-
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from forestep.tables.deferred import pl
 from forestep.tables.values.faults import CellError
 from forestep.tables.values.times import MINUTE, SECOND, UNIT, Stamps, Times, strptime
 

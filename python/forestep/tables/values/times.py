@@ -1,16 +1,14 @@
 """Columns of dates and date-times, as text or typed values, read into stamps."""
 
-from __future__ import annotations
-
 import datetime
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from forestep.errors import ForestepError, unknown
-from forestep.tables.deferred import pl
 from forestep.tables.values.faults import AmbiguityError, CellError
 from forestep.tables.values.numbers import BLANKS
 from forestep.tables.values.time_formats import Spelling, offset_minutes, spelling_of
@@ -199,21 +197,8 @@ class TextReader:
         return stamps
 
 
-def with_offsets(local: pl.Series, minutes: pl.Series) -> pl.Series:
-    """A column of stamps whose offsets vary, for which polars has no type."""
-    return pl.DataFrame({"local": local, "minutes": minutes}).to_struct()
-
-
-def has_offsets(cells: pl.Series) -> bool:
-    """Whether `with_offsets` made this column."""
-    return cells.dtype == pl.Struct({"local": pl.Datetime("us"), "minutes": pl.Int16})
-
-
 def from_typed(cells: pl.Series) -> Stamps:
-    """Stamps from a column of dates, date-times or date-times with offsets."""
-    if isinstance(cells.dtype, pl.Struct):
-        local, minutes = (part.to_numpy() for part in cells.struct.unnest())
-        return Stamps(local - minutes.astype("timedelta64[m]"), local, zoned=True)
+    """Stamps from a column of dates or date-times."""
     if getattr(cells.dtype, "time_zone", None):
         local = cells.dt.replace_time_zone(None).to_numpy().astype(UNIT)
         return Stamps(cells.to_numpy().astype(UNIT), local, zoned=True)

@@ -1,11 +1,9 @@
 """Columns of times of day."""
 
-from __future__ import annotations
-
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from forestep.tables.deferred import pl
 from forestep.tables.values.faults import CellError
 from forestep.tables.values.numbers import BLANKS
 from forestep.tables.values.time_formats import SPREADSHEET_DAY

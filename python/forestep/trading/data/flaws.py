@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from forestep._core import tables as core
+from forestep._core import trading as core
 
 
 class Flaw(IntEnum):

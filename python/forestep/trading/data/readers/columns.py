@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
+import polars as pl
 
 from forestep.errors import ForestepError
 from forestep.tables import Table, name_key
-from forestep.tables.deferred import pl
 from forestep.trading.data.bars import Floats
 from forestep.trading.data.readers.rows import Rows
 from forestep.trading.data.readers.spreads import QUOTES, settle_spread

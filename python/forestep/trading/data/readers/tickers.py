@@ -6,10 +6,10 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from forestep.tables import Table, name_key, role_of
-from forestep.tables.deferred import pl
 from forestep.trading.data.readers.vocabulary import BAR_WORDS, NOT_VALUES
 
 _NO_TICKER = re.compile(

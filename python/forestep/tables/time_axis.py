@@ -1,21 +1,19 @@
 """Finds a table's time axis: in one column, in a date and a clock, or in year, month and day."""
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
-from forestep.tables.deferred import pl
+from forestep.tables.columns import Columns
 from forestep.tables.layout.vocabulary import Lexicon, words
 from forestep.tables.values import numeric_times, times
 from forestep.tables.values.time_formats import is_clock
 from forestep.tables.values.times import Stamps
 from forestep.tables.values.times_of_day import clock_times
-
-if TYPE_CHECKING:
-    from forestep.tables.table import Table
 
 _PARTS = Lexicon(
     [
@@ -29,28 +27,24 @@ _PARTS = Lexicon(
 _UTC_IN_NAME = re.compile(r"(?i)(?<![a-z])(?:utc|gmt)(?![a-z]) ?([-+]\d\d?(?::?\d\d)?)?")
 
 
-def _first(table: "Table", place: int) -> str:
-    if (array := table.array(place)) is not None:
-        return str(array[0].item())
+def _first(table: Columns, place: int) -> str:
     cells = table.cells(place)
     first = cells[0] if cells[0] is not None else next(iter(cells.drop_nulls()), "")
     return str(first).strip()
 
 
-def _is_clock(table: "Table", place: int) -> bool:
+def _is_clock(table: Columns, place: int) -> bool:
     """Whether a column holds times of day, written as such."""
-    if table.array(place) is not None:
-        return False
     typed = table.cells(place).dtype in (pl.Time, pl.Duration)
     return typed or is_clock(_first(table, place))
 
 
-def _may_be_clock(table: "Table", place: int) -> bool:
+def _may_be_clock(table: Columns, place: int) -> bool:
     """Whether a column holds whole numbers as short as 093000."""
     return bool(re.fullmatch(r"\d{1,6}(\.0)?", _first(table, place)))
 
 
-def _is_bare_clock(table: "Table", place: int) -> bool:
+def _is_bare_clock(table: Columns, place: int) -> bool:
     """Whether a column without a name holds clocks such as 0930 or 093000, and no measurements."""
     if len(table.names) < 7 or not _may_be_clock(table, place):
         return False
@@ -68,13 +62,12 @@ def _is_daily(stamps: Stamps) -> bool:
     )
 
 
-def _read_all(table: "Table", places: list[int]) -> dict[int, Stamps]:
+def _read_all(table: Columns, places: list[int]) -> dict[int, Stamps]:
     """The columns that hold dates. A faulty one is passed over only for one that is no coarser."""
     found, faults = {}, {}
     for place in places:
-        filled = table.array(place) is not None or table.cells(place).count()
         try:
-            if filled and (stamps := table.stamps(place)):
+            if table.cells(place).count() and (stamps := table.stamps(place)):
                 found[place] = stamps
         except ForestepError as error:
             faults[place] = error
@@ -87,7 +80,7 @@ def _read_all(table: "Table", places: list[int]) -> dict[int, Stamps]:
     return found
 
 
-def _looks_like_stamps(table: "Table", place: int) -> bool:
+def _looks_like_stamps(table: Columns, place: int) -> bool:
     """Whether a column of numbers, whose name does not say so, holds epochs or dates.
 
     Under another name, only epochs on whole minutes do.
@@ -105,7 +98,7 @@ def _looks_like_stamps(table: "Table", place: int) -> bool:
     return bool(ordered and (serial or np.fmin.reduce(values) > 1e7))
 
 
-def _dated(table: "Table", named: list[int]) -> dict[int, Stamps]:
+def _dated(table: Columns, named: list[int]) -> dict[int, Stamps]:
     """The columns of dates: those named so, or else the first that looks so."""
     if len(table.names) == 1 and table.kind(0) != "time":
         return {}
@@ -122,7 +115,7 @@ def _dated(table: "Table", named: list[int]) -> dict[int, Stamps]:
     return {}
 
 
-def _from_parts(table: "Table") -> tuple[Stamps, list[int]] | None:
+def _from_parts(table: Columns) -> tuple[Stamps, list[int]] | None:
     """Stamps from columns for the year, the month and so on, and those columns."""
     parts = _PARTS.assign(table.names)
     places = []
@@ -143,7 +136,7 @@ def _from_parts(table: "Table") -> tuple[Stamps, list[int]] | None:
     return Stamps(time, time), places
 
 
-def _choose(table: "Table", found: dict[int, Stamps]) -> tuple[Stamps, list[int]]:
+def _choose(table: Columns, found: dict[int, Stamps]) -> tuple[Stamps, list[int]]:
     """Of the columns that tell the rows apart best, one that is zoned, or else the best named."""
     if len(found) == 1:
         return next(iter(found.values())), list(found)
@@ -165,7 +158,7 @@ def _choose(table: "Table", found: dict[int, Stamps]) -> tuple[Stamps, list[int]
     return stamps, [best, *(place for place in found if place != best)]
 
 
-def _clock_beside(table: "Table", used: list[int]) -> int | None:
+def _clock_beside(table: Columns, used: list[int]) -> int | None:
     """The column that adds the time of day to a column of dates, where no name says "time"."""
     hours = _PARTS.assign(table.names).get("hour", [])
     beside = [p for p in (used[0] + 1, used[0] - 1) if 0 <= p < len(table.names) and p not in used]
@@ -187,7 +180,7 @@ def _repeated(stamps: Stamps, series: NDArray[Any] | None) -> NDArray[np.bool_]:
     return rows.select(~earliest).to_series().to_numpy()
 
 
-def find_timeline(table: "Table", series: NDArray[Any] | None) -> Stamps | None:
+def find_timeline(table: Columns, series: NDArray[Any] | None) -> Stamps | None:
     """The time of each row. Sets the table's `time_columns`."""
     named = [*table.fits("time"), *table.fits("date")]
     clocks = [

@@ -1,10 +1,10 @@
-#include "core/tables/bar_flaws.hpp"
+#include "core/trading/bar_flaws.hpp"
 
 #include <limits>
 
 #include "core/dispatch.hpp"
 
-namespace forestep::tables {
+namespace forestep::trading {
 
 FORESTEP_KERNEL std::uint8_t find_flaws(BarColumns bars, std::uint8_t* __restrict flaws) {
   const auto own_flaws = [bars](std::size_t bar) FORESTEP_LAMBDA {
@@ -31,4 +31,4 @@ FORESTEP_KERNEL std::uint8_t find_flaws(BarColumns bars, std::uint8_t* __restric
   return all;
 }
 
-}  // namespace forestep::tables
+}  // namespace forestep::trading

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace forestep::tables {
+namespace forestep::trading {
 
 // What can be wrong with a bar, a bit each.
 enum BarFlaw : std::uint8_t {
@@ -24,4 +24,4 @@ struct BarColumns {
 // Writes each bar's flaws, and returns those that any bar has.
 std::uint8_t find_flaws(BarColumns bars, std::uint8_t* flaws);
 
-}  // namespace forestep::tables
+}  // namespace forestep::trading
