@@ -6,7 +6,6 @@ from forestep.tables.containers.text import read_text
 from forestep.tables.layout.vocabulary import TIME_WORDS, Vocabulary, name_key, role_of, words
 from forestep.tables.options import ReadOptions
 from forestep.tables.reading import Source, is_frame, read_table, read_tables, sheet_names
-from forestep.tables.spacing import Spacing, spacing, usual_step
 from forestep.tables.table import Table
 from forestep.tables.values.times import Stamps
 from forestep.tables.writing import check_table_path, write_table
@@ -17,7 +16,6 @@ __all__ = [
     "Key",
     "ReadOptions",
     "Source",
-    "Spacing",
     "Stamps",
     "Table",
     "Vocabulary",
@@ -29,9 +27,7 @@ __all__ = [
     "read_text",
     "role_of",
     "sheet_names",
-    "spacing",
     "table_files",
-    "usual_step",
     "words",
     "write_table",
 ]

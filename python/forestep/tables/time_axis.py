@@ -14,6 +14,7 @@ from forestep.tables.values import numeric_times, times
 from forestep.tables.values.time_formats import is_clock
 from forestep.tables.values.times import Stamps
 from forestep.tables.values.times_of_day import clock_times
+from forestep.time import DAY
 
 _PARTS = Lexicon(
     [
@@ -57,7 +58,7 @@ def _is_bare_clock(table: Columns, place: int) -> bool:
 def _is_daily(stamps: Stamps) -> bool:
     """Whether the stamps are dates alone."""
     return not any(
-        (part[~np.isnat(part)].view(np.int64) % times.DAY).any()
+        (part[~np.isnat(part)].view(np.int64) % DAY).any()
         for part in (stamps.local[:100], stamps.local)
     )
 

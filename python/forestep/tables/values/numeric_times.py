@@ -5,7 +5,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from forestep.tables.values.faults import CellError
-from forestep.tables.values.times import MINUTE, SECOND, UNIT, Stamps, Times, strptime
+from forestep.tables.values.times import UNIT, Stamps, strptime
+from forestep.time import MINUTE, SECOND, Times
 
 _SERIAL_ZERO = np.datetime64("1899-12-30", "us")
 _COMPACT = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}

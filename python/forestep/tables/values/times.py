@@ -12,11 +12,9 @@ from forestep.errors import ForestepError, unknown
 from forestep.tables.values.faults import AmbiguityError, CellError
 from forestep.tables.values.numbers import BLANKS
 from forestep.tables.values.time_formats import Spelling, offset_minutes, spelling_of
-
-Times = NDArray[np.datetime64]
+from forestep.time import Times
 
 UNIT = "datetime64[us]"
-SECOND, MINUTE, HOUR, DAY = 10**6, 60 * 10**6, 3_600 * 10**6, 86_400 * 10**6
 _EARLIEST = np.datetime64("1000-01-01", "us")
 _MOST_SPELLINGS = 200
 _NOT_A_DATE = "is not a date. If it is one, give its pattern, as in --date-format '%d/%m/%Y'"

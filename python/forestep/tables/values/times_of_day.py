@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from forestep.tables.values.faults import CellError
 from forestep.tables.values.numbers import BLANKS
 from forestep.tables.values.time_formats import SPREADSHEET_DAY
-from forestep.tables.values.times import DAY, HOUR, MINUTE, SECOND
+from forestep.time import DAY, HOUR, MINUTE, SECOND
 
 
 def clock_times(cells: pl.Series) -> NDArray[np.timedelta64]:

@@ -1,1 +1,0 @@
-from forestep.time import Spacing, spacing, usual_step  # noqa: F401
