@@ -3,7 +3,7 @@
 
 #include "bindings/trading/keywords.hpp"
 #include "bindings/trading/trading.hpp"
-#include "core/trading/bar_flaws.hpp"
+#include "core/trading/data/bar_flaws.hpp"
 
 namespace forestep::bindings {
 

@@ -1,4 +1,4 @@
-#include "core/trading/bar_flaws.hpp"
+#include "core/trading/data/bar_flaws.hpp"
 
 #include <limits>
 
