@@ -58,7 +58,11 @@ class Critics(nn.Module):
             action_weights = self.action_weights[:1] if first_only else self.action_weights
             sums = sums.baddbmm_(actions, action_weights)
         for weight, bias in layers[1:]:
-            sums = torch.baddbmm(bias, self._activate(sums), weight)
+            units = self._activate(sums)
+            if weight.shape[-1] == 1:  # Matrix routines are slow for a single column.
+                sums = (units * weight.mT).sum(-1, keepdim=True) + bias
+            else:
+                sums = torch.baddbmm(bias, units, weight)
         return sums
 
 
