@@ -1,7 +1,11 @@
 """Notes: sentences that tell the user what was read, assumed, repaired or left out."""
 
+import re
 from enum import Enum, auto
 from typing import Self
+
+# All control characters but the tab and the line break, and those that reorder the text around them.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class Kind(Enum):
@@ -33,3 +37,8 @@ class Note(str):
 def as_note(text: str) -> Note:
     """The note itself, or plain text as a remark."""
     return text if isinstance(text, Note) else Note(text)
+
+
+def printable(text: str) -> str:
+    r"""Text that cannot steer a terminal: each control character is spelled out, as in `\x1b`."""
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from cyclopts import CycloptsError, Group
 
 from forestep import __version__
-from forestep.cli.common.console import to_json
+from forestep.cli.common.console import text_only, to_json
 from forestep.cli.common.parsing import new_app, run
 from forestep.errors import ForestepError, unknown
 
@@ -105,8 +105,13 @@ def main(tokens: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name may not fit the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
+    with text_only():
+        return _status(list(sys.argv[1:] if tokens is None else tokens))
+
+
+def _status(tokens: list[str]) -> int:
     try:
-        _run(list(sys.argv[1:] if tokens is None else tokens))
+        _run(tokens)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130

@@ -5,11 +5,56 @@ import math
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from typing import Any
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from typing import TYPE_CHECKING, Any, TextIO, cast
+
+from forestep.notes import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 # A bar vanishes when the work is done. A line stays in the log, so it waits longer.
 _BAR_AFTER, _LINE_AFTER, _LINE_EVERY = 0.7, 2.0, 5.0
+
+
+class _TextOnly:
+    """A stream that spells out control characters, which a name from a file may hold."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+
+    def write(self, text: str) -> int:
+        self.stream.write(printable(text.replace("\r\n", "\n")))
+        return len(text)
+
+    def writelines(self, lines: Iterable[str]) -> None:
+        self.write("".join(lines))
+
+    def isatty(self) -> bool:
+        """No, so that a plugin's libraries send no colours."""
+        return False
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+
+@contextmanager
+def text_only() -> Iterator[None]:
+    """Inside the block, nothing that is printed can steer the terminal."""
+    out, err = (cast(TextIO, _TextOnly(stream)) for stream in (sys.stdout, sys.stderr))
+    with redirect_stdout(out), redirect_stderr(err):
+        yield
+
+
+def _unfiltered(stream: TextIO) -> TextIO:
+    return _unfiltered(stream.stream) if isinstance(stream, _TextOnly) else stream
+
+
+def styled_console(stream: TextIO, **settings: Any) -> "Console":
+    """A console whose own styles reach the terminal. Give it only `printable` text."""
+    from rich.console import Console
+
+    return Console(file=_unfiltered(stream), **settings)
 
 
 def _plain(value: Any) -> Any:
@@ -30,27 +75,29 @@ def to_json(answer: object) -> str:
 def note(*lines: str) -> None:
     """Say how the input was understood, on standard error."""
     for line in lines:
-        print(line, file=sys.stderr)
+        print(printable(line), file=sys.stderr)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], left: int = 1) -> None:
     """Print cells as they are, the first `left` columns flush left and the rest flush right."""
     from rich import box
-    from rich.console import Console
     from rich.table import Column, Table
 
+    def cell(value: object) -> str:
+        return printable(str(value))
+
     columns = (
-        Column(title, justify="left" if place < left else "right", overflow="fold")
+        Column(cell(title), justify="left" if place < left else "right", overflow="fold")
         for place, title in enumerate(header)
     )
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
-        table.add_row(*map(str, row))
-    width = None if sys.stdout.isatty() else 200
-    console = Console(markup=False, emoji=False, highlight=False, width=width)
+        table.add_row(*map(cell, row))
+    width = None if _unfiltered(sys.stdout).isatty() else 200
+    console = styled_console(sys.stdout, markup=False, emoji=False, highlight=False, width=width)
     with console.capture() as drawn:
         console.print(table)
-    print(*map(str.rstrip, drawn.get().splitlines()), sep="\n")
+    print(*map(str.rstrip, drawn.get().splitlines()), sep="\n", file=console.file)
 
 
 @contextmanager
@@ -59,7 +106,7 @@ def progress_bar(label: str) -> Iterator[Callable[[float, float], None]]:
 
     Where standard error is no terminal, a plain line every few seconds stands in for it.
     """
-    terminal = sys.stderr.isatty()
+    terminal = _unfiltered(sys.stderr).isatty()
     due = time.monotonic() + (_BAR_AFTER if terminal else _LINE_AFTER)
     show: Callable[[float, float], None] | None = None
 
@@ -70,13 +117,15 @@ def progress_bar(label: str) -> Iterator[Callable[[float, float], None]]:
             note(f"{label}: {done / total:.0%}")
 
     def start_bar() -> Callable[[float, float], None]:
-        from rich.console import Console
+        from rich.markup import escape
         from rich.progress import Progress
 
-        bar = stack.enter_context(
-            Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-        )
-        task = bar.add_task(label)
+        console = styled_console(sys.stderr)
+        bar = stack.enter_context(Progress(console=console, transient=True, redirect_stdout=False))
+        stack.enter_context(
+            text_only()
+        )  # The bar has put its own stream in standard error's place.
+        task = bar.add_task(escape(printable(label)))
         return lambda done, total: bar.update(task, completed=done, total=total)
 
     def update(done: float, total: float) -> None:

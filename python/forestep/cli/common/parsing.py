@@ -4,12 +4,14 @@ import difflib
 import inspect
 import os
 import re
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from cyclopts import App, Group, Parameter
 from cyclopts.exceptions import MissingArgumentError, UnknownOptionError
 
+from forestep.cli.common.console import styled_console
 from forestep.errors import ForestepError
 
 
@@ -17,6 +19,7 @@ def new_app(name: str, **settings: Any) -> App:
     """A parser that raises its errors and returns its command's answer."""
     app = App(
         name=name,
+        console=styled_console(sys.stdout),
         default_parameter=Parameter(negative=()),
         result_action="return_value",
         exit_on_error=False,

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from forestep._core import trading as core
+from forestep.notes import printable
 from forestep.time import stamp_text
 from forestep.trading.execution.market import Market
 from forestep.trading.execution.settings import Settings
@@ -156,4 +157,4 @@ def as_text(result: Outcome) -> str:
         f"{name:<{widths[0]}}  {own:>{widths[1]}}  {held:>{widths[2]}}".rstrip()
         for name, own, held in rows
     ]
-    return "\n".join([title(result), scope(result), "", *table, "", *remarks(result)])
+    return printable("\n".join([title(result), scope(result), "", *table, "", *remarks(result)]))
