@@ -85,7 +85,10 @@ def test_the_command_writes_it_for_either_engine(cli, tmp_path):
 
 def test_the_band_runs_between_the_two_paths():
     script = {0: lambda ctx: ctx.buy(qty=1, stop_loss=95, take_profit=110)}
-    report = Report(play(script, bars_of(FLAT, FLAT, (100, 112, 94, 100)), cash=1000))
+    result = play(script, bars_of(FLAT, FLAT, (100, 112, 94, 100)), cash=1000)
+    assert "--other-path" in Report(result).sections[EQUITY]
+    assert result.other_path.equity[-1] == 1010
+    report = Report(result)
     traces = report.traces(EQUITY)
     assert traces["Strategy"]["y"] == [1000, 1000, 995]
     assert traces["Strategy"]["fill"] == "tonexty"

@@ -80,11 +80,23 @@ class View(NamedTuple):
     """In a narrower window the chart scrolls sideways."""
 
 
+def _json(value: object) -> Any:
+    """This encoder escapes <, > and /, so no value can close the script element around it."""
+    return to_json_plotly(value)
+
+
+def _figure(view: View) -> dict[str, Any]:
+    return {"data": view.traces, "layout": {"height": view.height, **view.layout}}
+
+
 class Page:
     """A report, built from top to bottom. Pass text as it is: the page escapes it."""
 
     def __init__(self, title: str, subtitle: str = "", notes: Iterable[str] = ()) -> None:
         self._head = {"title": title, "subtitle": subtitle, "notes": list(notes)}
+        self._has_charts = False
+        self.reload_seconds: int | None = None
+        """For a page that is kept current: how often the browser loads it again."""
         self._blocks: list[dict[str, Any]] = []
 
     def figures(self, tiles: Iterable[tuple[str, str, str]]) -> None:
@@ -95,6 +107,10 @@ class Page:
         """A section of plain paragraphs, left out if there are none."""
         if paragraphs:
             self._blocks.append({"kind": "text", "title": title, "paragraphs": paragraphs})
+
+    def markup(self, title: str, html: str, caption: str = "") -> None:
+        """A section of HTML, which is shown as it is: escape any user's text in it first."""
+        self._blocks.append({"kind": "markup", "title": title, "html": html, "caption": caption})
 
     def chart(
         self,
@@ -114,13 +130,8 @@ class Page:
 
     def views(self, title: str, views: Iterable[View], *, half: bool = False) -> None:
         """Charts of which the reader chooses one by its name. Only that one is drawn."""
-
-        def figure(view: View) -> Any:
-            layout = {"template": {"layout": _LAYOUT}, "height": view.height, **view.layout}
-            # This encoder escapes <, > and /, so no value can close the script element around it.
-            return to_json_plotly({"data": view.traces, "layout": layout})
-
-        figures = [(view, figure(view)) for view in views]
+        figures = [(view, _json(_figure(view))) for view in views]
+        self._has_charts = True
         self._blocks.append({"kind": "chart", "title": title, "views": figures, "half": half})
 
     def table(
@@ -132,9 +143,19 @@ class Page:
         caption: str = "",
         left: int = 1,
         half: bool = False,
+        close_ups: Sequence[View] = (),
     ) -> None:
-        """A table that scrolls when long, its first `left` columns flush left."""
+        """A table that scrolls when long, its first `left` columns flush left.
+
+        `close_ups` has a chart for each row, which a click on the row shows. So does a click on a
+        point of another chart whose `customdata` is that close-up's name.
+        """
         block = {"title": title, "caption": caption, "header": header, "rows": list(rows)}
+        if close_ups:
+            self._has_charts = True
+            block["close_ups"] = _json(
+                [{"name": one.name, "caption": one.caption, **_figure(one)} for one in close_ups]
+            )
         self._blocks.append({"kind": "table", "left": left, "half": half, **block})
 
     def render(self) -> str:
@@ -143,7 +164,11 @@ class Page:
             loader=jinja2.PackageLoader(__package__, "."), autoescape=True
         )
         return templates.get_template("page.html.jinja").render(
-            **self._head, blocks=self._blocks, plotly=get_plotlyjs()
+            **self._head,
+            blocks=self._blocks,
+            reload_seconds=self.reload_seconds,
+            plotly=get_plotlyjs() if self._has_charts else "",
+            chart_style=_json({"layout": _LAYOUT}),
         )
 
     def write(self, path: StrPath) -> None:

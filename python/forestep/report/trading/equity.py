@@ -36,7 +36,13 @@ def _line(time: Times, values: Floats, name: str, colour: str, **options: Any) -
 
 
 def _band_caption(result: Result) -> str:
-    count, other = result.records.totals.ambiguous_bars, result.other_path
+    count, other = result.records.totals.ambiguous_bars, result.known_other_path()
+    if other is None and count and result.rerun:
+        return (
+            f"In {count:,} bar(s) the unknown order of high and low decided. A band up to the "
+            "other outcome needs the strategy's code to run again: ask for it with --other-path, "
+            "or read result.other_path before writing the report."
+        )
     if other is None:
         exact = not count and result.engine == "forestep"
         return "No outcome depended on the unknown path inside a bar, so there is no band." * exact
@@ -52,7 +58,8 @@ def _band_caption(result: Result) -> str:
 
 def add_curves(page: Page, result: Result) -> None:
     """Equity beside buy-and-hold, the band between the two paths, and drawdown below."""
-    time, held, other = local_time(result.market), result.market.buy_and_hold(), result.other_path
+    time, held = local_time(result.market), result.market.buy_and_hold()
+    other = result.known_other_path()
     below: dict[str, Any] = {"yaxis": "y2", "showlegend": False}
     traces, lowest = [], result.equity.min()
     if np.isfinite(held[-1]):

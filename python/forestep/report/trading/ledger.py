@@ -80,7 +80,7 @@ def _table(
 def add_figures(page: Page, result: Result) -> None:
     """Every figure beside buy-and-hold's, and beside the other path's where there is one."""
     header, *rows = (list(row) for row in summary.figure_rows(result))
-    if (other := result.other_path) is not None:
+    if (other := result.known_other_path()) is not None:
         texts = {name: own for name, own, _ in summary.figure_rows(other)}
         header.insert(2, f"{other.market.settings.path.capitalize()} path")
         for row in rows:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _TABLES = ("equity", "fills", "trades", "refusals", "stats")
+_CODE = ("own_metrics", "rerun", "strategy", "decisions")
 
 
 @dataclass(eq=False, repr=False)
@@ -39,6 +40,13 @@ class Result:
     notes: list[str] = field(default_factory=list)
     engine: str = "forestep"
     rerun: Callable[[Market], "Result"] | None = None
+    rerun_is_pure: bool = False
+    """Whether `rerun` runs none of the strategy's code, which may have side effects."""
+    guard: str = "off"
+    """How far look-ahead is ruled out: "proven", "sampled", "unchecked" or "off"."""
+    strategy: Any = None
+    """The run's own copy of the strategy, with whatever it stored on itself."""
+    decisions: Any = None
 
     @property
     def time(self) -> Times:
@@ -119,7 +127,10 @@ class Result:
 
     @cached_property
     def other_path(self) -> "Result | None":
-        """The same run on the other path inside bars, or None where no bar was ambiguous."""
+        """The same run on the other path inside bars, or None where no bar was ambiguous.
+
+        Reading it runs a strategy's `on_bar` and `on_fill` again, on a fresh copy.
+        """
         if not self.rerun or not self.records.totals.ambiguous_bars:
             return None
         settings = self.market.settings
@@ -127,6 +138,10 @@ class Result:
             settings, path="better" if settings.path == "worse" else "worse"
         )
         return self.rerun(Market(self.market.universe, other))
+
+    def known_other_path(self) -> "Result | None":
+        """`other_path`, if that takes none of the strategy's code or has been read already."""
+        return self.other_path if self.rerun_is_pure or "other_path" in vars(self) else None
 
     @staticmethod
     def export_paths(folder: StrPath, format: str = "csv") -> dict[str, Path]:
@@ -163,7 +178,7 @@ class Result:
 
     def __getstate__(self) -> dict[str, Any]:
         """The figures travel; the strategy's code does not."""
-        return {"stats": self.stats} | vars(self) | {"own_metrics": None, "rerun": None}
+        return {"stats": self.stats} | vars(self) | dict.fromkeys(_CODE)
 
     def __repr__(self) -> str:
         return summary.as_text(self)
