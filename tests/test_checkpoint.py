@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -63,3 +64,26 @@ def test_weights_that_do_not_fit_blame_the_file(path):
     model = Checkpoint.load(path)
     with pytest.raises(ForestepError, match=r"m\.safetensors is damaged"), model.reading():
         load_weights(Mlp([2, 3]), weights_of(Mlp([2, 4])))
+
+
+def test_changed_weights_or_settings_are_refused(path):
+    whole = path.read_bytes()
+    for damaged in (whole[:-8] + bytes(8), whole.replace(b'depth\\": 2', b'depth\\": 3')):
+        path.write_bytes(damaged)
+        with pytest.raises(ForestepError, match="no longer what was saved"):
+            Checkpoint.load(path)
+
+
+def test_a_file_of_the_first_format_opens_unless_it_is_all_zeros(tmp_path):
+    fixture = Path(__file__).parent / "forecast/format1.safetensors"
+    whole = fixture.read_bytes()
+    assert Checkpoint.load(fixture).tensors
+    start = 8 + int.from_bytes(whole[:8], "little")
+    (tmp_path / "zeroed").write_bytes(whole[:start].ljust(len(whole), b"\0"))
+    with pytest.raises(ForestepError, match="damaged"):
+        Checkpoint.load(tmp_path / "zeroed")
+
+
+def test_the_second_format_opens():
+    model = Checkpoint.load(Path(__file__).with_name("format2.safetensors"), "toy")
+    assert (model.tensors["w"].tolist(), model.settings) == ([0, 1, 2], {"depth": 2})

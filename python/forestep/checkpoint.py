@@ -1,5 +1,6 @@
 """The one file format of every trained model: safetensors with JSON metadata. Needs no torch."""
 
+import hashlib
 import itertools
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from forestep.errors import ForestepError
 from forestep.files import StrPath, write_bytes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Arrays = dict[str, NDArray[Any]]
 _SECTIONS = {"kind": str, "settings": dict, "schema": list, "scaler": dict, "info": dict}
 
@@ -35,6 +36,22 @@ def _plain(value: object) -> object:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
 
 
+def _checksum(header: Mapping[str, Any], tensors: Arrays) -> str:
+    digest = hashlib.sha256(json.dumps([header[name] for name in _SECTIONS]).encode())
+    for name, array in sorted(tensors.items()):
+        digest.update(f"{name} {array.dtype.name} {array.shape}".encode())
+        digest.update(array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes())
+    return digest.hexdigest()
+
+
+def _is_damaged(header: Mapping[str, Any], tensors: Arrays) -> bool:
+    if header["format"] > 1 or "checksum" in header:
+        return header.get("checksum") != _checksum(header, tensors)
+    # Format 1 has no checksum, but no training leaves nothing but zeros, as a bad copy can.
+    arrays = tensors.values()
+    return sum(array.size for array in arrays) > 16 and not any(array.any() for array in arrays)
+
+
 @dataclass
 class Checkpoint:
     """A trained model. All but `tensors` is stored as JSON, so arrays there come back as lists."""
@@ -51,9 +68,10 @@ class Checkpoint:
 
     def save(self, path: StrPath) -> None:
         """Write the file atomically. The same model always gives the same bytes."""
-        header = {"format": FORMAT_VERSION, **{name: getattr(self, name) for name in _SECTIONS}}
-        metadata = {"forestep": json.dumps(header, default=_plain)}
+        sections = json.dumps({name: getattr(self, name) for name in _SECTIONS}, default=_plain)
+        header = {"format": FORMAT_VERSION, **json.loads(sections)}
         tensors = {name: np.asarray(array, order="C") for name, array in self.tensors.items()}
+        metadata = {"forestep": json.dumps(header | {"checksum": _checksum(header, tensors)})}
         write_bytes(path, safetensors.numpy.save(tensors, metadata))
 
     @classmethod
@@ -72,6 +90,10 @@ class Checkpoint:
                 f"{path} is truncated or is no model file ({error}). "
                 "Models are written by `forestep train`."
             ) from error
+        if _is_damaged(header, tensors):
+            raise ForestepError(
+                f"{path} is damaged: it is no longer what was saved. Restore it, or train again."
+            )
         if kind is not None and header["kind"] != kind:
             raise ForestepError(f"{path} holds a {header['kind']} model, not a {kind} model.")
         return cls(tensors=tensors, source=str(path), **{name: header[name] for name in _SECTIONS})
