@@ -15,8 +15,8 @@ from tests.research.test_guard import BARS, LEAKS, basket, by_bar, by_rules, lon
 
 
 def proven(kind, bars=BARS):
-    running, universe = kind(), fs.Universe(bars)
-    return is_proven(kind(), running, universe, decide(running, universe))
+    universe = fs.Universe(bars)
+    return is_proven(kind(), universe, decide(kind(), universe))
 
 
 def signal(make):
@@ -222,7 +222,8 @@ def test_what_setup_stores_in_its_class_is_from_the_real_bars(prepare):
             ctx.target(qty=float(self.store["up"][ctx.index]))
 
     guarded = fs.backtest(Shared, BARS)
-    assert type(Shared.store["up"]) is np.ndarray
+    assert type(guarded.strategy.store["up"]) is np.ndarray
+    assert Shared.store == {}
     assert guarded.fills.equals(fs.backtest(Shared, BARS, guard=False).fills)
 
 

@@ -106,7 +106,7 @@ def test_a_strategy_may_tag_its_own_orders_handover():
         def on_fill(self, ctx, fill):
             heard.append(ctx.index)
 
-    walk = fs.walk_forward(Tagging, BARS[:60], train=20, test=40, workers=1)
+    walk = fs.walk_forward(Tagging, BARS[:60], train=20, test=40, workers=1, guard=False)
     assert len([index for index in heard if index > 20]) == len(walk.result.fills) == 39
 
 

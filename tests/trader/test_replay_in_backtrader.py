@@ -59,7 +59,7 @@ def test_in_cerebro_each_state_is_built_from_the_bars_seen_so_far(sine, model, m
         "states",
         lambda self, bars: last_bars.append(bars.time[-1]) or states(self, bars),
     )
-    fs.backtest(DqnTrader(model=model), sine[:820], engine="backtrader")
+    fs.backtest(DqnTrader(model=model), sine[:820], engine="backtrader", guard=False)
     assert last_bars[-20:] == list(sine.time[800:820])
 
 

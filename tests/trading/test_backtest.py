@@ -183,7 +183,7 @@ def test_one_instance_runs_twice_alike_even_if_it_overwrites_its_parameters():
 
     strategy = Careless(fast=8)
     first, second = fs.backtest(strategy, BARS), fs.backtest(strategy, BARS)
-    assert strategy.count == len(BARS)
+    assert (strategy.count, second.strategy.count) == (0, len(BARS))
     assert first.fills.equals(second.fills)
     assert second.params == {"fast": 8, "count": 0}
 
@@ -200,7 +200,7 @@ def test_tracks_read_backwards_only():
 
     strategy = Reader()
     result = fs.backtest(strategy, bars_of(1, 2, 3))
-    np.testing.assert_array_equal(strategy.seen, [(1, np.nan, 1), (2, 1, 2), (3, 2, 2)])
+    np.testing.assert_array_equal(result.strategy.seen, [(1, np.nan, 1), (2, 1, 2), (3, 2, 2)])
     assert [track.name for track in result.tracks] == ["close"]
     with pytest.raises(fs.ForestepError, match="nothing reads forward"):
         fs.backtest(Reader(back=-1), bars_of(1, 2, 3))

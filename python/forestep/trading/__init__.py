@@ -10,7 +10,7 @@ from forestep.trading.data.universe import Universe
 from forestep.trading.execution.engine import Engine, Session
 from forestep.trading.execution.market import Market
 from forestep.trading.execution.settings import Settings
-from forestep.trading.guard.lookahead import LookAheadError, UnrepeatableError
+from forestep.trading.guard.status import LookAheadError, UnrepeatableError
 from forestep.trading.results.records import Records
 from forestep.trading.results.result import Result
 from forestep.trading.results.tracked import Tracked

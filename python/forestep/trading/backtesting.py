@@ -15,10 +15,10 @@ from forestep.trading.data.universe import Universe
 from forestep.trading.execution.engine import Engine, Progress
 from forestep.trading.execution.market import Market
 from forestep.trading.execution.settings import Settings
-from forestep.trading.guard.lookahead import Guard
+from forestep.trading.guard.lookahead import check
 from forestep.trading.results.result import Result
 from forestep.trading.strategy.base import Strategy
-from forestep.trading.strategy.signals import blame_strategy, overrides
+from forestep.trading.strategy.signals import blame_strategy, has_callbacks, overrides
 
 StrategyLike = Strategy | type | str
 
@@ -83,18 +83,22 @@ def backtest(
     """Run a strategy on one symbol's bars, or on a mapping of symbol to bars with one account.
 
     `strategy` is an instance, a class, a plugin's name or "file.py:Class". The `settings` are the
-    fields of `Settings`: `cash`, `commission`, `start` and so on. `guard` checks the strategy first,
+    fields of `Settings`: `cash`, `commission`, `start` and so on. `guard` checks the run,
     and raises `LookAheadError` if its past decisions change with other futures.
     """
-    instance: Strategy = registry.instance("strategy", strategy)
-    blueprint = instance.clone()
-    engine = engine or instance.engine
+    blueprint: Strategy = registry.instance("strategy", strategy).clone()
+    engine = engine or blueprint.engine
     runner: Engine = Engine() if engine == "forestep" else registry.create("engine", engine)
-    market, notes = unseen_market(blueprint, Universe(bars), settings_for(type(instance), settings))
-    check = Guard(blueprint, market)
-    result = runner.run(instance, market, progress=progress, guard=check.decide if guard else None)
-    result.notes += notes + check.coverage.notes
+    market, notes = unseen_market(
+        blueprint, Universe(bars), settings_for(type(blueprint), settings)
+    )
+    result = runner.run(blueprint.clone(), market, progress=progress, guarded=guard)
+    result.notes += notes
     result.engine = engine
+    if guard:
+        check(blueprint, result)
     if engine == "forestep":
-        result.rerun = lambda other: runner.run(blueprint.clone(), other)
+        result.rerun_is_pure = not has_callbacks(type(blueprint))
+        known = result.decisions if result.rerun_is_pure else None
+        result.rerun = lambda other: runner.run(blueprint.clone(), other, decisions=known)
     return result

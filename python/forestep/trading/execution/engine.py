@@ -6,16 +6,15 @@ from typing import Any
 
 from forestep._core import trading as core
 from forestep.params import Configurable
-from forestep.trading.data.universe import Universe
 from forestep.trading.execution.market import Market
 from forestep.trading.results.records import Records
 from forestep.trading.results.result import Result
 from forestep.trading.strategy.base import Strategy
 from forestep.trading.strategy.context import Context, Fill
+from forestep.trading.strategy.isolation import isolated
 from forestep.trading.strategy.signals import Decisions, blame_strategy, decide, overrides
 
 Progress = Callable[[int, int], None]
-Decider = Callable[[Strategy, Universe], Decisions]
 
 # Between chunks Python gets a turn, to show progress and to notice Ctrl-C.
 _LONGEST_CHUNK, _CHUNK_SECONDS = 4_000_000, 0.05
@@ -83,31 +82,30 @@ class Engine(Configurable):
         market: Market,
         *,
         progress: Progress | None = None,
-        guard: Decider | None = None,
+        guarded: bool = False,
+        decisions: Decisions | None = None,
     ) -> Result:
-        """Run a strategy. A `guard` runs its array code, and checks it before anything trades."""
-        strategy._rewind()
-        before: dict[str, Any] = dict(vars(strategy))
-        params = strategy.params
-        session = None
+        """Run a strategy that no other run shares. Its array code is skipped, given its `decisions`."""
+        params, session = strategy.params, None
         try:
-            decisions = (guard or decide)(strategy, market.universe)
-            session = Session(strategy, market, decisions)
-            session.guarded = guard is not None
-            with blame_strategy(strategy):
-                records = self.trade(session, progress)
+            with isolated(strategy):
+                decisions = decisions or decide(strategy, market.universe)
+                session = Session(strategy, market, decisions)
+                session.guarded = guarded
+                with blame_strategy(strategy):
+                    records = self.trade(session, progress)
         finally:
-            strategy._remember(before)
             if session and session.context:
                 session.context.release()
-        name = type(strategy).__name__
         return Result(
             market,
             records,
-            name,
+            type(strategy).__name__,
             params,
             session.tags,
             session.tracks,
             strategy.metrics,
             session.notes,
+            strategy=strategy,
+            decisions=decisions,
         )

@@ -1,17 +1,32 @@
-"""Bars with the same past and another future, which honest code cannot tell apart."""
+"""Bars with the same past and another future, which honest code cannot tell apart, and their kin."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from forestep.trading.data.bars import Bars, Floats
 from forestep.trading.data.universe import Universe
 
-Future = Literal["none", "up", "down", "flat"]
+Future = Literal["none", "mirror", "up", "down", "flat"]
 INVENTED: tuple[Future, ...] = ("up", "down", "flat")
-_COLUMNS = ("open", "high", "low", "close", "volume")
-_INVENTED_STEPS = 300
+INVENTED_STEPS = 300
+_FIELDS = ("open", "high", "low", "close", "volume")
 _JITTER = 1e-6
+# From 1901 to 2099 each date falls on the same weekday as 28 years before.
+_CALENDAR_CYCLE = np.timedelta64(28 * 365 + 7, "D")
+
+
+def steps_of(universe: Universe, symbol: str) -> NDArray[np.intp]:
+    return universe.time.searchsorted(universe[symbol].time)
+
+
+def rows_before(universe: Universe, symbol: str | None, step: int) -> int:
+    """How many of a symbol's bars come before a time step. Without a symbol, rows are steps."""
+    if symbol is None or len(universe[symbol]) == len(universe.time):
+        return min(step, len(universe.time))
+    return int(steps_of(universe, symbol).searchsorted(step))
 
 
 class Probe(NamedTuple):
@@ -24,32 +39,27 @@ class Probe(NamedTuple):
     def apply(self, universe: Universe) -> Universe:
         if self.future == "none":
             return universe.head(self.cut)
-        if not self.full_length:
-            universe = universe.head(self.cut + _INVENTED_STEPS)
-        members = {
-            symbol: _invent(bars, rows_before(universe, symbol, self.cut), self.future)
-            for symbol, bars in universe.items()
-        }
-        return universe.with_bars(members, universe.time)
+        shown = universe if self.full_length else universe.head(self.cut + INVENTED_STEPS)
+        return _each(
+            shown, lambda bars: _invent(bars, rows_before(universe, bars.symbol, self.cut), self)
+        )
 
 
-def rows_before(universe: Universe, symbol: str | None, step: int) -> int:
-    """How many of a symbol's bars come before a time step. Without a symbol, rows are steps."""
-    if symbol is None or len(time := universe[symbol].time) == len(universe.time):
-        return step
-    return int(time.searchsorted(universe.time[step])) if step < len(universe.time) else len(time)
-
-
-def jittered(universe: Universe) -> Universe:
-    """The bars moved by a millionth, which breaks the ties that rounding could otherwise decide."""
-    random = np.random.default_rng(0)
-    members = {}
-    for symbol, bars in universe.items():
-        factor = random.uniform(1 - _JITTER, 1 + _JITTER, len(bars))
-        moved = np.array([getattr(bars, name) for name in _COLUMNS]) * factor
-        moved.flags.writeable = False
-        members[symbol] = bars.replaced(dict(zip(_COLUMNS, moved, strict=True)))
+def _each(universe: Universe, alter: Callable[[Bars], Bars]) -> Universe:
+    members = {symbol: alter(bars) if len(bars) else bars for symbol, bars in universe.items()}
     return universe.with_bars(members, universe.time)
+
+
+def _fields(bars: Bars) -> Floats:
+    return np.array([bars.open, bars.high, bars.low, bars.close, bars.volume])
+
+
+def _with(bars: Bars, fields: Floats, column: Callable[[Floats], Floats] | None = None) -> Bars:
+    fields.flags.writeable = False
+    changes: dict[str, Any] = dict(zip(_FIELDS, fields, strict=True))
+    if column and getattr(bars, "columns", None):
+        changes["columns"] = {name: column(values) for name, values in bars.columns.items()}
+    return bars.replaced(changes)
 
 
 def _moves(count: int, direction: int) -> Floats:
@@ -58,22 +68,86 @@ def _moves(count: int, direction: int) -> Floats:
     return np.array([opens, closes, closes, closes, np.full(count, 20.0**direction)])
 
 
-_USUAL_MOVES = {direction: _moves(_INVENTED_STEPS, direction) for direction in (1, -1)}
+_USUAL_MOVES = {direction: _moves(INVENTED_STEPS, direction) for direction in (1, -1)}
 
 
-def _invent(bars: Bars, kept: int, future: Future) -> Bars:
-    """A rally on heavy volume, a crash on thin volume, or a standstill after the `kept` bars."""
+def _invent(bars: Bars, kept: int, probe: Probe) -> Bars:
+    """After the `kept` bars: the opposite of each move, a rally, a crash or a standstill."""
     if kept == len(bars):
         return bars
-    values = np.array([bars.open, bars.high, bars.low, bars.close, bars.volume])
-    ahead = values[:, kept:]
+    fields, future = _fields(bars), probe.future
+    ahead, last = fields[:, kept:], max(kept - 1, 0)
+    close, volume = bars.close[last], bars.volume[last]
     if future == "flat":
-        last = max(kept - 1, 0)
-        ahead[:4], ahead[4] = bars.close[last], bars.volume[last]
+        ahead[:4], ahead[4] = close, volume
+    elif future == "mirror":
+        prices = ahead[[0, 2, 1, 3]]  # The low becomes the high.
+        positive = close > 0 and prices.min() > 0
+        ahead[:4] = close * (close / prices) ** 2 if positive else 3 * close - 2 * prices
+        ahead[4] = np.where(ahead[4] > volume, ahead[4] / 20, ahead[4] * 20)
     else:
         count, direction = len(bars) - kept, 1 if future == "up" else -1
-        usual = count <= _INVENTED_STEPS
+        usual = count <= INVENTED_STEPS
         ahead *= _USUAL_MOVES[direction][:, :count] if usual else _moves(count, direction)
         ahead[1], ahead[2] = np.maximum.reduce(ahead[:4]), np.minimum.reduce(ahead[:4])
-    values.flags.writeable = False
-    return bars.replaced(dict(zip(_COLUMNS, values, strict=True)))
+    return _with(bars, fields, lambda values: _invent_column(values, kept, future))
+
+
+def _invent_column(values: Floats, kept: int, future: Future) -> Floats:
+    """Only values that the column has, since it may hold categories or flags."""
+    low, high, last = np.fmin.reduce(values), np.fmax.reduce(values), values[max(kept - 1, 0)]
+    invented = values.copy()
+    if future == "mirror":
+        invented[kept:] = np.where((values[kept:] > last) | (values[kept:] == high), low, high)
+    else:
+        invented[kept:] = {"up": high, "down": low, "flat": last}[future]
+    return invented
+
+
+def jittered(universe: Universe) -> Universe:
+    """The bars moved by a millionth, which breaks the ties that rounding could otherwise decide."""
+    random = np.random.default_rng(0)
+    return _each(
+        universe,
+        lambda bars: _with(
+            bars, _fields(bars) * random.uniform(1 - _JITTER, 1 + _JITTER, len(bars))
+        ),
+    )
+
+
+def shuffled(universe: Universe) -> Universe:
+    """The same times with each symbol's moves in a random order: bars that foretell nothing."""
+    random = np.random.default_rng(0)
+
+    def shuffle(bars: Bars) -> Bars:
+        order = random.permutation(len(bars))
+        fields, before = _fields(bars)[:, order], np.append(bars.open[0], bars.close[:-1])[order]
+        if bars.low.min() > 0:
+            fields[:4] *= bars.open[0] * np.cumprod(moves := fields[3] / before) / moves / before
+        else:
+            fields[:4] += bars.open[0] + np.cumsum(moves := fields[3] - before) - moves - before
+        return _with(bars, fields, lambda values: values[order])
+
+    return _each(universe, shuffle)
+
+
+def with_column_reversed(universe: Universe, name: str) -> Universe:
+    """The same bars, but one column holds its values back to front."""
+
+    def reverse(bars: Bars) -> Bars:
+        if name not in bars.columns:
+            return bars
+        return bars.replaced({"columns": {**bars.columns, name: bars.columns[name][::-1].copy()}})
+
+    return _each(universe, reverse)
+
+
+def redated(universe: Universe) -> Universe:
+    """The same bars 28 years later: the calendar is the same, and no outside table has the dates."""
+
+    def move(bars: Bars) -> Bars:
+        times = {name: one for name, one in bars.arrays().items() if one.dtype.kind == "M"}
+        return bars.replaced({name: one + _CALENDAR_CYCLE for name, one in times.items()})
+
+    members = {symbol: move(bars) for symbol, bars in universe.items()}
+    return Universe(members[universe.symbols[0]] if universe.single else members)

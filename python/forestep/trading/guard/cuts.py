@@ -1,18 +1,88 @@
-"""Where to cut the bars. A leak shows at the last bar kept, so cuts fall where something fires."""
+"""Where to cut the bars. A leak shows at the last bar kept, and one that matters makes money."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from forestep.trading.guard.altered_bars import Future, Probe
+from forestep.trading.data.universe import Universe
+from forestep.trading.guard.altered_bars import Future, Probe, rows_before, steps_of
 from forestep.trading.guard.evidence import Evidence, Key
 
-_MOST_ARRAYS = 8
+Item = TypeVar("Item")
 _WARM_STEPS = 300
-_FAR_BARS = 50_000
-_FAR_SHARES = (1.0, 0.55, 0.3, 0.15, 0.07)
+_MOST_ARRAYS = 8
+_MOST_SYMBOLS = 40
+_LATER_BARS = 8
+_AIMED_FUTURES: tuple[Future, ...] = ("none", "mirror", "mirror", "mirror", "mirror")
+
+
+def _in_turns(*lists: Iterable[Item]) -> list[Item]:
+    turns = itertools.chain.from_iterable(itertools.zip_longest(*lists))
+    return list(dict.fromkeys(item for item in turns if item is not None))
+
+
+def _highest(scores: NDArray[Any], count: int) -> NDArray[np.intp]:
+    places = (
+        np.argpartition(-scores, count)[:count] if len(scores) > count else np.arange(len(scores))
+    )
+    return places[np.argsort(-scores[places], kind="stable")]
+
+
+def busiest_symbols(universe: Universe, fills: NDArray[np.void], count: int) -> list[str]:
+    """The symbols with the most fills first."""
+    busy = np.argsort(-np.bincount(fills["symbol"], minlength=len(universe)), kind="stable")
+    return [universe.symbols[place] for place in busy[:count]]
+
+
+def _earnings(real: Evidence, symbol: str, fills: NDArray[np.void]) -> list[tuple[Any, Any]]:
+    """Cuts with what their decisions earned: a trade by the next bar, by several, and holding on."""
+    bars, steps = real.universe[symbol], steps_of(real.universe, symbol)
+    close, rows = bars.close, np.minimum(steps.searchsorted(fills["step"]), len(bars) - 1)
+    # An account grows, so a trade is measured by what is held around it, and not in money.
+    after = np.cumsum(fills["qty"])
+    change = fills["qty"] / (np.maximum(np.abs(after), np.abs(after - fills["qty"])) + 1e-300)
+    decided = np.maximum(rows - 1, 0)
+    if (entries := real.entries(symbol)) is not None and len(entries):
+        # A limit or stop order may have waited since its signal.
+        latest = entries[np.maximum(entries.searchsorted(decided, "right") - 1, 0)]
+        opens = (np.abs(after) > np.abs(after - fills["qty"])) & (latest <= decided)
+        decided = np.where(opens, latest, decided)
+    scale = change / np.abs(close[decided])
+    soon = scale * (close[rows] - close[decided])
+    later = scale * (close[np.minimum(rows + _LATER_BARS, len(bars) - 1)] - close[decided])
+    moves = np.diff(close) / np.abs(close[:-1])
+    large = _highest(np.abs(np.nan_to_num(moves)), 200)
+    latest = rows.searchsorted(large + 1, "right") - 1
+    held = np.where(latest < 0, 0, np.sign(np.round(after[latest] / np.abs(after).max(), 9)))
+    cuts = steps[decided] + 1
+    return [(cuts, soon), (cuts, later), (steps[large] + 1, (held - held.mean()) * moves[large])]
+
+
+def aimed_probes(
+    real: Evidence, fills: NDArray[np.void], first: int, last: int, count: int
+) -> list[Probe]:
+    """Probes at the decisions that earned most. Their cuts lie after `first` and at most at `last`."""
+    universe, found = real.universe, []
+    for symbol in busiest_symbols(universe, fills, _MOST_SYMBOLS):
+        own = (
+            fills[fills["symbol"] == universe.symbols.index(symbol)] if len(universe) > 1 else fills
+        )
+        if len(own) and len(universe[symbol]) > 1:
+            found.append(_earnings(real, symbol, own))
+    rankings = []
+    for kind in zip(*found, strict=True):
+        cuts, gains = map(np.concatenate, zip(*kind, strict=True))
+        usable = (first < cuts) & (cuts <= last) & np.isfinite(gains)
+        rankings.append(cuts[usable][_highest(gains[usable], 4 * count)].tolist())
+    # Leaks mostly know the next bar, so that ranking gets every other turn.
+    soon, *others = rankings or [[]]
+    spread = np.linspace(last, first + 1, 4, endpoint=False).astype(int).tolist()
+    cuts = _in_turns(soon, _in_turns(*others))[:count]
+    cuts += spread[: count - len(cuts)]
+    return list(map(Probe, cuts, itertools.cycle(_AIMED_FUTURES)))
 
 
 def _early_firings(evidence: Evidence, key: Key, first: int, last: int) -> NDArray[np.intp]:
@@ -30,42 +100,34 @@ def _chosen_keys(evidence: Evidence) -> list[Key]:
     by_name: dict[str, list[Key]] = {}
     for key in evidence.deciding_keys():
         by_name.setdefault(key[0], []).append(key)
-    turns = itertools.chain.from_iterable(itertools.zip_longest(*by_name.values()))
-    return [key for key in turns if key]
+    return _in_turns(*by_name.values())
 
 
-def quick_probes(
-    evidence: Evidence, first: int, last: int, futures: Sequence[Future]
-) -> tuple[list[Probe], list[Probe]]:
-    """Probes that always run, plain cuts before invented futures, and further ones for code that is fast.
-
-    Their cuts lie after the step `first` and at most at `last`.
-    """
-    keys = _chosen_keys(evidence)
-    names = len({name for name, _ in keys})
-    plain, up, down = futures
-    settled: list[Probe] = []
-    opening: list[Probe] = []
-    for key in keys:
-        if len(opening) >= max(_MOST_ARRAYS, names):
-            break
-        if len(found := _early_firings(evidence, key, first, last)):
+def opening_probes(real: Evidence, first: int, last: int) -> list[Probe]:
+    """Early probes, which are cheap, and which show backward fills and figures of the whole series."""
+    probes = []
+    keys = _chosen_keys(real)
+    for key in keys[: min(len({name for name, _ in keys}), _MOST_ARRAYS)]:
+        if len(found := _early_firings(real, key, first, last)):
             # A single bar makes some numerical libraries print complaints of their own.
-            opening.append(Probe(int(found[0]) + 1, plain if found[0] else "flat"))
-            settled += [Probe(int(found[-1]) + 1, future) for future in futures]
+            probes.append(Probe(int(found[0]) + 1, "none" if found[0] else "flat"))
     quiet = min(first + _WARM_STEPS, (first + last + 1) // 2)
-    needed = {*settled[:3], *opening, Probe(quiet, up), Probe(quiet, down)}
-    further = settled[3:]
-    reach = min(last - first, max(_FAR_BARS // len(evidence.universe), _WARM_STEPS))
-    for turn, share in enumerate(_FAR_SHARES):
-        end = first + max(int(reach * share), 1)
-        near = max(end - _WARM_STEPS, first)
-        found = evidence.firings(keys[turn % len(keys)], near, end) if keys else np.arange(0)
-        further.append(Probe(int(found[-1]) + 1 if len(found) else end, futures[turn % 3]))
-    if first * len(evidence.universe) > _FAR_BARS:
-        further = []  # Each rerun would have to go through the long warm-up.
-    ordered = sorted(needed, key=lambda probe: (probe.future not in (plain, "flat"), probe))
-    return ordered, [probe for probe in dict.fromkeys(further) if probe not in needed]
+    return list(dict.fromkeys([*sorted(probes), Probe(quiet, "up"), Probe(quiet, "down")]))
+
+
+def listing_probes(
+    universe: Universe, fills: NDArray[np.void], first: int, last: int
+) -> list[Probe]:
+    """Probes just before a symbol's first bar, and just before its bars end for good."""
+    late, ended = [], []
+    for symbol in busiest_symbols(universe, fills, len(universe)):
+        if 0 < len(universe[symbol]) < len(universe.time) and min(len(late), len(ended)) < 2:
+            steps = steps_of(universe, symbol)
+            if rows_before(universe, symbol, first + 1) == 0 and steps[0] <= last:
+                late += [Probe(int(steps[0]), "none"), Probe(int(steps[0]), "up")]
+            if first < steps[-1] < last:
+                ended += [Probe(int(steps[-1]), "none"), Probe(int(steps[-1]) + 1, "none")]
+    return [*late[:2], *ended[:2]]
 
 
 def thorough_probes(

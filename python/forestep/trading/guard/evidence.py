@@ -1,9 +1,6 @@
 """What a strategy made of some bars, in a form that two runs can be compared by."""
 
-import dataclasses
-import math
-import numbers
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,17 +10,16 @@ from numpy.typing import NDArray
 from forestep.trading.data.universe import Universe
 from forestep.trading.execution.engine import Session
 from forestep.trading.execution.market import Market
-from forestep.trading.execution.settings import Settings
-from forestep.trading.guard.altered_bars import rows_before
+from forestep.trading.guard.altered_bars import rows_before, steps_of
+from forestep.trading.results.records import Records
 from forestep.trading.strategy.base import Strategy
-from forestep.trading.strategy.context import Context
+from forestep.trading.strategy.isolation import isolated
 from forestep.trading.strategy.rules import SIGNALS
-from forestep.trading.strategy.signals import Decisions, decide
+from forestep.trading.strategy.signals import decide
 
 Key = tuple[str, str | None]
 """An array's name, and the symbol whose bars its rows are, or None for time steps."""
 ORDERS: Key = ("orders", None)
-_ORDER_CALLS = ("submit", "modify", "cancel", "close_position", "set_exits", "set_target")
 # Wide enough for single precision. An invented future moves a leak by far more.
 _TOLERANCE = 1e-5
 
@@ -64,13 +60,16 @@ class Evidence:
     arrays: dict[Key, Any]
     state: Mapping[str, Any]
 
-    @classmethod
-    def of(cls, strategy: Strategy, universe: Universe, decisions: Decisions) -> "Evidence":
-        return cls(universe, decisions.arrays(), vars(strategy))
-
     def deciding_keys(self) -> list[Key]:
         """The arrays that say when to trade; sizes and levels count only where these fire."""
         return [key for key in self.arrays if not _read_at_entries(key[0])]
+
+    def entries(self, symbol: str) -> NDArray[np.intp] | None:
+        """The bars at which `rules` place a limit or stop entry, if they place any."""
+        if ("limit", symbol) not in self.arrays and ("stop", symbol) not in self.arrays:
+            return None
+        sides = (self.arrays.get((side, symbol), False) for side in ("enter", "enter_short"))
+        return np.flatnonzero(np.logical_or(*sides))
 
     def _span(self, symbol: str | None, first: int, last: int) -> slice:
         universe = self.universe
@@ -88,7 +87,7 @@ class Evidence:
         )
         if symbol is None or len(universe[symbol]) == len(universe.time):
             return rows
-        return np.searchsorted(universe.time, universe[symbol].time[rows])
+        return steps_of(universe, symbol)[rows]
 
     def differences(
         self, other: "Evidence", first: int, cut: int, tolerance: float = _TOLERANCE
@@ -98,7 +97,7 @@ class Evidence:
         for key in self.arrays | other.arrays:
             name, symbol = key
             ours, theirs = self.arrays.get(key), other.arrays.get(key)
-            if type(ours) is type(theirs) in (float, int) and ours == theirs:
+            if np.ndarray not in (type(ours), type(theirs)) and ours == theirs:
                 continue
             if symbol not in spans:
                 spans[symbol] = self._span(symbol, first, cut)
@@ -125,58 +124,36 @@ def _rows(value: Any, name: str, span: slice) -> NDArray[Any]:
     return np.full(span.stop - span.start, absent if value is None else float(value))
 
 
-def observe_arrays(strategy: Strategy, universe: Universe) -> Evidence:
-    """Run a copy of the strategy's array code."""
-    twin = strategy.clone()
-    return Evidence.of(twin, universe, decide(twin, universe))
+def observe_arrays(blueprint: Strategy, shown: Universe) -> Evidence:
+    """Run the array code of a copy of the strategy."""
+    twin = blueprint.clone()
+    with isolated(twin):
+        decisions = decide(twin, shown)
+    return Evidence(shown, decisions.arrays(), vars(twin))
 
 
-class _OrderLog:
-    """Stands between the contexts and their run, and sums up each step's calls in a row."""
+def replay(blueprint: Strategy, market: Market, shown: Universe, steps: int) -> NDArray[np.void]:
+    """The fills of a copy of the strategy that is `shown` other bars than the market trades.
 
-    def __init__(self, session: Session) -> None:
-        universe, self._run = session.market.universe, session.run
-        self.context = Context.of(session.run, universe, session.tags, desk=self)
-        self.rows = np.zeros((len(universe.time), 2))
-        self.calls = 0
-
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        call: Callable[..., Any] = getattr(self._run, name)
-        if name not in _ORDER_CALLS:
-            return call
-
-        def logged(*arguments: Any) -> Any:
-            amounts = [float(a) for a in _flatten(arguments) if isinstance(a, numbers.Real)]
-            # Each place has a weight of its own, so that no two changes are likely to cancel.
-            mixed = sum(math.asinh(a) * math.cos(place) for place, a in enumerate(amounts))
-            self.rows[self.context.index] += (1 + _ORDER_CALLS.index(name), mixed)
-            self.calls += 1
-            return call(*arguments)
-
-        return logged
+    It decides at the first `steps` time steps, and the orders of the last get their bar.
+    """
+    twin, disguised = blueprint.clone(), object.__new__(Market)
+    vars(disguised).update(vars(market), universe=shown)
+    with isolated(twin):
+        session = Session(twin, disguised, decide(twin, shown))
+        try:
+            session.advance(steps - market.first_step)
+            session.run.advance(len(market.time), None, None, None)
+        finally:
+            if session.context:
+                session.context.release()
+    return Records.of(session.run).fills
 
 
-def _flatten(values: tuple[Any, ...]) -> Iterator[Any]:
-    for value in values:
-        inner = tuple(value.values()) if isinstance(value, dict) else value
-        yield from _flatten(inner) if isinstance(inner, tuple) else (inner,)
-
-
-def observe_orders(
-    strategy: Strategy, universe: Universe, settings: Settings, steps: int, least_calls: int = 0
-) -> Evidence:
-    """Run a copy of the strategy up to `steps`, and on until it has made `least_calls` to trade."""
-    market = Market(universe, dataclasses.replace(settings, deposits={}, end=None))
-    twin = strategy.clone()
-    session = Session(twin, market, decide(twin, universe))
-    if session.context:
-        session.context.release()
-    log = _OrderLog(session)
-    context = session.context = log.context
-    try:
-        going = session.advance(steps - market.first_step)
-        while going and log.calls < least_calls:
-            going = session.advance(256)
-        return Evidence(universe, {ORDERS: log.rows[: context.index + 1]}, {})
-    finally:
-        context.release()
+def fill_evidence(universe: Universe, fills: NDArray[np.void]) -> Evidence:
+    """The fills, summed up in the row of the last step that could have ordered them."""
+    rows, steps = np.maximum(fills["step"] - 1, 0), len(universe.time)
+    # Each symbol has a weight of its own, so that no two changes are likely to cancel.
+    traded = fills["qty"] * (2 + np.cos(fills["symbol"]))
+    sums = [np.bincount(rows, values, steps) for values in (traded, traded * fills["price"])]
+    return Evidence(universe, {ORDERS: np.column_stack(sums)}, {})

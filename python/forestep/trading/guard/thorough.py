@@ -8,7 +8,8 @@ from forestep.trading.backtesting import StrategyLike, settings_for, unseen_mark
 from forestep.trading.data.bars import Bars
 from forestep.trading.data.universe import Universe
 from forestep.trading.execution.engine import Progress
-from forestep.trading.guard.lookahead import Coverage, Guard
+from forestep.trading.guard.lookahead import check
+from forestep.trading.guard.status import Coverage
 from forestep.trading.sweeps.trials import Recipe
 
 _MOST_CUTS = 1_000_000
@@ -24,15 +25,18 @@ def check_lookahead(
 ) -> Coverage:
     """Rerun a strategy with other futures after about `cuts` bars, from the first to the last.
 
-    It raises `LookAheadError` or `UnrepeatableError`, or else says what was looked at.
+    It raises `LookAheadError` or `UnrepeatableError`, and a `ForestepError` where it cannot
+    rerun the strategy at every cut or finds data from outside the bars. Otherwise it says what
+    was looked at. The `settings` are those of `backtest`.
     """
     if not isinstance(cuts, int) or not 1 <= cuts <= _MOST_CUTS:
         raise ForestepError(f"cuts must be from 1 to {_MOST_CUTS:,}, not {cuts!r}.")
     recipe = Recipe.of(strategy)
     blueprint = recipe.make({}) if recipe.base is None else recipe.base
     market, _ = unseen_market(blueprint, Universe(bars), settings_for(recipe.kind, settings))
-    guard = Guard(blueprint, market, cuts, progress)
-    guard.decide(blueprint.clone(), market.universe)
-    for unchecked in guard.coverage.notes:
-        raise ForestepError(unchecked)
-    return guard.coverage
+    result = recipe.runner().run(blueprint.clone(), market, guarded=True)
+    result.engine = recipe.engine
+    coverage = check(blueprint, result, cuts=cuts, progress=progress)
+    if coverage.notes:
+        raise ForestepError("\n".join(coverage.notes))
+    return coverage

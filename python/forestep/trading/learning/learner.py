@@ -42,6 +42,7 @@ class Learner(Strategy):
     model: Path | None = None
 
     _checkpoint: Checkpoint | None = None
+    _shared = ("_checkpoint",)
 
     def __init__(self, **params: Any) -> None:
         super().__init__(**params)

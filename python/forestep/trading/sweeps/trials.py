@@ -15,7 +15,8 @@ from forestep.trading.backtesting import StrategyLike, strategy_class
 from forestep.trading.data.bars import Floats
 from forestep.trading.execution.engine import Engine
 from forestep.trading.execution.market import Market
-from forestep.trading.guard.lookahead import Guard, LookAheadError, UnrepeatableError
+from forestep.trading.guard.lookahead import check
+from forestep.trading.guard.status import LookAheadError, UnrepeatableError
 from forestep.trading.strategy.base import Strategy
 from forestep.trading.strategy.signals import has_callbacks, style_of
 from forestep.trading.sweeps.overfitting import block_moments, sampled_steps
@@ -62,12 +63,11 @@ class Recipe:
     def make(self, values: Mapping[str, Any]) -> Strategy:
         with blame(self.kind.__name__):
             if self.base is None:
-                return self.kind(**values)
+                return self.kind(**values).clone()
             made = self.kind(**(self.base.params | dict(values)))
-        if extra := vars(self.base).keys() - vars(made).keys():
-            own = vars(self.base.clone())
-            vars(made).update({name: own[name] for name in extra})
-        return made
+        for name in vars(self.base).keys() - vars(made).keys():
+            vars(made)[name] = vars(self.base)[name]
+        return made.clone()
 
     def runner(self) -> Engine:
         return Engine() if self.engine == "forestep" else registry.create("engine", self.engine)
@@ -131,9 +131,10 @@ class TrialRunner:
         for row in rows:
             try:
                 strategy = self._make(row)
-                guard = Guard(strategy.clone(), self.market, brief=True)
                 with self.cache.active():
-                    guard.decide(strategy, self.market.universe)
+                    result = self.recipe.runner().run(strategy.clone(), self.market, guarded=True)
+                result.engine = self.recipe.engine
+                check(strategy, result, light=True)
             except (LookAheadError, UnrepeatableError):
                 raise
             except ForestepError:

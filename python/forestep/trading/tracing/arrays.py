@@ -1,9 +1,11 @@
 """Stand-ins for arrays, which follow how far ahead each result reads.
 
-They do only what cannot hide a look-ahead: arithmetic and comparisons bar by bar, our kernels,
-running totals and shifts. Anything else, even asking for a length, loses the trace.
+They do only what cannot hide a look-ahead: arithmetic and comparisons bar by bar, `causal`
+functions, running totals, shifts, and anything along one row of a matrix. All else, even asking
+for the length, loses the trace.
 """
 
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -15,13 +17,27 @@ from numpy.typing import NDArray
 from forestep.indicators.causality import StandIn
 
 _NUMBERS = (float, int, np.generic, type(None))
-# Functions that work bar by bar or as running totals, and how many arguments they may then have.
-_ARGUMENTS: dict[Any, tuple[int, ...]] = {
+_CONSTANTS = (*_NUMBERS, str, type, list, tuple, dict)
+# Functions that work bar by bar, and how many arguments they may then have.
+BAR_BY_BAR: dict[Any, tuple[int, ...]] = {
     **dict.fromkeys((np.where, np.clip), (3,)),
-    **dict.fromkeys((np.nan_to_num, np.copy, np.cumsum, np.cumprod, np.nancumsum), (1,)),
+    **dict.fromkeys((np.nan_to_num, np.copy), (1,)),
     **dict.fromkeys((np.zeros_like, np.ones_like, np.full_like, np.round), (1, 2)),
 }
 _KEYWORDS = frozenset(("dtype", "nan", "posinf", "neginf", "decimals", "fill_value"))
+_RUNNING = frozenset((np.cumsum, np.cumprod, np.nancumsum, np.nancumprod))
+# With axis=1 these keep within a row. Those that arrays also have as methods come first.
+_ROW_METHODS = ("sum", "mean", "std", "var", "max", "min", "any", "all", "argsort", "argmax")
+_ALONG_ROWS = frozenset(
+    getattr(np, name)
+    for name in (
+        *_ROW_METHODS,
+        *("nansum", "nanmean", "nanstd", "nanmax", "nanmin", "median", "nanmedian", "sort"),
+        *("quantile", "nanquantile", "percentile", "nanpercentile", "count_nonzero"),
+    )
+)
+_ROW_KEYWORDS = frozenset(("axis", "keepdims", "ddof", "kind", "stable"))
+_EVERY = slice(None)
 
 
 class LostTrace(Exception):
@@ -33,6 +49,8 @@ class Trace:
 
     def __init__(self) -> None:
         self.active = self.lost = False
+        self.reach: float = 0
+        """At least as many bars as any shift reaches back; infinite after a running total."""
 
     def lose(self) -> None:
         """Stop the run. The flag outlasts a handler that swallows the exception."""
@@ -48,22 +66,23 @@ class Trace:
             self.lose()
             raise
 
-    def apply(self, function: Callable[..., Any], operands: tuple[Any, ...], named: Any) -> Any:
-        """Call a function whose result at a place rests on no later place of its operands."""
+    def apply(
+        self, function: Callable[..., Any], operands: Any, named: Any, constants: Any = _NUMBERS
+    ) -> Any:
+        """Call a function whose result in a row rests on no later row of its operands."""
         first, lead, plain = None, 0.0, []
         for operand in operands:
-            if type(operand) is Traced:
-                if first is None:
-                    first, lead = operand, operand._lead
-                # One value would be spread over all places, as a number is.
-                if operand._source != first._source or operand._values.size < 2:
-                    self.lose()
-                lead = max(lead, operand._lead)
-                plain.append(operand._values)
-            else:
-                if not isinstance(operand, (*_NUMBERS, str)):
+            if type(operand) is not Traced:
+                if not isinstance(operand, constants):
                     self.lose()
                 plain.append(operand)
+                continue
+            if first is None:
+                first, lead = operand, operand._lead
+            if not first._lines_up_with(operand):
+                self.lose()
+            lead = max(lead, operand._lead)
+            plain.append(operand._values)
         if first is None:
             return function(*plain, **named)
         result = self.attempt(function, *plain, **named)
@@ -81,24 +100,32 @@ def _start_of(span: Any) -> int | None:
 
 
 class Traced(NDArrayOperatorsMixin, StandIn):
-    """An array whose place `i` rests on the bars of one source up to `i + lead`.
+    """An array whose row `i` rests on the bars of one source up to `i + lead`.
 
-    Once its trace has ended it acts as its values, in case the code has stored it somewhere.
+    The source is a symbol, or None for the time steps of a portfolio. Once its trace has ended
+    it acts as its values, in case the code has stored it somewhere.
     """
 
     __slots__ = ("_lead", "_rolled", "_source", "_trace", "_values")
 
-    def __init__(self, values: NDArray[Any], trace: Trace, source: str, lead: float = 0) -> None:
+    def __init__(self, values: NDArray[Any], trace: Trace, source: object, lead: float = 0) -> None:
         self._values, self._trace, self._source, self._lead = values, trace, source, lead
         self._rolled: tuple[int, float] | None = None
-        """After `np.roll`: how many places came round from the end, and the lead without them."""
+        """After `np.roll`: how many rows came round from the end, and the lead without them."""
 
     def _derive(self, values: Any, lead: float) -> Any:
         # Objects come from `np.frompyfunc`, whose function has seen every value.
-        if type(values) is not np.ndarray or values.ndim != 1 or values.dtype.hasobject:
+        if type(values) is not np.ndarray or not 0 < values.ndim < 3 or values.dtype.hasobject:
             self._trace.lose()
             return values
         return Traced(values, self._trace, self._source, lead)
+
+    def _lines_up_with(self, other: "Traced") -> bool:
+        """Whether numpy pairs their rows. It spreads a lone row, and lays a series along a row."""
+        values = other._values
+        return (
+            other._source == self._source and values.ndim == self._values.ndim and len(values) > 1
+        )
 
     def _escape(self) -> NDArray[Any]:
         self._trace.lose()
@@ -109,16 +136,21 @@ class Traced(NDArrayOperatorsMixin, StandIn):
             keywords = zip(named, values[len(args) :], strict=True)
             return function(*values[: len(args)], **dict(keywords))
 
-        operands = (*args, *named.values())
         if not self._trace.active:
-            return call(*plain_values(operands))
-        return self._trace.apply(call, operands, {})
+            return call(*plain_values((*args, *named.values())))
+        if named:
+            return self._trace.apply(call, (*args, *named.values()), {}, _CONSTANTS)
+        return self._trace.apply(function, args, named, _CONSTANTS)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **named: Any) -> Any:
         outputs = named.pop("out", None)
-        if named or ufunc.signature or method not in ("__call__", "accumulate"):
+        function: Any = ufunc
+        if method != "__call__":
+            function, self._trace.reach = getattr(ufunc, method), math.inf
+            if method != "accumulate" or named not in ({}, {"axis": 0}):
+                self._trace.lose()
+        elif named or ufunc.signature:
             self._trace.lose()
-        function = ufunc if method == "__call__" else getattr(ufunc, method)
         result = self._trace.apply(function, inputs, named)
         if outputs is None:
             return result
@@ -130,47 +162,68 @@ class Traced(NDArrayOperatorsMixin, StandIn):
 
     def _may_hold(self, other: Any, start: int) -> bool:
         """Whether `other` may be written from `start` on. Slices share memory, so no lead may grow."""
-        if type(other) is not Traced or other._source != self._source or other._values.size < 2:
-            return False
-        return other._lead - start <= self._lead < math.inf
+        fits = type(other) is Traced and self._lines_up_with(other)
+        return fits and other._lead - start <= self._lead < math.inf
 
     def __array_function__(self, function: Any, types: Any, args: Any, named: Any) -> Any:
-        if self._trace.active and _KEYWORDS.issuperset(named):
-            settings = all(isinstance(value, (*_NUMBERS, type, str)) for value in named.values())
-            if settings and len(args) in _ARGUMENTS.get(function, ()):
-                return self._trace.apply(function, args, named)
-            if function is np.diff and len(args) == 1:
-                return self[1:] - self[:-1]
-            if function is np.roll and len(args) == 2 and type(args[1]) is int and args[1] > 0:
-                rolled = Traced(np.roll(self._values, args[1]), self._trace, self._source, math.inf)
-                rolled._rolled = args[1], self._lead - args[1]
-                return rolled
-            if function is np.append and len(args) == 2:
-                return self._delayed(args)
-            if function is np.concatenate and len(args) == 1 and not named:
-                return self._delayed(args[0])
+        if self._trace.active and (result := self._follow(function, args, named)) is not None:
+            return result
         self._trace.lose()
         return function(*plain_values(args), **{k: plain_values(v) for k, v in named.items()})
 
-    def _delayed(self, parts: Any) -> Any:
-        """Constants, and then this array."""
-        *constants, last = parts
-        if last is not self:
-            self._trace.lose()
-        values = np.hstack([*constants, self._values])
-        return self._derive(values, self._lead - (len(values) - len(self._values)))
+    def _follow(self, function: Any, args: Any, named: dict[str, Any]) -> Any:
+        """What one of numpy's functions gives, or None if its reach is unknown."""
+        trace, is_matrix = self._trace, self._values.ndim == 2
+        if not all(isinstance(value, (*_NUMBERS, type, str)) for value in named.values()):
+            return None
+        if len(args) in BAR_BY_BAR.get(function, ()) and _KEYWORDS.issuperset(named):
+            return trace.apply(function, args, named)
+        if function in _ALONG_ROWS and is_matrix and named.get("axis") in (1, -1):
+            known = args[0] is self and _ROW_KEYWORDS.issuperset(named)
+            return trace.apply(function, args, named) if known else None
+        if function is np.vstack and is_matrix:
+            return self._delayed(np.vstack, args[0])
+        if named != {"axis": 0} and (named or is_matrix):
+            return None
+        if function in _RUNNING and len(args) == 1:
+            trace.reach = math.inf
+            return trace.apply(function, args, named)
+        if function is np.diff and len(args) == 1:
+            return self[1:] - self[:-1]
+        if function is np.roll and len(args) == 2 and type(args[1]) is int and args[1] > 0:
+            rolled = Traced(np.roll(self._values, args[1], axis=0), trace, self._source, math.inf)
+            rolled._rolled = args[1], self._lead - args[1]
+            return rolled
+        join = np.vstack if is_matrix else np.hstack
+        if function is np.append and len(args) == 2:
+            return self._delayed(join, args)
+        return self._delayed(join, args[0]) if function is np.concatenate else None
 
-    def __getitem__(self, span: Any) -> Any:
-        if (start := _start_of(span)) is not None and (span.stop is None or span.stop < 0):
-            part = self._values[span]
+    def _delayed(self, join: Callable[..., Any], parts: Any) -> Any:
+        """Constant rows, and then this array."""
+        *constants, last = parts
+        if last is not self or any(type(part) is Traced for part in constants):
+            return None
+        values = join([*constants, self._values])
+        self._trace.reach += (delay := len(values) - len(self._values))
+        return self._derive(values, self._lead - delay)
+
+    def __getitem__(self, place: Any) -> Any:
+        span, across = place if type(place) is tuple and len(place) == 2 else (place, _EVERY)
+        start = _start_of(span)
+        whole_rows = across is None or type(across) in (int, slice)
+        if whole_rows and start is not None and (span.stop is None or span.stop < 0):
+            part = self._values[place]
             if span.stop is not None:
                 part.flags.writeable = False  # A write would mark where the bars end.
             return self._derive(part, self._lead + start)
-        return self._escape()[span]
+        return self._escape()[place]
 
     def astype(self, dtype: Any, **named: Any) -> Any:
         # The width of text and the unit of a bare date type come from all the values.
-        if named or np.dtype(dtype).kind not in "biuf":
+        wanted = np.dtype(dtype)
+        dated = wanted.kind in "mM" and np.datetime_data(wanted)[0] != "generic"
+        if named or not (dated or wanted.kind in "biuf"):
             self._trace.lose()
         return self._trace.apply(lambda values: values.astype(dtype, **named), (self,), {})
 
@@ -184,19 +237,24 @@ class Traced(NDArrayOperatorsMixin, StandIn):
         # Neither a name that arrays lack nor an empty slot may start a search through itself.
         if not hasattr(np.ndarray, name):
             raise AttributeError(name)
+        if name in (*_ROW_METHODS, "cumsum", "cumprod", "clip", "round"):
+            return functools.partial(getattr(np, name), self)
         return getattr(self._escape(), name)
 
     def __setitem__(self, place: Any, value: Any) -> None:
         constant = isinstance(value, _NUMBERS)
         span = slice(place, place + 1) if type(place) is int else place
         if type(place) is Traced:
-            known = constant and place._values.dtype == bool and self._may_hold(place, 0)
+            marks = place._values.dtype == bool and place._source == self._source
+            known = constant and marks and place._lead <= self._lead < math.inf
         elif (start := _start_of(span)) is None:
             known = False
         elif span.stop is None:
             known = constant or self._may_hold(value, start)
+            self._trace.reach += start
         else:
             known = constant and span.stop >= 0
+            self._trace.reach += abs(span.stop)
             if known and not start and self._rolled and span.stop >= self._rolled[0]:
                 self._lead = self._rolled[1]
         if not known:
@@ -226,8 +284,8 @@ def plain_values(values: Any) -> Any:
     return values._values if type(values) is Traced else values
 
 
-def causal_values(values: object, source: str | None) -> NDArray[Any] | None:
-    """The array behind a stand-in, if each of its places rests on no later bar of `source`."""
+def causal_values(values: object, source: object) -> NDArray[Any] | None:
+    """The array behind a stand-in, if each of its rows rests on no later bar of `source`."""
     if type(values) is Traced and values._lead <= 0 and values._source == source:
         return values._values
     return None

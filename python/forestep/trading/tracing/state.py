@@ -1,12 +1,30 @@
-"""Compares what two runs of a strategy left in its attributes."""
+"""What a run of the array code left in the attributes of its strategy."""
 
+import collections
+import datetime
+import enum
 import math
 import numbers
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
 from forestep.trading.strategy.base import Track
+
+_VALUES = (float, int, str, type(None), Track, np.generic, PurePath, enum.Enum)
+_MOMENTS = (datetime.date, datetime.time, datetime.timedelta)
+
+
+def is_inert(value: Any) -> bool:
+    """Whether it is made of plain values and tracks alone, so that no stand-in can hide in it."""
+    if isinstance(value, dict):
+        return all(map(is_inert, value.values()))
+    if isinstance(value, list | tuple | set | frozenset | collections.deque):
+        return all(map(is_inert, value))
+    if type(value) is np.ndarray:
+        return not value.dtype.hasobject
+    return isinstance(value, (*_VALUES, *_MOMENTS))
 
 
 def same_state(ours: Any, theirs: Any) -> bool:

@@ -1,16 +1,16 @@
 """One account that strategies trade in turn, which is how test windows become one result."""
 
-import dataclasses
+import contextlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from forestep._core import trading as core
 from forestep.trading.execution.engine import Engine, Session
 from forestep.trading.execution.market import Market
-from forestep.trading.guard.lookahead import Guard
 from forestep.trading.results.result import Result
 from forestep.trading.strategy.base import Strategy
 from forestep.trading.strategy.context import Context
+from forestep.trading.strategy.isolation import isolated
 from forestep.trading.strategy.signals import Decisions, blame_strategy, decide
 
 
@@ -19,15 +19,16 @@ class Leg(NamedTuple):
 
     step: int
     strategy: Strategy
-    guarded: bool
 
 
 class _SharedAccount(Session):
     """Arrays take over the positions that they find. Callbacks start flat, as their state does."""
 
-    def __init__(self, legs: Sequence[Leg], market: Market) -> None:
+    def __init__(
+        self, legs: Sequence[Leg], market: Market, isolation: contextlib.ExitStack
+    ) -> None:
         self.market = market
-        self.guard_notes: list[str] = []
+        self._isolation = isolation
         self._handover_orders: set[int] = set()
         self._waiting = list(reversed(legs))
         self._step = self._taken_over = market.first_step
@@ -35,16 +36,11 @@ class _SharedAccount(Session):
         super().__init__(self.strategy, market, decisions)
 
     def _take_next(self) -> Decisions:
-        self._taken_over, blueprint, guarded = self._waiting.pop()
-        self.strategy, universe = blueprint.clone(), self.market.universe
-        if not guarded:
-            return decide(self.strategy, universe)
-        start = universe.local_time[self._taken_over]
-        rest = Market(universe, dataclasses.replace(self.market.settings, start=start, deposits={}))
-        guard = Guard(blueprint, rest)
-        decisions = guard.decide(self.strategy, universe)
-        self.guard_notes = self.guard_notes or guard.coverage.notes
-        return decisions
+        self._taken_over, blueprint = self._waiting.pop()
+        self.strategy = blueprint.clone()
+        self._isolation.close()
+        self._isolation.enter_context(isolated(self.strategy))
+        return decide(self.strategy, self.market.universe)
 
     def _leave(self, context: Context) -> None:
         context.cancel()
@@ -76,15 +72,14 @@ class _SharedAccount(Session):
 
 def run_legs(legs: Sequence[Leg], market: Market, name: str) -> Result:
     """Trade the market with each leg's strategy until the next one's step."""
-    account = _SharedAccount(legs, market)
-    try:
-        with blame_strategy(account.strategy):
-            records = Engine().trade(account, None)
-    finally:
-        if account.context:
-            account.context.release()
-    result = Result(market, records, name, {}, account.tags, notes=account.guard_notes)
-    result.rerun = lambda other: run_legs(
-        [leg._replace(guarded=False) for leg in legs], other, name
-    )
+    with contextlib.ExitStack() as isolation:
+        account = _SharedAccount(legs, market, isolation)
+        try:
+            with blame_strategy(account.strategy):
+                records = Engine().trade(account, None)
+        finally:
+            if account.context:
+                account.context.release()
+    result = Result(market, records, name, {}, account.tags, strategy=account.strategy)
+    result.rerun = lambda other: run_legs(legs, other, name)
     return result

@@ -12,8 +12,10 @@ from forestep.errors import ForestepError
 from forestep.time import stamp_text
 from forestep.trading.backtesting import StrategyLike, settings_for, unseen_market
 from forestep.trading.data.bars import Bars
-from forestep.trading.execution.engine import Progress
+from forestep.trading.execution.engine import Engine, Progress
 from forestep.trading.execution.market import Market
+from forestep.trading.guard.lookahead import check
+from forestep.trading.guard.status import weakest
 from forestep.trading.learning.learner import Learner
 from forestep.trading.results.result import Result
 from forestep.trading.results.statistics import curve_statistics
@@ -130,6 +132,22 @@ def _choose_each(
     return chosen, notes
 
 
+def _guard_legs(legs: Sequence[Leg], result: Result, learns: bool) -> None:
+    """Check each model on the window that it traded, or each parameter set from its first one on."""
+    market, statuses, seen = result.market, [], set()
+    clock = market.universe.local_time
+    for (step, strategy), following in zip(legs, [*legs[1:], None], strict=True):
+        if learns or repr(strategy) not in seen:
+            seen.add(repr(strategy))
+            end = clock[following.step] if learns and following else market.settings.end
+            settings = dataclasses.replace(market.settings, start=clock[step], end=end, deposits={})
+            alone = Engine().run(strategy.clone(), Market(market.universe, settings))
+            coverage = check(strategy, alone, light=bool(statuses))
+            statuses.append(coverage.status)
+            result.notes += [note for note in coverage.notes if note not in result.notes]
+    result.guard = weakest(*statuses)
+
+
 def walk_forward(
     strategy: StrategyLike,
     bars: Bars | Mapping[str, Bars],
@@ -182,13 +200,14 @@ def walk_forward(
     if guard and not learns:
         TrialRunner(recipe, choices.names, job.market(0)).screen(choices.rows[:1])
     chosen, notes = _choose_each(job, workers, executor, progress)
-    debuts = {one.trial: one for one in reversed(chosen)}
     legs = [
-        Leg(window.test_start, job.strategy(one), guard and (learns or one is debuts[one.trial]))
+        Leg(window.test_start, job.strategy(one))
         for window, one, before in zip(windows, chosen, [None, *chosen], strict=False)
         if learns or before is None or before.trial != one.trial
     ]
     result = run_legs(legs, market, f"Walk-forward of {recipe.kind.__name__}")
+    if guard:
+        _guard_legs(legs, result, learns)
     if learns:
         result.own_metrics = legs[-1].strategy.metrics
     notes += unseen_market(legs[0].strategy, universe, tested)[1]

@@ -1,0 +1,88 @@
+"""Bars and universes whose every array is a stand-in."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from forestep.trading.data.bars import Bars
+from forestep.trading.data.universe import Universe
+from forestep.trading.tracing.arrays import Trace, Traced, causal_values
+
+
+def with_stand_ins(bars: Bars, kind: type[Bars], stand_in: Callable[[NDArray[Any]], Any]) -> Any:
+    """The bars as an instance of `kind`, with a stand-in for each array and column."""
+    twin = object.__new__(kind)
+    twin.__dict__ = vars(bars) | {name: stand_in(one) for name, one in bars.arrays().items()}
+    if columns := getattr(bars, "columns", None):
+        vars(twin)["columns"] = {name: stand_in(one) for name, one in columns.items()}
+    return twin
+
+
+def _causal(values: object, source: object, trace: Trace) -> Any:
+    if (found := causal_values(values, source)) is None:
+        trace.lose()
+        return values
+    return found
+
+
+class TracedBars(Bars):
+    """One symbol's bars in a trace."""
+
+    _plain: Bars
+    _trace: Trace
+    _source: object
+
+    @classmethod
+    def of(cls, bars: Bars, trace: Trace, source: object) -> "TracedBars":
+        twin: TracedBars = with_stand_ins(bars, cls, lambda one: Traced(one, trace, source))
+        twin._plain, twin._trace, twin._source = bars, trace, source
+        return twin
+
+    def timeframe(self, period: str, compute: Callable[[Bars], Any]) -> Any:
+        trace, longer = self._trace, object()
+
+        def follow(bars: Bars) -> Any:
+            return _causal(compute(TracedBars.of(bars, trace, longer)), longer, trace)
+
+        trace.reach = math.inf
+        return Traced(trace.attempt(self._plain.timeframe, period, follow), trace, self._source)
+
+
+class TracedUniverse(Universe):
+    """The first `most` time steps in a trace, and as many of each symbol's own bars."""
+
+    def __init__(self, universe: Universe, trace: Trace, most: int) -> None:
+        self.single, self.symbols = universe.single, universe.symbols
+        self._whole, self._trace, self._most = universe, trace, most
+        self._bars = {
+            symbol: TracedBars.of(bars if len(bars) <= most else bars[:most], trace, symbol)
+            for symbol, bars in universe.items()
+        }
+        self.steps_source = universe.symbols[0] if len(universe) == 1 else None
+
+    @cached_property
+    def _head(self) -> Universe:
+        return self._whole.head(self._most)
+
+    @cached_property
+    def time(self) -> Any:
+        return Traced(self._head.time, self._trace, self.steps_source)
+
+    @cached_property
+    def local_time(self) -> Any:
+        return Traced(self._head.local_time, self._trace, self.steps_source)
+
+    def matrix(self, values: str | Callable[[Bars], Any] = "close") -> Any:
+        trace = self._trace
+
+        def follow(bars: Bars) -> Any:
+            assert callable(values)
+            return _causal(values(self[bars.symbol]), bars.symbol, trace)[: len(bars)]
+
+        trace.reach = math.inf
+        matrix = trace.attempt(self._head.matrix, follow if callable(values) else values)
+        return Traced(np.asarray(matrix), trace, self.steps_source)
