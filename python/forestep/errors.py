@@ -12,6 +12,7 @@ EXTRAS = {
     "rl": ("torch", "gymnasium"),
     "backtrader": ("backtrader",),
     "dask": ("distributed",),
+    "exchanges": ("exchange_calendars",),
 }
 
 

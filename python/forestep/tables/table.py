@@ -1,6 +1,6 @@
 """A table: its columns, and the time axis that some of them make."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -32,3 +32,18 @@ class Table(Columns):
             as_written=(lambda place: written(positions[place])) if written else None,
         )
         return Table(part, self._vocabulary, replace(self.options, columns={}))
+
+    def without(self, positions: Iterable[int]) -> "Table":
+        """The table less some columns. The others keep the roles that the user gave them."""
+        left_out = set(positions)
+        kept = [place for place in range(len(self.names)) if place not in left_out]
+        names = ["" if self.names[p] == f"column {p + 1}" else self.names[p] for p in kept]
+        part = self.select(kept, names)
+        part.has_header = self.has_header
+        for role in self.options.columns:
+            if role not in self:
+                part._fits.pop(role, None)
+            elif self.position(role) in kept:
+                part.assign(role, kept.index(self.position(role)))
+        part.options = self.options
+        return part

@@ -19,6 +19,7 @@ from forestep.trading.strategy.context import Context, Fill, Order
 from forestep.trading.strategy.rules import Rules, percent, points
 
 if TYPE_CHECKING:
+    from forestep.trading.data.joins.data import Data
     from forestep.trading.data.readers import Reader, read_bars
     from forestep.trading.execution.external import ExternalBroker, Ticket
     from forestep.trading.guard.thorough import check_lookahead
@@ -34,6 +35,7 @@ else:
     _LATER = {
         "execution.external": ("ExternalBroker", "Ticket"),
         "learning.learner": ("Fit", "Learner", "Task"),
+        "data.joins.data": ("Data",),
         "data.readers": ("Reader", "read_bars"),
         "guard.thorough": ("check_lookahead",),
         "sweeps.grid": ("Between",),
@@ -54,6 +56,7 @@ __all__ = [
     "Bars",
     "Between",
     "Context",
+    "Data",
     "Engine",
     "ExternalBroker",
     "Fill",

@@ -1,75 +1,75 @@
 """The price bars of one symbol."""
 
-from collections.abc import Callable, Iterable
-from functools import cached_property
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from forestep.errors import ForestepError
-from forestep.indicators.read_only import frozen_owner
-from forestep.time import stamp_text, utc_and_local
+from forestep.errors import ForestepError, unknown
+from forestep.time import stamp_text, ticks, to_utc, utc_and_local
+from forestep.trading.data.arrays import TIME_UNIT, column, decoded, frozen, one_each, sealed
 from forestep.trading.data.flaws import Flaw, Flaws
-from forestep.trading.data.resampling import Groups
+from forestep.trading.data.timing import resampling, sessions
+from forestep.trading.data.timing.clock import SourceClock
+from forestep.trading.data.timing.lengths import Spans, spans
+from forestep.trading.data.timing.sessions import TradingHours
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
 
 Floats = NDArray[np.float64]
 Times = NDArray[np.datetime64]
-TIME_UNIT = np.dtype("datetime64[us]")
 _PRICES = ("open", "high", "low", "close")
-_OPTIONAL = ("spread", "dividend", "split")
-_ARRAYS = ("time", "local_time", *_PRICES, "volume", *_OPTIONAL)
+_OPTIONAL = ("spread", "dividend", "split", "raw_close")
+FIELDS = (*_PRICES, "volume", *_OPTIONAL)
+RESERVED = ("time", "local_time", "start", "end", "session_close", *FIELDS)
 
 
-def _frozen(name: str, values: ArrayLike, dtype: np.dtype[Any]) -> NDArray[Any]:
-    """A contiguous array that nobody can change: shared if it already is one, or else a copy."""
-    try:
-        given = np.asarray(values)
-        if dtype == TIME_UNIT and given.dtype.kind in "iufb" and given.size:
-            raise ValueError("plain numbers have no unit")
-        array = given.astype(dtype, order="C", copy=frozen_owner(given) is None)
-    except (TypeError, ValueError) as error:
-        kind = "date-times" if dtype == TIME_UNIT else "numbers"
-        raise ForestepError(f"Bars: {name} must hold {kind} ({error}).") from None
-    if array.ndim != 1:
-        raise ForestepError(f"Bars: {name} must be one-dimensional, not of shape {array.shape}.")
-    array.flags.writeable = False
-    return array
-
-
-def one_each(values: ArrayLike, count: int, name: str) -> Floats:
-    """`values` as contiguous floats, checked to hold `count` of them."""
-    try:
-        array = np.asarray(values, dtype=float, order="C")
-    except (TypeError, ValueError) as error:
-        raise ForestepError(f"{name} must give numbers ({error}).") from None
-    if array.shape != (count,):
-        raise ForestepError(
-            f"{name} must give one value for each of the {count:,} bars, not shape {array.shape}."
-        )
-    return array
+def _zone_of(time: Any) -> str | None:
+    """The name of the zone of pandas or polars times."""
+    dtype = getattr(time, "dtype", None)
+    zone = getattr(dtype, "tz", None)
+    return getattr(dtype, "time_zone", None) or getattr(zone, "key", getattr(zone, "zone", None))
 
 
 class Bars:
     """One symbol's bars as read-only arrays, oldest first. `bars[a:b]` shares their memory.
 
-    A bar is stamped with its open time. Where the source gave an offset or a zone, `time` is UTC
-    and `local_time` is the source's own clock; otherwise they are the same.
-    `spread` is in price units. `dividend` is cash per share and `split` new shares per old one,
-    both on the ex-date's bar; they count only when the prices are not `adjusted` for them.
+    Any other column of the source is there by its name, as in `bars["pe"]`.
     `notes` say how the source was understood.
     """
 
     time: Times
+    """Each bar's stamp: its open time, or its date. It is UTC where the source has a zone."""
     local_time: Times
+    """The same stamps on the source's own clock."""
+    start: Times
+    """When each bar opens, on the clock of `time`. An order trades in it only if it is no older."""
+    end: Times
+    """When each bar closes, on the clock of `time`. Nothing of it is known before then."""
+    session_close: Times | None
+    """When each bar's trading day closes, if the bars have a `session`."""
     open: Floats
     high: Floats
     low: Floats
     close: Floats
     volume: Floats
     spread: Floats | None
+    """Ask less bid, in price units."""
     dividend: Floats | None
+    """Cash per share, on the ex-date's bar. It counts only if the prices are not `adjusted`."""
     split: Floats | None
+    """New shares per old one, on the ex-date's bar. It counts only if they are not `adjusted`."""
+    raw_close: Floats | None
+    """The close as it was traded that day, where `close` is adjusted."""
+    columns: Mapping[str, Floats]
+    """The other columns, NaN where blank. One of `categories` holds a code for each label."""
+    categories: Mapping[str, tuple[str, ...]]
+    session: TradingHours | None = None
+    split_in_prices = False
+    """Whether these bars came from `split_adjusted`."""
 
     def __init__(
         self,
@@ -82,34 +82,60 @@ class Bars:
         volume: ArrayLike | None = None,
         symbol: str = "asset",
         local_time: ArrayLike | None = None,
+        start: ArrayLike | None = None,
+        end: ArrayLike | None = None,
+        session_close: ArrayLike | None = None,
         spread: ArrayLike | None = None,
         dividend: ArrayLike | None = None,
         split: ArrayLike | None = None,
+        raw_close: ArrayLike | None = None,
+        columns: Mapping[str, ArrayLike] | None = None,
+        interval: np.timedelta64 | None = None,
+        timezone: str | None = None,
+        currency: str | None = None,
         adjusted: bool = False,
         notes: Iterable[str] = (),
     ) -> None:
+        """Without `end`, each bar ends one `interval` after its stamp, which the stamps show.
+
+        `timezone` names the zone of `local_time`. Without that, it is the zone of `time` itself.
+        """
         if local_time is None:
+            timezone = _zone_of(time) or timezone
             time, local_time = utc_and_local(time)
-        self.symbol = symbol
-        self.adjusted = adjusted
+        if local_time is None and timezone:
+            local_time = frozen("time", time, TIME_UNIT)
+            time = to_utc(local_time, timezone)
+        self.symbol, self.currency, self.adjusted = symbol, currency, adjusted
         self.notes = tuple(notes)
         self.zoned = local_time is not None
-        self.time = _frozen("time", time, TIME_UNIT)
-        self.local_time = (
-            self.time if local_time is None else _frozen("local_time", local_time, TIME_UNIT)
+        self.time = self.local_time = frozen("time", time, TIME_UNIT)
+        if local_time is not None and local_time is not time:
+            self.local_time = frozen("local_time", local_time, TIME_UNIT)
+        self.start = (
+            self.time if start is None or start is time else frozen("start", start, TIME_UNIT)
         )
-        self._source_time = self.time
-        volume = np.zeros(len(self.time)) if volume is None else volume
-        given = (open, high, low, close, volume, spread, dividend, split)
-        for name, values in zip((*_PRICES, "volume", *_OPTIONAL), given, strict=True):
+        for name, values in (("end", end), ("session_close", session_close)):
+            setattr(self, name, None if values is None else frozen(name, values, TIME_UNIT))
+        volume = sealed(np.zeros(len(self.time))) if volume is None else volume
+        given = (open, high, low, close, volume, spread, dividend, split, raw_close)
+        for name, values in zip(FIELDS, given, strict=True):
             absent = values is None and name in _OPTIONAL
-            setattr(self, name, None if absent else _frozen(name, values, np.dtype(float)))  # type: ignore[arg-type]
+            setattr(self, name, None if absent else frozen(name, values))  # type: ignore[arg-type]
         self._note_narrow_ranges(self._check())
+        length = None if interval is None else int(interval // np.timedelta64(1, "us"))
+        if end is None:
+            first, last, length = spans(self.time, self.local_time, length)
+            self.start, self.end = sealed(first) if start is None else self.start, sealed(last)
+        self._clock = SourceClock(self.time, self.local_time, length, timezone)
+        self.columns, self.categories = {}, {}
+        if columns:
+            vars(self).update(self._more_columns(columns))
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        """Every array that the bars have, by name."""
+        """Every array that the bars have, by name, apart from the extra `columns`."""
         state = vars(self)
-        return {name: state[name] for name in _ARRAYS if state[name] is not None}
+        return {name: state[name] for name in RESERVED if state[name] is not None}
 
     def _refuse(self, wrong: NDArray[np.bool_], problem: str) -> None:
         if np.count_nonzero(wrong):
@@ -137,13 +163,20 @@ class Bars:
         if Flaw.UNORDERED | Flaw.INVERTED in flaws:
             self._refuse(flaws.where(Flaw.UNORDERED), "time does not increase")
             self._refuse(flaws.where(Flaw.INVERTED), "high is below low")
+        if "end" in arrays:
+            start, end = ticks(self.start), ticks(self.end)
+            self._refuse(end <= start, "end is not after start")
+            self._refuse(end[:-1] > start[1:], "end is after the next bar's start")
         return flaws
 
     def _note_narrow_ranges(self, flaws: Flaws) -> None:
         self._narrow_ranges = flaws.count(Flaw.OPEN_OUTSIDE | Flaw.CLOSE_OUTSIDE)
-        note = f"{self._narrow_ranges:,} bar(s) open or close outside their range, which orders take to hold both."
-        if self._narrow_ranges and note not in self.notes:
-            self.notes += (note,)
+        if self._narrow_ranges:
+            note = (
+                f"{self._narrow_ranges:,} bar(s) open or close outside their range, which orders "
+                "take to hold both."
+            )
+            self.notes += (note,) * (note not in self.notes)
 
     def traded_range(self) -> tuple[Floats, Floats]:
         """Low and high, widened where the source's leave out the open or the close."""
@@ -152,12 +185,15 @@ class Bars:
         ends = (self.open, self.close)
         return np.minimum.reduce((self.low, *ends)), np.maximum.reduce((self.high, *ends))
 
-    @cached_property
+    @property
     def interval(self) -> np.timedelta64:
-        """The length of a bar: the shortest step between two. A slice keeps its source's."""
-        if len(self._source_time) < 2:
-            return np.timedelta64(0, "us")
-        return np.timedelta64(int(np.diff(self._source_time.view(np.int64)).min()), "us")
+        """The length of a whole bar; for months, their average. A slice keeps its source's."""
+        return np.timedelta64(self._clock.length, "us")
+
+    @property
+    def timezone(self) -> str | None:
+        """The zone of `local_time`. Where the source gives only offsets, a zone that has them."""
+        return self._clock.zone if self.zoned else None
 
     def per_bar(self, values: ArrayLike, name: str) -> Floats:
         """`values` as floats, checked to hold one for each bar."""
@@ -173,57 +209,202 @@ class Bars:
         twin.__dict__ = vars(self) | changes
         return twin
 
+    def _more_columns(self, given: Mapping[str, ArrayLike]) -> dict[str, Any]:
+        columns, categories = dict(self.columns), dict(self.categories)
+        for name, values in given.items():
+            if name in RESERVED:
+                raise ForestepError(f"Bars: an extra column cannot be named {name}.")
+            columns[name], labels = column(name, values)
+            self.per_bar(columns[name], f"The column {name}")
+            categories.pop(name, None)
+            categories |= {name: labels} if labels else {}
+        return {"columns": columns, "categories": categories}
+
+    def with_columns(self, **columns: ArrayLike) -> Self:
+        """The bars with more columns of numbers or text. Each value is known at its bar's close."""
+        return self.replaced(self._more_columns(columns))
+
+    def _named(self, name: str) -> str | None:
+        """The field or column of this name, in whatever letter case."""
+        if name in self.columns or (name in FIELDS and getattr(self, name) is not None):
+            return name
+        return next((own for own in self.names if own.casefold() == name.casefold()), None)
+
+    @property
+    def names(self) -> list[str]:
+        """All that `bars[name]` takes."""
+        return [*(name for name in FIELDS if getattr(self, name) is not None), *self.columns]
+
+    def values(self, name: str) -> Floats:
+        """A price, the volume or an extra column as numbers. A category comes as its codes."""
+        if (own := self._named(name)) is None:
+            raise ForestepError(f"Bars of {self.symbol}: {unknown('column', name, self.names)}")
+        return self.columns[own] if own in self.columns else getattr(self, own)
+
+    def split_adjusted(self) -> Self:
+        """The bars in the shares that there were before the first one, so that a split is no crash.
+
+        Unlike a vendor's adjustment, this changes no bar because of a later split.
+        """
+        if self.split is None or self.adjusted or self.split_in_prices or (self.split == 1).all():
+            return self
+        shares = np.cumprod(self.split)
+        arrays = self.arrays()
+        changes = {name: arrays[name] * shares for name in (*_PRICES, "spread") if name in arrays}
+        changes |= {
+            "volume": self.volume / shares,
+            "raw_close": arrays.get("raw_close", self.close),
+        }
+        changes = {name: sealed(array) for name, array in changes.items()}
+        return self.replaced({**changes, "split_in_prices": True})
+
+    def with_session(self, session: str | TradingHours) -> Self:
+        """The bars of a market that trades at these hours, without those outside them.
+
+        `session` looks like "09:30-16:00" or "Sun-Thu 18:00-17:00 America/New_York", or names an
+        exchange, as "XNYS" does. Bars that have no time zone take the session's.
+        """
+        hours, bars = TradingHours.parse(session), self
+        if hours.zone and not self.zoned:
+            moved = {
+                name: sealed(to_utc(getattr(self, name), hours.zone))
+                for name in ("time", "start", "end")
+            }
+            clock = SourceClock(moved["time"], self.time, self._clock.length, hours.zone)
+            bars = self.replaced({**moved, "zoned": True, "_clock": clock})
+        placed = sessions.place(
+            hours, bars.time, bars.local_time, Spans(bars.start, bars.end, bars._clock.length)
+        )
+        changes = {
+            name: sealed(getattr(placed, name)) for name in ("start", "end", "session_close")
+        }
+        bars = bars.replaced({**changes, "session": hours})
+        return bars if placed.inside.all() else bars._only(np.flatnonzero(placed.inside))
+
+    def _only(self, kept: NDArray[np.intp]) -> Self:
+        """The bars inside the session. The next of them takes a dividend or split of the others."""
+        if not len(kept):
+            raise ForestepError(
+                f"Bars of {self.symbol}: none lies in the session {self.session}. They run from "
+                f"{stamp_text(self.local_time[0])} on their own clock. Is the time zone right?"
+            )
+        arrays = self.arrays()
+        events = resampling.merge_events(arrays, kept)
+        bars = self._rows(kept).replaced({name: sealed(own) for name, own in events.items()})
+        bars._clock = SourceClock(bars.time, bars.local_time, self._clock.length, self.timezone)
+        bars.notes += (f"Left out {len(self) - len(kept):,} bar(s) outside {self.session}.",)
+        return bars
+
     def resample(self, period: str) -> "Bars":
-        """Longer bars, by the source's own clock: "15m", "4h", "1d", "1w", "1mo", "1q" or "1y".
+        """Longer bars: "15m", "4h", "1d", "1w", "1mo", "1q" or "1y", counted from the day's open.
 
         Inside a strategy use `timeframe`, which hides each of them until it has closed.
         """
-        return self._merge(Groups.of(self.time, self.local_time, period))
+        return self._resampled(period)[0]
 
     def timeframe(self, period: str, compute: Callable[["Bars"], ArrayLike]) -> Floats:
         """For each bar, what `compute` gave for the last longer bar that had closed by its close.
 
         `bars.timeframe("1d", lambda days: ta.sma(days.close, 20))`
         """
-        groups = Groups.of(self.time, self.local_time, period)
-        longer = self._merge(groups)
+        longer, groups = self._resampled(period)
         values = longer.per_bar(compute(longer), "The function given to timeframe")
-        return np.append(values, np.nan)[groups.latest_closed(self.local_time, self.interval)]
+        return np.append(values, np.nan)[groups.latest_closed(self.end)]
 
-    def _merge(self, groups: Groups) -> "Bars":
-        if len(self) and 1.2 * (groups.end[0] - groups.start[0]) < self.interval:
+    def _resampled(self, text: str) -> tuple["Bars", resampling.Groups]:
+        period = resampling.period_of(text)
+        if 1.2 * period.length < self._clock.length:
             raise ForestepError(f"Bars of {self.interval.item()} cannot make shorter ones.")
+        times = self.time, self.local_time, self.start, self.end
+        groups = resampling.group(resampling.Source(*times, self._clock, self.session), period)
+        if not len(self):
+            return self, groups
         arrays = self.arrays()
         arrays["low"], arrays["high"] = self.traded_range()
-        if self.split is not None and not self.adjusted:
+        if self.split is not None and not (self.adjusted or self.split_in_prices):
             # A longer bar that holds a split is all in the shares of its end.
-            shares = np.cumprod(self.split)
-            scale = shares / np.repeat(shares[groups.last], groups.last - groups.first + 1)
+            scale = resampling.shares_at_end(self.split, groups.last)
             arrays |= {
-                name: arrays[name] * scale for name in (*_PRICES, "dividend") if name in arrays
+                name: arrays[name] * scale for name in (*_PRICES, "spread") if name in arrays
             }
             arrays["volume"] = self.volume / scale
-        merged = groups.merge(arrays)
+        merged: dict[str, Any] = groups.merge(arrays) | resampling.merge_events(arrays, groups.last)
         if not self.zoned:
             del merged["local_time"]
-        return Bars(**merged, symbol=self.symbol, adjusted=self.adjusted, notes=self.notes)
+        longer = Bars(
+            **{name: sealed(array) for name, array in merged.items()},
+            interval=np.timedelta64(period.length, "us"),
+            timezone=self._clock.stated_zone,
+            notes=self.notes,
+        )
+        kept = ("symbol", "currency", "adjusted", "split_in_prices", "session", "categories")
+        vars(longer).update({name: getattr(self, name) for name in kept})
+        longer.columns = {
+            name: sealed(groups.merge_column(name, values, name in self.categories))
+            for name, values in self.columns.items()
+        }
+        return longer, groups
+
+    def to_polars(self) -> "pl.DataFrame":
+        """The bars and their extra columns. `time` carries the zone, where there is one."""
+        import polars as pl
+
+        time = pl.Series("time", self.time)
+        if self.zoned:
+            time = time.dt.replace_time_zone("UTC").dt.convert_time_zone(self.timezone or "UTC")
+        others = (
+            pl.Series(name, self[name].tolist(), pl.String)
+            if name in self.categories
+            else pl.Series(name, self[name], nan_to_null=True)
+            for name in self.names
+        )
+        return pl.DataFrame([time, *others])
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A copy of the bars and their extra columns, indexed by time in the bars' own zone."""
+        import pandas as pd
+
+        index = pd.DatetimeIndex(self.time, name="time")
+        if self.zoned:
+            index = index.tz_localize("UTC").tz_convert(self.timezone or "UTC")
+        return pd.DataFrame({name: self[name] for name in self.names}, index, copy=True)
+
+    def _rows(self, rows: slice | NDArray[np.intp]) -> Self:
+        state, time = vars(self), self.time
+        part = {"time": (cut := time[rows])}
+        for name in RESERVED[1:]:
+            if (array := state[name]) is not None:
+                part[name] = cut if array is time else array[rows]
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        if not isinstance(rows, slice):
+            for array in (*part.values(), *columns.values()):
+                sealed(array)
+        return self.replaced({**part, "columns": columns})
 
     def __len__(self) -> int:
         return len(self.time)
 
-    def __getitem__(self, span: slice) -> Self:
-        if not isinstance(span, slice) or span.step not in (None, 1):
+    def __contains__(self, name: str) -> bool:
+        return self._named(name) is not None
+
+    @overload
+    def __getitem__(self, key: slice) -> Self: ...
+    @overload
+    def __getitem__(self, key: str) -> NDArray[Any]: ...
+    def __getitem__(self, key: slice | str) -> Self | NDArray[Any]:
+        if isinstance(key, slice) and key.step in (None, 1):
+            return self._rows(key)
+        if not isinstance(key, str):
             raise ForestepError(
-                "Bars take a slice such as bars[100:200]; for one value, bars.close[i]."
+                "Bars take a slice such as bars[100:200] or a column's name; for one value, "
+                "bars.close[i]."
             )
-        arrays = {name: array[span] for name, array in self.arrays().items()}
-        if not self.zoned:
-            arrays["local_time"] = arrays["time"]
-        return self.replaced(arrays)
+        values, labels = self.values(key), self.categories.get(self._named(key) or key)
+        return values if labels is None else decoded(values, labels)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        for array in self.arrays().values():
+        for array in (*self.arrays().values(), *self.columns.values()):
             array.flags.writeable = False
 
     def __repr__(self) -> str:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from forestep._core import trading as core
 from forestep.errors import ForestepError
 from forestep.params import Configurable
-from forestep.trading.data.bars import one_each
+from forestep.trading.data.arrays import one_each
 from forestep.trading.data.universe import Universe
 from forestep.trading.results.tracked import Tracked
 from forestep.trading.strategy.context import Context, Fill

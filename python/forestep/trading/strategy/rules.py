@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from forestep._core import trading as core
 from forestep.errors import ForestepError
-from forestep.trading.data.bars import one_each
+from forestep.trading.data.arrays import one_each
 
 SIGNALS = ("enter", "exit", "enter_short", "exit_short")
 LEVELS = ("limit", "stop", "stop_loss", "take_profit", "trailing_stop")

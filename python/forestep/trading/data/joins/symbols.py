@@ -1,0 +1,62 @@
+"""Matching the symbols of an outside table with those of the bars."""
+
+from collections.abc import Collection, Iterable
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from forestep.errors import ForestepError
+from forestep.tables import Table
+from forestep.trading.data.readers.file_symbols import UNNAMED
+
+Rows = NDArray[np.uint32]
+
+
+def rows_by_symbol(symbols: pl.Series) -> dict[str, Rows]:
+    """The rows of each symbol, in their order."""
+    rows = symbols.alias("symbol").to_frame().with_row_index().drop_nulls()
+    groups = rows.group_by("symbol", maintain_order=True).agg("index")
+    return {
+        name: own.to_numpy() for name, own in zip(groups["symbol"], groups["index"], strict=True)
+    }
+
+
+def match(symbols: Iterable[str], written: Collection[str]) -> dict[str, str]:
+    """How each of the bars' symbols is written, where it is. Letter case counts only in a tie."""
+    symbols = list(symbols)
+    if symbols == [UNNAMED] and len(written) == 1:
+        return {UNNAMED: next(iter(written))}
+    exact = set(symbols)
+    loose = {name.casefold(): name for name in written if name not in exact}
+    found = {own: own if own in written else loose.get(own.casefold()) for own in symbols}
+    return {own: name for own, name in found.items() if name is not None}
+
+
+def require_match(what: str, symbols: Collection[str], written: Collection[str]) -> dict[str, str]:
+    """As `match`, where finding none must be a mistake."""
+    if not (found := match(symbols, written)):
+        raise ForestepError(
+            f"{what} has none of the bars' symbols: it has {listed(written)}, and they are "
+            f"{listed(symbols)}."
+        )
+    return found
+
+
+def symbol_columns(table: Table, symbols: Collection[str]) -> dict[str, int]:
+    """The column of each symbol, in a table that has one for each."""
+    if (
+        "symbol" in table
+        and table.kind("symbol") == "text"
+        and not match(symbols, [table.name("symbol"), ""])
+    ):
+        return {}
+    places = {name: place for place, name in enumerate(table.names)}
+    found = (name for name in match(symbols, places).values() if table.kind(places[name]) != "time")
+    return {name: places[name] for name in found}
+
+
+def listed(symbols: Collection[str]) -> str:
+    """A few of them, for a message."""
+    first = ", ".join(list(symbols)[:4])
+    return first + (f" and {len(symbols) - 4:,} more" if len(symbols) > 4 else "")

@@ -1,0 +1,1 @@
+"""When bars start and end: their length, trading sessions, and longer bars made of them."""
