@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
-from forestep.tables import Table
+from forestep.tables import Table, name_key
 from forestep.trading.data.readers.file_symbols import UNNAMED
 
 Rows = NDArray[np.uint32]
@@ -45,11 +45,9 @@ def require_match(what: str, symbols: Collection[str], written: Collection[str])
 
 def symbol_columns(table: Table, symbols: Collection[str]) -> dict[str, int]:
     """The column of each symbol, in a table that has one for each."""
-    if (
-        "symbol" in table
-        and table.kind("symbol") == "text"
-        and not match(symbols, [table.name("symbol"), ""])
-    ):
+    # LOW and OPEN are tickers, but not beside a high and a close.
+    prices = {"high", "close"} <= set(map(name_key, table.names))
+    if prices or ("symbol" in table and table.kind("symbol") == "text"):
         return {}
     places = {name: place for place, name in enumerate(table.names)}
     found = (name for name in match(symbols, places).values() if table.kind(places[name]) != "time")
