@@ -93,6 +93,20 @@ def installed() -> Registry:
     return Registry()
 
 
+def name_of(kind: str, own: type) -> str | None:
+    """The name under which a class is installed, if it is."""
+    package = own.__module__.partition(".")[0]
+    for plugin in (entry.plugin for entry in installed().entries if entry.plugin.kind == kind):
+        # A package may offer its class from another module than the one that defines it.
+        target = plugin.target
+        near = (
+            isinstance(target, str) and target.startswith(package) and target.endswith(own.__name__)
+        )
+        if target is own or (near and load(kind, plugin.name) is own):
+            return plugin.name
+    return None
+
+
 def load(kind: str, name: str) -> Any:
     """The class or function behind a plugin's name or `file.py:Class`."""
     if is_file_reference(name):

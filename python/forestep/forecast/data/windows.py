@@ -63,7 +63,7 @@ class Windows:
         return span._gather(span._covariates, min(span.layout.window, _COVARIATE_WINDOW))
 
     @cached_property
-    def cycle_features(self) -> Floats:
+    def calendar(self) -> Floats:
         """[windows, features]: waves of the time of day, week and year at the newest value."""
         time = self._span.local_time
         return (
