@@ -194,7 +194,7 @@ def test_on_fill_sees_tags_and_its_orders_trade_from_the_next_bar():
 
     strategy = Flipper()
     result = fs.backtest(strategy, bars_of(100, 101, 102))
-    assert strategy.events == [0, (2, 101, "in"), 1, (-2, 102, "out"), 2]
+    assert result.strategy.events == [0, (2, 101, "in"), 1, (-2, 102, "out"), 2]
     assert result.trades.select("tag", "exit_tag", "exit_reason").rows() == [("in", "out", "exit")]
 
 

@@ -101,8 +101,8 @@ def random_run(seed, **params):
     random = np.random.default_rng(seed)
     bars = {name: random_bars(random, gaps=seed % 2) for name in "ABC"[: 1 + seed % 3]}
     settings = random_settings(random)
-    strategy = Stream(seed=seed, **params)
-    return strategy, bars, settings, fs.backtest(strategy, bars, **settings)
+    result = fs.backtest(Stream(seed=seed, **params), bars, **settings)
+    return result.strategy, bars, settings, result
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -174,8 +174,8 @@ def test_purchases_never_overdraw_a_cash_account(seed):
     random = np.random.default_rng(seed)
     bars = {name: random_bars(random, gaps=True) for name in "ABC"}
     strategy = Stream(seed=seed, long_only=True)
-    fs.backtest(strategy, bars, cash=2_000, commission=0.01, slippage=0.003, spread=0.2)
-    assert min(cash for cash, _ in strategy.accounts) >= 0
+    result = fs.backtest(strategy, bars, cash=2_000, commission=0.01, slippage=0.003, spread=0.2)
+    assert min(cash for cash, _ in result.strategy.accounts) >= 0
 
 
 @pytest.mark.parametrize("seed", SEEDS)

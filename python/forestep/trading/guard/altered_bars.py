@@ -57,7 +57,7 @@ def _fields(bars: Bars) -> Floats:
 def _with(bars: Bars, fields: Floats, column: Callable[[Floats], Floats] | None = None) -> Bars:
     fields.flags.writeable = False
     changes: dict[str, Any] = dict(zip(_FIELDS, fields, strict=True))
-    if column and getattr(bars, "columns", None):
+    if column and bars.columns:
         changes["columns"] = {name: column(values) for name, values in bars.columns.items()}
     return bars.replaced(changes)
 

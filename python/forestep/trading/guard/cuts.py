@@ -80,9 +80,9 @@ def aimed_probes(
     # Leaks mostly know the next bar, so that ranking gets every other turn.
     soon, *others = rankings or [[]]
     spread = np.linspace(last, first + 1, 4, endpoint=False).astype(int).tolist()
-    cuts = _in_turns(soon, _in_turns(*others))[:count]
-    cuts += spread[: count - len(cuts)]
-    return list(map(Probe, cuts, itertools.cycle(_AIMED_FUTURES)))
+    chosen = _in_turns(soon, _in_turns(*others))[:count]
+    chosen += spread[: count - len(chosen)]
+    return list(map(Probe, chosen, itertools.cycle(_AIMED_FUTURES)))
 
 
 def _early_firings(evidence: Evidence, key: Key, first: int, last: int) -> NDArray[np.intp]:
@@ -119,7 +119,8 @@ def listing_probes(
     universe: Universe, fills: NDArray[np.void], first: int, last: int
 ) -> list[Probe]:
     """Probes just before a symbol's first bar, and just before its bars end for good."""
-    late, ended = [], []
+    late: list[Probe] = []
+    ended: list[Probe] = []
     for symbol in busiest_symbols(universe, fills, len(universe)):
         if 0 < len(universe[symbol]) < len(universe.time) and min(len(late), len(ended)) < 2:
             steps = steps_of(universe, symbol)

@@ -106,7 +106,7 @@ def _labels_of(bars: Bars) -> Iterator[tuple[str, int]]:
 
 def label_columns(universe: Universe) -> dict[str, int]:
     """The columns that are made from later prices, with about how many bars each looks ahead."""
-    having = [bars for bars in universe.values() if getattr(bars, "columns", None)]
+    having = [bars for bars in universe.values() if bars.columns]
     found: dict[str, int] = {}
     with np.errstate(all="ignore"):
         for bars in sorted(having, key=len)[-_LABEL_SYMBOLS:]:

@@ -1,7 +1,5 @@
 """The base class of strategies."""
 
-import copy
-import functools
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -15,27 +13,12 @@ from forestep.trading.data.arrays import one_each
 from forestep.trading.data.universe import Universe
 from forestep.trading.results.tracked import Tracked
 from forestep.trading.strategy.context import Context, Fill
+from forestep.trading.strategy.isolation import own_copy
 from forestep.trading.strategy.rules import Rules
 
 if TYPE_CHECKING:
     from forestep.trading.data.bars import Bars
     from forestep.trading.results.result import Result
-
-_ABSENT = object()
-_UNCHANGING = frozenset((int, float, bool, str, type(None)))
-_COPY_HOOKS = {
-    "__copy__",
-    "__deepcopy__",
-    "__getstate__",
-    "__reduce__",
-    "__reduce_ex__",
-    "__slots__",
-}
-
-
-@functools.lru_cache(maxsize=64)
-def _copies_plainly(kind: type) -> bool:
-    return all(_COPY_HOOKS.isdisjoint(vars(owner)) for owner in kind.__mro__[:-1])
 
 
 class Track(core.SeriesView):
@@ -54,7 +37,8 @@ class Strategy(Configurable):
     """The engine that runs it unless another is asked for."""
 
     _scope: tuple[Universe, str | None, list[tuple[Track, Tracked]]] | None = None
-    _last_run: Mapping[str, tuple[object, object]] = {}
+    _shared: ClassVar[tuple[str, ...]] = ()
+    """The attributes that no run changes, so that copies need not copy them."""
 
     def rules(self, bars: "Bars") -> Rules:
         """Signals for one symbol as whole arrays. In a portfolio it is called for each symbol."""
@@ -98,33 +82,5 @@ class Strategy(Configurable):
         return tracks[-1][0]
 
     def clone(self) -> Self:
-        """An independent copy, as the strategy stood before it was run."""
-        kind: Any = type(self)
-        if _UNCHANGING.issuperset(map(type, vars(self).values())) and _copies_plainly(kind):
-            twin: Self = object.__new__(kind)
-            vars(twin).update(vars(self))
-            return twin
-        twin = copy.copy(self)
-        twin._rewind()
-        try:
-            return copy.deepcopy(twin)
-        except (TypeError, RuntimeError, copy.Error):  # It holds a lock, a file or the like.
-            return twin
-
-    def _remember(self, before: Mapping[str, object]) -> None:
-        """Note what a run assigned. It stays to be looked at, and is undone before the next."""
-        assigned = {
-            name: (before.get(name, _ABSENT), value)
-            for name, value in vars(self).items()
-            if before.get(name, _ABSENT) is not value
-        }
-        if assigned:
-            self._last_run = assigned
-
-    def _rewind(self) -> None:
-        state = vars(self)
-        for name, (before, after) in state.pop("_last_run", {}).items():
-            if state.get(name, _ABSENT) is after:
-                del state[name]
-                if before is not _ABSENT:
-                    state[name] = before
+        """A deep copy. Every run gets one, so that it cannot affect another."""
+        return own_copy(self, self._shared)

@@ -17,8 +17,8 @@ def with_stand_ins(bars: Bars, kind: type[Bars], stand_in: Callable[[NDArray[Any
     """The bars as an instance of `kind`, with a stand-in for each array and column."""
     twin = object.__new__(kind)
     twin.__dict__ = vars(bars) | {name: stand_in(one) for name, one in bars.arrays().items()}
-    if columns := getattr(bars, "columns", None):
-        vars(twin)["columns"] = {name: stand_in(one) for name, one in columns.items()}
+    if bars.columns:
+        twin.columns = {name: stand_in(one) for name, one in bars.columns.items()}
     return twin
 
 
