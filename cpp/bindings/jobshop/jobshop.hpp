@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bindings/common.hpp"
-#include "core/jobshop/shop.hpp"
+#include "core/jobshop/goals.hpp"
 
 namespace forestep::bindings {
 
@@ -25,6 +25,23 @@ inline py::tuple to_python(jobshop::Plan&& plan) {
                         to_numpy(std::move(plan.end)));
 }
 
+template <class... Vectors>
+void check_sizes(const jobshop::Shop& shop, const Vectors&... vectors) {
+  if (((std::ssize(vectors) != shop.operations()) || ...))
+    fail("A plan needs one value per operation.");
+}
+
+inline void check_previous(const jobshop::Shop& shop, const jobshop::Previous& previous) {
+  check_sizes(shop, previous.machine, previous.start);
+  if (!previous.worker.empty()) check_sizes(shop, previous.worker);
+}
+
+inline int checked_threads(int threads) {
+  if (threads < 1 || threads > 1024) fail("workers must be from 1 to 1024, not ", threads, ".");
+  return threads;
+}
+
+void bind_jobshop_plans(py::module_ module);
 void bind_jobshop_search(py::module_ module);
 void bind_dispatch(py::module_ module);
 

@@ -16,7 +16,7 @@ struct Span {
   double start, end;
 };
 
-// When one machine is closed. Work pauses over a closed period and then goes on.
+// When a machine or a worker is closed. Work pauses over a closed period and then goes on.
 class Calendar {
  public:
   Calendar() : Calendar(std::vector<Span>{}) {}
@@ -34,6 +34,15 @@ class Calendar {
       time = next->end;
     }
     return {start, time + work};
+  }
+
+  // The same for work that may not pause: it waits for an open stretch that is long enough.
+  Span run_unbroken(double time, double work) const {
+    const Span* next = first_ending_after(time);
+    while (time >= next->start - tolerance(time) ||
+           time + work > next->start + tolerance(time + work))
+      time = (next++)->end;
+    return {time, time + work};
   }
 
   // The latest time at which `work` can begin and still be done by `deadline`.

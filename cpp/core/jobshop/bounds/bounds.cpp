@@ -2,36 +2,51 @@
 
 #include <cmath>
 #include <numeric>
-
-#include "core/jobshop/dispatch/floor.hpp"
+#include <queue>
 
 namespace forestep::jobshop {
 namespace {
 
-// When each operation ends at the soonest, with the shop to itself and no changeovers.
-std::vector<double> soonest_ends(const Shop& shop, std::vector<double>& first_starts) {
-  std::vector<double> ends(shop.operations(), kNever);
-  first_starts.assign(shop.machines(), kNever);
-  for (int op = 0; op < shop.operations(); ++op) {
-    const double arrival = shop.is_first(op) ? shop.release[shop.order_of[op]] : ends[op - 1];
-    for (int at = shop.first_option[op]; at < shop.first_option[op + 1]; ++at) {
-      const int machine = shop.option_machine[at];
-      const Span span =
-          shop.time(machine, shop.ready[machine], -1, 0, arrival, shop.option_duration[at]);
-      ends[op] = std::min(ends[op], span.end);
-      first_starts[machine] = std::min(first_starts[machine], span.start);
+// An operation that only one machine, or only one worker, can do.
+struct Duty {
+  double head, work, tail;
+};
+
+// Jackson's bound: the best that one resource could do if it might interrupt its work. It always
+// works on the duty with the longest tail.
+double interrupted_makespan(std::vector<Duty>& duties) {
+  std::ranges::sort(duties, {}, &Duty::head);
+  std::priority_queue<std::pair<double, double>> open;  // Tail, and work left.
+  double now = 0, makespan = 0;
+  for (auto next = duties.begin(); next != duties.end() || !open.empty();) {
+    if (open.empty()) now = std::max(now, next->head);
+    for (; next != duties.end() && next->head <= now; ++next) open.emplace(next->tail, next->work);
+    const auto [tail, work] = open.top();
+    open.pop();
+    if (next != duties.end() && next->head < now + work) {
+      open.emplace(tail, now + work - next->head);
+      now = next->head;
+    } else {
+      makespan = std::max(makespan, (now += work) + tail);
     }
   }
-  return ends;
+  return makespan;
 }
 
-// A machine's load and its unavoidable idle time fit into the makespan, and so does any weighted
+// The resources are the machines, and then the workers.
+template <class Visit>
+void each_resource(const Shop& shop, int option, Visit visit) {
+  if (!shop.outside[shop.option_machine[option]]) visit(shop.option_machine[option]);
+  if (shop.option_worker[option] >= 0) visit(shop.machines() + shop.option_worker[option]);
+}
+
+// A resource's load and its unavoidable idle time fit into the makespan, and so does any weighted
 // mean of them. That mean is least when every operation takes its cheapest option at those weights.
-// The weights climb towards the best such bound, growing on the machines that the choice overloads.
+// The weights climb towards the best such bound, growing where that choice overloads.
 double load_bound(const Shop& shop, const std::vector<double>& idle, std::vector<double>& prices) {
-  const int machines = shop.machines();
+  const auto count = static_cast<double>(idle.size());
   const auto rounds = std::clamp<std::size_t>(1'500'000 / shop.option_machine.size(), 8, 400);
-  std::vector<double> weights(machines, 1), load;
+  std::vector<double> weights(idle.size(), 1), load;
   double best = 0;
   for (std::size_t round = 0; round < rounds; ++round) {
     load = idle;
@@ -39,39 +54,118 @@ double load_bound(const Shop& shop, const std::vector<double>& idle, std::vector
       int cheapest = 0;
       double least = kNever;
       for (int at = shop.first_option[op]; at < shop.first_option[op + 1]; ++at) {
-        const double cost = weights[shop.option_machine[at]] * shop.option_duration[at];
+        const int worker = shop.option_worker[at];
+        const double cost = (weights[shop.option_machine[at]] +
+                             (worker < 0 ? 0 : weights[shop.machines() + worker])) *
+                            shop.option_duration[at];
         cheapest = cost < least ? at : cheapest;
         least = std::min(least, cost);
       }
-      load[shop.option_machine[cheapest]] += shop.option_duration[cheapest];
+      each_resource(shop, cheapest,
+                    [&](int resource) { load[resource] += shop.option_duration[cheapest]; });
     }
-    const double bound =
-        std::inner_product(load.begin(), load.end(), weights.begin(), 0.0) / machines;
+    const double bound = std::inner_product(load.begin(), load.end(), weights.begin(), 0.0) / count;
     if (bound > best) best = bound, prices = weights;
-    if (bound <= 0) break;
+    if (bound <= 0 || std::ssize(shop.option_machine) == shop.operations()) break;
     const double left = 1 - static_cast<double>(round) / static_cast<double>(rounds);
     const double rate = 0.005 + 0.6 * left * left * left;
-    for (int machine = 0; machine < machines; ++machine) {
-      weights[machine] *= 1 + rate * std::min(load[machine] / bound - 1, 1.0);
-    }
-    const double mean = std::accumulate(weights.begin(), weights.end(), 0.0) / machines;
+    for (std::size_t at = 0; at < weights.size(); ++at)
+      weights[at] *= 1 + rate * std::min(load[at] / bound - 1, 1.0);
+    const double mean = std::accumulate(weights.begin(), weights.end(), 0.0) / count;
     for (double& weight : weights) weight = std::max(weight / mean, 1e-100);
   }
   return best;
+}
+
+double makespan_bound(const Shop& shop, const Plan& soonest, std::vector<double>& prices) {
+  const std::vector<double> shortest = shortest_durations(shop), tails = least_tails(shop);
+  const int resources = shop.machines() + shop.workers();
+  std::vector<double> first_start(resources, kNever), least_tail(resources, kNever);
+  std::vector<std::vector<Duty>> duties(resources);
+  std::vector<int> uses(resources);
+  for (int op = 0; op < shop.operations(); ++op) {
+    const int first = shop.first_option[op], last = shop.first_option[op + 1];
+    for (int at = first; at < last; ++at) {
+      const double start = std::max(soonest.start[op], shop.ready[shop.option_machine[at]]);
+      each_resource(shop, at, [&](int resource) {
+        first_start[resource] = std::min(first_start[resource], start);
+        least_tail[resource] = std::min(least_tail[resource], tails[op]);
+        if (++uses[resource] == last - first)
+          duties[resource].push_back({soonest.start[op], shortest[op], tails[op]});
+      });
+    }
+    for (int at = first; at < last; ++at)
+      each_resource(shop, at, [&](int resource) { uses[resource] = 0; });
+  }
+
+  const double longest_order = shop.makespan(soonest.end);
+  double makespan = longest_order;
+  std::vector<double> idle(resources);
+  for (int resource = 0; resource < resources; ++resource) {
+    // A resource may stay unused, and then only the makespan itself limits its idle time.
+    idle[resource] = std::min(first_start[resource] + least_tail[resource], longest_order);
+    makespan = std::max(makespan, interrupted_makespan(duties[resource]));
+    if (resource >= shop.machines() || shop.calendars.empty() || duties[resource].empty()) continue;
+    double work = 0;
+    for (const Duty& duty : duties[resource]) work += duty.work;
+    makespan = std::max(makespan, shop.calendars[resource].run(first_start[resource], work).end +
+                                      least_tail[resource]);
+  }
+  // What is closed before a known bound is idle time too, so each bound may give a higher one.
+  prices.assign(resources, 1);
+  const double open_bound = load_bound(shop, idle, prices);
+  makespan = std::max(makespan, open_bound);
+  for (int round = 0; round < 20 && !shop.calendars.empty(); ++round) {
+    double closed = 0;
+    for (int machine = 0; machine < shop.machines(); ++machine) {
+      const Span span{first_start[machine], makespan - least_tail[machine]};
+      if (span.start < span.end)
+        closed += prices[machine] * (span.end - span.start - shop.open_time(machine, span));
+    }
+    makespan = std::max(makespan, open_bound + closed / resources);
+  }
+  prices.resize(shop.machines());
+  const double mean = std::accumulate(prices.begin(), prices.end(), 0.0) / shop.machines();
+  for (double& price : prices) price /= mean;
+  const double step = shop.calendars.empty() ? time_step(shop) : 0;
+  return step > 0 ? std::ceil(makespan / step * (1 - 1e-12) - 1e-6) * step : makespan;
 }
 
 }  // namespace
 
 std::vector<double> shortest_durations(const Shop& shop) {
   std::vector<double> shortest(shop.operations());
-  for (int op = 0; op < shop.operations(); ++op) shortest[op] = shortest_duration(shop, op);
+  const auto durations = shop.option_duration.begin();
+  for (int op = 0; op < shop.operations(); ++op)
+    shortest[op] =
+        *std::min_element(durations + shop.first_option[op], durations + shop.first_option[op + 1]);
   return shortest;
+}
+
+double mean_shortest_duration(const Shop& shop) {
+  const std::vector<double> shortest = shortest_durations(shop);
+  double total = 0, count = 0;
+  for (int op = 0; op < shop.operations(); ++op) {
+    if (!shop.outside[shop.option_machine[shop.first_option[op]]]) total += shortest[op], ++count;
+  }
+  return total > 1e-9 * count ? total / count : 1;
+}
+
+std::vector<double> least_tails(const Shop& shop) {
+  const std::vector<double> shortest = shortest_durations(shop);
+  std::vector<double> tails(shop.operations());
+  for (auto op = shop.topological.rbegin(); op != shop.topological.rend(); ++op) {
+    for (const int next : shop.successors(*op))
+      tails[*op] = std::max(tails[*op], shop.wait[*op] + shortest[next] + tails[next]);
+  }
+  return tails;
 }
 
 double time_step(const Shop& shop) {
   constexpr double kFinest = 6000;  // Covers thousandths, and minutes in hours.
   std::int64_t step = 0;
-  for (const auto* times : {&shop.option_duration, &shop.release, &shop.ready, &shop.changeovers}) {
+  for (const auto* times : {&shop.option_duration, &shop.earliest, &shop.wait, &shop.ready,
+                            &shop.worker_ready, &shop.changeovers}) {
     for (const double time : *times) {
       const double scaled = time * kFinest;
       const auto whole = static_cast<std::int64_t>(scaled + 0.5);
@@ -83,41 +177,10 @@ double time_step(const Shop& shop) {
 }
 
 Bounds lower_bounds(const Shop& shop) {
-  std::vector<double> idle;
-  const std::vector<double> ends = soonest_ends(shop, idle), shortest = shortest_durations(shop);
-  const double longest_order = shop.makespan(ends);
-
-  // Beside the least work that follows on each machine, the load of what can run nowhere else.
-  std::vector<double> after(shop.machines(), kNever), fixed_load(shop.machines(), 0);
-  std::vector<double> fixed_before = after, fixed_after = after;
-  double rest = 0;
-  for (int op = shop.operations() - 1; op >= 0; --op) {
-    rest = shop.is_last(op) ? 0 : rest + shortest[op + 1];
-    for (int at = shop.first_option[op]; at < shop.first_option[op + 1]; ++at) {
-      after[shop.option_machine[at]] = std::min(after[shop.option_machine[at]], rest);
-    }
-    if (shop.first_option[op + 1] - shop.first_option[op] > 1) continue;
-    const int machine = shop.option_machine[shop.first_option[op]];
-    const double arrival = shop.is_first(op) ? shop.release[shop.order_of[op]] : ends[op - 1];
-    fixed_load[machine] += shortest[op];
-    fixed_before[machine] = std::min(fixed_before[machine], arrival);
-    fixed_after[machine] = std::min(fixed_after[machine], rest);
-  }
-  double makespan = longest_order;
-  for (int machine = 0; machine < shop.machines(); ++machine) {
-    // A machine may stay unused, and then only the makespan itself limits its idle time.
-    idle[machine] = std::min(idle[machine] + after[machine], longest_order);
-    if (fixed_after[machine] == kNever) continue;
-    const Span span =
-        shop.time(machine, shop.ready[machine], -1, 0, fixed_before[machine], fixed_load[machine]);
-    makespan = std::max(makespan, span.end + fixed_after[machine]);
-  }
-  Bounds bounds{0, std::vector<double>(shop.machines(), 1)};
-  makespan = std::max(makespan, load_bound(shop, idle, bounds.prices));
-  if (const double step = shop.calendars.empty() ? time_step(shop) : 0; step > 0) {
-    makespan = std::ceil(makespan / step * (1 - 1e-12) - 1e-6) * step;
-  }
-  bounds.value = shop.objective == Objective::makespan ? makespan : shop.tardiness(ends);
+  const Plan soonest = soonest_times(shop);
+  Bounds bounds{timing_goals(shop, soonest), {}};
+  bounds.least.makespan = makespan_bound(shop, soonest, bounds.prices);
+  if (shop.objective == Objective::makespan) bounds.least.value = bounds.least.makespan;
   return bounds;
 }
 

@@ -1,23 +1,28 @@
 #pragma once
 
-#include "core/jobshop/shop.hpp"
+#include "core/jobshop/goals.hpp"
 
 namespace forestep::jobshop {
 
 struct Bounds {
-  double value;  // No plan has a lower objective.
+  Goals least;  // No plan is lower on any one of these.
   // By machine, with a mean of 1: how scarce its time is. These are the multipliers of the load
   // bound, so a plan of short makespan must spend little time at these prices.
   std::vector<double> prices;
 };
 
+// The bounds that are quick to find. See tardiness.hpp for a stronger one on the tardiness.
 Bounds lower_bounds(const Shop& shop);
 
-// The largest step of which every time in the shop, but due times, is a multiple; 0 if none is
-// found.
+// The largest step of which every time in the shop, but due times and closed periods, is a
+// multiple; 0 if none is found.
 double time_step(const Shop& shop);
 
-// Each operation's shortest duration.
+// Each operation's shortest duration, and their mean over what is not done outside (above 0).
 std::vector<double> shortest_durations(const Shop& shop);
+double mean_shortest_duration(const Shop& shop);
+
+// By operation: the least time from its end to the end of all that follows it.
+std::vector<double> least_tails(const Shop& shop);
 
 }  // namespace forestep::jobshop

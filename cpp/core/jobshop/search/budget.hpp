@@ -48,6 +48,13 @@ class Budget {
     return part;
   }
 
+  // A piece of work of a fixed size, which also ends when this budget's time does.
+  Budget counting(double iterations) const {
+    Budget piece = *this;
+    piece.iterations_ = iterations;
+    return piece;
+  }
+
   // This budget, which also ends when another lane sets `solved`. A counted one takes no notice,
   // since the moment would differ from run to run.
   Budget unless(const std::atomic<bool>& solved) const {

@@ -63,7 +63,7 @@ Solution EliteSearch::run(const Shop& shop, const Budget& budget, Random& random
   std::atomic<bool> solved = false;
   for (int round = 0; round < rounds; ++round) {
     const double begun = static_cast<double>(round) / rounds, until = (round + 1.0) / rounds;
-    if (round > 0 && (budget.expired() || elite[0].reaches(bound))) break;
+    if (round > 0 && (budget.expired() || elite[0].goals.reaches(bound))) break;
     const bool founding = round * lanes < size;
     const std::uint64_t seed = random.next();
     each_task(lanes, threads, [&](int lane) {
@@ -81,7 +81,7 @@ Solution EliteSearch::run(const Shop& shop, const Budget& budget, Random& random
         const double share = 0.5 * (0.5 + 0.5 * own.uniform());
         results[lane] = improve(relink(elite[from], elite[to], share, own), true, lane, part, own);
       }
-      if (results[lane].reaches(bound)) solved = true;
+      if (results[lane].goals.reaches(bound)) solved = true;
     });
     for (Solution& result : results) elite.add(std::move(result));
     if (founding) first_distance = elite.mean_distance();

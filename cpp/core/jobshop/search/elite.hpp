@@ -15,7 +15,7 @@ struct EliteSearch {
   int size;    // Of the elite. With 1, every lane goes on from the best solution.
   int rounds;  // In each round, every lane improves one solution.
   int lanes, threads;
-  double bound;
+  Goals bound;  // The search ends once a solution reaches it.
 
   Solution run(const Shop& shop, const Budget& budget, Random& random) const;
 };

@@ -2,6 +2,7 @@
 
 #include "core/error.hpp"
 #include "core/jobshop/decoding/decoder.hpp"
+#include "core/jobshop/frontier.hpp"
 #include "core/random.hpp"
 #include "core/tasks.hpp"
 
@@ -10,23 +11,22 @@ namespace {
 
 struct Genome {
   std::vector<std::int32_t> sequence, options;
-  double value = kNever;
-  double finish = 0;  // Breaks ties: the sum of the orders' ends.
+  Goals goals = Goals::worst();
 
-  bool operator<(const Genome& other) const {
-    return value < other.value || (value == other.value && finish < other.finish);
-  }
+  bool operator<(const Genome& other) const { return goals < other.goals; }
 };
 
 // Makes and scores one genome at a time.
 class Breeder {
  public:
-  Breeder(const Shop& shop, const GeneticSettings& settings)
-      : shop_(shop),
+  Breeder(const Judge& judge, const GeneticSettings& settings)
+      : shop_(judge.shop),
+        judge_(judge),
         settings_(settings),
-        decoder_(shop, Decoder::kShortReach),
-        kept_(shop.orders()),
-        filler_(shop.operations() + 1) {}
+        decoder_(shop_, Decoder::kShortReach),
+        steps_(shop_),
+        kept_(shop_.orders()),
+        filler_(shop_.operations() + 1) {}
 
   // Half of the founders have a random sequence and balanced machines. The others take the orders
   // roughly by urgency, each operation on the machine that finishes it first. Both kinds put a
@@ -38,22 +38,34 @@ class Breeder {
     timed ? sort_by_urgency(genome.sequence, random) : random.shuffle(genome.sequence);
     const double chance = random.uniform(), emphasis = (timed ? 4 : 20) * chance * chance;
     std::vector<double> load = shop_.ready;
-    std::vector<std::int32_t> next = shop_.first_operation;
     decoder_.clear();
-    for (const int order : genome.sequence) {
-      const int op = next[order]++;
+    for (const int op : steps_(genome.sequence)) {
+      const bool books = timed && !decoder_.keeps_pin(op);
       double least = kNever;
       for (int at = shop_.first_option[op]; at < shop_.first_option[op + 1]; ++at) {
         const double duration = shop_.option_duration[at];
         const double end =
-            timed ? decoder_.fit(op, at).span.end : load[shop_.option_machine[at]] + duration;
+            books ? decoder_.fit(op, at).span.end : load[shop_.option_machine[at]] + duration;
         if (end + emphasis * duration < least)
           least = end + emphasis * duration, genome.options[op] = at;
       }
       const int best = genome.options[op];
       load[shop_.option_machine[best]] += shop_.option_duration[best];
-      if (timed) decoder_.book(op, best, decoder_.fit(op, best));
+      if (books) decoder_.book(op, best, decoder_.fit(op, best));
     }
+    score(genome);
+  }
+
+  // The previous plan's order and machines, as far as it has the operations.
+  void inherit(Genome& genome) {
+    const Previous& previous = judge_.previous;
+    std::vector<double> keys = previous.start;
+    for (int op = 0; op < shop_.operations(); ++op) {
+      if (const int option = previous.option(shop_, op); option >= 0) genome.options[op] = option;
+      if (previous.machine[op] < 0) keys[op] = shop_.rush[shop_.order_of[op]] ? 0 : kNever;
+    }
+    genome.sequence = sequence_by(shop_, std::move(keys));
+    for (auto& step : genome.sequence) step = shop_.order_of[step];
     score(genome);
   }
 
@@ -62,16 +74,17 @@ class Breeder {
     const bool crossed = random.chance(settings_.crossover);
     if (crossed) cross(child, father, random);
     if (!crossed || random.chance(settings_.mutation)) mutate(child, random);
-    score(child);
+    score(child, mother.goals);
   }
 
-  const Plan& score(Genome& genome) {
-    genome.value = decoder_.decode(genome.sequence, genome.options);
-    genome.finish = 0;
-    for (int order = 0; order < shop_.orders(); ++order) {
-      genome.finish += decoder_.plan().end[shop_.first_operation[order + 1] - 1];
-    }
-    return decoder_.plan();
+  const Plan& score(Genome& genome, const Goals& rival = Goals::worst()) {
+    const Plan& plan = decoder_.decode(steps_(genome.sequence), genome.options);
+    // Changeovers and moves take the order on each machine, so they are counted only for a child
+    // that has a chance.
+    genome.goals = timing_goals(shop_, plan);
+    const bool queues_count = !shop_.changeovers.empty() || judge_.previous.matters;
+    if (queues_count && !rival.beats_on_times(genome.goals)) genome.goals = judge_(plan);
+    return plan;
   }
 
  private:
@@ -89,6 +102,7 @@ class Breeder {
         window =
             std::max(0.0, shop_.due[order] - shop_.release[order]) * 2 / (1 + shop_.weight[order]);
       }
+      window = std::min(window, std::max(0.0, shop_.deadline[order] - shop_.release[order]) / 2);
       window *= 1 + noise * (random.uniform() - 0.5);
       for (int step = 1; step <= steps; ++step)
         keyed.emplace_back(shop_.release[order] + window * step / steps, order);
@@ -136,21 +150,25 @@ class Breeder {
   }
 
   const Shop& shop_;
+  const Judge& judge_;
   const GeneticSettings& settings_;
   Decoder decoder_;
+  OrderSteps steps_;
   std::vector<int> kept_, filler_;
 };
 
 }  // namespace
 
-Plan evolve(const Shop& shop, const GeneticSettings& settings, const Budget& budget) {
+Plan evolve(const Shop& shop, const Previous& previous, const GeneticSettings& settings,
+            const Budget& budget) {
   const int size = settings.population;
   if (size < 2 || static_cast<double>(size) * shop.operations() > 2e8) {
     fail("population must be at least 2, and at most 200,000,000 over the number of operations.");
   }
   // A thread is worth starting for about 10,000 operations.
   const int threads = std::clamp(size * shop.operations() / 10'000, 1, settings.threads);
-  std::vector<Breeder> breeders(threads, Breeder(shop, settings));
+  const Judge judge(shop, previous);
+  std::vector<Breeder> breeders(threads, Breeder(judge, settings));
   std::vector<Genome> parents(size), children(size);
   const auto each_genome = [&](const auto& work) {
     std::atomic<int> next = 0;
@@ -163,6 +181,7 @@ Plan evolve(const Shop& shop, const GeneticSettings& settings, const Budget& bud
   // The last genome and the decoding of the best must fit into the time too.
   const double had = budget.seconds_left();
   breeders[0].found(parents[0], Random(seed));
+  if (previous.matters) breeders[0].inherit(parents[0]);
   const double reserve = had == kNever ? 0 : 2 * (had - budget.seconds_left());
   const auto expired = [&] { return budget.expired() || budget.seconds_left() < reserve; };
   each_genome([&](int index, Breeder& breeder) {
@@ -175,7 +194,7 @@ Plan evolve(const Shop& shop, const GeneticSettings& settings, const Budget& bud
     budget.report(budget.spent(generation));
     seed = random.next();
     each_genome([&](int index, Breeder& breeder) {
-      children[index].value = kNever;
+      children[index].goals = Goals::worst();
       if (expired()) return;
       Random own(seed + index);
       const auto neighbour = [&]() -> const Genome& {

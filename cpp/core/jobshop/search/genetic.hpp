@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/jobshop/goals.hpp"
 #include "core/jobshop/search/budget.hpp"
-#include "core/jobshop/shop.hpp"
 
 namespace forestep::jobshop {
 
@@ -13,6 +13,7 @@ struct GeneticSettings {
 };
 
 // A genetic algorithm on (sequence, options) pairs. The budget's iterations are generations.
-Plan evolve(const Shop& shop, const GeneticSettings& settings, const Budget& budget);
+Plan evolve(const Shop& shop, const Previous& previous, const GeneticSettings& settings,
+            const Budget& budget);
 
 }  // namespace forestep::jobshop

@@ -5,7 +5,9 @@
 
 #include "core/jobshop/bounds/bounds.hpp"
 #include "core/jobshop/dispatch/rules.hpp"
-#include "core/jobshop/search/annealing/annealer.hpp"
+#include "core/jobshop/frontier.hpp"
+#include "core/jobshop/search/aims.hpp"
+#include "core/jobshop/search/annealing/windows.hpp"
 #include "core/jobshop/search/elite.hpp"
 #include "core/jobshop/search/starts/builder.hpp"
 #include "core/jobshop/search/tabu/tabu.hpp"
@@ -16,8 +18,18 @@ namespace {
 
 // A counted budget is split the same way on every computer, however many threads share the lanes.
 constexpr int kCountedLanes = 4;
-constexpr double kThrift = 0.5, kTopPrice = 1.5;
-constexpr double kHeat = 0.65, kHeatAfterRelinking = 0.45;
+constexpr double kThrift = 0.5;
+constexpr double kTopPrice = 1.5;
+constexpr double kHeatAfterRelinking = 0.7;
+constexpr double kTabuRun = 0.5;
+constexpr double kAnnealingRun = 2;
+
+// The goals after the objective, each with the share of the budget that is kept for it.
+constexpr std::pair<Goal, double> kLesserGoals[]{{Goal::rush, 0.05},
+                                                 {Goal::moves, 0.05},
+                                                 {Goal::changeover, 0.04},
+                                                 {Goal::makespan, 0.015},
+                                                 {Goal::flow, 0.005}};
 
 // An engine per lane, made by the lane's own thread when it is first needed.
 template <class Engine>
@@ -41,6 +53,7 @@ class Search {
          int threads)
       : shop_(shop),
         previous_(previous),
+        judge_(shop, previous),
         budget_(budget),
         bounds_(lower_bounds(shop)),
         lanes_(budget.counted() ? kCountedLanes : static_cast<int>(usable_threads(threads))),
@@ -58,32 +71,37 @@ class Search {
  private:
   void start_from_previous();
   void start_from_rules();
+  void pursue_objective(const Budget& budget);
+  void pursue_lesser_goals();
   void shorten_makespan(const Budget& budget);
-  void anneal(const Budget& budget, double unrest);
-  void refine(const Solution& start, const Annealer::Settings& settings, const Budget& budget);
+  void anneal(const Budget& budget);
+  void refine(Goal goal, double heat, const Budget& budget);
 
-  Builder& builder(int lane) { return builders_(lane, shop_, bounds_.prices); }
-  Annealer& annealer(int lane) { return annealers_(lane, shop_, previous_); }
-  void offer(const Solution& solution);
+  Builder& builder(int lane) { return builders_(lane, judge_, bounds_.prices); }
+  Annealer& annealer(int lane) { return annealers_(lane, judge_, bounds_.prices); }
+  void offer(Solution solution) {
+    if (solution < best_) best_ = std::move(solution);
+  }
+  bool is_open(Goal goal) const {
+    return !is_met(goal, best_.goals, bounds_.least) && !budget_.expired();
+  }
+  bool exists(Goal goal) const;
   double effort(const Budget& budget) const;
+  Budget next_stage(double share, double most_iterations = kNever);
   EliteSearch plan_elite(double runs, int least_rounds);
 
   const Shop& shop_;
   const Previous& previous_;
+  const Judge judge_;
   const Budget& budget_;
   Bounds bounds_;
   int lanes_, threads_;
+  double spent_ = 0;  // The share of a counted budget that stages have been given.
   Random random_;
   PerLane<Builder> builders_;
   PerLane<Annealer> annealers_;
   Solution best_;
 };
-
-// Whatever made a solution, it competes by its exact value and its unrest.
-void Search::offer(const Solution& solution) {
-  Solution scored = annealer(0).score(solution);
-  if (best_.sequence.empty() || scored < best_) best_ = std::move(scored);
-}
 
 // About how many iterations a budget holds, for all lanes together.
 double Search::effort(const Budget& budget) const {
@@ -91,16 +109,24 @@ double Search::effort(const Budget& budget) const {
   return std::max(0.0, budget.seconds_left()) * lanes_ / (1e-6 + 1.2e-8 * shop_.operations());
 }
 
+// A share of what is left of the budget, but not much more than `most_iterations`.
+Budget Search::next_stage(double share, double most_iterations) {
+  const double from = budget_.counted() ? spent_ : std::min(budget_.spent(0), 1.0);
+  const double left = effort(budget_.part(from, 1));
+  spent_ = from + (1 - from) * std::min(share, most_iterations / (left + 1));
+  return budget_.part(from, spent_);
+}
+
 void Search::start_from_previous() {
-  Solution patient = builder(0).extend(previous_, 0, random_);
+  Solution patient = builder(0).extend(0, random_);
   offer(patient);
   // Filling gaps may have reordered the old work, so its very own sequence is tried too.
   std::vector<double> keys = previous_.start;
   for (int op = 0; op < shop_.operations(); ++op)
     keys[op] = previous_.machine[op] < 0 ? kNever : keys[op];
   patient.sequence = sequence_by(shop_, std::move(keys));
-  offer(patient);
-  offer(builder(0).extend(previous_, 1, random_));
+  offer(judged(judge_, std::move(patient)));
+  offer(builder(0).extend(1, random_));
 }
 
 // The most promising rules come first, since a large shop may leave no time for the others.
@@ -113,16 +139,18 @@ void Search::start_from_rules() {
     rules.insert(rules.begin() + 1,
                  {{Rule::atc, {.lookahead = 4, .lead = 2.5}}, {Rule::atc, {.lookahead = 16}}});
   }
-  std::vector<Plan> plans(rules.size());
-  std::vector<double> values(rules.size(), kNever);
+  std::vector<Solution> found(rules.size());
   const Budget part = budget_.part(0, 0.5);
   const int threads = shop_.operations() < 1000 ? 1 : threads_;
   each_task(static_cast<int>(rules.size()), threads, [&](int at) {
     if (at > 0 && part.expired()) return;
-    plans[at] = dispatch_by_rule(shop_, rules[at].first, rules[at].second);
-    values[at] = shop_.value(plans[at].end);
+    found[at] = to_solution(
+        judge_, honour_pins(shop_, dispatch_by_rule(shop_, rules[at].first, rules[at].second)));
   });
-  offer(to_solution(shop_, plans[std::min_element(values.begin(), values.end()) - values.begin()]));
+  for (Solution& solution : found) offer(std::move(solution));
+  // The rules do not put deadlines first, and the builder often does.
+  for (int built = 0; built < 8 && is_open(Goal::promises); ++built)
+    offer(builder(0).build(random_));
 }
 
 // The elite grows with the number of `runs` that the budget allows. Each founder is the best of
@@ -134,16 +162,17 @@ EliteSearch Search::plan_elite(double runs, int least_rounds) {
   elite.size = runs < 16 ? 1 : static_cast<int>(std::min(0.7 * std::sqrt(runs), 30.0));
   elite.lanes = lanes_;
   elite.threads = threads_;
-  elite.bound = bounds_.value;
+  elite.bound = bounds_.least;
   elite.found = [this, alone = elite.size == 1](int founder, int lane, const Budget& budget,
                                                 Random& random) {
     Solution chosen = founder == 0 || alone || !previous_.empty() ? best_ : Solution{};
     for (int built = 0;
-         built < 200 && !chosen.reaches(bounds_.value) && budget.spent(10.0 * built) < 1; ++built) {
+         built < 200 && !chosen.goals.reaches(bounds_.least) && budget.spent(10.0 * built) < 1;
+         ++built) {
       const bool afresh = previous_.empty() || (!previous_.matters && random.chance(0.5));
-      Solution next = afresh ? builder(lane).build(random)
-                             : builder(lane).extend(previous_, random.uniform(), random);
-      if (next.value < chosen.value) chosen = std::move(next);
+      Solution next =
+          afresh ? builder(lane).build(random) : builder(lane).extend(random.uniform(), random);
+      if (next < chosen) chosen = std::move(next);
     }
     return chosen.sequence.empty() ? best_ : chosen;
   };
@@ -154,77 +183,117 @@ void Search::shorten_makespan(const Budget& budget) {
   const TickShop ticks(shop_, bounds_.prices);
   PerLane<Tabu> tabus(lanes_);
   const double iterations = effort(budget), size = shop_.operations();
-  const double length = std::max(0.5 * std::sqrt(std::min(iterations, 1e9) * size), 10 * size);
+  const double length = std::max(kTabuRun * std::sqrt(std::min(iterations, 1e9) * size), 10 * size);
   EliteSearch elite = plan_elite(iterations / length, 8);
   // The tabu search does not see closed periods, so its makespans say nothing about the bound.
-  if (!shop_.calendars.empty()) elite.bound = 0;
+  if (!shop_.calendars.empty()) elite.bound.value = 0;
   elite.improve = [&](const Solution& start, bool, int lane, const Budget& part, Random& random) {
-    return tabus(lane, ticks).improve(start, kThrift, elite.bound, part, random);
+    return tabus(lane, ticks).improve(start, kThrift, elite.bound.value, part, random);
   };
-  offer(elite.run(shop_, budget, random_));
+  offer(judged(judge_, elite.run(shop_, budget, random_)));
 }
 
-void Search::anneal(const Budget& budget, double unrest) {
+void Search::anneal(const Budget& budget) {
   const double iterations = effort(budget), size = shop_.operations();
-  const double length = std::max(2 * std::sqrt(std::min(iterations, 1e9) * size), 100 * size);
+  Aim aim = aim_for(Goal::objective, judge_, best_, bounds_.least);
+  // A run of few moves per operation could not repair what much heat would break.
+  aim.heat *= std::min(1.0, std::sqrt(iterations / lanes_ / 10'000));
+  if (WindowSearch::suits(shop_)) {
+    std::vector<Annealer*> annealers;
+    for (int lane = 0; lane < lanes_; ++lane) annealers.push_back(&annealer(lane));
+    Timeline whole(shop_, previous_, bounds_.prices);
+    return offer(
+        WindowSearch{annealers, threads_}.improve(judge_, whole, best_, aim, budget, random_));
+  }
+  const double length =
+      std::max(kAnnealingRun * std::sqrt(std::min(iterations, 1e9) * size), 100 * size);
   EliteSearch elite = plan_elite(iterations / length, 1);
   if (elite.size == 1) elite.rounds = 1;
-  // A run of few moves per operation could not repair what much heat would break.
-  const double caution = std::min(1.0, std::sqrt(iterations / lanes_ / 10'000));
   elite.improve = [&](const Solution& start, bool relinked, int lane, const Budget& part,
                       Random& random) {
-    const double heat = caution * (relinked ? kHeatAfterRelinking : kHeat);
-    return annealer(lane).improve(start, {heat, unrest, bounds_.value}, part, random);
+    Aim own = aim;
+    own.heat *= relinked ? kHeatAfterRelinking : 1;
+    own.softens = (shop_.has_pins || shop_.has_deadlines) && elite.size > 1 && random.chance(0.5);
+    return annealer(lane).improve(start, own, part, random);
   };
   offer(elite.run(shop_, budget, random_));
 }
 
-// One run from `start` on every lane.
-void Search::refine(const Solution& start, const Annealer::Settings& settings,
-                    const Budget& budget) {
-  EliteSearch elite = plan_elite(0, 1);
-  elite.bound = settings.bound;
-  elite.found = [&](int, int, const Budget&, Random&) { return start; };
-  elite.improve = [&](const Solution& from, bool, int lane, const Budget& part, Random& random) {
-    return annealer(lane).improve(from, settings, part, random);
-  };
-  offer(elite.run(shop_, budget, random_));
+// One run from the best solution on every lane, at `heat` times the goal's usual one.
+void Search::refine(Goal goal, double heat, const Budget& budget) {
+  Aim aim = aim_for(goal, judge_, best_, bounds_.least);
+  aim.heat *= heat * std::min(1.0, std::sqrt(effort(budget) / lanes_ / 10'000));
+  // A repair, at a high price for every move, often does all that can be done.
+  if (goal == Goal::objective) aim.unrest = 0.5;
+  std::vector<Solution> found(lanes_);
+  const std::uint64_t seed = random_.next();
+  each_task(lanes_, threads_, [&](int lane) {
+    found[lane] =
+        annealer(lane).improve(best_, aim, budget.part(0, 1, lanes_), Random(seed + lane));
+  });
+  // Moves were paid for out of the objective. The goals after it may ask for more of them.
+  if (goal > Goal::objective && previous_.is_priced()) {
+    const auto unpriced = [&](Solution& solution) {
+      solution.goals.value =
+          shop_.value(earliest_plan(shop_, solution.sequence, solution.options).end);
+    };
+    unpriced(best_);
+    for (Solution& solution : found)
+      unpriced(solution), solution.goals.value = std::max(solution.goals.value, best_.goals.value);
+  }
+  for (Solution& solution : found) offer(std::move(solution));
+}
+
+void Search::pursue_objective(const Budget& budget) {
+  const bool by_tabu =
+      shop_.objective == Objective::makespan && TickShop::suits(shop_) && !previous_.is_priced();
+  const double tabu_share = !by_tabu ? 0 : shop_.calendars.empty() ? 1 : 0.5;
+  if (tabu_share > 0) shorten_makespan(budget.part(0, tabu_share));
+  if (tabu_share < 1 && is_open(Goal::objective)) anneal(budget.part(tabu_share, 1));
+}
+
+bool Search::exists(Goal goal) const {
+  return goal == Goal::rush    ? std::ranges::count(shop_.rush, 1) > 0
+         : goal == Goal::moves ? previous_.matters
+         : goal == Goal::changeover
+             ? !shop_.changeovers.empty()
+             : goal != Goal::makespan || shop_.objective != Objective::makespan;
+}
+
+// They share all that the objective has left, but a small shop does not need that long.
+void Search::pursue_lesser_goals() {
+  double shares = 0;
+  for (const auto& [goal, share] : kLesserGoals) shares += exists(goal) ? share : 0;
+  for (const auto& [goal, share] : kLesserGoals) {
+    if (!exists(goal)) continue;
+    if (is_open(goal))
+      refine(goal, 1,
+             next_stage(std::min(1.0, share / shares),
+                        40'000 * share * (20 + shop_.operations()) * lanes_));
+    shares -= share;
+  }
 }
 
 SearchResult Search::run() {
-  bool restless = previous_.matters;
-  for (int order = 0; order < shop_.orders(); ++order) restless |= shop_.hurries(order);
-  // Unrest gets a part of the budget before and after the objective, but little of a long one.
   const double enough = (20'000 + 100.0 * shop_.operations()) * lanes_;
-  const auto share = [&](double most, const Budget& of) {
-    return std::min(most, enough / (1 + effort(of)));
-  };
-  const double repaired = previous_.matters ? share(0.15, budget_) : 0;
-  const double searched = restless ? 1 - share(0.15, budget_) : 1;
-  const auto open = [&] { return !best_.reaches(bounds_.value) && !budget_.expired(); };
-
   if (!previous_.empty()) start_from_previous();
-  // A repair at a high price for every change often does all that can be done.
-  if (repaired > 0 && open())
-    refine(best_, {.heat = 0.1, .unrest = 0.5, .bound = bounds_.value}, budget_.part(0, repaired));
-  if (best_.sequence.empty() || !best_.reaches(bounds_.value)) start_from_rules();
+  if (previous_.matters && is_open(Goal::promises))
+    refine(Goal::promises, 0.2, next_stage(0.1, enough));
+  if (previous_.matters && is_open(Goal::objective))
+    refine(Goal::objective, 0.15, next_stage(0.15, enough));
+  if (best_.sequence.empty() || !best_.goals.reaches(bounds_.least)) start_from_rules();
+  if (is_open(Goal::promises)) refine(Goal::promises, 1, next_stage(0.25, 10 * enough));
 
-  double shortened = repaired;
-  if (shop_.objective == Objective::makespan && previous_.change_cost == 0) {
-    shortened = shop_.calendars.empty() ? searched : 0.5;
+  if (is_open(Goal::objective)) {
+    double kept = 0;
+    for (const auto& [goal, share] : kLesserGoals) kept += exists(goal) ? share : 0;
+    const double began = spent_;
+    pursue_objective(next_stage(1 - std::min(kept, 30 * kept * enough / (1 + effort(budget_)))));
+    // A stage that ends at its bound has not used its iterations.
+    if (!is_open(Goal::objective)) spent_ = began;
   }
-  if (shortened > repaired && open()) shorten_makespan(budget_.part(repaired, shortened));
-  if (shortened < searched && open())
-    anneal(budget_.part(shortened, searched), restless ? 0.03 : 0);
-
-  // Changes are taken back: at first even through worse plans, and then only at no cost.
-  if (restless && !budget_.expired()) {
-    const Budget rest = budget_.part(searched, 1), calm = rest.part(0, share(1, rest));
-    refine(best_, {.heat = 0.03, .unrest = 0.1, .bound = -kNever}, calm.part(0, 0.6));
-    refine(best_, {.heat = 3e-6, .unrest = 1e-5, .bound = -kNever}, calm.part(0.6, 1));
-  }
-  return {previous_.matters ? hold_starts(shop_, previous_, best_) : earliest_plan(shop_, best_),
-          bounds_.value};
+  pursue_lesser_goals();
+  return {earliest_plan(shop_, best_.sequence, best_.options), bounds_.least.value};
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/jobshop/goals.hpp"
 #include "core/jobshop/search/budget.hpp"
-#include "core/jobshop/search/previous.hpp"
 
 namespace forestep::jobshop {
 

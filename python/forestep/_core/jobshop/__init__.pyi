@@ -12,6 +12,7 @@ _Floats: TypeAlias = NDArray[np.float64]
 MAX_OPERATIONS: int
 MAX_MACHINES: int
 MAX_TIME: float
+CHANGE_SHARE: float
 
 class Shop:
     def __init__(
@@ -31,6 +32,17 @@ class Shop:
         changeovers: _Floats,
         closed: _Floats,
         tardiness: bool,
+        after: _Ints | None = None,
+        needs: _Ints | None = None,
+        wait: _Floats | None = None,
+        earliest: _Floats | None = None,
+        may_pause: NDArray[np.bool_] | None = None,
+        pinned_start: _Floats | None = None,
+        deadline: _Floats | None = None,
+        outside: NDArray[np.bool_] | None = None,
+        option_worker: _Ints | None = None,
+        worker_ready: _Floats | None = None,
+        worker_closed: _Floats | None = None,
     ) -> None: ...
     machines: int
     first_operation: _Ints
@@ -39,8 +51,11 @@ class Shop:
     option_duration: _Floats
 
 class Plan:
-    def __init__(self, machine: _Ints, start: _Floats, end: _Floats) -> None: ...
+    def __init__(
+        self, machine: _Ints, start: _Floats, end: _Floats, worker: _Ints | None = None
+    ) -> None: ...
     machine: _Ints
+    worker: _Ints
     start: _Floats
     end: _Floats
 
@@ -57,8 +72,26 @@ class Limits:
 
 class Previous:
     def __init__(
-        self, machine: _Ints, start: _Floats, *, matters: bool = True, change_cost: float = 0.0
+        self,
+        machine: _Ints,
+        start: _Floats,
+        worker: _Ints | None = None,
+        matters: bool = True,
+        change_cost: float = 0.0,
+        change_share: float = 0.0,
     ) -> None: ...
+
+class Goals:
+    pin_delay: float
+    missed_deadlines: float
+    deadline_delay: float
+    value: float
+    rush: float
+    moves: float
+    changeover: float
+    makespan: float
+    flow: float
+    def __lt__(self, other: Goals, /) -> bool: ...
 
 class Outcome:
     plan: Plan
@@ -68,10 +101,22 @@ class Outcome:
 def parse_fjsplib(text: bytes, /) -> Shop: ...
 def search(shop: Shop, limits: Limits, previous: Previous | None = None) -> Outcome: ...
 def evolve(
-    shop: Shop, limits: Limits, *, population: int, crossover: float, mutation: float
+    shop: Shop,
+    limits: Limits,
+    previous: Previous | None = None,
+    *,
+    population: int,
+    crossover: float,
+    mutation: float,
 ) -> Outcome: ...
-def decode(shop: Shop, sequence: _Ints, machine: _Ints, /) -> Plan: ...
+def decode(shop: Shop, sequence: _Ints, machine: _Ints, worker: _Ints | None = None) -> Plan: ...
 def decode_values(shop: Shop, sequences: _Ints, machines: _Ints, threads: int, /) -> _Floats: ...
 def shift_right(shop: Shop, plan: Plan, /) -> Plan: ...
-def open_time(shop: Shop, machine: int, start: float, end: float, /) -> float: ...
+def open_time(shop: Shop, machine: int, start: float, end: float, worker: int = -1) -> float: ...
+def run_work(
+    shop: Shop, machine: int, start: float, work: float, worker: int = -1, may_pause: bool = True
+) -> tuple[float, float]: ...
+def honour_pins(shop: Shop, plan: Plan, /) -> Plan: ...
+def goals(shop: Shop, plan: Plan, previous: Previous | None = None) -> Goals: ...
+def moved(shop: Shop, previous: Previous, plan: Plan, /) -> NDArray[np.bool_]: ...
 def latest_start(shop: Shop, machine: int, deadline: float, work: float, /) -> float: ...

@@ -1,57 +1,49 @@
 #pragma once
 
-#include "core/jobshop/search/annealing/timeline.hpp"
+#include "core/jobshop/search/annealing/moves/selector.hpp"
 #include "core/jobshop/search/budget.hpp"
 
 namespace forestep::jobshop {
 
-// Local search with exact times, for all that heads and tails cannot estimate: weighted tardiness,
-// closed periods and changes to a running plan. It moves critical operations and whole orders, and
-// accepts a worse plan with a chance that falls as its budget is spent.
+// What one run of the annealer is after.
+struct Aim {
+  Prices prices;
+  // What a unit of delay usually costs, from the start of the run to its end. The temperature
+  // follows it, so scaling all prices changes nothing.
+  std::vector<double> scales{1};
+  double heat = 0.65;       // The first temperature, in mean durations of delay.
+  double thrift = 0;        // The price of machine time, as a share of that of delay.
+  double unrest = 0;        // An extra price for a move, in mean durations; it falls with the heat.
+  bool softens = false;     // Whether pins and deadlines may be broken on the way.
+  double enough = -kNever;  // The merit at which there is nothing left to gain.
+};
+
+// Local search with exact times, for all that the tabu search cannot estimate. It accepts a worse
+// plan with a chance that falls as its budget is spent.
 class Annealer {
  public:
-  // An iteration of the budget is about as much work as one of the tabu search.
-  struct Settings {
-    double heat;    // The first temperature, in mean durations of lateness at the mean weight.
-    double unrest;  // The price of a changed operation, in the same unit; it falls too.
-    double bound;   // The objective at which there is nothing left to gain.
-  };
+  Annealer(const Judge& judge, std::span<const double> machine_prices);
 
-  Annealer(const Shop& shop, const Previous& previous);
+  // The best solution met on the way from `start`. An iteration of the budget is about as much work
+  // as one of the tabu search.
+  Solution improve(const Solution& start, const Aim& aim, const Budget& budget, Random random);
 
-  // The solution with its exact value, and with its unrest if that has a price.
-  Solution score(const Solution& solution, double unrest = 1);
+  // Anneals what is loaded into `line`, over the part of the cooling from `from` to `until`, and
+  // writes the best that it meets into `solution`.
+  void run(Solution& solution, const Aim& aim, double from, double until, const Budget& budget,
+           Random random);
 
-  // With a bound of minus infinity, it ends only when no unrest is left.
-  Solution improve(const Solution& start, const Settings& settings, const Budget& budget,
-                   Random random);
+  Timeline line;
 
  private:
-  struct Target {
-    int option, before;
-  };
-
-  bool promising(double estimate) const { return estimate < limit_ + 0.5 * unit_; }
-  bool propose();
-  int pick_operation();
-  int pick_option(int op);
-  bool slide(int op);
-  bool reassign(int op, int option);
-  bool join_family(int op);
-  bool exchange(int op);
-  bool shift_order(int op);
-  bool put_back();
-  void aim_below(double makespan);
-  Solution standing() const;
-
-  const Shop& shop_;
-  const Previous& previous_;
-  Timeline line_;
-  Random random_{0};
-  std::vector<Target> targets_;
+  const Judge& judge_;
+  Selector selector_;
   std::vector<double> tolerances_;  // Quantiles of the exponential distribution.
-  double unit_ = 0;                 // One mean duration of lateness at the mean weight.
-  double limit_ = 0;                // What the next move may add to the cost.
 };
+
+// The usual weights of the late orders, for `Aim::scales`. Where the weights are alike that is one
+// number. Otherwise the run begins with the heavy orders and ends with the light ones, and a few
+// extreme weights count for nothing.
+std::vector<double> weight_scales(const Shop& shop);
 
 }  // namespace forestep::jobshop

@@ -12,6 +12,10 @@ using Tick = std::int32_t;
 struct TickShop {
   TickShop(const Shop& shop, std::span<const double> prices);
 
+  static bool suits(const Shop& shop) {
+    return shop.has_plain_orders() && !shop.has_workers && !shop.has_deadlines;
+  }
+
   int node(int operation) const { return operation + shop.order_of[operation] + 1; }
   Tick changeover(int machine, int from_node, int to_node) const {
     return changeovers[machine * stride + row[from_node] + column[to_node]];

@@ -268,9 +268,9 @@ Solution Tabu::improve(const Solution& start, double thrift, double bound, const
   graph_.load(best);
   graph_.tidy();
   graph_.save(best);
-  best.value = ticks_.origin + record_ / ticks_.per_unit;
-  best.second = 0;
-  for (const int option : best.options) best.second += ticks_.options[option].cost;
+  // Between equal makespans, less machine time leaves more room to improve.
+  best.goals = {.value = ticks_.origin + record_ / ticks_.per_unit};
+  for (const int option : best.options) best.goals.flow += ticks_.options[option].cost;
   return best;
 }
 

@@ -1,0 +1,172 @@
+// Consecutive operations move together, and so keep the changeovers between them: along their
+// machine, in exchange for another block, or onto another machine. A block is often a whole batch
+// of one family, and often goes next to another batch of that family.
+
+#include "core/jobshop/search/annealing/moves/move.hpp"
+
+namespace forestep::jobshop {
+namespace {
+
+using Run = Timeline::Run;
+constexpr int kLongestBlock = 32, kFarthest = 128, kBatchReach = 24;
+
+int neighbour(const Timeline& line, int at, bool later) {
+  return later ? line.after(at) : line.before(at);
+}
+
+// The last operation of the batch that `at` is in, in one direction.
+int batch_end(const Timeline& line, int at, bool later) {
+  for (int count = 1, next; count < kLongestBlock / 2; ++count, at = next) {
+    next = neighbour(line, at, later);
+    if (!line.is_operation(next) || line[next].family != line[at].family) break;
+  }
+  return at;
+}
+
+// A block around `op`: its whole batch, one end of that, or some operations whatever their family.
+Run pick_block(Trial& trial, int op) {
+  const Timeline& line = trial.line;
+  const int kind = trial.random.below(8);
+  if (kind < 4 && line.shop.families < line.shop.operations()) {
+    return {kind == 0 ? op : batch_end(line, op, false),
+            kind == 1 ? op : batch_end(line, op, true)};
+  }
+  Run run{op, op};
+  for (int more = trial.random.below(2 << trial.random.below(4));
+       more > 0 && line.is_operation(line.after(run.last)); --more)
+    run.last = line.after(run.last);
+  return run;
+}
+
+// An operation beyond one end of the block, near ones more often; or none.
+int pick_beyond(Trial& trial, Run block, bool later) {
+  const Timeline& line = trial.line;
+  const int edge = later ? block.last : block.first;
+  const std::vector<int>& queue = line.queue(line.machine(edge));
+  const int place = std::min(line[edge].place, static_cast<int>(queue.size()) - 1);
+  const int room = later ? static_cast<int>(queue.size()) - 1 - place : place;
+  if (room <= 0) return Timeline::kNone;
+  const int distance =
+      1 + trial.random.below(std::min(room, kFarthest >> 2 * trial.random.below(3)));
+  const int other = queue[later ? place + distance : place - distance];
+  const bool valid = line.machine(other) == line.machine(edge) && other != edge &&
+                     (line[other].rank > line[edge].rank) == later;
+  return valid ? other : Timeline::kNone;
+}
+
+// The last operation before the next one of `family` in one direction; or none.
+int reach_family(const Timeline& line, int from, int family, bool later) {
+  for (int count = 0, at = from; count < kBatchReach && line.is_operation(at); ++count) {
+    const int next = neighbour(line, at, later);
+    if (line[next].family == family && line[at].family != family) return at;
+    at = next;
+  }
+  return Timeline::kNone;
+}
+
+// Puts a block directly after `before`. The operation that leads the way moves first.
+bool move_block(Timeline& line, Run block, int before, bool later,
+                std::span<const int> options = {}) {
+  int ops[kLongestBlock + 1], count = 0;
+  for (int at = block.first; count == 0 || ops[count - 1] != block.last; at = line.after(at))
+    ops[count++] = at;
+  const double shift = line[before].end - line[block.first].start;
+  for (int step = 0; step < count; ++step) {
+    const int index = later ? count - 1 - step : step, at = ops[index];
+    if (!line.move(at, options.empty() ? line[at].option : options[index], before,
+                   line[at].start + shift))
+      return false;
+    if (!later) before = at;
+  }
+  return true;
+}
+
+bool promising(Trial& trial, int before, std::span<const Run> runs, int after) {
+  Timeline& line = trial.line;
+  return trial.promising(line.estimate_runs_roughly(before, runs, after)) &&
+         trial.promising(line.estimate_runs(before, runs, after));
+}
+
+bool shift_block(Trial& trial) {
+  Timeline& line = trial.line;
+  const Run block = pick_block(trial, trial.pick_operation());
+  const bool later = trial.random.chance(0.5);
+  const int edge = later ? block.last : block.first, nearest = neighbour(line, edge, later);
+  int passed = Timeline::kNone;
+  if (line.shop.families < line.shop.operations() && trial.random.chance(0.5))
+    passed = reach_family(line, nearest, line[edge].family, later);
+  if (passed == Timeline::kNone) passed = pick_beyond(trial, block, later);
+  if (passed == Timeline::kNone) return false;
+  if (later) {
+    const Run runs[]{{nearest, passed}, block};
+    return promising(trial, line.before(block.first), runs, line.after(passed)) &&
+           move_block(line, block, passed, true);
+  }
+  const Run runs[]{block, {passed, nearest}};
+  return promising(trial, line.before(passed), runs, line.after(block.last)) &&
+         move_block(line, block, line.before(passed), false);
+}
+
+bool swap_blocks(Trial& trial) {
+  Timeline& line = trial.line;
+  const int op = trial.pick_operation();
+  const bool singles = trial.random.chance(0.4);
+  const Run one = singles ? Run{op, op} : pick_block(trial, op);
+  const int beyond = pick_beyond(trial, one, true);
+  if (beyond == Timeline::kNone) return false;
+  const Run other = singles ? Run{beyond, beyond} : pick_block(trial, beyond);
+  if (line[other.first].rank <= line[line.after(one.last)].rank) return false;
+  const int before = line.before(one.first), middle_last = line.before(other.first);
+  const Run runs[]{other, {line.after(one.last), middle_last}, one};
+  return promising(trial, before, runs, line.after(other.last)) &&
+         move_block(line, other, before, false) && move_block(line, one, middle_last, true);
+}
+
+bool transfer_block(Trial& trial) {
+  Timeline& line = trial.line;
+  const int op = trial.pick_operation(), machine = line.shop.option_machine[trial.pick_option(op)];
+  if (machine == line.machine(op)) return false;
+  // The part of the block around `op` that the other machine can do.
+  const Run wanted = pick_block(trial, op);
+  Run block{op, op};
+  while (block.first != wanted.first && trial.option_on(line.before(block.first), machine) >= 0)
+    block.first = line.before(block.first);
+  int options[kLongestBlock + 1], count = 0;
+  for (int at = block.first; (options[count] = trial.option_on(at, machine)) >= 0;
+       at = line.after(at)) {
+    ++count;
+    if ((block.last = at) == wanted.last) break;
+  }
+  const double start = line[block.first].start;
+  const double time =
+      start + (trial.random.uniform() - 0.5) * line.mean_duration * (2 << trial.random.below(5));
+  int before = line.node_at(machine, std::max(time, line.arrival(block.first)));
+  if (line[before].family != line[op].family && trial.random.chance(0.7)) {
+    const bool later = trial.random.chance(0.5);
+    const int passed = reach_family(line, before, line[op].family, later);
+    if (passed != Timeline::kNone) before = later ? passed : line.before(passed);
+  }
+  line.work += 2 * count;
+  const std::span<const int> chosen(options, count);
+  return trial.promising(line.estimate_transfer(block, chosen, before)) &&
+         move_block(line, block, before, line[before].end > start, chosen);
+}
+
+// Without changeovers, far moves pay only where no other operation of the order is in the way.
+double share_along(const Shop& shop, const Previous&) {
+  const double lone = static_cast<double>(shop.orders()) / shop.operations();
+  return lone > 0.6 ? 1 : shop.changeovers.empty() ? 0 : 0.12;
+}
+
+}  // namespace
+
+const Move kShiftBlock{share_along, shift_block};
+const Move kSwapBlocks{
+    [](const Shop& shop, const Previous& previous) { return share_along(shop, previous) / 2; },
+    swap_blocks};
+const Move kTransferBlock{[](const Shop& shop, const Previous&) {
+                            return is_flexible(shop) && !shop.changeovers.empty() ? 0.1 : 0;
+                          },
+                          transfer_block};
+
+}  // namespace forestep::jobshop
