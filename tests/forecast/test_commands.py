@@ -89,7 +89,7 @@ def test_a_model_file_never_chooses_the_code_that_runs(cli, files):
         ("train ridge --split 2000,5,500 --horizon 6", "validation span has 5"),
         ("train ridge --split 0.5,0.5", "three"),
         ("train ridge --seeds 0", "seeds"),
-        ("train ridge --since soon", "2016-06-01"),
+        ("train ridge --since soon", "2021-03-15"),
         ("train ridge --reward rsme", "Did you mean 'rmse'"),
         ("train ridge --cost servers --cost-param capacity=0", "above 0"),
         ("train ridge --covariates x", "synthetic"),

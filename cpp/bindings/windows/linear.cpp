@@ -2,9 +2,11 @@
 
 #include <pybind11/stl.h>
 
+#include <cmath>
 #include <tuple>
 
 #include "bindings/windows/windows.hpp"
+#include "core/windows/jumps.hpp"
 
 namespace forestep::bindings {
 namespace {
@@ -56,10 +58,32 @@ bool unscale(const Array<double>& scaled, const Array<std::int64_t>& origins,
                                                                 latest.data(), out.mutable_data());
 }
 
+py::tuple jumps(const Array<double>& values, const Array<bool>& explained,
+                const Array<std::int64_t>& starts, const Array<std::int64_t>& lengths,
+                const Array<std::int64_t>& seasons) {
+  const std::int64_t rows = values.size();
+  if (explained.size() != rows || starts.size() != lengths.size())
+    fail("The arrays differ in size.");
+  for (const std::int64_t season : view(seasons)) {
+    if (season < 1 || season > 1'000'000'000) fail("A season cannot be ", season, " steps long.");
+  }
+  std::vector<double> smooth(rows, std::nan("")), level(rows);
+  std::vector<std::int8_t> kinds(rows);
+  for (py::ssize_t series = 0; series < starts.size(); ++series) {
+    const std::int64_t start = starts.data()[series], length = lengths.data()[series];
+    if (start < 0 || length < 0 || length > rows - start) fail("A series lies outside the rows.");
+    find_jumps(view(values).subspan(start, length), view(explained).subspan(start, length),
+               view(seasons), smooth.data() + start, level.data() + start, kinds.data() + start);
+  }
+  return py::make_tuple(to_numpy(std::move(smooth)), to_numpy(std::move(level)),
+                        to_numpy(std::move(kinds)));
+}
+
 }  // namespace
 
 void bind_forecasts(py::module_& module) {
   module.def("lagged_products", &products);
+  module.def("find_jumps", &jumps);
   module.def("weigh_windows", &weigh);
   module.def("unscale_forecasts", &unscale, py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
              py::arg(), py::arg(), py::arg().noconvert());

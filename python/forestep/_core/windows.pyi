@@ -44,6 +44,11 @@ def unscale_forecasts(
     None is negative after a window of the scaled `series` that stays above `scaled_zero`.
     """
 
+def find_jumps(
+    values: _Doubles, explained: _Flags, starts: _Rows, lengths: _Rows, seasons: _Rows, /
+) -> tuple[_Doubles, _Doubles, NDArray[np.int8]]:
+    """The series without jumps, the level shifts so far, and 1 at outliers and 2 at shifts."""
+
 def draw(states: int, size: int, recent: bool, seed: int, first: int, /, batches: int = 1) -> _Rows:
     """The places of `batches` batches from number `first` on, one after another."""
 

@@ -1,6 +1,7 @@
 """Multi-step forecasting, and decisions that rest on it. The environments are in `env`."""
 
-from forestep.forecast.data.reading import read_series
+from forestep.forecast.data.panel import Panel
+from forestep.forecast.data.reading import read_panel, read_series
 from forestep.forecast.data.series import Series, make_series, sample_series
 from forestep.forecast.data.splits import Split
 from forestep.forecast.data.windows import Layout, Span, Windows
@@ -27,6 +28,7 @@ __all__ = [
     "Framing",
     "Layout",
     "Model",
+    "Panel",
     "Series",
     "Span",
     "Split",
@@ -35,6 +37,7 @@ __all__ = [
     "Windows",
     "clearly_better",
     "make_series",
+    "read_panel",
     "read_series",
     "sample_series",
     "train",

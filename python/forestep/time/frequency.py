@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
+from forestep.time.calendar import Calendar
+from forestep.time.month_days import following_months
 from forestep.time.stamps import Times, ticks
 from forestep.time.steps import usual_step
 from forestep.time.units import DAY, MINUTE, WEEK, YEAR, length_text
@@ -19,6 +21,8 @@ Flags = NDArray[np.bool_]
 _CYCLES = {"day": (DAY, 2), "week": (WEEK, 3), "year": (YEAR, 2)}
 """Each cycle's length and its number of harmonics."""
 _LONGEST_HOLIDAY = 12 * DAY
+_LONGEST_SEASON = 2_016
+_MONTHS_SPARE = 12
 
 
 def _distinct(numbers: Rows) -> Rows:
@@ -44,20 +48,6 @@ def _opening_hours(local: Rows, step: int) -> tuple[tuple[int, int], ...]:
     return tuple((int(start), int(end)) for start, end in edges.reshape(-1, 2))
 
 
-def _following_months(recent: Times, ahead: Rows) -> Times:
-    """Stamps some months after the last: on its day, or on the final one where they all were."""
-    last, month = recent[-1], recent.astype("datetime64[M]")
-    future = month[-1] + ahead.astype("timedelta64[M]")
-    one_month, one_day = np.timedelta64(1, "M"), np.timedelta64(1, "D")
-    final_day: Times = (
-        (future + one_month).astype("datetime64[D]") - one_day + (last - last.astype("M8[D]"))
-    )
-    if ((month + one_month) - recent <= np.timedelta64(4, "D")).all():
-        return final_day
-    same_day: Times = np.minimum(future + (last - month[-1]), final_day)
-    return same_day
-
-
 @dataclass(frozen=True)
 class Frequency:
     """A step in microseconds, or in calendar `months` where that is above 0.
@@ -69,6 +59,7 @@ class Frequency:
     step: int
     months: int = 0
     sessions: tuple[tuple[int, int], ...] = ()
+    twice_a_month: bool = False
 
     @classmethod
     def infer(cls, time: Times, local: Times) -> Self:
@@ -77,23 +68,34 @@ class Frequency:
         middle = float(np.median(steps))
         months = round(12 * middle / YEAR)
         step = int(usual_step(time).astype(np.int64))
-        if months and abs(12 * middle / YEAR - months) < 0.11 and np.mean(steps == step) < 0.9:
+        uneven, days = np.mean(steps == step) < 0.9, local - local.astype("datetime64[M]")
+        if months and abs(12 * middle / YEAR - months) < 0.11 and (uneven or np.ptp(days) == 0):
             return cls(months * YEAR // 12, months)
+        pairs = np.median(steps[1:] + steps[:-1]) if len(steps) > 2 else 0
+        if uneven and 12 * DAY < middle < 19 * DAY and 29 * DAY < pairs < 32 * DAY:
+            return cls(YEAR // 24, twice_a_month=True)
         return cls(step, 0, _opening_hours(ticks(local), step))
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         """The inverse of `dataclasses.asdict`."""
         sessions = tuple((int(start), int(end)) for start, end in saved["sessions"])
-        return cls(int(saved["step"]), int(saved["months"]), sessions)
+        return cls(
+            int(saved["step"]), int(saved["months"]), sessions, saved.get("twice_a_month", False)
+        )
 
     def __str__(self) -> str:
+        if self.twice_a_month:
+            return "half a month"
         months = f"{self.months} month{'s' * (self.months > 1)}"
         return months if self.months else length_text(self.step)
 
     def require(self, other: "Frequency", name: str) -> None:
         """Refuse a series whose step differs from this one, which is a model's."""
-        if other.step != self.step:
+        # A model of format 1 knows twice a month as a fixed number of days.
+        if other.step != self.step and not (
+            other.twice_a_month and abs(self.step - other.step) < 2 * DAY
+        ):
             raise ForestepError(
                 f"The model was trained on steps of {self}, but {name} has steps of {other}."
             )
@@ -103,6 +105,11 @@ class Frequency:
         moments, step = ticks(local if self.step >= DAY else time), self.step
         if self.months:
             moments, step = local.astype("datetime64[M]").view(np.int64), self.months
+        elif self.twice_a_month:
+            month = local.astype("datetime64[M]")
+            moments = month.view(np.int64) * (2 * step) + (
+                moments - ticks(month.astype(local.dtype))
+            )
         positions: Rows = (moments - moments[0] + (step - 1) // 2) // step
         return positions
 
@@ -124,20 +131,49 @@ class Frequency:
         rested &= end - start <= _LONGEST_HOLIDAY
         return rested, rested & (open_steps > 1.5)
 
-    def following(self, recent: Times, count: int) -> Times:
-        """The `count` local stamps after the last of `recent`. Future holidays are not known."""
+    def following(self, recent: Times, count: int, calendar: Calendar | None = None) -> Times:
+        """The `count` local stamps after the last of `recent`.
+
+        A series that rests at times, or is stamped on business days, skips what `calendar` closes.
+        """
+        calendar = calendar or Calendar()
         if self.months:
-            return _following_months(recent, self.months * np.arange(1, count + 1))
+            return following_months(recent, self.months * np.arange(1, count + 1), calendar)
+        if self.twice_a_month:
+            second = self.positions(recent, recent) % 2 == 1
+            halves = [half for half in (recent[second], recent[~second]) if len(half)]
+            halves += [recent - np.timedelta64(15, "D")] * (len(halves) == 1)
+            ahead = np.arange(1, count + _MONTHS_SPARE)
+            both = np.sort(
+                np.concatenate([following_months(one, ahead, calendar) for one in halves])
+            )
+            return both[both > recent[-1]][:count]
         now = int(ticks(recent)[-1])
         if not self.sessions:
             return (now + self.step * np.arange(1, count + 1)).astype("datetime64[us]")
-        weeks = count * self.step // sum(end - start for start, end in self.sessions) + 2
+        wanted = count + len(calendar.closures) * max(DAY // self.step, 1)
+        weeks = wanted * self.step // sum(end - start for start, end in self.sessions) + 2
         sessions = np.add.outer((now // WEEK + np.arange(weeks)) * WEEK, self.sessions)
         found: list[int] = []
         for start, end in sessions.reshape(-1, 2).tolist():
             first = max(start + (now - start) % self.step, now + self.step)
-            found += range(first, end, self.step)[: count - len(found)]
-        return np.array(found, "datetime64[us]")
+            found += range(first, end, self.step)[: wanted - len(found)]
+        stamps = np.array(found, "datetime64[us]")
+        return stamps[calendar.is_open(stamps)][:count]
+
+    @property
+    def seasons(self) -> tuple[int, ...]:
+        """The steps in a day and in a week or, for steps of a week or more, in a year."""
+        if self.step >= WEEK:
+            lengths = [round(YEAR / self.step)]
+        elif self.sessions:
+            opens = [start // DAY for start, _ in self.sessions]
+            week = round(sum(end - start for start, end in self.sessions) / self.step)
+            days = max(len({*opens}), math.ceil(week * self.step / DAY))
+            lengths = [week // days if week % days == 0 else 1, week]
+        else:
+            lengths = [length // self.step for length in (DAY, WEEK) if length % self.step == 0]
+        return tuple(length for length in lengths if 1 < length <= _LONGEST_SEASON)
 
     def cycles(self, span: int) -> tuple[str, ...]:
         """The calendar cycles that steps of this size resolve, and that `span` holds thrice."""

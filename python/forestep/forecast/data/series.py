@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 
 from forestep.errors import ForestepError
 from forestep.forecast.arrays import Flags, Floats
-from forestep.time import DAY, Frequency, Times, stamp_text, ticks
+from forestep.time import DAY, Frequency, Times, moment, stamp_text, ticks
 
 MAX_GAP = 6
 MAX_ROWS = 50_000_000
-_LARGEST = 1e100
+LARGEST = 1e100
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,6 +38,14 @@ class Series:
     zone: str | None = None
     """The name of the time zone; "UTC" where only offsets are known; None for plain stamps."""
     notes: tuple[str, ...] = ()
+    known: Mapping[str, Floats] = field(default_factory=dict)
+    """Columns that are known ahead. They start with `values`, and may reach further."""
+    upcoming: tuple[Times, Times] | None = None
+    """The UTC and local stamps of the steps after the last value, as far as the source has any."""
+    id: str | None = None
+    categories: Mapping[str, str] = field(default_factory=dict)
+    holidays: str | None = None
+    """The country or region whose public holidays apply."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -49,7 +57,20 @@ class Series:
             name: a[rows] for name, a in vars(self).items() if isinstance(a, np.ndarray)
         }
         covariates = {name: column[rows] for name, column in self.covariates.items()}
-        return replace(self, covariates=covariates, **arrays)
+        first, end, _ = rows.indices(len(self))
+        if self.time is not None and self.local_time is not None and end < len(self):
+            later = self.upcoming or (self.time[:0], self.time[:0])
+            stamps = zip((self.time, self.local_time), later, strict=True)
+            arrays["upcoming"] = tuple(
+                np.r_[own[end:], rest] if len(rest) else own[end:] for own, rest in stamps
+            )
+        known = {name: column[first:] for name, column in self.known.items()}
+        return replace(self, covariates=covariates, known=known, **arrays)
+
+    @property
+    def title(self) -> str:
+        """The name, with the id where the series is one of several."""
+        return self.name if self.id is None else f"{self.name} of {self.id}"
 
     def __repr__(self) -> str:
         return f"<Series {self.describe()}>"
@@ -60,7 +81,7 @@ class Series:
 
     def describe(self) -> str:
         """The name, the length, the step and the span in one line."""
-        text = f"{self.name}: {len(self):,} values"
+        text = f"{self.title}: {len(self):,} values"
         if self.clock is None or not len(self):
             return text
         return f"{text}, {self.clock} apart, {self.label(0)} to {self.label(-1)}"
@@ -69,18 +90,42 @@ class Series:
         """The rows from `since` to the end of `until`, as in "2016-06" or "2016-06-01 12:00"."""
         if since is None and until is None:
             return self
+        if not len(chosen := self[self.rows_between(since, until)]):
+            raise ForestepError(f"No rows lie in that span. The series is {self.describe()}.")
+        return chosen
+
+    def rows_between(self, since: str | None, until: str | None) -> slice:
+        """The rows that `between` selects, which may be none."""
         if self.local_time is None:
             raise ForestepError(f"{self.name} has no timestamps to select by.")
-        try:
-            first = np.datetime64(since) if since else self.local_time.min()
-            last = np.datetime64(until) if until else self.local_time.max()
-            end = last + np.ones((), last.dtype.str.replace("M", "m", 1))  # one of its own unit
-        except ValueError as error:
-            raise ForestepError(f"Write a date as 2016-06-01: {error}.") from None
-        rows = np.flatnonzero((self.local_time >= first) & (self.local_time < end))
-        if not len(rows):
-            raise ForestepError(f"No rows lie in that span. The series is {self.describe()}.")
-        return self[rows[0] : rows[-1] + 1]
+        first = moment(since, "since") if since else self.local_time.min()
+        last = moment(until, "until", last=True) if until else self.local_time.max()
+        rows = np.flatnonzero((self.local_time >= first) & (self.local_time <= last))
+        return slice(rows[0], rows[-1] + 1) if len(rows) else slice(0, 0)
+
+    def bridged(self) -> "Series":
+        """The series with its long gaps filled too, so that every season has its full length."""
+        if self.time is None or self.local_time is None or not self.breaks.any():
+            return self
+        later = self.upcoming or (self.time[:0], self.time[:0])
+        count = len(self) + len(later[0])
+
+        def padded(column: Floats) -> Floats:
+            return np.r_[column, np.full(count, np.nan)][:count]
+
+        whole = make_series(
+            padded(np.where(self.observed, self.values, np.nan)),
+            np.r_[self.time, later[0]],
+            name=self.title,
+            covariates={name: padded(column) for name, column in self.covariates.items()},
+            future={name: padded(column) for name, column in self.known.items()},
+            local_time=np.r_[self.local_time, later[1]],
+            max_gap=MAX_ROWS,
+            clock=self.clock,
+            sparse=True,
+        )
+        kept = ("name", "zone", "notes", "id", "categories", "holidays")
+        return replace(whole, **{name: getattr(self, name) for name in kept})
 
 
 def require_series(given: object) -> None:
@@ -96,8 +141,8 @@ def _numbers(name: str, given: ArrayLike) -> Floats:
         raise ForestepError(f"{name} must hold numbers ({error}).") from None
     if values.ndim != 1:
         raise ForestepError(f"{name} must be one-dimensional, not of shape {values.shape}.")
-    if (huge := np.abs(values) > _LARGEST).any():
-        raise ForestepError(f"{name} holds {values[huge][0]:g}, and the limit is {_LARGEST:g}.")
+    if (huge := np.abs(values) > LARGEST).any():
+        raise ForestepError(f"{name} holds {values[huge][0]:g}, and the limit is {LARGEST:g}.")
     return values
 
 
@@ -110,7 +155,8 @@ def _times(given: ArrayLike) -> Times:
         raise ForestepError(f"time must hold date-times ({error}).") from None
 
 
-def _clock(name: str, utc: Times, local: Times, expected: Frequency | None) -> Frequency:
+def infer_clock(name: str, utc: Times, local: Times, expected: Frequency | None) -> Frequency:
+    """The step of ascending stamps. Where one is `expected`, enough stamps must agree with it."""
     distinct = np.r_[True, utc[1:] != utc[:-1]]
     found = Frequency.infer(utc[distinct], local[distinct])
     if expected and distinct.sum() > 12:
@@ -127,12 +173,12 @@ def _merge(name: str, table: Floats, fresh: Flags, notes: list[str]) -> Floats:
     """Average the rows that share a step."""
     starts = np.flatnonzero(fresh)
     highest, lowest = np.fmax.reduceat(table, starts), np.fmin.reduceat(table, starts)
-    conflicts = np.count_nonzero(highest[:, 0] != lowest[:, 0])
+    conflicts = np.count_nonzero(highest[:, 0] > lowest[:, 0])
     if conflicts > max(0.2 * len(starts), 2):
         raise ForestepError(
             f"{name}: {conflicts:,} of {len(starts):,} time steps have several different values. "
-            "The table seems to hold several series, or single events: keep one series, or sum "
-            "the events to a regular step."
+            "The table seems to hold several series, or single events: name the column that tells "
+            "the series apart with --id, or sum the events to a regular step."
         )
     notes.append(
         f"Merged {len(table) - len(starts):,} row(s) that repeat a timestamp"
@@ -149,41 +195,57 @@ def make_series(
     *,
     name: str = "value",
     covariates: Mapping[str, ArrayLike] | None = None,
+    future: Mapping[str, ArrayLike] | None = None,
     local_time: ArrayLike | None = None,
     zone: str | None = None,
     max_gap: int = MAX_GAP,
+    zeros: bool = False,
     clock: Frequency | None = None,
+    sparse: bool = False,
     notes: Iterable[str] = (),
 ) -> Series:
     """Sort rows, merge repeats and fill short gaps from the past. NaN is a missing value.
 
-    A gap of more than `max_gap` missing steps stays a gap, which no window spans. The `clock` is
-    inferred unless a model's is given.
+    A gap of more than `max_gap` missing steps stays a gap, which no window spans. With `zeros`,
+    every missing step counts as 0 instead. The columns in `future` are known ahead: NaN values at
+    the end mark the steps to come. The `clock` is inferred unless a model's is given, and a
+    `sparse` series need not bear that one out.
     """
     if not 0 <= max_gap <= MAX_ROWS:
         raise ForestepError(f"max_gap must be within 0 to {MAX_ROWS:,}, not {max_gap}.")
     said = list(notes)
-    names = list(covariates or {})
-    columns = [_numbers(*named) for named in [(name, values), *(covariates or {}).items()]]
+    names, ahead = list(covariates or {}), list(future or {})
+    columns = [
+        _numbers(*named)
+        for named in [(name, values), *(covariates or {}).items(), *(future or {}).items()]
+    ]
     # Row numbers stand in for missing stamps, so that one path serves both kinds of series.
     utc = np.arange(len(columns[0])).astype("datetime64[us]") if time is None else _times(time)
     local = utc if time is None or local_time is None else _times(local_time)
     if any(column.shape != columns[0].shape for column in (*columns, utc, local)):
         raise ForestepError("The values, times and covariates of a series must be equally long.")
-    rows = np.flatnonzero(~np.isnan(columns[0]) & ~np.isnat(utc))
-    if blank := len(utc) - len(rows):
+    valued = ~np.isnan(columns[0]) & ~np.isnat(utc)
+    if not valued.any() or (utc[valued].min() == utc[valued].max() and not sparse):
+        raise ForestepError(f"{name} needs values at two or more times.")
+    before, coming = utc < utc[valued].min(), utc > utc[valued].max()
+    rows = np.flatnonzero(
+        valued | (coming & bool(ahead)) | (zeros & ~before & ~np.isnat(utc) & ~coming)
+    )
+    if blank := np.count_nonzero(~valued & ~before & ~coming):
         said.append(f"{blank:,} row(s) lack a value or a time.")
     if (utc[rows[1:]] < utc[rows[:-1]]).any():
         said.append("Sorted the rows by time.")
         rows = rows[np.argsort(utc[rows], kind="stable")]
-    if len(rows) < 2 or utc[rows[0]] == utc[rows[-1]]:
-        raise ForestepError(f"{name} needs values at two or more times.")
     table, utc, local = (
         np.column_stack([column[rows] for column in columns]),
         utc[rows],
         local[rows],
     )
-    clock = Frequency(1) if time is None else _clock(name, utc, local, clock)
+    if time is None or not (sparse and clock):
+        clock = Frequency(1) if time is None else infer_clock(name, utc, local, clock)
+    assert clock
+    if zeros:
+        max_gap, table[:, 0] = MAX_ROWS, np.where(coming[rows], np.nan, np.nan_to_num(table[:, 0]))
     if changes := np.count_nonzero(np.diff(local - utc)):
         said.append(f"The clocks change {changes:,} time(s); steps are counted in real time.")
 
@@ -208,7 +270,9 @@ def make_series(
     missing[long] = 0
     if len(table) + missing.sum() > MAX_ROWS:
         raise ForestepError(f"{name} has more than {MAX_ROWS:,} steps, which is the limit.")
-    if missing.any():
+    if missing.any() and zeros:
+        said.append(f"{missing.sum():,} step(s) without a row count as 0.")
+    elif missing.any():
         said.append(
             f"Filled {missing.sum():,} missing step(s) in {np.count_nonzero(missing):,} short "
             "gap(s) with the value before; they are never scored."
@@ -222,20 +286,37 @@ def make_series(
         shift = (month + since_source * np.timedelta64(clock.months, "M")).astype(
             "datetime64[us]"
         ) - month
-    filled = [_carry_forward(column)[source] for column in table.T]
-    if blank := int(np.isnan(table).sum()):
+    elif clock.twice_a_month:
+        shift = shift.astype("timedelta64[D]")
+    count = int(np.searchsorted(source, np.flatnonzero(~np.isnan(table[:, 0]))[-1])) + 1
+    filled = [_carry_forward(column)[source[:count]] for column in table.T]
+    if blank := int(np.isnan(table[: source[count - 1] + 1]).sum()):
         said.append(f"Filled {blank:,} blank covariate value(s) with the value before.")
+    observed = since_source == 0
+    breaks = np.r_[False, long[:-1]][source] & observed
+    # Nothing is filled in the steps to come: a value that is not given is not known.
+    given = (observed & ~np.logical_or.accumulate(breaks & (np.arange(len(source)) >= count)))[
+        count:
+    ]
+    known = {
+        key: np.r_[filled[place], np.where(given, table[source[count:], place], np.nan)]
+        for place, key in enumerate(ahead, 1 + len(names))
+    }
+    utc, local = utc[source] + shift, local[source] + shift
+    dated = time is not None
     return Series(
         name,
-        filled[0],
-        observed=since_source == 0,
-        breaks=np.r_[False, long[:-1]][source] & (since_source == 0),
-        covariates=dict(zip(names, filled[1:], strict=True)),
-        time=None if time is None else utc[source] + shift,
-        local_time=None if time is None else local[source] + shift,
-        clock=None if time is None else clock,
+        np.where(observed[:count], filled[0], 0) if zeros else filled[0],
+        observed=observed[:count] | zeros,
+        breaks=breaks[:count],
+        covariates=dict(zip(names, filled[1:], strict=False)),
+        time=utc[:count] if dated else None,
+        local_time=local[:count] if dated else None,
+        clock=clock if dated else None,
         zone=zone,
         notes=tuple(said),
+        known=known,
+        upcoming=(utc[count:], local[count:]) if dated and len(utc) > count else None,
     )
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from forestep.forecast.arrays import Floats
+from forestep.forecast.data.future import future_stamps
 from forestep.forecast.data.series import Series
 from forestep.time import DAY, HOUR, ticks
 
@@ -21,26 +22,18 @@ def future_times(series: Series, count: int) -> dict[str, pl.Series]:
     Where only offsets are known, the last one is kept. A frame holds none but whole hours, so any
     other gives `time` in UTC and `local_time` beside it.
     """
-    clock, time, local = series.clock, series.time, series.local_time
-    if clock is None or time is None or local is None:
+    clock, stamps = series.clock, future_stamps(series, count)
+    if clock is None or stamps is None:
         return {}
-    future = clock.following(local[-12:], count)
+    time, future = stamps
     if clock.step >= DAY and not (ticks(future) % DAY).any():
         return {"time": pl.Series(future).dt.date()}
     if series.zone is None:
         return {"time": pl.Series(future)}
-    offset = local[-1] - time[-1]
-    utc = pl.Series(future - offset).dt.replace_time_zone("UTC")
+    utc = pl.Series(time).dt.replace_time_zone("UTC")
     if "/" not in series.zone:
-        hours, rest = divmod(int(ticks(local)[-1] - ticks(time)[-1]), HOUR)
+        hours, rest = divmod(int(ticks(future)[-1] - ticks(time)[-1]), HOUR)
         if rest or not -12 <= hours <= 14:
             return {"time": utc, "local_time": pl.Series(future)}
         return {"time": utc.dt.convert_time_zone(f"Etc/GMT{-hours:+}") if hours else utc}
-    zoned = utc.dt.convert_time_zone(series.zone)
-    if clock.sessions or clock.step >= DAY:
-        # Sessions and days follow the wall clock through a change of offset.
-        on_wall = pl.Series(future).dt.replace_time_zone(
-            series.zone, ambiguous="earliest", non_existent="null"
-        )
-        zoned = on_wall.fill_null(zoned)
-    return {"time": zoned}
+    return {"time": utc.dt.convert_time_zone(series.zone)}
