@@ -63,7 +63,7 @@ def test_cross_validation_equals_the_definition():
     curves = np.cumprod(
         np.pad(1 + returns.reshape(5, -1), ((0, 0), (1, 0)), constant_values=1), axis=1
     )
-    moments = overfitting.block_moments(list(curves), overfitting.sampled_steps(65), 0.0)
+    moments = np.array([overfitting.block_moments(curve, 0.0) for curve in curves])
     halves = np.array(list(itertools.combinations(range(16), 8)))
     inside = returns[:, halves].reshape(5, len(halves), -1)
     sharpes = inside.mean(axis=2) / inside.std(axis=2, ddof=1)

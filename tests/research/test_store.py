@@ -11,7 +11,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import forestep as fs
-from tests.research.strategies import Cross
+from tests.research.strategies import Cross, Peeking
 
 BARS = fs.sample_bars(500)
 GRID = {"fast": [0, 5, 10], "slow": [30, 40]}
@@ -35,7 +35,7 @@ class Logged(fs.Strategy):
 HELPERS = "LEVEL = 1.0\ndef signal(bars):\n    return bars.close > LEVEL * bars.open\n"
 
 
-def test_a_killed_command_resumes_with_nothing_lost_or_repeated(cli, monkeypatch):
+def test_a_killed_command_resumes_with_nothing_lost(cli, monkeypatch):
     Path("mine.py").write_text(LOGGING)
     Path("helpers.py").write_text(HELPERS)
     flags = [
@@ -63,7 +63,9 @@ def test_a_killed_command_resumes_with_nothing_lost_or_repeated(cli, monkeypatch
     assert "other strategy code" in run().stderr
     Path("helpers.py").write_text(f"# A comment changes nothing.\n{HELPERS}")
     assert "4 trial(s) were taken" in run().stdout
-    assert Path("log").read_text().split()[:-1] == list("12345678")  # The last is the winner.
+    runs = Path("log").read_text().split()[:-1]  # The last is the winner.
+    assert (runs[:4], runs[-4:]) == (list("1234"), list("5678"))
+    assert set(runs[4:-4]) <= set("1234")  # A few are run again, to see that they still hold.
     assert pl.read_parquet("t.parquet")["sharpe"].count() == 8
     assert not Path("t.parquet.sweep").exists()
 
@@ -123,6 +125,67 @@ def test_a_foreign_file_is_refused_and_left_alone(tmp_path):
         with pytest.raises(fs.ForestepError, match=r"saved sweep|newer forestep"):
             fs.sweep(Cross, BARS, GRID, store=path)
         assert path.read_bytes() == before
+
+
+def test_a_second_sweep_is_refused_before_the_first_has_stored_a_trial(tmp_path):
+    store, refusals = tmp_path / "s.sweep", []
+
+    class Overtaken(Cross):
+        def metrics(self, result):
+            if not refusals:
+                refusals.append(True)
+                with pytest.raises(fs.ForestepError, match="other settings"):
+                    fs.sweep(Overtaken, BARS, GRID, store=store, commission=0.5)
+            return {}
+
+    table = fs.sweep(Overtaken, BARS, GRID, store=store, workers=1)
+    assert_frame_equal(fs.read_sweep(store), pl.DataFrame(table), check_row_order=False)
+
+
+def test_a_store_without_a_trial_is_free_again(tmp_path):
+    with pytest.raises(fs.LookAheadError):
+        fs.sweep(Peeking, BARS, {"ahead": [1, 2]}, store=tmp_path / "s")
+    assert fs.sweep(Cross, BARS, GRID, store=tmp_path / "s").best
+
+
+def test_rows_are_stale_once_a_file_that_the_strategy_reads_has_changed(tmp_path):
+    (level := tmp_path / "level").write_text("1.0")
+
+    class Reading(Cross):
+        def rules(self, bars):
+            up = bars.close > float(level.read_text()) * bars.open
+            return fs.Rules(enter=up, max_bars=self.fast)
+
+    fs.sweep(Reading, BARS, {"fast": [1, 2]}, store=tmp_path / "s")
+    level.write_text("1.01")
+    with pytest.raises(fs.ForestepError, match="now come out differently"):
+        fs.sweep(Reading, BARS, {"fast": [1, 2, 3]}, store=tmp_path / "s")
+
+
+def test_unguarded_rows_are_run_again_for_a_guarded_sweep(tmp_path):
+    fs.sweep(Peeking, BARS, {"ahead": [0, 1]}, store=tmp_path / "s", guard=False, objective="fees")
+    with pytest.raises(fs.LookAheadError):
+        fs.sweep(Peeking, BARS, {"ahead": [0, 1]}, store=tmp_path / "s", objective="fees")
+
+
+@pytest.mark.parametrize(
+    "change", ["stats = '['", "stats = replace(stats, '1', '9')", "moments = 0", "params = rowid"]
+)
+def test_an_edited_row_is_refused(tmp_path, change):
+    store = tmp_path / "s.sweep"
+    fs.sweep(Cross, BARS, GRID, store=store)
+    sqlite3.connect(store).executescript(f"UPDATE trials SET {change}").connection.close()
+    for read in (fs.read_sweep, lambda path: fs.sweep(Cross, BARS, GRID, store=path)):
+        with pytest.raises(fs.ForestepError, match="is damaged"):
+            read(store)
+
+
+def test_the_second_format_opens(tmp_path):
+    saved = fs.read_sweep(shutil.copy(Path(__file__).with_name("format2.sweep"), tmp_path))
+    assert set(saved.select("fast", "bars", "guard").rows()) == {
+        (0, None, None),
+        (5, 100, "proven"),
+    }
 
 
 def test_the_first_format_still_opens(tmp_path):

@@ -17,6 +17,7 @@ from polars.testing import assert_frame_equal
 import forestep as fs
 from forestep import indicators as ta
 from forestep import workers
+from forestep._core import indicators as core
 from forestep.tables import read_table
 from forestep.trading.sweeps.grid import parse_grid
 from tests.research.strategies import Cross, CrossByBar, Peeking
@@ -148,26 +149,39 @@ def test_mistakes_are_named(grid, options, message):
         fs.sweep(Cross, BARS, grid, **options)
 
 
-@pytest.mark.parametrize("ahead", [[1, 0], [0, 1, *[0] * 8]], ids=["sampled", "the winner"])
-def test_the_guard_checks_a_few_trials_and_the_winner(ahead):
+@pytest.mark.parametrize("objective", ["sharpe", "fees"])
+def test_the_guard_checks_every_row(objective):
     class Numbered(Peeking):
         number: int = 0
 
-    grid = [{"ahead": bars, "number": number} for number, bars in enumerate(ahead)]
-    with pytest.raises(fs.LookAheadError):
-        fs.sweep(Numbered, BARS, grid)
-    assert fs.sweep(Numbered, BARS, grid, guard=False).best["ahead"] == 1
+    grid = [{"ahead": int(number == 3), "number": number} for number in range(12)]
+    with pytest.raises(fs.LookAheadError, match=r"Numbered\(ahead=1, number=3\)"):
+        fs.sweep(Numbered, BARS, grid, objective=objective, commission=0.001)
+    unguarded = fs.sweep(Numbered, BARS, grid, guard=False)
+    assert (unguarded.best["ahead"], unguarded.guard) == (1, "off")
+
+
+def test_each_row_says_how_far_it_was_checked():
+    class Mixed(Cross):
+        def rules(self, bars):
+            return super().rules(bars if self.fast < 10 else bars[: len(bars)])
+
+    table = fs.sweep(Mixed, BARS, {"fast": [0, 5, 10]})
+    assert (table["guard"].to_list(), table.guard) == ([None, "proven", "sampled"], "sampled")
+
+
+def test_a_pickled_table_keeps_its_winner():
+    table = fs.sweep(Cross, BARS, GRID)
+    copy = pickle.loads(pickle.dumps(table))
+    assert_frame_equal(copy, table)
+    assert (copy.best, copy.overfitting) == (table.best, table.overfitting)
 
 
 def test_an_indicator_is_computed_once_for_each_set_of_arguments(monkeypatch):
-    caches = []
-    monkeypatch.setattr(
-        ta.IndicatorCache,
-        "active",
-        lambda self, active=ta.IndicatorCache.active: caches.append(self) or active(self),
-    )
-    fs.sweep(Cross, BARS, GRID, workers=1)
-    assert (caches[0].misses, caches[0].hits) == (5, 7 + 6)  # The guard runs three trials too.
+    periods, sma = [], core.sma
+    monkeypatch.setattr(core, "sma", lambda *given: periods.append(given[1]) or sma(*given))
+    table = fs.sweep(CrossByBar, BARS, GRID, workers=1, guard=False)
+    assert sorted(periods) == sorted([5, 10, 15, 30, 40, *table.best.values()])
 
 
 @pytest.mark.parametrize("from_fast", [5, 7])

@@ -9,6 +9,7 @@ from forestep.cli.trading.bar_flags import BarFlags
 from forestep.cli.trading.broker_flags import BrokerFlags
 from forestep.params import parse_assignments
 from forestep.trading import check_lookahead
+from forestep.trading.guard.status import EXPLANATIONS
 
 
 def command(
@@ -21,7 +22,9 @@ def command(
     broker: BrokerFlags = BrokerFlags(),
     reading: BarFlags = BarFlags(),
 ) -> dict[str, Any]:
-    """Test a strategy thoroughly for use of future bars. A leak ends it with status 2.
+    """Test a strategy thoroughly for use of future bars.
+
+    A leak ends it with status 2, and so does a strategy that it cannot check.
 
     Parameters
     ----------
@@ -34,20 +37,23 @@ def command(
         seen = check_lookahead(strategy, prices, cuts=cuts, progress=progress, **broker.keywords())
     arrays = sorted(seen.arrays)
     if not json:
-        print(f"No look-ahead was found in {strategy!r}.")
+        if seen.failed_reruns:
+            print(
+                f"{strategy!r} raised in {seen.failed_reruns:,} of {seen.reruns:,} reruns, which "
+                "show nothing. Those cuts were tried again with as many bars as it has, and held."
+            )
+        else:
+            print(f"No look-ahead was found in {strategy!r}.")
         if seen.reruns:
             print(
                 f"It was rerun {seen.reruns:,} times, with other futures after {len(seen.cuts):,} "
                 f"different bars. Compared: {', '.join(arrays) or 'what setup keeps'}."
             )
         else:
-            print("There was nothing to rerun: it is never shown a later bar.")
-        if seen.failed_reruns:
-            print(
-                f"In {seen.failed_reruns:,} rerun(s) the strategy raised, and those show nothing."
-            )
-        print("This cannot clear data from elsewhere, or parameters that were chosen in hindsight.")
+            print(EXPLANATIONS[seen.status])
+        print("This cannot clear symbols or parameters that were chosen in hindsight.")
     return {
+        "guard": seen.status,
         "arrays": arrays,
         "cuts": len(seen.cuts),
         "reruns": seen.reruns,

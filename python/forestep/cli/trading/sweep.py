@@ -1,6 +1,8 @@
 """`forestep sweep`."""
 
+import contextlib
 import textwrap
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +13,21 @@ from forestep.cli.trading.broker_flags import BrokerFlags
 from forestep.cli.trading.search_flags import Ranges, SearchFlags, load_grid
 from forestep.errors import ForestepError
 from forestep.tables import write_table
-from forestep.trading import sweep
+from forestep.trading import LookAheadError, sweep
 from forestep.trading.results import summary
 from forestep.trading.sweeps import summary as sweep_summary
 from forestep.workers import cluster as on_cluster
+
+
+@contextlib.contextmanager
+def _dropped_at_a_leak(journal: Path | None) -> Iterator[None]:
+    """The code will have to change, so its trials could never be resumed."""
+    try:
+        yield
+    except LookAheadError:
+        if journal:
+            journal.unlink(missing_ok=True)
+        raise
 
 
 def command(
@@ -52,7 +65,11 @@ def command(
     outputs.check(inputs, store, journal, table=out, report=report)
     strategy, grid = load_grid(name, params)
     prices = reading.load(bars)
-    with on_cluster(cluster) as executor, progress_bar("Sweeping") as progress:
+    with (
+        _dropped_at_a_leak(journal),
+        on_cluster(cluster) as executor,
+        progress_bar("Sweeping") as progress,
+    ):
         table = sweep(
             strategy,
             prices,
@@ -89,6 +106,7 @@ def command(
     return {
         "trials": len(table),
         "failed": len(study.tally.errors),
+        "guard": table.guard,
         "best": table.best if won else None,
         "stats": table.result.stats if won else None,
         "overfitting": table.overfitting.as_dict() if won else None,

@@ -54,7 +54,8 @@ def command(
     test
         The length of a test window, such as 250, 0.1 or 6mo.
     gap
-        What is left out between the two.
+        What is left out between the two. For a strategy that learns, make it as long as its labels
+        look ahead.
     anchored
         Begin every training window at the first bar.
     warmup
@@ -101,6 +102,7 @@ def command(
     outputs.finish(walk, report, out, export)
     return {
         **walk.stats,
+        "guard": walk.guard,
         "overfitting": walk.overfitting.as_dict(),
         "windows": walk.windows.to_dicts(),
     }

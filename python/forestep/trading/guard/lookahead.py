@@ -26,6 +26,15 @@ _ORDINARY_MERIT = 2.0
 _LABELS: weakref.WeakKeyDictionary[Market, dict[str, int]] = weakref.WeakKeyDictionary()
 
 
+def labels_of(market: Market) -> dict[str, int]:
+    """The market's `label_columns`, which all the runs on it share."""
+    if not any(bars.columns for bars in market.universe.values()):
+        return {}
+    if (labels := _LABELS.get(market)) is None:
+        labels = _LABELS[market] = label_columns(market.universe)
+    return labels
+
+
 @dataclass
 class _Check:
     blueprint: Strategy
@@ -144,9 +153,7 @@ class _Check:
 
     def _refuse_labels(self) -> None:
         market = self.result.market
-        if (labels := _LABELS.get(market)) is None:
-            labels = _LABELS[market] = label_columns(market.universe)
-        for column, horizon in labels.items():
+        for column, horizon in labels_of(market).items():
             run = self.orders if has_callbacks(type(self.blueprint)) else self.arrays
             if run.changes_with(with_column_reversed(market.universe, column)):
                 raise LookAheadError(

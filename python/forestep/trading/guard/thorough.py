@@ -10,7 +10,7 @@ from forestep.trading.data.universe import Universe
 from forestep.trading.execution.engine import Progress
 from forestep.trading.guard.lookahead import check
 from forestep.trading.guard.status import Coverage
-from forestep.trading.sweeps.trials import Recipe
+from forestep.trading.sweeps.recipe import Recipe
 
 _MOST_CUTS = 1_000_000
 

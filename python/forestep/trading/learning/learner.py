@@ -2,16 +2,17 @@
 
 import copy
 import dataclasses
+import numbers
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
 from forestep.checkpoint import Checkpoint
 from forestep.errors import ForestepError, blame
+from forestep.files import StrPath
 from forestep.time import stamp_text
-from forestep.trading.data.bars import Bars
 from forestep.trading.data.universe import Universe
 from forestep.trading.execution.engine import Progress
 from forestep.trading.execution.settings import Settings
@@ -24,17 +25,47 @@ from forestep.training.fit import Fit
 class Task:
     """What to learn from. The test bars are never part of it."""
 
-    bars: Bars
+    bars: Any
+    """The `Bars`, or the `Universe` of a portfolio or of a strategy that defines `weights`."""
     train_end: int
-    """`bars[:train_end]` are to train on; the rest only choose among what was learned."""
+    """The time steps before this are to train on; the rest only choose among what was learned."""
     settings: Settings = dataclasses.field(default_factory=Settings)
     seed: int = 0
     device: str = "cpu"
     progress: Progress | None = None
+    gap: int = 0
+    """The walk-forward test's gap in time steps, which is how far a label may look ahead."""
+
+    @property
+    def training(self) -> slice:
+        """The rows to fit on. The last `gap` are purged, as their labels reach into validation."""
+        return slice(0, max(self.train_end - self.gap, 0))
+
+    @property
+    def validation(self) -> slice:
+        """The rows to score on."""
+        return slice(self.train_end, len(self.bars.time))
+
+
+@dataclass
+class _HeldModel(Checkpoint):
+    """A model of another library. It stays in memory, since loading a pickle would run code."""
+
+    held: Any = None
+
+    def save(self, path: StrPath) -> None:
+        raise ForestepError(
+            f"A {type(self.held).__name__} cannot be saved as a model file. Test it with "
+            "walk-forward, or have fit return its numbers in a Checkpoint."
+        )
 
 
 class Learner(Strategy):
-    """A strategy with a model. Write `fit`, and read `self.checkpoint` where you trade."""
+    """A strategy with a model. Write `fit`, and read `self.checkpoint` where you trade.
+
+    In a walk-forward test the model may be any object, such as one of scikit-learn or LightGBM:
+    return it as `Fit(model, score)`, and read it as `self.fitted`.
+    """
 
     kind: ClassVar[str | None] = None
     """The kind of checkpoint that `fit` writes. Files of another kind are then refused."""
@@ -75,6 +106,12 @@ class Learner(Strategy):
             )
         return self._checkpoint
 
+    @property
+    def fitted(self) -> Any:
+        """The model that `fit` returned."""
+        checkpoint = self.checkpoint
+        return checkpoint.held if isinstance(checkpoint, _HeldModel) else checkpoint
+
     def seen_until(self, bars: Universe) -> np.datetime64 | None:
         return self._until("seen_until")
 
@@ -102,8 +139,10 @@ class Learner(Strategy):
         name = type(self).__name__
         with blame(name):
             fit = self.clone().fit(task)
-        if not isinstance(fit, Fit) or not isinstance(fit.checkpoint, Checkpoint):
+        if not isinstance(fit, Fit) or not isinstance(fit.score, numbers.Real | np.ndarray):
             raise ForestepError(f"{name}.fit must return Fit(checkpoint, score).")
+        if not isinstance(model := cast(object, fit.checkpoint), Checkpoint):
+            fit = dataclasses.replace(fit, checkpoint=_HeldModel(name, {}, held=model))
         fit.checkpoint.info |= {key: str(stamp) for key, stamp in reached.items()}
         return self.with_model(fit.checkpoint), fit
 

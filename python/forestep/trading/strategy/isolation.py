@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from forestep._core import trading as core
 from forestep.indicators.read_only import frozen_owner
 from forestep.params import parameters
 from forestep.trading.data.bars import Bars
@@ -19,6 +20,8 @@ from forestep.trading.data.universe import Universe
 Copied = TypeVar("Copied")
 _UNCHANGING = frozenset((int, float, bool, str, type(None)))
 _CONTAINERS = (list, dict, set, collections.deque, bytearray, np.ndarray)
+# A track reads the array of whichever run it was last tied to.
+_SHARED_KINDS = (Bars, Universe, core.SeriesView)
 _COPY_HOOKS = ("__copy__", "__deepcopy__", "__getstate__", "__reduce__", "__slots__")
 _NOTHING_TO_DO = contextlib.nullcontext()
 _CLASS_LOCK = threading.RLock()
@@ -35,7 +38,7 @@ def _changeable_defaults(kind: type) -> tuple[str, ...]:
 
 
 @functools.lru_cache(maxsize=64)
-def _class_containers(kind: type) -> tuple[tuple[type, str], ...]:
+def class_containers(kind: type) -> tuple[tuple[type, str], ...]:
     """The lists, dictionaries and the like that stand in a class's body and are no parameters."""
     return tuple(
         (owner, name)
@@ -53,7 +56,7 @@ def _may_change(value: object) -> bool:
 
 
 def _deep_copy(value: Any, memo: dict[int, Any]) -> Any:
-    if isinstance(value, Bars | Universe) or frozen_owner(value) is not None:
+    if isinstance(value, _SHARED_KINDS) or frozen_owner(value) is not None:
         return value
     known = dict(memo)
     try:
@@ -91,7 +94,7 @@ def isolated(strategy: object) -> AbstractContextManager[None]:
 
     Afterwards the class is as it was, and the copies that the run used are the strategy's own.
     """
-    containers = _class_containers(type(strategy))  # type: ignore[arg-type]
+    containers = class_containers(type(strategy))  # type: ignore[arg-type]
     return _swapped(strategy, containers) if containers else _NOTHING_TO_DO
 
 

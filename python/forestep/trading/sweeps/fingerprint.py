@@ -13,6 +13,7 @@ import numpy as np
 
 from forestep.errors import ForestepError
 from forestep.pickling import is_own
+from forestep.trading.data.bars import Bars
 
 _NOT_CODE = (
     "__dict__",
@@ -68,6 +69,9 @@ class _Digest:
             return value
         if isinstance(value, set | frozenset):
             return sorted(map(fingerprint, value))
+        if isinstance(value, Bars):
+            described = value.symbol, value.adjusted, value.currency, value.timezone
+            return described, value.arrays(), value.columns
         if isinstance(value, Mapping):
             return value.items()
         if isinstance(value, types.ModuleType):
@@ -106,7 +110,11 @@ class _Digest:
 
     def _object_parts(self, value: Any) -> tuple[Any, ...]:
         if dataclasses.is_dataclass(value) and hasattr(value, "__dict__"):
-            return type(value), vars(value)
+            kind = type(value)
+            held = vars(value).items()
+            # What it has worked out and kept is no part of what it is.
+            lazy = functools.cached_property
+            return kind, {k: v for k, v in held if not isinstance(getattr(kind, k, None), lazy)}
         try:
             reduced = value.__reduce_ex__(4)
         except Exception:  # A lock, a file or the like, which says nothing about results.

@@ -7,7 +7,6 @@ overfitting is that of Bailey, Borwein, López de Prado and Zhu (2017).
 import functools
 import itertools
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import NamedTuple
@@ -85,15 +84,14 @@ def sampled_steps(steps: int) -> NDArray[np.intp]:
     return np.linspace(0, steps - 1, returns + 1).round().astype(np.intp)
 
 
-def block_moments(curves: Sequence[Floats], steps: NDArray[np.intp], floor: float) -> Floats:
-    """For each curve, kept at `steps`, the sum of excess returns and of their squares by block."""
-    kept = np.reshape(curves, (len(curves), len(steps)))
-    before = kept[:, :-1]
-    solvent = np.minimum.accumulate(before, axis=1) > 0
-    returns = np.divide(np.diff(kept), before, out=np.zeros_like(before), where=solvent)
-    returns -= floor * np.diff(steps)
-    blocks = returns.reshape(len(curves), BLOCKS, (len(steps) - 1) // BLOCKS)
-    return np.stack([blocks.sum(axis=2), (blocks * blocks).sum(axis=2)], axis=1)
+def block_moments(curve: Floats, floor: float) -> Floats:
+    """By block of time, the sums of a curve's sampled excess returns and of their squares."""
+    steps = sampled_steps(len(curve))
+    before = curve[steps[:-1]]
+    solvent = np.minimum.accumulate(before) > 0
+    returns = np.divide(np.diff(curve[steps]), before, out=np.zeros_like(before), where=solvent)
+    blocks = (returns - floor * np.diff(steps)).reshape(BLOCKS, (len(steps) - 1) // BLOCKS)
+    return np.array([blocks.sum(axis=1), (blocks * blocks).sum(axis=1)])
 
 
 class Halves(NamedTuple):

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from forestep.time import stamp_text
+from forestep.trading.guard.status import EXPLANATIONS
 from forestep.trading.results import summary
 from forestep.trading.results.summary import figure_name, figure_text
 from forestep.trading.sweeps.table import Study
+from forestep.trading.sweeps.tally import STATUSES
 from forestep.trading.walkforward.walk_forward import WalkForward
 
 Rows = tuple[list[str], list[list[str]]]
@@ -49,6 +51,9 @@ def sweep_remarks(study: Study) -> list[str]:
             len(errors) < count
         )
     stats = study.result.stats
+    counts = Counter(study.tally.guards[study.tally.ran].tolist())
+    statuses = ", ".join(f"{count:,} {STATUSES[code]}" for code, count in sorted(counts.items()))
+    lines.append(f"Look-ahead guard, by trial: {statuses}. {EXPLANATIONS[study.guard]}")
     if stats["trades"] < _FEW_TRADES:
         lines.append(f"The best trial made only {stats['trades']} trade(s).")
     return [

@@ -1,6 +1,8 @@
 """`sweep`: many backtests of one strategy on the same bars."""
 
 import contextlib
+import dataclasses
+import json
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any
@@ -16,14 +18,19 @@ from forestep.trading.execution.market import Market
 from forestep.trading.execution.settings import Settings
 from forestep.trading.strategy.signals import overrides
 from forestep.trading.sweeps.grid import Choices, Constraint, Grid, choose
-from forestep.trading.sweeps.overfitting import BLOCKS
-from forestep.trading.sweeps.trials import Batch, Objective, Recipe, Tally, TrialRunner
+from forestep.trading.sweeps.recipe import Objective, Recipe
+from forestep.trading.sweeps.tally import STATUSES, Batch, Tally
+from forestep.trading.sweeps.trials import TrialRunner
 from forestep.workers import spread, worker_count
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from forestep.trading.sweeps.store import Store
     from forestep.trading.sweeps.table import SweepTable
+
+# Figures that any change to a trial's trades would move, and that no user's metric replaces.
+_WITNESSES = ("final_equity", "trades", "fees", "max_drawdown")
 
 
 def _market(
@@ -34,6 +41,28 @@ def _market(
         return Market(universe, settings), []
     each = (unseen_market(recipe.make(choices[t]), universe, settings) for t in range(len(choices)))
     return max(each, key=lambda found: (found[0].first_step, len(found[1])))
+
+
+def _spread_over(trials: Any, count: int) -> list[int]:
+    """The first, the last and some between."""
+    places = np.linspace(0, len(trials) - 1, min(count, len(trials))).astype(int)
+    return [int(trials[place]) for place in places]
+
+
+def _resume(saved: "Store", job: TrialRunner, goal: Objective, tally: Tally) -> None:
+    """Take the stored trials, once a few of them are seen to come out the same today."""
+    for batch in saved.finished(job.guard):
+        tally.add(batch)
+    best = goal.best(tally.stats)
+    sample = [*_spread_over(np.flatnonzero(tally.ran), 3), *list(tally.errors)[:1]]
+    again = dataclasses.replace(job, guard=False)({*sample, *([] if best is None else [best])})
+    same = tally.ran[again.trials].all() and tally.errors.keys() >= again.errors.keys()
+    for name in _WITNESSES if same and len(again.trials) else ():
+        same &= np.array_equal(again.stats[name], tally.stats[name][again.trials], equal_nan=True)
+    if not same:
+        raise saved.refusal(
+            "trials that now come out differently, so something that the strategy reads has changed"
+        )
 
 
 def sweep(
@@ -67,16 +96,13 @@ def sweep(
     recipe, goal = Recipe.of(strategy, engine), Objective(objective)
     choices = choose(recipe.kind, grid, recipe.fixed, where, samples, seed)
     market, notes = _market(recipe, choices, Universe(bars), settings_for(recipe.kind, settings))
-    job, tally = TrialRunner(recipe, choices.names, market), Tally(len(choices), BLOCKS)
+    job, tally = TrialRunner(recipe, choices, market, guard), Tally(len(choices))
     with contextlib.ExitStack() as stack:
         saved = None
         if store is not None:
             saved = stack.enter_context(open_store(store, recipe, market, choices))
-            for batch in saved.finished():
-                tally.add(batch)
+            _resume(saved, job, goal, tally)
             notes += [f"{tally.done:,} trial(s) were taken from {store}."] * bool(tally.done)
-        if guard:
-            job.screen(choices.rows[t] for t in sorted({0, len(choices) // 2, len(choices) - 1}))
 
         def deliver(batch: Batch) -> None:
             if saved:
@@ -87,29 +113,17 @@ def sweep(
             if progress:
                 progress(tally.done, len(choices))
 
-        due = [
-            (trial, choices.rows[trial])
-            for trial in np.flatnonzero(~tally.ran).tolist()
-            if trial not in tally.errors
-        ]
-        spread(
-            job,
-            due,
-            deliver,
-            threads=recipe.suits_threads(market),
-            workers=workers,
-            executor=executor,
-        )
+        due: Any = tally.due()
+        job.screen(_spread_over(due, 3))
+        threads = recipe.suits_threads(market)
+        spread(job, due, deliver, threads=threads, workers=workers, executor=executor)
         tried = saved.count() if saved else len(choices)
     winner, result = goal.best(tally.stats), None
     if winner is not None:
-        result = backtest(
-            recipe.make(choices[winner]),
-            market.universe,
-            engine=recipe.engine,
-            guard=guard,
-            **vars(market.settings),
-        )
+        best, same = recipe.make(choices[winner]), vars(market.settings)
+        result = backtest(best, bars, engine=recipe.engine, guard=guard, **same)
+        if guard:
+            tally.guards[winner] = STATUSES.index(result.guard)  # type: ignore[arg-type]
     return SweepTable.of(Study(choices, tally, market, goal, winner, result, tried, notes))
 
 
@@ -117,18 +131,18 @@ def read_sweep(path: StrPath) -> "pl.DataFrame":
     """The trials that a sweep has saved in its `store`, whether or not it finished."""
     import polars as pl
 
-    from forestep.trading.sweeps.store import saved_rows
+    from forestep.trading.sweeps.store import saved_trials
     from forestep.trading.sweeps.table import parameter_column
 
-    rows = saved_rows(path)
-    stats = (
-        pl.DataFrame([row[1] for row in rows], infer_schema_length=None) if rows else pl.DataFrame()
-    )
-    names = dict.fromkeys(name for row in rows for name in row[0])
+    trials = saved_trials(path)
+    params, figures = [json.loads(one.params) for one in trials], [one.figures() for one in trials]
+    stats = pl.DataFrame(figures, infer_schema_length=None) if trials else pl.DataFrame()
+    names = dict.fromkeys(name for one in params for name in one)
+    texts = ("guard", "error") if any(one.guard for one in trials) else ("error",)
     return pl.DataFrame(
         [
-            *(parameter_column(n, [row[0].get(n) for row in rows], stats.columns) for n in names),
+            *(parameter_column(n, [one.get(n) for one in params], stats.columns) for n in names),
             *stats,
-            pl.Series("error", [row[2] for row in rows], dtype=pl.String),
+            *(pl.Series(name, [getattr(one, name) for one in trials], pl.String) for name in texts),
         ]
     )

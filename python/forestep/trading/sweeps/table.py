@@ -12,11 +12,13 @@ import polars as pl
 from forestep.errors import ForestepError
 from forestep.trading.data.bars import Floats
 from forestep.trading.execution.market import Market
+from forestep.trading.guard.status import Status
 from forestep.trading.results.result import Result
 from forestep.trading.sweeps import overfitting
 from forestep.trading.sweeps.grid import Choices
 from forestep.trading.sweeps.overfitting import Halves, Overfitting
-from forestep.trading.sweeps.trials import Objective, Tally
+from forestep.trading.sweeps.recipe import Objective
+from forestep.trading.sweeps.tally import STATUSES, Tally
 
 
 @dataclass
@@ -41,6 +43,10 @@ class Study:
                 f"No trial traded and has a {self.objective.name}, so none is best.\n{failure}".strip()
             )
         return self.winning_result
+
+    @property
+    def guard(self) -> Status:
+        return STATUSES[self.tally.guards.max()] if self.tally.ran.any() else "unchecked"
 
     @cached_property
     def contenders(self) -> Any:
@@ -77,7 +83,7 @@ class Study:
 
 def parameter_column(name: str, values: Sequence[Any], taken: Iterable[str]) -> pl.Series:
     """Numbers, flags and text as they are, and anything else as text. A figure keeps its name."""
-    label = f"param_{name}" if name in (*taken, "error") else name
+    label = f"param_{name}" if name in (*taken, "guard", "error") else name
     kinds = set(map(type, values)) - {type(None)}
     if kinds <= {int, float} or kinds in ({bool}, {str}):
         return pl.Series(label, values, dtype=pl.Float64 if float in kinds else None, strict=False)
@@ -89,7 +95,7 @@ def parameter_column(name: str, values: Sequence[Any], taken: Iterable[str]) -> 
 
 
 class SweepTable(pl.DataFrame):
-    """A row per trial, in the grid's order: its parameters, its figures and any `error`."""
+    """A row per trial, in the grid's order: its parameters, its figures, `guard` and `error`."""
 
     _study: Study | None = None
 
@@ -100,15 +106,26 @@ class SweepTable(pl.DataFrame):
             parameter_column(name, [row[place] for row in choices.rows], tally.stats)
             for place, name in enumerate(choices.names)
         ]
-        failed = list(tally.errors)
-        for name, values in tally.stats.items():
-            column = pl.Series(name, values)
-            column = column if name in tally.fractional else column.cast(pl.Int64, strict=False)
-            columns.append(column.scatter(sorted(failed), None) if failed else column)
-        errors = [tally.errors.get(trial) for trial in range(len(choices))]
-        table = cls([*columns, pl.Series("error", errors, dtype=pl.String)])
+        figures = [
+            pl.Series(name, values).cast(float if name in tally.fractional else int, strict=False)
+            for name, values in tally.stats.items()
+        ]
+        if figures:
+            figures.append(pl.Series("guard", STATUSES).gather(tally.guards))
+        errors = pl.repeat(None, len(choices), dtype=pl.String, eager=True).alias("error")
+        if failed := sorted(tally.errors):
+            figures = [column.scatter(failed, None) for column in figures]
+            errors = errors.scatter(failed, [tally.errors[trial] for trial in failed])
+        table = cls([*columns, *figures, errors])
         table._study = study
         return table
+
+    def __getstate__(self) -> Any:
+        return super().__getstate__(), self._study
+
+    def __setstate__(self, state: Any) -> None:
+        frame, self._study = state
+        super().__setstate__(frame)
 
     @property
     def study(self) -> Study:
@@ -127,6 +144,11 @@ class SweepTable(pl.DataFrame):
     def best(self) -> dict[str, Any]:
         """The best trial's parameters."""
         return dict(self.study.result.params) | self.study.choices[self.study.winner or 0]
+
+    @property
+    def guard(self) -> Status:
+        """The weakest of its rows' statuses: "proven", "sampled", "unchecked" or "off"."""
+        return self.study.guard
 
     @property
     def overfitting(self) -> Overfitting:

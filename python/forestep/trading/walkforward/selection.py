@@ -3,27 +3,36 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from forestep.checkpoint import Checkpoint
 from forestep.errors import ForestepError
 from forestep.indicators import IndicatorCache
 from forestep.trading.data.universe import Universe
+from forestep.trading.execution.engine import Engine
 from forestep.trading.execution.market import Market
 from forestep.trading.execution.settings import Settings
+from forestep.trading.guard.altered_bars import rows_before
 from forestep.trading.learning.learner import Learner, Task
 from forestep.trading.strategy.base import Strategy
+from forestep.trading.strategy.signals import overrides
 from forestep.trading.sweeps.grid import Choices
-from forestep.trading.sweeps.trials import Objective, Recipe, TrialRunner
+from forestep.trading.sweeps.recipe import Objective, Recipe
+from forestep.trading.sweeps.tally import Batch, Row
+from forestep.trading.sweeps.trials import TrialRunner, error_text, row_of
+from forestep.trading.walkforward.proven_signals import ProvenSignals
 from forestep.trading.walkforward.windows import Window
 
 _VALIDATION_SHARE = 0.25
 
 
 class Candidate(NamedTuple):
-    """One parameter set on one training window."""
+    """The best of some parameter sets on one training window."""
 
     window: int
     trial: int
@@ -31,6 +40,8 @@ class Candidate(NamedTuple):
     stats: Mapping[str, float] = {}
     model: Checkpoint | None = None
     error: str | None = None
+    tried: int = 1
+    failed: int = 0
 
     @property
     def merit(self) -> tuple[bool, float, int]:
@@ -38,49 +49,49 @@ class Candidate(NamedTuple):
         return self.error is None, -math.inf if math.isnan(self.score) else self.score, -self.trial
 
 
+def _since(universe: Universe, step: int) -> Universe:
+    return universe.with_bars(
+        {symbol: bars[rows_before(universe, symbol, step) :] for symbol, bars in universe.items()}
+    )
+
+
 @dataclass
 class WindowSearch:
-    """The job that goes to each worker once. Its items count through the trials of each window."""
+    """Runs trials on training windows. Each of its methods that takes items is a job for workers."""
 
     recipe: Recipe
     choices: Choices
     objective: Objective
-    universe: Universe
+    whole: Market
+    """All the bars up to the end of the test."""
+    bars: Universe
+    """The same as they were given."""
     settings: Settings
     """Without start, end or deposits."""
     windows: Sequence[Window]
     warmup: int | None
     seed: int
     device: str
+    purged: int = 0
+    """The steps before a window's end whose label columns reach past the gap."""
     cache: IndicatorCache = field(default_factory=IndicatorCache)
     _latest: tuple[int, Market] | None = None
 
     def market(self, number: int) -> Market:
-        """A training window, with its warm-up and none of the later ones."""
+        """A training window, with its warm-up and none of the later bars."""
         latest = self._latest
         if latest is None or latest[0] != number:
-            window = self.windows[number]
-            settings = dataclasses.replace(
-                self.settings, start=self.universe.local_time[window.train_start]
-            )
-            bars = self.universe.head(window.train_end)
+            window, clock = self.windows[number], self.whole.universe.local_time
+            bars = self.bars
             if self.warmup is not None:
-                since = bars.time[max(window.train_start - self.warmup, 0)]
-                bars = bars.with_bars(
-                    {s: one[one.time.searchsorted(since) :] for s, one in bars.items()}
-                )
-            latest = self._latest = number, Market(bars, settings)
+                bars = _since(bars, max(window.train_start - self.warmup, 0))
+            span = {"start": clock[window.train_start], "end": clock[window.train_end - 1]}
+            latest = self._latest = number, Market(bars, dataclasses.replace(self.settings, **span))
         return latest[1]
 
-    def __call__(self, items: Iterable[int]) -> list[Candidate]:
-        found: list[Candidate] = []
-        for number, group in itertools.groupby(items, lambda item: item // len(self.choices)):
-            trials = (item % len(self.choices) for item in group)
-            if issubclass(self.recipe.kind, Learner):
-                found += [self._learn(number, trial) for trial in trials]
-            else:
-                found += self._backtest(number, trials)
-        return found
+    @cached_property
+    def markets(self) -> list[Market]:
+        return list(map(self.market, range(len(self.windows))))
 
     def strategy(self, chosen: Candidate) -> Strategy:
         """What trades the test window after a candidate's training window."""
@@ -89,22 +100,70 @@ class WindowSearch:
             return strategy.with_model(chosen.model)
         return strategy
 
-    def _backtest(self, number: int, trials: Iterable[int]) -> list[Candidate]:
-        job = TrialRunner(self.recipe, self.choices.names, self.market(number), self.cache)
-        batch = job((trial, self.choices.rows[trial]) for trial in trials)
-        return [
-            Candidate(number, trial, float(self.objective.scores(stats)), stats)
-            for trial, stats in zip(batch.trials, batch.stats, strict=True)
-        ] + [Candidate(number, trial, error=error) for trial, error in batch.errors.items()]
+    def proven_signals(self, trial: int) -> ProvenSignals | None:
+        """A trial's signals on all the bars, if they are what each window would give by itself."""
+        if self.warmup is not None or issubclass(self.recipe.kind, Learner):
+            return None
+        try:
+            with self.cache.active():
+                return ProvenSignals.of(self.recipe.make(self.choices[trial]), self.whole.universe)
+        except ForestepError:
+            return None
+
+    def best_of(self, number: int, batch: Batch) -> Candidate:
+        failed = len(batch.errors)
+        if not len(batch.trials):
+            first = min(batch.errors)
+            return Candidate(number, first, error=batch.errors[first], tried=failed, failed=failed)
+        place = self.objective.best(batch.stats) or 0
+        row, score = batch.row(place), float(self.objective.scores(batch.stats)[place])
+        tried = len(batch.trials) + failed
+        return Candidate(number, row.trial, score, row.stats, tried=tried, failed=failed)
+
+    def by_trial(self, trials: Iterable[int]) -> list[Candidate]:
+        """Each trial on every window, with its array code run only once where that is proven."""
+        rows: list[list[Row]] = [[] for _ in self.windows]
+        errors: list[dict[int, str]] = [{} for _ in self.windows]
+        for trial in map(int, trials):
+            signals = self.proven_signals(trial)
+            for number, market in enumerate(self.markets):
+                try:
+                    if signals:
+                        result = signals.run(market)
+                    else:
+                        result = Engine().run(self.recipe.make(self.choices[trial]), market)
+                    rows[number].append(row_of(trial, result))
+                except ForestepError as error:
+                    errors[number][trial] = error_text(error)
+        batches = enumerate(map(Batch.of, rows, errors))
+        return [self.best_of(n, batch) for n, batch in batches if rows[n] or errors[n]]
+
+    def by_window(self, items: Iterable[int]) -> list[Candidate]:
+        """The items count through the trials of each window in turn."""
+        found: list[Candidate] = []
+        for number, group in itertools.groupby(items, lambda item: item // len(self.choices)):
+            trials: Iterator[int] = (item % len(self.choices) for item in group)
+            if issubclass(self.recipe.kind, Learner):
+                found += [self._learn(number, trial) for trial in trials]
+            else:
+                job = TrialRunner(self.recipe, self.choices, self.market(number), False, self.cache)
+                found.append(self.best_of(number, job(trials)))
+        return found
 
     def _learn(self, number: int, trial: int) -> Candidate:
-        window, (whole,) = self.windows[number], self.universe.values()
-        bars = whole[window.train_start : window.train_end]
-        train_end = len(bars) - math.ceil(len(bars) * _VALIDATION_SHARE)
+        window = self.windows[number]
+        end = max(window.train_end - self.purged, window.train_start + 1)
+        bars: Any = _since(self.whole.universe.head(end), window.train_start)
+        if len(bars) == 1 and not overrides(self.recipe.kind, "weights"):
+            (bars,) = bars.values()
+        steps = end - window.train_start
+        train_end = steps - int(np.ceil(steps * _VALIDATION_SHARE))
+        gap = window.test_start - end
         try:
             learner = self.recipe.make(self.choices[trial])
             assert isinstance(learner, Learner)
-            _, fit = learner.learn(Task(bars, train_end, self.settings, self.seed, self.device))
+            task = Task(bars, train_end, self.settings, self.seed, self.device, gap=gap)
+            _, fit = learner.learn(task)
         except ForestepError as error:
-            return Candidate(number, trial, error=str(error))
+            return Candidate(number, trial, error=error_text(error), failed=1)
         return Candidate(number, trial, float(fit.score), model=fit.checkpoint)

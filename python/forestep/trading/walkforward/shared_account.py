@@ -11,7 +11,7 @@ from forestep.trading.results.result import Result
 from forestep.trading.strategy.base import Strategy
 from forestep.trading.strategy.context import Context
 from forestep.trading.strategy.isolation import isolated
-from forestep.trading.strategy.signals import Decisions, blame_strategy, decide
+from forestep.trading.strategy.signals import Decisions, blame_strategy, decide, has_callbacks
 
 
 class Leg(NamedTuple):
@@ -30,6 +30,7 @@ class _SharedAccount(Session):
         self.market = market
         self._isolation = isolation
         self._handover_orders: set[int] = set()
+        self._decided: dict[int, Decisions] = {}
         self._waiting = list(reversed(legs))
         self._step = self._taken_over = market.first_step
         decisions = self._take_next()
@@ -40,7 +41,12 @@ class _SharedAccount(Session):
         self.strategy = blueprint.clone()
         self._isolation.close()
         self._isolation.enter_context(isolated(self.strategy))
-        return decide(self.strategy, self.market.universe)
+        if has_callbacks(type(blueprint)):
+            return decide(self.strategy, self.market.universe)
+        if id(blueprint) not in self._decided:
+            self._decided[id(blueprint)] = decide(self.strategy, self.market.universe)
+        returns = any(leg.strategy is blueprint for leg in self._waiting)
+        return self._decided[id(blueprint)] if returns else self._decided.pop(id(blueprint))
 
     def _leave(self, context: Context) -> None:
         context.cancel()

@@ -1,6 +1,7 @@
 """`walk_forward`: choose or train on the past alone, and trade what comes after."""
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
@@ -12,16 +13,20 @@ from forestep.errors import ForestepError
 from forestep.time import stamp_text
 from forestep.trading.backtesting import StrategyLike, settings_for, unseen_market
 from forestep.trading.data.bars import Bars
+from forestep.trading.data.universe import Universe
 from forestep.trading.execution.engine import Engine, Progress
 from forestep.trading.execution.market import Market
-from forestep.trading.guard.lookahead import check
-from forestep.trading.guard.status import weakest
+from forestep.trading.guard.lookahead import check, labels_of
+from forestep.trading.guard.silence import silence
+from forestep.trading.guard.status import Status, weakest
 from forestep.trading.learning.learner import Learner
 from forestep.trading.results.result import Result
 from forestep.trading.results.statistics import curve_statistics
+from forestep.trading.strategy.signals import overrides
 from forestep.trading.sweeps.grid import MOST_TRIALS, Choices, Constraint, Grid, choose
 from forestep.trading.sweeps.overfitting import Overfitting, judge
-from forestep.trading.sweeps.trials import Objective, Recipe, TrialRunner
+from forestep.trading.sweeps.recipe import Objective, Recipe
+from forestep.trading.sweeps.trials import TrialRunner
 from forestep.trading.walkforward.selection import Candidate, WindowSearch
 from forestep.trading.walkforward.shared_account import Leg, run_legs
 from forestep.trading.walkforward.windows import Length, Window, lay_windows
@@ -47,6 +52,11 @@ class WalkForward:
     def stats(self) -> dict[str, float]:
         """The figures of the stitched test windows."""
         return self.result.stats
+
+    @property
+    def guard(self) -> str:
+        """The weakest look-ahead status of the strategies that traded them."""
+        return self.result.guard
 
     @cached_property
     def overfitting(self) -> Overfitting:
@@ -106,46 +116,77 @@ def _choose_each(
         nonlocal done
         for one in candidates:
             best[one.window] = max(best.get(one.window, one), one, key=lambda c: c.merit)
-            failures[one.window] += one.error is not None
+            failures[one.window] += one.failed
             if failures[one.window] == len(job.choices):
-                end = stamp_text(job.universe.local_time[job.windows[one.window].train_end - 1])
+                end = stamp_text(
+                    job.whole.universe.local_time[job.windows[one.window].train_end - 1]
+                )
                 raise ForestepError(
                     f"Nothing could be chosen on the bars up to {end}: {best[one.window].error}"
                 )
-        done += len(candidates)
+        done += sum(one.tried for one in candidates)
         if progress:
             progress(done, total)
 
     threads = job.recipe.suits_threads(job.market(0))
     if issubclass(job.recipe.kind, Learner) and executor is None:
         workers = worker_count(workers)  # Training is always long enough to repay processes.
-    spread(job, range(total), deliver, threads=threads, workers=workers, executor=executor)
+    # Signals that are proven on all the bars serve every window.
+    reuses = job.proven_signals(0) or job.proven_signals(len(job.choices) - 1)
+    work, count = (job.by_trial, len(job.choices)) if reuses else (job.by_window, total)
+    spread(work, range(count), deliver, threads=threads, workers=workers, executor=executor)
     chosen = [best[number] for number in range(len(job.windows))]
-    idle = [one.window for one in chosen if math.isnan(one.score) and not one.model]
+    idle = [one.window for one in chosen if math.isnan(one.score)]
     notes = []
     if failed := sum(failures.values()):
         notes.append(f"{failed:,} of {total:,} training runs failed, and were not considered.")
-    if idle:
+    if idle and not (chosen[0].model and len(job.choices) == 1):
+        lacking = "had a score" if chosen[0].model else "traded"
         notes.append(
-            f"In {len(idle):,} training window(s) no trial traded, so the first was taken."
+            f"In {len(idle):,} training window(s) no trial {lacking}, so the first was taken."
         )
     return chosen, notes
 
 
-def _guard_legs(legs: Sequence[Leg], result: Result, learns: bool) -> None:
-    """Check each model on the window that it traded, or each parameter set from its first one on."""
-    market, statuses, seen = result.market, [], set()
-    clock = market.universe.local_time
-    for (step, strategy), following in zip(legs, [*legs[1:], None], strict=True):
-        if learns or repr(strategy) not in seen:
-            seen.add(repr(strategy))
-            end = clock[following.step] if learns and following else market.settings.end
-            settings = dataclasses.replace(market.settings, start=clock[step], end=end, deposits={})
-            alone = Engine().run(strategy.clone(), Market(market.universe, settings))
+def _legs(job: WindowSearch, chosen: Sequence[Candidate]) -> list[Leg]:
+    """A leg for each new model or other choice. Those of one trial share their strategy."""
+    if chosen[0].model:
+        return [Leg(job.windows[one.window].test_start, job.strategy(one)) for one in chosen]
+    strategies = {trial: job.strategy(one) for trial, one in {c.trial: c for c in chosen}.items()}
+    firsts = (next(same) for _, same in itertools.groupby(chosen, lambda one: one.trial))
+    return [Leg(job.windows[one.window].test_start, strategies[one.trial]) for one in firsts]
+
+
+def _guard_legs(job: WindowSearch, legs: Sequence[Leg], result: Result) -> None:
+    """Check each strategy on the bars from its first test window to its last."""
+    clock = result.market.universe.local_time
+    ends = [*(leg.step for leg in legs[1:]), len(clock) - 1]
+    last_steps = {id(leg.strategy): end for leg, end in zip(legs, ends, strict=True)}
+    statuses: list[Status] = []
+    for step, strategy in legs:
+        if (end := last_steps.pop(id(strategy), None)) is not None:
+            settings = dataclasses.replace(job.settings, start=clock[step], end=clock[end])
+            with silence():
+                alone = Engine().run(strategy.clone(), Market(job.bars, settings))
             coverage = check(strategy, alone, light=bool(statuses))
             statuses.append(coverage.status)
             result.notes += [note for note in coverage.notes if note not in result.notes]
     result.guard = weakest(*statuses)
+
+
+def _purge_labels(job: WindowSearch) -> list[str]:
+    """End a learner's bars early enough that no label column tells of its test window."""
+    labels = labels_of(job.whole)
+    gap = min(window.test_start - window.train_end for window in job.windows)
+    # The horizons that are tried for a label lie up to twice as far apart.
+    reaches = {name: bars if bars < 3 else 3 * bars // 2 for name, bars in labels.items()}
+    job.purged = max(max(reaches.values(), default=0) - 1 - gap, 0)
+    return [
+        f"The column {name!r} looks about {labels[name]} bars ahead, which is further than the gap, "
+        f"so the last {job.purged} bar(s) of each training window were left out."
+        for name, reach in reaches.items()
+        if reach - 1 > gap
+    ]
 
 
 def walk_forward(
@@ -187,34 +228,30 @@ def walk_forward(
     choices = choose(recipe.kind, {} if grid is None else grid, recipe.fixed, where, samples, seed)
     whole = Market(bars, dataclasses.replace(account, deposits={}))
     universe = whole.universe
-    if learns and len(universe) > 1:
-        raise ForestepError("A learning trader takes the bars of one symbol.")
     first = None if account.start is None else whole.first_step
     windows = lay_windows(universe.local_time, first, train, test, gap, anchored)
     tested = dataclasses.replace(account, start=universe.local_time[windows[0].test_start])
-    market = Market(universe, tested)
+    market = Market(bars, tested)
     timeless = dataclasses.replace(account, start=None, end=None, deposits={})
-    job = WindowSearch(
-        recipe, choices, Objective(objective), universe, timeless, windows, warmup, seed, device
-    )
-    if guard and not learns:
-        TrialRunner(recipe, choices.names, job.market(0)).screen(choices.rows[:1])
+    goal, given = Objective(objective), Universe(bars)
+    job = WindowSearch(recipe, choices, goal, whole, given, timeless, windows, warmup, seed, device)
+    purges = _purge_labels(job) if learns else []
+    if not learns:
+        TrialRunner(recipe, choices, job.market(0), guard).screen([0])
     chosen, notes = _choose_each(job, workers, executor, progress)
-    legs = [
-        Leg(window.test_start, job.strategy(one))
-        for window, one, before in zip(windows, chosen, [None, *chosen], strict=False)
-        if learns or before is None or before.trial != one.trial
-    ]
+    legs = _legs(job, chosen)
     result = run_legs(legs, market, f"Walk-forward of {recipe.kind.__name__}")
     if guard:
-        _guard_legs(legs, result, learns)
+        _guard_legs(job, legs, result)
     if learns:
         result.own_metrics = legs[-1].strategy.metrics
-    notes += unseen_market(legs[0].strategy, universe, tested)[1]
+    if overrides(recipe.kind, "seen_until"):
+        notes += unseen_market(legs[0].strategy, given, tested)[1]
     how = "trained anew" if learns else f"chosen among {len(choices):,} trial(s) by {objective}"
     kind = "anchored" if anchored else "rolling"
     result.notes += [
         f"{len(windows):,} test window(s), each {how} on the {kind} window before it.",
+        *purges,
         *notes,
     ]
     return WalkForward(result, windows, chosen, choices)
