@@ -33,7 +33,7 @@ def test_fjsplib_in_and_a_checked_plan_out(cli):
 def test_a_rush_order_and_a_breakdown_in_date_times(cli, browse):
     hostile = "</script><img src=x onerror=console.log(1)>"
     Path("s.csv").write_text(DATED)
-    assert cli("schedule", "s.csv", *QUICK, "--out", "p.csv").status == 0
+    assert cli("schedule", "s.csv", "--agent", "fifo", "--out", "p.csv").status == 0
     Path("s.csv").write_text(DATED + f"{hostile},10,Saw,30,,2025-03-07 21:00,yes,oak\n")
     Path("c.csv").write_text("from,to,minutes\n*,*,0\npine,oak,10")
     shop = ("s.csv", "--changeovers", "c.csv", "--down", "Saw=2025-03-07 20:30..2025-03-07 21:00")
@@ -49,12 +49,13 @@ def test_a_rush_order_and_a_breakdown_in_date_times(cli, browse):
         "00:30",
         "22:30",
     ]
-    assert {move["order"] for move in answer["moved"]} == {"A", "B"}
-    assert "Moved order" in cli(*replan).out
+    assert {move["order"] for move in answer["moved"]} == set()
+    assert answer["retimed"] == 2
+    assert "Turned late" in cli(*replan).out
     assert cli("check-plan", *shop, "n.csv").status == 0
     page = browse("r.html")
     assert "<img" not in page
-    assert all(f">{name}<" in page for name in ("Rush, late", "Closed", "Now", "What moved"))
+    assert all(f">{name}<" in page for name in ("Rush, late", "Closed", "Now"))
 
 
 def test_plain_numbers_are_not_counted_from_a_guessed_start(cli):
@@ -100,7 +101,7 @@ def test_generated_shops_are_compared(cli):
     ("tokens", "message"),
     [
         ("schedule s.csv --out s.csv", "also an input"),
-        ("schedule s.csv --out p.xlsx", ".json"),
+        ("schedule s.csv --out p.pdf", ".xlsx"),
         ("schedule s.csv --agent serch", "Did you mean 'search'"),
         ("schedule none.fjs", "no such file"),
         ("schedule s.csv --seconds=-1", "seconds must be"),

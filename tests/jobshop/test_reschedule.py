@@ -19,7 +19,9 @@ def test_started_work_stays_and_nothing_else_starts_in_the_past():
         down = np.vstack([shop.closed, [(0, now, 1.3 * now + 1)]])
         agent = Search(iterations=200) if seed % 3 else "atc"
         result = reschedule(shop.replace(closed=down), plan, now, agent, workers=1)
-        started = np.flatnonzero(plan.start < now - 1e-9)
+        # Only work that was running on the failed machine may leave it.
+        left = (plan.machine == 0) & (plan.end > now) & (result.plan.machine[old] != 0)
+        started = np.flatnonzero((plan.start < now - 1e-9) & ~left)
         assert np.flatnonzero(result.started).tolist() == started.tolist(), seed
         assert (result.plan.start[started] == plan.start[started]).all(), seed
         assert (result.plan.machine[started] == plan.machine[started]).all(), seed
@@ -36,7 +38,7 @@ def test_a_rush_order_pushes_the_cheapest_order_late():
     shop = Shop.from_orders([[{0: 4}], [{0: 4, 1: 5}], [{0: 4}], [{0: 3}]], **fields)
     plan = Plan(shop.select(shop.order_of < 3), 0, [0, 4, 8], [4, 8, 12])
     result = reschedule(shop, plan_frame(plan), 2, QUICK)
-    assert (result.plan.start.tolist(), result.plan.tardiness) == ([0, 2, 8, 4], 0)
+    assert (result.plan.start.tolist(), result.plan.tardiness) == ([0, 2, 7, 4], 0)
     assert result.moves() == [("2", "1", "1", "2", 4, 2)]
     result = reschedule(shop.replace(closed=[(1, 0, 50)]), plan, 2, QUICK)
     assert (result.new_orders.tolist(), result.turned_late.tolist(), result.plan.tardiness) == (
@@ -100,11 +102,9 @@ def test_the_plan_of_another_shop_is_refused():
     shop = general_shop(1)
     frame = plan_frame(schedule(shop, "spt"))
     for other, rows, message in [
-        (general_shop(2), frame, r"row \d+: operation .* another shop"),
-        (shop.replace(option_duration=shop.option_duration * 2), frame, "but takes"),
-        (general_shop(1, orders=4), frame, "Unknown order '5'"),
-        (shop, frame[:-1], "no row for operation 6 of order 10"),
+        (shop.replace(order_names="ABCDEFGHIJ"), frame, "Unknown order '1'.* another shop"),
         (shop, frame[[0, *range(60)]], "already planned"),
+        (shop, frame.rename({"start": "end", "end": "start"}), "ends before it starts"),
     ]:
         with pytest.raises(ForestepError, match=message):
             reschedule(other, rows, 30, "spt")

@@ -173,7 +173,7 @@ def test_changeovers_as_a_list_or_a_matrix(read, changeovers):
 
 
 def test_a_changeover_column_is_the_time_to_change_to_that_family(read):
-    shop = read(f"{HEAD},family,setup\nA,1,M,2,x,3\nB,1,M,2,y,4")
+    shop = read(f"{HEAD},family,changeover\nA,1,M,2,x,3\nB,1,M,2,y,4")
     assert shop.changeover_table(0).tolist() == [[0, 4], [3, 0]]
 
 
@@ -187,8 +187,8 @@ def test_nights_weekends_and_a_breakdown(read):
     ):
         assert shop.clock.text(schedule(shop, "fifo").end[2]) == end
     plan = schedule(nights, "fifo")
-    with pytest.raises(ForestepError, match="past the repeats"):
-        reschedule(nights, plan_frame(plan)[:2], nights.horizon, "fifo")
+    late = reschedule(nights, plan_frame(plan)[:2], "2026-03-07 23:00", "fifo").plan
+    assert nights.clock.text(late.start[2]) == "2026-03-08 06:00"
 
 
 def test_a_workbook_holds_the_whole_shop(tmp_path):

@@ -8,9 +8,9 @@ from numpy.random import Generator
 
 from forestep._core import jobshop as core
 from forestep.errors import ForestepError, require_within
-from forestep.jobshop.model.shop import Floats, Ints, Shop
+from forestep.jobshop.model.arrays import Floats, Ints, offsets
+from forestep.jobshop.model.shop import RUSH_WEIGHT, Shop
 
-RUSH_WEIGHT = 5.0
 _MAX_DRAWS = 20_000_000
 
 
@@ -26,10 +26,6 @@ def _start(seed: int, orders: int, operations: int, machines: int, flexibility: 
             f"options; {orders:,} orders of up to {operations:,} operations can exceed that."
         )
     return np.random.default_rng(seed)
-
-
-def _offsets(counts: Ints) -> Ints:
-    return np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
 
 
 def _counts(random: Generator, low: int, high: int, size: int) -> Ints:
@@ -48,8 +44,8 @@ def _eligible(random: Generator, counts: Ints, machines: int, skew: float = 0.0)
 
 def _mean_work(steps: Ints, options: Ints, durations: Floats) -> Floats:
     """Each order's work, with every operation at its mean duration."""
-    means = np.add.reduceat(durations, _offsets(options)[:-1]) / options
-    work: Floats = np.add.reduceat(means, _offsets(steps)[:-1])
+    means = np.add.reduceat(durations, offsets(options)[:-1]) / options
+    work: Floats = np.add.reduceat(means, offsets(steps)[:-1])
     return work
 
 
@@ -76,8 +72,8 @@ def _closed(
 
 def _shop(steps: Ints, options: Ints, eligible: Ints, durations: Floats, **fields: Any) -> Shop:
     return Shop(
-        first_operation=_offsets(steps),
-        first_option=_offsets(options),
+        first_operation=offsets(steps),
+        first_option=offsets(options),
         option_machine=eligible,
         option_duration=durations,
         **fields,
@@ -151,7 +147,7 @@ def general_shop(
 
     release = np.zeros(orders)
     if utilisation:
-        fastest = np.minimum.reduceat(durations, _offsets(options)[:-1]).sum()
+        fastest = np.minimum.reduceat(durations, offsets(options)[:-1]).sum()
         release = _arrivals(random, orders, initial, fastest / orders / machines / utilisation)
     due = np.full(orders, np.inf)
     if due_factor:
@@ -256,8 +252,16 @@ def loaded_shop(
     )
 
 
+def factory_shop(seed: int = 0, *, orders: int = 60, machines: int = 12, load: float = 0.9) -> Shop:
+    """A factory with every feature, in minutes: that of `factories.random_factory`."""
+    from forestep.jobshop.factories import random_factory
+
+    return random_factory(seed, orders=orders, machines=machines, load=load).build()
+
+
 GENERATORS: dict[str, Callable[..., Shop]] = {
     "general": general_shop,
     "luo": luo_shop,
     "loaded": loaded_shop,
+    "factory": factory_shop,
 }

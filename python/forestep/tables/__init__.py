@@ -3,6 +3,7 @@
 from forestep.tables.columns import Key
 from forestep.tables.containers.compression import TABLE_SUFFIXES, table_files
 from forestep.tables.containers.text import read_text
+from forestep.tables.grid import NoRowsError
 from forestep.tables.layout.vocabulary import TIME_WORDS, Vocabulary, name_key, role_of, words
 from forestep.tables.options import ReadOptions
 from forestep.tables.reading import Source, is_frame, read_table, read_tables, sheet_names
@@ -14,6 +15,7 @@ __all__ = [
     "TABLE_SUFFIXES",
     "TIME_WORDS",
     "Key",
+    "NoRowsError",
     "ReadOptions",
     "Source",
     "Stamps",

@@ -12,9 +12,13 @@ from forestep.tables.layout.cells import shortened
 from forestep.tables.layout.regions import Row
 
 
+class NoRowsError(ForestepError):
+    """A source is empty, or all header."""
+
+
 def no_rows(source: str) -> ForestepError:
     """The error for a source that is empty, or all header."""
-    return ForestepError(f"{source}: there are no rows of data.")
+    return NoRowsError(f"{source}: there are no rows of data.")
 
 
 def _is_full(cells: pl.Series) -> bool:

@@ -100,12 +100,11 @@ def _only_table(path: Path, reading: BarFlags, vocabulary: Vocabulary) -> Table 
 
 def _shop_facts(path: Path, reading: BarFlags) -> Facts | None:
     """None unless the file is an order table or FJSPLIB text."""
-    from forestep.cli.jobshop.plan_output import shop_size
     from forestep.jobshop import read_shop
-    from forestep.jobshop.io.sheets.orders import NAME_WORDS, ORDER_WORDS
+    from forestep.jobshop.io.sheets.columns import NAMES, ORDER_WORDS
 
     table = _only_table(path, reading, ORDER_WORDS)
-    if table is not None and sum(role in table for role in NAME_WORDS) > 1:
+    if table is not None and sum(role in table for role in NAMES) > 1:
         facts = {"kind": "orders", **_table_facts(table, table.roles)}
     elif path.suffix.lower() == ".fjs":
         table, facts = None, {"kind": "shop"}
@@ -119,7 +118,7 @@ def _shop_facts(path: Path, reading: BarFlags) -> Facts | None:
             raise
         return facts | {"notes": [*table.notes, f"As a shop it is refused: {error}"]}
     sizes = {"orders": shop.orders, "operations": shop.operations, "machines": shop.machines}
-    summary = f"{shop_size(shop)}; the objective is {shop.objective}."
+    summary = f"{shop.size_text()}; the objective is {shop.objective}."
     return facts | sizes | {"notes": [summary, *shop.notes]}
 
 

@@ -4,13 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from forestep.cli.common import flags, outputs
+from forestep.cli.common.console import note
 from forestep.cli.jobshop.plan_output import print_plan
 from forestep.cli.jobshop.shop_flags import ShopFlags
-from forestep.errors import ForestepError
-from forestep.jobshop import check_plan
-from forestep.jobshop.io.sheets.plans import read_all_rows
-
-_MOST_FAULTS = 30
 
 
 def command(
@@ -18,6 +14,7 @@ def command(
     plan: Path,
     /,
     *,
+    now: str | None = None,
     report: flags.Report = None,
     json: flags.Json = False,
     reading: ShopFlags = ShopFlags(),
@@ -27,17 +24,15 @@ def command(
     Parameters
     ----------
     shop
-        An FJSPLIB file or an order table.
+        The shop, as for `schedule`.
     plan
-        A table of order, operation, machine, start and end, or a JSON plan.
+        A table of order, operation, machine, start, end and perhaps worker, or a JSON plan.
+    now
+        For a replan, its time. What came before is history, to which the rules do not apply.
     """
     outputs.check([plan, *reading.inputs(shop)], report=report)
-    loaded, table = reading.load_with_plan(shop, plan)
-    given, where = read_all_rows(table, loaded)
-    if faults := check_plan(given):
-        lines = [f"{where(fault.operation)}: {fault.message}." for fault in faults[:_MOST_FAULTS]]
-        more = [f"and {len(faults) - _MOST_FAULTS:,} more"] * (len(faults) > _MOST_FAULTS)
-        raise ForestepError("\n".join(["The plan is not valid.", *lines, *more]))
+    given = reading.load_valid_plan(shop, plan, now)
+    note(*given.notes)
     if not json:
         print("The plan is valid.")
         print_plan(given)

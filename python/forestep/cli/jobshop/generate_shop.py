@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from forestep.cli.common import flags, outputs
-from forestep.cli.jobshop.plan_output import shop_size
 from forestep.errors import ForestepError, unknown
 from forestep.jobshop import write_shop
+from forestep.jobshop.factories import random_factory
 from forestep.jobshop.generate import GENERATORS
 from forestep.params import function_parameters, parse_assignments
 
@@ -24,9 +24,10 @@ def command(
     Parameters
     ----------
     out
-        Write the shop here: .fjs for FJSPLIB, or a table. Changeovers and closed periods go beside it.
+        Write the shop here: .xlsx, a new folder, .fjs for FJSPLIB, or a table, beside which
+        changeovers and closed periods then go.
     kind
-        general, loaded or luo.
+        general, loaded, luo, or factory for one with every feature.
     params
         A setting of the shop, such as orders=50, due_factor=2 or families=4.
     """
@@ -39,11 +40,15 @@ def command(
         if name not in declared:
             raise ForestepError(unknown(f"parameter of a {kind} shop", name, declared))
         settings[name] = declared[name].convert(value)
-    outputs.check([], out)
+    outputs.check([], None if out.is_dir() else out)
     shop = GENERATORS[kind](seed, **settings)
-    files = write_shop(shop, out)
+    files = {"orders": out}
+    if kind == "factory":
+        random_factory(seed, **settings).write(out)
+    else:
+        files = write_shop(shop, out)
     sizes = {"orders": shop.orders, "operations": shop.operations, "machines": shop.machines}
     if not json:
         beside = "".join(f" --{role} {path}" for role, path in files.items() if role != "orders")
-        print(f"Wrote {shop_size(shop)}. Plan them with:\nforestep schedule {out}{beside}")
+        print(f"Wrote {shop.size_text()}. Plan them with:\nforestep schedule {out}{beside}")
     return {**sizes, "files": files}

@@ -6,40 +6,23 @@ from typing import Any
 
 from forestep import registry
 from forestep.cli.common import flags, outputs
-from forestep.cli.common.console import print_table, progress_bar
-from forestep.cli.jobshop.plan_output import LISTED, check_outputs, print_plan, print_rest, save
+from forestep.cli.common.console import note, progress_bar
+from forestep.cli.jobshop.plan_output import check_outputs, print_replan, replan_summary, save
 from forestep.cli.jobshop.shop_flags import ShopFlags
-from forestep.jobshop import Replan, reschedule
-from forestep.jobshop.io.sheets.shops import read_moment
+from forestep.errors import ForestepError
+from forestep.jobshop import Shop, reschedule
 from forestep.params import parse_assignments
+from forestep.time import SECOND, parse_length
 
 
-def _print(result: Replan, agent: str, spent: float) -> None:
-    shop, moves = result.plan.shop, result.moves()
-    counts = [
-        ("New orders", len(result.new_orders)),
-        ("Started operations, kept", int(result.started.sum())),
-        ("Operations moved", len(moves)),
-        ("  to another machine", sum(move.old_machine != move.machine for move in moves)),
-    ]
-    print_plan(
-        result.plan,
-        [
-            *((name, f"{count:,}") for name, count in counts),
-            (f"Seconds of {agent}", f"{spent:.2f}"),
-        ],
-    )
-    if len(result.turned_late):
-        print("\nTurned late:", ", ".join(shop.order_names[order] for order in result.turned_late))
-    if moves:
-        print()
-        when = shop.clock.text
-        print_table(
-            ("Moved order", "Operation", "From", "To", "Old start", "New start"),
-            [(*move[:4], when(move.old_start), when(move.start)) for move in moves[:LISTED]],
-            left=4,
-        )
-        print_rest(len(moves))
+def frozen_span(text: str | None, shop: Shop) -> float:
+    """The length that was typed as --freeze, in the shop's unit."""
+    if text is not None and (length := parse_length(text)) is not None:
+        return length / SECOND / shop.clock.seconds
+    try:
+        return float(text or 0)
+    except ValueError:
+        raise ForestepError(f"--freeze takes a length such as 4h or 1d, not {text!r}.") from None
 
 
 def command(
@@ -52,60 +35,52 @@ def command(
     agent: flags.Agent = "search",
     params: flags.Params = (),
     seconds: flags.Seconds = None,
-    change_cost: float = 0.0,
+    change_cost: float | None = None,
+    freeze: str | None = None,
     seed: flags.Seed = 0,
     workers: flags.Workers = None,
     report: flags.Report = None,
     json: flags.Json = False,
     reading: ShopFlags = ShopFlags(),
 ) -> dict[str, Any]:
-    """Replan a running shop after new orders or a breakdown. Work that has started stays.
+    """Replan a running shop after feedback, new orders or a breakdown. The past stays, and little moves.
 
     Parameters
     ----------
     shop
-        The shop as it is now, with the old and the new orders.
+        The shop as it is now, with new orders and without cancelled ones.
     plan
         The running plan.
     now
         The time now: a number, or a date-time where the shop has them.
     change_cost
-        How much of the objective it is worth to leave one operation where it is. At 0 the
-        objective comes first, and few moves decide between equal plans.
+        How much of the objective it is worth to leave one operation in its place. By default that is
+        a small share of the objective. At 0, few moves only decide between equal plans.
+    freeze
+        What is to start within this time, such as 4h, keeps its machine, its worker and its turn.
     """
     check_outputs([agent, *params, plan, *reading.inputs(shop)], out, report)
     scheduler = registry.create("scheduler", agent, **parse_assignments(params))
-    loaded, table = reading.load_with_plan(shop, plan, now)
-    moment_now = read_moment("--now", now, loaded.clock, reading.options())
+    table = reading.plan_table(plan)
+    loaded = reading.load_with_plans(shop, [table], now)
     began = time.monotonic()
     with progress_bar("Replanning") as progress:
         result = reschedule(
             loaded,
             table,
-            moment_now,
+            reading.moment(now, loaded) or 0.0,
             scheduler,
             seconds=seconds,
             change_cost=change_cost,
+            freeze=frozen_span(freeze, loaded),
             seed=seed,
             workers=workers,
             progress=progress,
         )
     spent = time.monotonic() - began
+    note(*result.notes)
     save(result.plan, out)
     if not json:
-        _print(result, agent, spent)
+        print_replan(result, [(f"Seconds of {agent}", f"{spent:.2f}")])
     outputs.finish(result, report, out, subtitle=f"Replanned by {agent} in {spent:.2f} s")
-    when = loaded.clock.moment
-    return {
-        **result.plan.summary(),
-        "agent": agent,
-        "seconds": spent,
-        "now": when(result.now),
-        "started": int(result.started.sum()),
-        "new_orders": [loaded.order_names[order] for order in result.new_orders],
-        "turned_late": [loaded.order_names[order] for order in result.turned_late],
-        "moved": [
-            move._asdict() | {"old_start": when(move.old_start), "start": when(move.start)}
-            for move in result.moves()
-        ],
-    }
+    return {**replan_summary(result), "agent": agent, "seconds": spent}

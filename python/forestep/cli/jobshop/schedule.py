@@ -6,7 +6,7 @@ from typing import Any
 
 from forestep import registry
 from forestep.cli.common import flags, outputs
-from forestep.cli.common.console import progress_bar
+from forestep.cli.common.console import note, progress_bar
 from forestep.cli.jobshop.plan_output import check_outputs, print_plan, save
 from forestep.cli.jobshop.shop_flags import ShopFlags
 from forestep.jobshop import schedule
@@ -21,6 +21,7 @@ def command(
     params: flags.Params = (),
     seconds: flags.Seconds = None,
     online: flags.Online = False,
+    now: str | None = None,
     out: flags.PlanOut = None,
     seed: flags.Seed = 0,
     workers: flags.Workers = None,
@@ -28,20 +29,22 @@ def command(
     json: flags.Json = False,
     reading: ShopFlags = ShopFlags(),
 ) -> dict[str, Any]:
-    """Plan a flexible job shop.
+    """Plan a shop.
 
     The search takes a second unless told; Ctrl-C keeps its best plan.
 
     Parameters
     ----------
     shop
-        An FJSPLIB file, or a table with a row per operation and eligible machine: order, operation,
-        machine, duration, and optionally release, due, weight, rush and family. Without one, a
-        synthetic sample is used.
+        A folder or workbook of tables (orders, routings, machines, workers, shifts, holidays), one
+        table with a row per operation and machine, or an FJSPLIB or OR-Library file. `forestep
+        example-shop` writes one to start from. Without any, a synthetic sample is used.
+    now
+        Plan nothing before this time. With progress, it is by default the last time reported.
     """
     check_outputs([agent, *params, *reading.inputs(shop)], out, report)
     scheduler = registry.create("scheduler", agent, **parse_assignments(params))
-    loaded = reading.load(shop)
+    loaded = reading.load_with_plans(shop, [], now) if shop and now else reading.load(shop)
     began = time.monotonic()
     with progress_bar("Planning") as progress:
         plan = schedule(
@@ -49,11 +52,13 @@ def command(
             scheduler,
             seconds=seconds,
             online=online,
+            now=reading.moment(now, loaded),
             seed=seed,
             workers=workers,
             progress=progress,
         )
     spent = time.monotonic() - began
+    note(*plan.notes)
     save(plan, out)
     if not json:
         print_plan(plan, [(f"Seconds of {agent}", f"{spent:.2f}")])

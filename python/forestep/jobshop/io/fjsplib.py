@@ -8,6 +8,7 @@ from typing import Any
 
 from forestep._core import jobshop as core
 from forestep.errors import ForestepError
+from forestep.jobshop.io import or_library
 from forestep.jobshop.model.shop import Shop
 
 _MAY_HOLD_IT = {".txt", ".dat", ".prn", ".gz", ".bz2", ".xz", ".zip"}
@@ -34,21 +35,28 @@ def parse_fjsplib(text: str, name: str = "shop") -> Shop:
     )
 
 
+def parse_text(text: str, name: str) -> Shop:
+    """The shop of an FJSPLIB or an OR-Library text, which begin alike."""
+    try:
+        return parse_fjsplib(text, name)
+    except ForestepError:
+        if Path(name).suffix.lower() in SUFFIXES or not or_library.resembles(text):
+            raise
+    return or_library.parse_or_library(text, name)
+
+
 def text_of(source: Any, encoding: str | None) -> str | None:
-    """The text of an FJSPLIB file, or None for a table."""
+    """The text of an FJSPLIB or OR-Library file, or None for a table."""
     from forestep.tables import TABLE_SUFFIXES, read_text
 
-    if not isinstance(source, str | os.PathLike):
+    if not isinstance(source, str | os.PathLike) or Path(source).is_dir():
         return None
     suffixes = [suffix.lower() for suffix in Path(source).suffixes[-2:]]
     if (TABLE_SUFFIXES - _MAY_HOLD_IT).intersection(suffixes):
         return None
     text = read_text(source, encoding)
-    return (
-        text
-        if any(suffix in SUFFIXES for suffix in suffixes) or _HEADER.match(text[:10_000])
-        else None
-    )
+    named = any(suffix in SUFFIXES for suffix in suffixes)
+    return text if named or _HEADER.match(text[:10_000]) or or_library.has_title(text) else None
 
 
 def format_fjsplib(shop: Shop) -> str:

@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 
 from forestep._core import jobshop as core
 from forestep.errors import require_within
+from forestep.jobshop.model.arrays import Floats, Ints, frozen
 from forestep.jobshop.model.plan import Plan
-from forestep.jobshop.model.shop import Floats, Ints, Shop, frozen
+from forestep.jobshop.model.shop import Shop
 from forestep.jobshop.solve.run import Run
 
 SEARCH_SECONDS = 1.0
@@ -31,18 +32,29 @@ def _limits(run: Run, seconds: float, iterations: float) -> core.Limits:
     )
 
 
-def _plan(shop: Shop, found: core.Plan, bound: float | None = None, cut: bool = False) -> Plan:
-    return Plan(shop, found.machine, found.start, found.end, bound=bound, interrupted=cut)
+def _previous(run: Run) -> core.Previous | None:
+    if (old := run.previous) is None:
+        return None
+    matters, cost = old.change_cost is not None, old.change_cost or 0.0
+    return core.Previous(old.machine, old.start, old.worker, matters, cost, old.change_share)
 
 
-def decode(shop: Shop, sequence: ArrayLike, machine: ArrayLike) -> Plan:
+def _plan(shop: Shop, found: core.Outcome) -> Plan:
+    return Plan.from_core(shop, found.plan, bound=found.bound, interrupted=found.interrupted)
+
+
+def decode(
+    shop: Shop, sequence: ArrayLike, machine: ArrayLike, worker: ArrayLike | None = None
+) -> Plan:
     """The plan that books operations in turn, each into the first gap that it fits.
 
     The n-th time that `sequence` names an order stands for that order's n-th operation. `machine`
-    has each operation's machine, in the shop's own numbering of operations.
+    has each operation's machine, in the shop's own numbering of operations. Without `worker`, an
+    operation gets the worker who finishes it first.
     """
     genes = _indices("sequence", sequence), _indices("machine", machine)
-    return _plan(shop, core.decode(shop.core, *genes))
+    workers = None if worker is None else _indices("worker", worker)
+    return Plan.from_core(shop, core.decode(shop.core, *genes, workers))
 
 
 def decode_values(
@@ -59,18 +71,13 @@ def search(shop: Shop, run: Run, iterations: int | None = None) -> Plan:
     With `iterations`, a seed gives the same plan whatever the number of workers.
     """
     require_within(0, 10**15, iterations=iterations)
-    previous, seconds = None, SEARCH_SECONDS
-    if old := run.previous:
-        matters = old.change_cost is not None
-        seconds = _REPLAN_SECONDS if matters else seconds
-        previous = core.Previous(
-            old.machine, old.start, matters=matters, change_cost=old.change_cost or 0.0
-        )
+    is_replan = run.previous is not None and run.previous.change_cost is not None
+    seconds = _REPLAN_SECONDS if is_replan else SEARCH_SECONDS
     if iterations is not None or run.seconds is not None:
         seconds = run.limit
     limits = _limits(run, seconds, math.inf if iterations is None else iterations)
-    found = core.search(shop.core, limits, previous)
-    return _plan(shop, found.plan, found.bound, found.interrupted)
+    found = core.search(shop.core, limits, _previous(run))
+    return _plan(shop, found)
 
 
 def evolve(
@@ -83,8 +90,9 @@ def evolve(
     found = core.evolve(
         shop.core,
         _limits(run, run.limit, generations),
+        _previous(run),
         population=population,
         crossover=crossover,
         mutation=mutation,
     )
-    return _plan(shop, found.plan, found.bound, found.interrupted)
+    return _plan(shop, found)

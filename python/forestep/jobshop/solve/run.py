@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from forestep.errors import ForestepError, require_within
-from forestep.jobshop.model.shop import Floats, Ints
+from forestep.jobshop.model.arrays import Floats, Ints
 
 Progress = Callable[[float, float], None]
 
@@ -20,6 +20,9 @@ class Previous:
     change_cost: float | None = None
     """What a moved operation adds to the objective. At 0, few moves only break ties; at None they
     do not matter, and the plan is just a good start."""
+    worker: Ints | None = None
+    change_share: float = 0.0
+    """Adds to that cost in proportion to the objective, so that a move has to pay for itself."""
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,38 @@
 """A shop in operation: what has started stays, and the rest is a smaller shop to plan."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from forestep._core import jobshop as core
+from forestep.errors import ForestepError
+from forestep.jobshop.model.arrays import Flags, Floats, Indices, Ints
+from forestep.jobshop.model.history import History
 from forestep.jobshop.model.plan import Plan
-from forestep.jobshop.model.shop import Floats, Ints, Shop
+from forestep.jobshop.model.shop import Shop
 from forestep.jobshop.solve.run import Previous
+
+
+class Move(NamedTuple):
+    """An operation that has another machine or worker, or another place in its queue, by names."""
+
+    order: str
+    operation: str
+    old_machine: str
+    machine: str
+    old_start: float
+    start: float
+
+
+def _places(names: Sequence[Any], among: Sequence[Any]) -> Indices:
+    places = {name: place for place, name in enumerate(among)}
+    return np.array([places.get(name, -1) for name in names], int)
+
+
+def _full_names(shop: Shop) -> list[tuple[str, str]]:
+    orders = [shop.order_names[order] for order in shop.order_of.tolist()]
+    return list(zip(orders, shop.operation_names, strict=True))
 
 
 class Running:
@@ -17,42 +41,169 @@ class Running:
     def __init__(self, shop: Shop) -> None:
         self.shop = shop
         self.machine = np.full(shop.operations, -1, np.int32)
+        self.worker = np.full(shop.operations, -1, np.int32)
         self.start = np.zeros(shop.operations)
         self.end = np.zeros(shop.operations)
+        self.work = np.full(shop.operations, np.nan)
+        """The working time between start and end as it was planned, where that is known."""
+        self.remaining_work = np.full(shop.operations, np.nan)
+        """Where a row stands for the rest of an operation that was broken off, that rest."""
+        self.certain_until = -np.inf
+        """What ends by then is known to have run so."""
+        self.dropped: list[tuple[str, str]] = []
+        """The orders and operations that the plan had, and the shop has not."""
 
-    def adopt(self, operations: NDArray[np.bool_], plan: Plan) -> None:
+    @classmethod
+    def of(cls, plan: Plan) -> "Running":
+        """A plan on its own shop."""
+        running, shop = cls(plan.shop), plan.shop
+        running.adopt(np.ones(shop.operations, bool), plan)
+        if history := plan.history:
+            running.certain_until = history.now
+            resumed = np.isfinite(history.remaining) & ~plan.started
+            rests = history.durations(shop)[shop.chosen(plan.machine, plan.worker)]
+            running.remaining_work[resumed] = rests[resumed]
+        return running
+
+    @classmethod
+    def carried_over(cls, plan: Plan, shop: Shop) -> "Running":
+        """The plan of an earlier state of the shop, matched by names."""
+        old, own = plan.shop, cls.of(plan)
+        shift, origins = 0.0, (old.clock.origin, shop.clock.origin)
+        if old.clock.unit != shop.clock.unit or len({at and not at.tzinfo for at in origins}) > 1:
+            raise ForestepError("The plan's shop counts time in another way than this shop.")
+        if origins[0]:
+            shift = shop.clock.time(origins[0])
+        operation = _places(_full_names(old), _full_names(shop))
+        if not (kept := operation >= 0).any():
+            raise ForestepError(
+                f"The shop has no {old.label(0)}. Is this the plan of another shop?"
+            )
+        sides = (
+            (old.machine_names, plan.machine, shop.machine_names),
+            (old.worker_names, plan.worker, shop.worker_names),
+        )
+        gone = (
+            [names[at] for at in np.unique(used[kept]) if at >= 0 and names[at] not in known]
+            for names, used, known in sides
+        )
+        running, places = cls(shop := shop.with_resources(*gone)), operation[kept]
+        running.machine[places] = _places(old.machine_names, shop.machine_names)[plan.machine[kept]]
+        running.worker[places] = np.append(_places(old.worker_names, shop.worker_names), -1)[
+            plan.worker[kept]
+        ]
+        running.start[places], running.end[places] = (
+            plan.start[kept] + shift,
+            plan.end[kept] + shift,
+        )
+        running.work[places] = old.open_time.between(
+            plan.machine, plan.worker, plan.start, plan.end
+        )[kept]
+        running.remaining_work[places] = own.remaining_work[kept]
+        running.certain_until = own.certain_until + shift
+        running.dropped = [name for name, at in zip(_full_names(old), kept, strict=True) if not at]
+        return running
+
+    def adopt(self, operations: Flags, plan: Plan) -> None:
         """Take over the plan of a shop that consists of these operations."""
         self.machine[operations] = plan.machine
+        self.worker[operations] = plan.worker
         self.start[operations] = plan.start
         self.end[operations] = plan.end
 
-    def started(self, now: float) -> NDArray[np.bool_]:
+    def started(self, now: float) -> Flags:
         """The operations that began before `now`."""
-        begun: NDArray[np.bool_] = (self.machine >= 0) & (self.start < now - 1e-9)
+        begun: Flags = (self.machine >= 0) & (self.start < now - 1e-9)
         return begun
 
-    def previous(self, operations: NDArray[np.bool_], change_cost: float | None) -> Previous:
+    @property
+    def completion(self) -> Floats:
+        """When each order ends, as far as it is planned: at minus infinity if not at all."""
+        ends = np.where(self.machine >= 0, self.end, -np.inf)
+        return np.maximum.reduceat(ends, self.shop.first_operation[:-1])
+
+    def previous(
+        self, operations: Flags, change_cost: float | None = None, change_share: float = 0.0
+    ) -> Previous:
         """Where these operations are planned so far."""
-        return Previous(self.machine[operations], self.start[operations], change_cost)
+        machine, start, worker = (
+            own[operations] for own in (self.machine, self.start, self.worker)
+        )
+        return Previous(machine, start, change_cost, worker, change_share)
 
-    def remaining(self, operations: NDArray[np.bool_], now: float) -> Shop:
-        """The shop of `operations`, none of which has started, as the started ones leave it."""
-        shop, started = self.shop, self.started(now)
-        release, ready = np.maximum(shop.release, now), np.maximum(shop.ready, now)
-        np.maximum.at(release, shop.order_of[started], self.end[started])
-        np.maximum.at(ready, self.machine[started], self.end[started])
-        setups = self._setups(started, now) if len(shop.changeovers) else {}
-        closed = shop.closed[shop.closed[:, 2] > now]
-        return shop.select(operations, release=release, ready=ready, closed=closed, **setups)
+    def moved(self, plan: Plan) -> Indices:
+        """The waiting operations to which a plan gives another machine, worker or place in the queue."""
+        machine = np.where(plan.started, -1, self.machine).astype(np.int32)
+        waiting = ~plan.started & (machine >= 0)
+        if not waiting.any():
+            return np.zeros(0, int)
+        rows = (own[waiting] for own in (plan.machine, plan.start, plan.end, plan.worker))
+        old = self.previous(waiting)
+        moved = core.moved(
+            plan.shop.select(waiting).core,
+            core.Previous(old.machine, old.start, old.worker),
+            core.Plan(*rows),
+        )  # type: ignore[arg-type]
+        return np.flatnonzero(waiting)[moved]
 
-    def window(self, operations: NDArray[np.bool_], now: float) -> "Running":
+    def moves(self, plan: Plan, moved: Indices) -> list[Move]:
+        """Some operations' places here and in another plan, the soonest first."""
+        shop = plan.shop
+        moved = moved[np.argsort(np.minimum(self.start, plan.start)[moved], kind="stable")]
+        named = (
+            (shop.order_names, shop.order_of[moved]),
+            (shop.operation_names, moved),
+            (shop.machine_names, self.machine[moved]),
+            (shop.machine_names, plan.machine[moved]),
+        )
+        columns = [[names[at] for at in places.tolist()] for names, places in named]
+        return list(map(Move, *columns, self.start[moved].tolist(), plan.start[moved].tolist()))
+
+    def remaining(
+        self,
+        operations: Flags,
+        now: float,
+        fixed: Flags | None = None,
+        history: History | None = None,
+    ) -> Shop:
+        """The shop of `operations`, as the `fixed` ones leave it: by default, those that have started."""
+        shop, fixed = self.shop, self.started(now) if fixed is None else fixed
+        changes: dict[str, Any] = {
+            "release": np.maximum(shop.release, now),
+            "earliest": shop.earliest.copy(),
+            "ready": np.maximum(shop.ready, now),
+            "worker_ready": np.maximum(shop.worker_ready, now),
+            "pinned_start": np.where(shop.pinned_start < now, np.nan, shop.pinned_start),
+            "closed": shop.closed[shop.closed[:, 2] > now],
+            "worker_closed": shop.worker_closed[shop.worker_closed[:, 2] > now],
+            "feedback": None,
+        }
+        later, earlier = shop.arcs[fixed[shop.arcs[:, 1]]].T
+        np.maximum.at(changes["earliest"], later, self.end[earlier] + shop.wait[earlier])
+        # Where all that is left of an order waits for its past, that is the order's release.
+        heads, (later, earlier) = operations.copy(), shop.arcs.T
+        heads[later[operations[earlier] & (shop.order_of[later] == shop.order_of[earlier])]] = False
+        soonest = np.minimum.reduceat(
+            np.where(heads, changes["earliest"], np.inf), shop.first_operation[:-1]
+        )
+        changes["release"] = np.maximum(changes["release"], soonest)
+        np.maximum.at(changes["ready"], self.machine[fixed], self.end[fixed])
+        manned = fixed & (self.worker >= 0)
+        np.maximum.at(changes["worker_ready"], self.worker[manned], self.end[manned])
+        if history:
+            changes["option_duration"] = history.durations(shop)
+        if len(shop.changeovers):
+            changes |= self._setups(fixed, now, history)
+        return shop.select(operations, **changes)
+
+    def window(self, operations: Flags, now: float) -> "Running":
         """The `remaining` shop of these operations, with their plan so far."""
         part = Running(self.remaining(operations, now))
-        part.machine = self.machine[operations]
+        part.machine, part.worker = self.machine[operations], self.worker[operations]
         part.start, part.end = self.start[operations], self.end[operations]
         return part
 
-    def _first_by_machine(self, operations: NDArray[np.bool_], way: int) -> Ints:
+    def _first_by_machine(self, operations: Flags, way: int) -> Ints:
         """Each machine's earliest (way 1) or latest (way -1) of these operations, or -1."""
         among = np.flatnonzero(operations)
         among = among[np.argsort(self.start[among] + self.end[among], kind="stable")[::way]]
@@ -61,17 +212,27 @@ class Running:
         first[machines] = among[places]
         return first
 
-    def _setups(self, started: NDArray[np.bool_], now: float) -> dict[str, Any]:
+    def _setups(self, fixed: Flags, now: float, history: History | None) -> dict[str, Any]:
         """What each machine is set up for. A changeover that is under way keeps its progress."""
         shop = self.shop
-        last = self._first_by_machine(started, -1)
-        upcoming = self._first_by_machine((self.machine >= 0) & ~started, 1)
-        state = np.where(last >= 0, shop.family[last], shop.initial_family)
+        last = self._first_by_machine(fixed, -1)
+        upcoming = self._first_by_machine((self.machine >= 0) & ~fixed, 1)
+        state = (
+            history.families(shop)
+            if history
+            else np.where(last >= 0, shop.family[last], shop.initial_family)
+        )
+        free = shop.ready.copy()
+        np.maximum.at(free, self.machine[fixed], self.end[fixed])
+        idle = (state >= 0) & (upcoming >= 0) & (free < now) & (self.start[upcoming] >= now - 1e-9)
         rows: list[Floats] = []
-        for machine in np.flatnonzero((state >= 0) & (upcoming >= 0)).tolist():
+        for machine in np.flatnonzero(idle & ~shop.outside).tolist():
             row = shop.changeover_table(machine)[state[machine]].copy()
             family = shop.family[upcoming[machine]]
-            left = max(core.open_time(shop.core, machine, now, self.start[upcoming[machine]]), 0)
+            ahead = core.open_time(shop.core, machine, now, self.start[upcoming[machine]])
+            left = max(
+                ahead, row[family] - core.open_time(shop.core, machine, free[machine], now), 0
+            )
             if left < row[family]:
                 row[family] = left
                 state[machine] = shop.changeovers.shape[1] + len(rows)
@@ -80,6 +241,7 @@ class Running:
         added = np.broadcast_to(np.reshape(rows, (-1, families)), (tables, len(rows), families))
         return {"initial_family": state, "changeovers": np.hstack([shop.changeovers, added])}
 
-    def plan(self, interrupted: bool = False) -> Plan:
+    def plan(self, interrupted: bool = False, history: History | None = None) -> Plan:
         """The whole plan."""
-        return Plan(self.shop, self.machine, self.start, self.end, interrupted=interrupted)
+        arrays = self.machine, self.start, self.end, self.worker
+        return Plan(self.shop, *arrays, interrupted=interrupted, history=history)

@@ -4,26 +4,42 @@ import inspect
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 
 from forestep import registry
+from forestep._core import jobshop as core
 from forestep.errors import ForestepError, PluginError, blame
-from forestep.jobshop.checker import require_valid
+from forestep.jobshop.checker import Rule, check_plan, refusal
+from forestep.jobshop.model.arrays import Floats
 from forestep.jobshop.model.plan import Plan
-from forestep.jobshop.model.shop import Shop
+from forestep.jobshop.model.shop import Feature, Shop
+from forestep.jobshop.solve.continuation import continued, within_horizon
 from forestep.jobshop.solve.run import Progress, Run
 from forestep.jobshop.solve.running_shop import Running
 from forestep.params import Configurable
+from forestep.time import When
 
 # Handing a plan back and checking it count towards the time limit.
 _SECONDS_PER_OPERATION, _SECONDS_PER_PERIOD = 1.5e-6, 6e-7
 # Online, a replan sifts only the work of so many releases, and not that of the whole shop.
 _RELEASES_PER_WINDOW = 256
+_FEATURE_OF: dict[Rule, Feature] = {
+    "order": Feature.ASSEMBLIES,
+    "wait": Feature.WAITS,
+    "earliest": Feature.EARLIEST_STARTS,
+    "worker": Feature.WORKERS,
+    "pause": Feature.UNBROKEN_WORK,
+    "pin": Feature.PINS,
+}
 
 
 class Scheduler(Configurable):
     """Turns a shop into a plan. Annotated attributes are its parameters."""
+
+    cannot_plan: ClassVar[tuple[Feature, ...]] = ()
+    """A shop that has one of these is refused by its name, before `plan` is called."""
 
     def plan(self, shop: Shop, run: Run) -> Plan:
         """Plan the whole shop, with every order known from the start."""
@@ -41,12 +57,25 @@ class Scheduler(Configurable):
 Agent = str | Scheduler | type[Scheduler]
 
 
+def _known_at(shop: Shop) -> Floats:
+    """When each order can first be planned: once it and all that it needs are released."""
+    known, (order, needed) = shop.release.copy(), shop.needs.T
+    while (known[needed] > known[order]).any():
+        np.maximum.at(known, order, known[needed])
+    return known
+
+
 def replan_at_releases(
     scheduler: Scheduler, shop: Shop, run: Run, finish: Callable[[Shop], Plan] | None = None
 ) -> Plan:
     """An online plan. If `run.seconds` are spent early, `finish` plans all the rest, online."""
     whole, interrupted = Running(shop), False
-    releases, release = np.unique(shop.release).tolist(), shop.release[shop.order_of]
+    if Feature.PINS in shop.features:
+        raise ForestepError(
+            "Online, no time can be kept free for an unknown order, so pinned starts cannot be planned."
+        )
+    release = _known_at(shop)[shop.order_of]
+    releases = np.unique(release).tolist()
     deadline = time.monotonic() + run.limit
     for first in range(0, len(releases), _RELEASES_PER_WINDOW):
         moments = releases[first : first + _RELEASES_PER_WINDOW]
@@ -64,7 +93,7 @@ def replan_at_releases(
             known = ~window.started(now) & (arrival <= now)
             part = window.remaining(known, now)
             share = None if run.seconds is None else max(left, 0) / (len(releases) - done)
-            previous = window.previous(known, None) if done else None
+            previous = window.previous(known) if done else None
             own = Run(0.0 if interrupted else share, run.seed, run.workers, previous)
             plan = _own(scheduler.plan(part, own), part, scheduler)
             window.adopt(known, plan)
@@ -111,6 +140,11 @@ def call(
     """
     began = began or time.monotonic()
     scheduler: Scheduler = registry.instance("scheduler", agent)
+    if refused := [own for own in scheduler.cannot_plan if own in shop.features]:
+        raise ForestepError(
+            f"{type(scheduler).__name__} cannot plan {' or '.join(refused)}, which {shop.name} has. "
+            "The scheduler search can."
+        )
     if run.seconds is not None:
         spent = time.monotonic() - began
         spent += _SECONDS_PER_OPERATION * shop.operations + _SECONDS_PER_PERIOD * len(shop.closed)
@@ -120,16 +154,62 @@ def call(
         return _own(method(shop, run), shop, scheduler)
 
 
+def checked(plan: Plan, agent: Agent) -> Plan:
+    """A scheduler's plan if it is valid. Otherwise an error names what was not honoured."""
+    if not (faults := check_plan(plan)):
+        return plan
+    name = agent if isinstance(agent, str) else getattr(agent, "__name__", type(agent).__name__)
+    broken = {_FEATURE_OF.get(fault.rule) for fault in faults}
+    if all(fault.rule == "pin" for fault in faults):
+        raise refusal(
+            f"{name} found no plan that keeps the pinned starts. Move or remove these pins:", faults
+        )
+    if ignored := [feature for feature in plan.shop.features if feature in broken]:
+        raise refusal(
+            f"The plan of {name} is not valid, as it does not honour {' or '.join(ignored)}:",
+            faults,
+        )
+    raise refusal("The scheduler's plan is not valid:", faults)
+
+
+def time_now(now: float | When, shop: Shop) -> float:
+    """The moment of a replan as a number. A date-time before the shop's start is that start."""
+    moment = shop.clock.time(now, "now")
+    moment = max(moment, 0.0) if shop.clock.origin else moment
+    if not 0 <= moment <= core.MAX_TIME:
+        raise ForestepError(f"now must not be negative, nor past {core.MAX_TIME:g}.")
+    return moment
+
+
 def schedule(
     shop: Shop,
     agent: Agent = "search",
     *,
     seconds: float | None = None,
     online: bool = False,
+    now: float | When | None = None,
     seed: int = 0,
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> Plan:
-    """Plan a shop with a scheduler or its name. The plan has passed the checker."""
-    plan = call(agent, require_shop(shop), Run(seconds, seed, workers, None, progress), online)
-    return require_valid(plan, "The scheduler's plan")
+    """Plan a shop with a scheduler or its name. The plan has passed the checker.
+
+    Parameters
+    ----------
+    seconds
+        The time limit. By default `search` takes a second.
+    online
+        Keep each order unknown until its release.
+    now
+        Nothing is planned before this time. In a shop with reported progress, it is by default the
+        last moment that was reported.
+    progress
+        Called with the work done and the total, as the scheduler goes on.
+    """
+    run, shop = Run(seconds, seed, workers, None, progress), require_shop(shop)
+    if now is None and shop.feedback is None:
+        return checked(within_horizon(shop, lambda own: call(agent, own, run, online)), agent)
+    moment = shop.feedback.latest if now is None and shop.feedback else time_now(now or 0, shop)
+    return checked(
+        continued(Running(shop), moment, lambda rest, _: call(agent, rest, run, online)), agent
+    )

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from forestep.jobshop import Plan, Shop
-from forestep.jobshop.model.shop import Floats
+from forestep.jobshop.model.arrays import Floats
 from forestep.report.common.page import BLUE, GREY, ORANGE, RED, View, label
 
 _MOST_BARS = 12_000

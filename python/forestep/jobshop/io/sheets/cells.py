@@ -4,45 +4,22 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import datetime, timezone
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from forestep._core import jobshop as core
-from forestep.errors import ForestepError, unknown
-from forestep.jobshop.model.shop import Floats, Ints
-from forestep.tables import Key, ReadOptions, Stamps, Table, read_table, words
-from forestep.time.timescale import SECONDS, Timescale, Unit
-from forestep.time.units import SECOND, UNIT_WORDS, parse_length
+from forestep.errors import ForestepError
+from forestep.jobshop.io.sheets.columns import UNITS
+from forestep.jobshop.model.arrays import Flags, Floats, Ints, first
+from forestep.tables import Key, ReadOptions, Stamps, Table, read_table
+from forestep.time import SECOND, Timescale, parse_length, zone_named
+from forestep.time.timescale import SECONDS, Unit
 
-MACHINE_WORDS = words(
-    """machine, machine id, machine name, machine no, machine number, resource, resource id, work center,
-    work centre, workstation, station, equipment, line, maschine, arbeitsplatz, máquina, macchina, 机器, 设备"""
-)
-START_WORDS = words(
-    "start, start time, starts, begin, from, start date, beginn, von, début, inicio, 开始时间"
-)
-END_WORDS = words(
-    "end, end time, ends, finish, finish time, until, to, end date, ende, bis, fin, 结束时间"
-)
-_UNITS = {
-    word: unit for word, named in UNIT_WORDS.items() for unit in SECONDS if unit == f"{named.name}s"
-}
-
-
-def first(faulty: NDArray[np.bool_]) -> int | None:
-    """The first row that is marked."""
-    return int(faulty.argmax()) if faulty.any() else None
-
-
-def with_units(names: Sequence[str]) -> tuple[str, ...]:
-    """Column names, and each of them followed by a unit, as in duration_min."""
-    return (
-        *names,
-        *(f"{name} {unit}" for name in names for unit in _UNITS if len(unit) > 1 or unit == "h"),
-    )
+BLANK, UNKNOWN = -1, -2
+# How a spreadsheet's cell of hours and minutes arrives: as a moment on its day zero.
+_SPREADSHEET_DAY = re.compile(r"1899-12-3[01][ T]")
 
 
 def fold(name: str) -> str:
@@ -57,39 +34,66 @@ def distinct(cells: pl.Series) -> tuple[Ints, list[str]]:
     names: dict[str, tuple[int, str]] = {}
     codes = [names.setdefault(fold(name), (len(names), name))[0] for name in spellings.to_list()]
     numbered = cells.replace_strict(spellings, pl.Series(codes, dtype=pl.Int32))
-    return numbered.to_numpy(), [name for _, name in names.values()]
+    return numbered.to_numpy().astype(np.int32), [name for _, name in names.values()]
 
 
-def look_up(
-    table: Table, key: Key, what: str, names: Sequence[str], anything: Sequence[str] = ()
-) -> Ints:
-    """Each row's place in `names`, or -1 for one of the words for `anything`."""
-    codes, written = distinct(table.text(key, required=not anything))
-    places = dict.fromkeys(anything, -1) | {fold(name): place for place, name in enumerate(names)}
-    for code, name in enumerate(written):
-        if fold(name) not in places:
-            raise table.error(
-                int((codes == code).argmax()), unknown(what, name, names).removesuffix(".")
-            )
-    return np.array([places[fold(name)] for name in written], np.int32)[codes]
+def listed(cell: str | None) -> list[str]:
+    """The names in a cell, which `;` or `|` separate."""
+    return [name.strip() for name in re.split("[;|]", cell or "") if name.strip()]
+
+
+class Names:
+    """Finds names however they are spelt. 10 finds 0010, as spreadsheets drop leading zeros."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+        self._places = {fold(name): place for place, name in enumerate(names)}
+        self._numbers: dict[str, int] = {}
+        for place, name in enumerate(names):
+            if name.isdecimal():
+                number = name.lstrip("0")
+                self._numbers[number] = UNKNOWN if number in self._numbers else place
+
+    def place(self, name: str) -> int:
+        """A name's place, or else BLANK or UNKNOWN."""
+        if not name:
+            return BLANK
+        found = self._places.get(fold(name), UNKNOWN)
+        if found == UNKNOWN and name.isdecimal():
+            return self._numbers.get(name.lstrip("0"), UNKNOWN)
+        return found
+
+    def places(self, cells: pl.Series) -> Ints:
+        """`place` for a whole column."""
+        codes, written = distinct(cells)
+        return np.array([self.place(name) for name in written], np.int32)[codes]
 
 
 def written_seconds(table: Table, key: Key) -> Floats | None:
-    """A column whose cells all carry their own unit, in seconds; None for any other column."""
-    if table.kind(key) in ("number", "empty"):
+    """In seconds, the cells that carry their own unit, as 1:30 and 90 min do; None if none does."""
+    if table.kind(key) == "empty" or table.cells(key).dtype.is_numeric():
         return None
-    codes, texts = distinct(table.text(key))
-    seconds = [parse_length(text) if text else np.nan for text in texts]
-    return None if None in seconds else np.array(seconds)[codes] / SECOND
+    cells = table.text(key)
+    # Neither a plain number nor a date can be a length, and there may be a million of them.
+    cells = cells.str.replace(f"^{_SPREADSHEET_DAY.pattern}", "")
+    codes, texts = distinct(
+        cells.set(cells.str.contains(r"^[\d.,]+$|^\d+[-/.]\d+[-/.]").fill_null(False), None)
+    )
+    lengths = np.array([parse_length(text) for text in texts], float)
+    return None if np.isnan(lengths).all() else lengths[codes] / SECOND
 
 
 def column_unit(table: Table, key: Key) -> Unit | None:
     """The unit at the end of a column's name, or in a row of units below it."""
     place = table.position(key)
     for text in (table.names[place], *(row[place] for row in table.labels if place < len(row))):
-        parts = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+", text or "")
-        if parts and parts[-1].lower() in _UNITS:
-            return _UNITS[parts[-1].lower()]
+        # In "run (min/piece)" the unit comes before the piece.
+        text = re.sub(
+            r"(?i)(/|\bper\b|\bje\b)\s*(pieces?|pcs?|units?|ea|st(ück)?)\W*$", "", text or ""
+        )
+        parts = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+", text)
+        if parts and parts[-1].lower() in UNITS:
+            return UNITS[parts[-1].lower()]
     return None
 
 
@@ -101,6 +105,19 @@ def _in_range(table: Table, key: Key, times: Floats) -> Floats:
     return times
 
 
+def _with_plain_numbers(table: Table, key: Key, seconds: Floats, unit: Unit | None) -> Floats:
+    """A column in which some cells have a unit. The others must be 0, or count the header's unit."""
+    cells = table.text(key)
+    plain = np.isnan(seconds) & cells.is_not_null().to_numpy()
+    numbers = cells.cast(pl.Float64, strict=False).to_numpy()
+    if (row := first(plain & np.isnan(numbers))) is not None:
+        raise table.error(row, f"{cells[row]!r} in column {table.name(key)!r} is no length of time")
+    if unit is None and (row := first(plain & (numbers != 0))) is not None:
+        cause = f"{cells[row]!r} in column {table.name(key)!r} has no unit, though other cells have"
+        raise table.error(row, cause)
+    return np.where(plain, numbers * SECONDS[unit or "seconds"], seconds)
+
+
 def durations(
     table: Table, key: Key, clock: Timescale, required: bool = True, named: bool = True
 ) -> Floats:
@@ -109,7 +126,7 @@ def durations(
     Only the header of a `named` column can give a unit: that of a matrix names a family.
     """
     seconds, unit = written_seconds(table, key), column_unit(table, key) if named else None
-    if seconds is None and unit in (None, clock.unit):
+    if seconds is None and (unit in (None, clock.unit) or table.kind(key) == "empty"):
         return _in_range(table, key, table.numbers(key, required))
     if clock.unit is None:
         raise ForestepError(
@@ -119,6 +136,8 @@ def durations(
     table.text(key, required)
     if seconds is None:
         seconds = table.numbers(key) * SECONDS[unit or clock.unit]
+    else:
+        seconds = _with_plain_numbers(table, key, seconds, unit)
     return _in_range(table, key, seconds / clock.seconds)
 
 
@@ -127,13 +146,39 @@ def holds_dates(table: Table, key: str) -> bool:
     return key in table and table.kind(key) == "time" and written_seconds(table, key) is None
 
 
-def earliest(stamps: Stamps) -> datetime:
-    """The first of some stamps, with its offset if they have one."""
+def earliest(table: Table, key: str) -> datetime:
+    """The first of a column's date-times, with its zone or offset if it has one."""
+    stamps = table.times(key)
     row = int(np.nanargmin(np.where(np.isnat(stamps.time), np.inf, stamps.time.view(np.int64))))
     local: datetime = stamps.local[row].item()
-    return (
-        local.replace(tzinfo=timezone(local - stamps.time[row].item())) if stamps.zoned else local
-    )
+    if not stamps.zoned:
+        return local
+    moment = local.replace(tzinfo=timezone(local - stamps.time[row].item()))
+    zone = table.options.timezone or getattr(table.cells(key).dtype, "time_zone", None)
+    try:
+        return moment.astimezone(zone_named(zone)) if zone else moment
+    except ForestepError:  # An abbreviation such as EST, which stands for its offset.
+        return moment
+
+
+def at_midnight(stamps: Stamps) -> Flags:
+    """The stamps with no time of day."""
+    return np.asarray(stamps.local == stamps.local.astype("datetime64[D]"))
+
+
+def bare_dates(table: Table, key: str) -> Flags:
+    """The cells that are written as a date alone."""
+    if table.cells(key).dtype == pl.Datetime:
+        return np.zeros(len(table), bool)
+    timed = table.text(key).str.contains(":").fill_null(True).to_numpy()
+    return np.asarray(at_midnight(table.times(key)) & ~timed)
+
+
+def day_after(times: Floats, days: Flags, clock: Timescale) -> Floats:
+    """The times, with the marked ones a day later on the wall clock."""
+    later = times.copy()
+    later[days] = clock.local_times(clock.local(times[days]) + np.timedelta64(1, "D"))
+    return later
 
 
 def _look_like_serials(times: Floats) -> bool:
@@ -143,44 +188,44 @@ def _look_like_serials(times: Floats) -> bool:
     )
 
 
+def _plain_moments(table: Table, key: str, clock: Timescale, required: bool) -> Floats:
+    name = table.name(key)
+    if clock.borrowed and table.kind(key) == "number":
+        raise ForestepError(
+            f"{table.source}: {name} is a plain number, but the plan has date-times. "
+            "Pass the --start that the plan was made with."
+        )
+    times = durations(table, key, clock, required)
+    unsure = clock.unit and not table.source.startswith("--") and not column_unit(table, key)
+    known = times[~np.isnan(times)]
+    if unsure and written_seconds(table, key) is None:
+        digits = len(known) and ((known > 20_150_000) & (known < 20_460_000)).all()
+        if digits or _look_like_serials(known):
+            raise ForestepError(
+                f"{table.source}: the numbers in column {name!r} look like dates that have lost their "
+                f"format. Save them as dates, pass --date-format or, if they count {clock.unit}, name the "
+                f"column '{name} ({clock.unit})'."
+            )
+    return times
+
+
 def moments(table: Table, key: str, clock: Timescale, required: bool = True) -> Floats:
     """A column of points in time on the clock, NaN where blank. Only date-times can be negative."""
     if not holds_dates(table, key):
-        if clock.borrowed and table.kind(key) == "number":
-            raise ForestepError(
-                f"{table.source}: {table.name(key)} is a plain number, but the plan has date-times. "
-                "Pass the --start that the plan was made with."
-            )
-        times = durations(table, key, clock, required)
-        unsure = clock.unit and not table.source.startswith("--") and not column_unit(table, key)
-        if (
-            unsure
-            and written_seconds(table, key) is None
-            and _look_like_serials(times[~np.isnan(times)])
-        ):
-            raise ForestepError(
-                f"{table.source}: the numbers in column {table.name(key)!r} look like dates that a spreadsheet "
-                f"has lost the format of. Save them as dates or, if they count {clock.unit}, name the column "
-                f"'{table.name(key)} ({clock.unit})'."
-            )
-        return times
-    stamps, origin = table.times(key, required), clock.origin
-    if origin is None:
+        return _plain_moments(table, key, clock, required)
+    stamps = table.times(key, required)
+    if clock.origin is None:
         raise ForestepError(
             f"{table.source}: column {table.name(key)!r} holds date-times, but nothing says when "
             "the plan begins. Give the releases as date-times, or pass --start."
         )
-    if origin.tzinfo and stamps.zoned:
-        dates, origin = stamps.time, origin.astimezone(UTC)
-    elif stamps.zoned or origin.tzinfo:
+    # Only a named zone says what a time without one means; an offset may be of another clock.
+    if stamps.zoned != bool(clock.zone) and getattr(clock.zone, "key", "UTC") == "UTC":
         raise ForestepError(
             f"{table.source}: some times have a time zone and others have none (see column "
             f"{table.name(key)!r}). Name the zone of those without with --timezone."
         )
-    else:
-        dates = stamps.local
-    unit = np.timedelta64(timedelta(seconds=clock.seconds))
-    return np.asarray((dates - np.datetime64(origin.replace(tzinfo=None), "us")) / unit)
+    return clock.times(stamps.time) if stamps.zoned else clock.local_times(stamps.local)
 
 
 def typed(name: str, options: ReadOptions, **columns: Sequence[str]) -> Table:
@@ -189,3 +234,14 @@ def typed(name: str, options: ReadOptions, **columns: Sequence[str]) -> Table:
     table = read_table(pl.DataFrame(columns), vocabulary, replace(options, columns={}, sheet=None))
     table.source = name
     return table
+
+
+def typed_period(flag: str, text: str, owner: str, options: ReadOptions) -> Table:
+    """The table of an option such as --down "Mill=START..END". END may be a time of day alone."""
+    name, _, span = text.rpartition("=")
+    start, _, end = (part.strip() for part in span.partition(".."))
+    if not (name.strip() and start and end):
+        raise ForestepError(f"Write {flag} as {owner.upper()}=START..END, not {text!r}.")
+    if re.fullmatch(r"\d\d?:\d\d", end) and (day := re.fullmatch(r"(.+[ T])\d\d?:\d\d", start)):
+        end = day[1] + end
+    return typed(f"{flag} {text}", options, **{owner: [name]}, start=[start], end=[end])

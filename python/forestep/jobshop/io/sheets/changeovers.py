@@ -6,27 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from forestep.errors import ForestepError
-from forestep.jobshop.io.sheets.cells import (
-    MACHINE_WORDS,
-    distinct,
-    durations,
-    first,
-    fold,
-    look_up,
-)
-from forestep.jobshop.io.sheets.orders import CHANGEOVER_WORDS, LENGTH_WORDS
-from forestep.jobshop.model.shop import Floats, Ints
-from forestep.tables import Table, words
-from forestep.time.timescale import Timescale
+from forestep.errors import ForestepError, unknown
+from forestep.jobshop.io.sheets.cells import distinct, durations, fold
+from forestep.jobshop.io.sheets.columns import ANY
+from forestep.jobshop.io.sheets.resources import Resources
+from forestep.jobshop.model.arrays import Floats, Indices, Ints, first, members, offsets
+from forestep.tables import Table
+from forestep.time import Timescale
 
-ANY = ("", "*", "all", "any")
-WORDS = {
-    "machine": MACHINE_WORDS,
-    "from": words("from, from family, family from, previous, before, from to, family, von"),
-    "to": words("to, to family, family to, next, after, nach"),
-    "duration": (*CHANGEOVER_WORDS, *LENGTH_WORDS),
-}
 _MOST_CELLS = 25_000_000
 _UNUSED = -2
 
@@ -44,16 +31,22 @@ def _families(table: Table, cells: pl.Series, names: Sequence[str]) -> Ints:
     return np.array([places.get(fold(name), _UNUSED) for name in written], np.int32)[codes]
 
 
+def _machines(table: Table, machines: Resources) -> tuple[Ints, Indices, Indices]:
+    """The different machine cells: where each one's machines begin, those, and each row's cell."""
+    cells = table.text("machine") if "machine" in table else pl.Series([""] * len(table))
+    codes, written = distinct(cells)
+    found = [[-1] if fold(name) in ANY else machines.find(name) for name in written]
+    if [] in found:
+        cause = unknown("machine", written[found.index([])], machines.names)
+        raise table.error(int((codes == found.index([])).argmax()), cause)
+    return offsets([len(own) for own in found]), np.concatenate(found), codes
+
+
 def read_changeovers(
-    table: Table, families: Sequence[str], machines: Sequence[str], clock: Timescale
+    table: Table, families: Sequence[str], machines: Resources, clock: Timescale
 ) -> pl.DataFrame:
     """Rows of machine, source, target and time, in which -1 stands for any."""
     rows = np.arange(len(table))
-    machine = (
-        look_up(table, "machine", "machine", machines, ANY)
-        if "machine" in table
-        else np.full(len(table), -1)
-    )
     if "to" in table or "duration" in table or not table.has_header:
         table.require("from", "to", "duration")
         source, target = (_families(table, table.text(role), families) for role in ("from", "to"))
@@ -67,15 +60,16 @@ def read_changeovers(
         heads = pl.Series([table.names[place] for place in columns])
         rows = np.tile(rows, len(columns))
         source = _families(table, table.text(side, required=True), families)[rows]
-        target, machine = _families(table, heads, families).repeat(len(table)), machine[rows]
+        target = _families(table, heads, families).repeat(len(table))
         time = np.nan_to_num(
             np.concatenate(
                 [durations(table, place, clock, False, named=False) for place in columns]
             )
         )
-    listed = pl.DataFrame(
-        {"machine": machine, "source": source, "target": target, "time": time, "row": rows}
-    )
+    firsts, machine, cell = _machines(table, machines)
+    chosen, entry = members(firsts, cell[rows])
+    listed = pl.DataFrame({"source": source, "target": target, "time": time, "row": rows})[entry]
+    listed = listed.insert_column(0, pl.Series("machine", machine[chosen]))
     listed = listed.filter(pl.min_horizontal("source", "target") != _UNUSED)
     clash = listed.select(
         pl.col("time") != pl.col("time").first().over("machine", "source", "target")

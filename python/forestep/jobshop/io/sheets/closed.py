@@ -1,116 +1,178 @@
-"""The table of closed periods: `machine, start, end[, every]`."""
+"""The table of closed periods, `machine, start, end[, every]`, and how far repeats are written out."""
 
 from collections.abc import Sequence
 
 import numpy as np
+import polars as pl
 
 from forestep.errors import ForestepError
-from forestep.jobshop.dispatch import by_rule
-from forestep.jobshop.io.sheets.cells import (
-    END_WORDS,
-    MACHINE_WORDS,
-    START_WORDS,
-    durations,
-    first,
-    look_up,
-    moments,
-    typed,
-    with_units,
-    written_seconds,
-)
-from forestep.jobshop.io.sheets.changeovers import ANY
-from forestep.jobshop.model.shop import Floats, Shop
-from forestep.tables import ReadOptions, Table, words
+from forestep.jobshop.io.sheets import cells
+from forestep.jobshop.io.sheets.columns import ANY
+from forestep.jobshop.io.sheets.resources import Resources
+from forestep.jobshop.io.sheets.rows import Rows
+from forestep.jobshop.model.arrays import Flags, Floats, first
+from forestep.jobshop.model.hours import RegularHours, check_count
+from forestep.jobshop.model.shop import Shop
+from forestep.tables import Table
+from forestep.time import Calendar, Timescale
 
-WORDS = {
-    "machine": MACHINE_WORDS,
-    "start": with_units(START_WORDS),
-    "end": with_units(END_WORDS),
-    "every": with_units(words("every, repeat, repeats, repeat every, period, cycle")),
-}
-_MOST_PERIODS = 2_000_000
-# Repeats are written out this many times as far as a simple plan runs.
-_REACH = 6
+# Regular hours are written out this many times as far as the work should take.
+_REACH = 4
 
 
-def read_closed(table: Table, shop: Shop) -> Floats:
-    """Rows of (machine, start, end, every), in which `every` is 0 for a single period."""
-    table.require("machine", "start", "end")
-    clock = shop.clock
-    machine = look_up(table, "machine", "machine", shop.machine_names, ANY)
-    start, end = moments(table, "start", clock), moments(table, "end", clock)
-    every = np.zeros(len(table))
-    if "every" in table:
-        every = np.nan_to_num(durations(table, "every", clock, required=False))
-    if clock.origin and written_seconds(table, "start") is not None:
-        # Times of day, with no date, close a machine daily.
-        day, midnight = (
-            86_400 / clock.seconds,
-            clock.origin.replace(hour=0, minute=0, second=0, microsecond=0),
+def periods(rows: Rows, clock: Timescale) -> tuple[Floats, Floats]:
+    """The columns start and end. An end that is a date alone is the end of that day."""
+
+    def whole_day(table: Table) -> Flags:
+        days = cells.bare_dates(table, "end")
+        # A workbook cannot tell a date from its midnight, so a period from one to another is whole days.
+        if (
+            ".xls" in table.source
+            or ".ods" in table.source
+            or table.cells("end").dtype == pl.Datetime
+        ):
+            days = cells.at_midnight(table.times("end")) & cells.holds_dates(table, "start")
+            days = days & cells.at_midnight(table.times("start")) if days.any() else days
+        if days.any():
+            table.note("A period that ends on a date includes that day.")
+        return days
+
+    rows.require("start", "end")
+    start, end = rows.moments("start", clock, required=True), rows.ends("end", clock, whole_day)
+    rows.refuse(np.isnan(end), "the end is missing")
+    return start, end
+
+
+def _spans(rows: Rows, clock: Timescale) -> Floats:
+    """By row: start, end and every, which is 0 for a single period."""
+    start, end = periods(rows, clock)
+    every = np.nan_to_num(rows.lengths("every", clock))
+    daily = rows.by_table(lambda table: cells.written_seconds(table, "start") is not None)
+    if clock.origin and daily.any():  # Times of day, with no date, close a machine daily.
+        day, length = 86_400 / clock.seconds, np.timedelta64(clock.seconds * 10**6, "us")
+        rows.refuse(
+            daily & rows.by_table(lambda table: table.source.startswith("--")), "give the dates too"
         )
-        if (row := first((every != 0) & (every != day))) is not None:
-            raise table.error(
-                row, "a time of day repeats daily. For another rhythm, give the first date too"
-            )
-        shift = (clock.origin - midnight).total_seconds() / clock.seconds + day
-        start, end = start - shift, np.where(end < start, end + day, end) - shift
-        every = np.full(len(table), day)
-    if (row := first(end < start)) is not None:
-        raise table.error(row, "the period ends before it starts")
-    if (row := first((every > 0) & (end - start >= every))) is not None:
-        raise table.error(row, "the period repeats before it ends, so the machine never opens")
-    rows = np.column_stack([machine, start, end, every])
-    shared = rows[machine < 0]
-    _check_count(len(shared) * shop.machines)
-    shared = shared.repeat(shop.machines, axis=0)
-    shared[:, 0] = np.arange(len(shared)) % shop.machines
-    return np.concatenate([rows[machine >= 0], shared])
-
-
-def read_downtime(periods: Sequence[str], shop: Shop, options: ReadOptions) -> Floats:
-    """As `read_closed`, for periods that are typed as MACHINE=START..END."""
-    rows = []
-    for period in periods:
-        machine, _, span = period.rpartition("=")
-        start, _, end = span.partition("..")
-        if not (machine.strip() and start.strip() and end.strip()):
-            raise ForestepError(f"Write --down as MACHINE=START..END, not {period!r}.")
-        table = typed(f"--down {period}", options, machine=[machine], start=[start], end=[end])
-        if shop.clock.origin and written_seconds(table, "start") is not None:
-            raise ForestepError(f"--down {period}: give the dates too.")
-        rows.append(read_closed(table, shop))
-    return np.concatenate(rows)
-
-
-def _check_count(periods: float) -> None:
-    if periods > _MOST_PERIODS:
-        raise ForestepError(
-            f"The plan needs more than the limit of {_MOST_PERIODS:,} closed periods. Is some machine "
-            "never open, or is a unit wrong?"
+        rows.refuse(
+            daily & (every != 0) & (every != day),
+            "a time of day repeats daily. For another rhythm, give the first date too",
         )
-
-
-def _written_out(rows: Floats, horizon: float) -> Floats:
-    machine, start, end, every = rows.T
-    step = np.where(every > 0, every, np.inf)
-    skipped = np.floor(np.maximum(-end, 0) / step)
-    counts = np.maximum(np.floor((horizon - start) / step) + 1 - skipped, 1)
-    _check_count(counts.sum())
-    row = np.arange(len(rows)).repeat(counts.astype(int))
-    turn = np.arange(len(row)) - (counts.cumsum() - counts)[row] + skipped[row]
-    periods = np.column_stack(
-        [machine[row], start[row] + turn * every[row], end[row] + turn * every[row]]
+        end = end + day * (daily & (end < start))
+        rows.refuse(
+            daily & (end - start >= day),
+            "the period repeats before it ends, so the machine never opens",
+        )
+        yesterday = clock.local([0]).astype("datetime64[D]") - np.timedelta64(1, "D")
+        for edge in (start, end):
+            edge[daily] = clock.local_times(yesterday + edge[daily] * length)
+        every[daily] = day
+    rows.refuse(end < start, "the period ends before it starts")
+    rows.refuse(
+        (every > 0) & (end - start >= every),
+        "the period repeats before it ends, so the machine never opens",
     )
-    kept: Floats = periods[periods[:, 2] > 0].clip(0)
-    return kept
+    return np.column_stack([start, end, every])
 
 
-def with_closed(shop: Shop, rows: Floats) -> Shop:
-    """The shop with these periods. Those that repeat go on well past the end of any sane plan."""
-    if not rows[:, 3].any():
-        return shop.replace(closed=_written_out(rows, 0))
-    horizon = 0.0
-    while (needed := _REACH * (by_rule(shop, "fifo").makespan + rows[:, 3].max())) > horizon:
-        horizon = 1.25 * needed
-        shop = shop.replace(closed=_written_out(rows, horizon), horizon=horizon)
-    return shop
+def read_closed(
+    rows: Rows, machines: Resources, workers: Resources, clock: Timescale
+) -> list[Floats]:
+    """For the machines and for the workers, rows of (owner, start, end, every)."""
+    if not len(rows):
+        return [np.zeros((0, 4))] * 2
+    for table in rows.tables:
+        table.require("worker" if "worker" in table else "machine")
+    spans, sides = _spans(rows, clock), [[np.zeros((0, 4))], [np.zeros((0, 4))]]
+    rows.refuse(
+        rows.filled("machine") & rows.filled("worker"),
+        "close the machine or the worker, each on its own row",
+    )
+    by_worker = rows.filled("worker")
+    codes, written = cells.distinct(rows.text("machine").fill_null(rows.text("worker")))
+    keys, count = codes * 2 + by_worker, 0
+    order = np.argsort(keys, kind="stable")
+    for own in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+        for name in cells.listed(written[codes[own[0]]]) or [""]:
+            everyone = cells.fold(name) in ANY
+            side = int(by_worker[own[0]] or not (everyone or machines.find(name)))
+            among = (machines, workers)[side]
+            if not (owners := list(range(len(among.names))) if everyone else among.find(name)):
+                what = "worker" if by_worker[own[0]] else "machine"
+                raise rows.unknown(own[0], what, name, [*machines.names, *workers.names])
+            check_count(count := count + len(owners) * len(own))
+            sides[side].append(
+                np.column_stack(
+                    [np.repeat(owners, len(own)), np.tile(spans[own], (len(owners), 1))]
+                )
+            )
+    return [np.concatenate(parts) for parts in sides]
+
+
+def _span_of_work(shop: Shop) -> float:
+    """Roughly how much open time the busiest machine or worker, or the longest order, needs."""
+    share = (shop.option_duration + shop.changeovers.max(initial=0) / 2) / np.diff(
+        shop.first_option
+    )[shop.operation_of]
+    inside, manned = ~shop.outside[shop.option_machine], shop.option_worker >= 0
+    loads = (
+        np.bincount(shop.option_machine, share * inside).max(),
+        np.bincount(shop.option_worker[manned], share[manned]).max(initial=0),
+    )
+    orders = np.bincount(shop.order_of, np.bincount(shop.operation_of, share) + shop.wait)
+    return float(max(loads) + orders.max() * (1 + min(len(shop.needs), 2)))
+
+
+def _usable(shop: Shop) -> Shop:
+    """Without the options that regular hours never leave room for."""
+    regular = shop.open_time
+    longest = np.empty(len(shop.option_machine))
+    for closed, options in regular.groups(shop.option_machine, shop.option_worker):
+        stretches = np.append(closed.start, shop.horizon) - np.append(0, closed.end)
+        longest[options] = stretches.max() if len(closed.start) else np.inf
+    unbroken = ~shop.may_pause[shop.operation_of]
+    fits = (longest > 1e-9) & (~unbroken | (shop.option_duration <= longest + 1e-9))
+    if (operation := first(np.bincount(shop.operation_of, fits) == 0)) is not None:
+        options = slice(*shop.first_option[operation : operation + 2])
+        label, text = shop.label(operation), shop.clock.length_text
+        whom = (
+            "its machine and worker are"
+            if (shop.option_worker[options] >= 0).any()
+            else "its machine is"
+        )
+        if (room := longest[options].max()) <= 1e-9:
+            raise ForestepError(
+                f"{shop.name}: {label} cannot run, since {whom} never open{' together' * ('and' in whom)}."
+            )
+        raise ForestepError(
+            f"{shop.name}: {label} may not pause and takes {text(shop.option_duration[options].min())}, but "
+            f"{whom} open for at most {text(room)} at a stretch."
+        )
+    return shop if fits.all() else shop.with_options(fits)
+
+
+def with_closed(
+    shop: Shop, closed: Sequence[Floats], calendars: Sequence[Sequence[Calendar | None]]
+) -> Shop:
+    """The shop with its calendars and closed periods, each given for machines and then for workers."""
+    hours = [
+        RegularHours(own, rows[rows[:, 3] > 0]) for own, rows in zip(calendars, closed, strict=True)
+    ]
+    if any(hours):
+        week = 604_800 / shop.clock.seconds if any(map(any, calendars)) else 0
+        cycle = max(week, *(own.repeats[:, 3].max(initial=0) for own in hours))
+        opened = shop.replace(machine_hours=hours[0], worker_hours=hours[1], horizon=0.0).until(
+            4 * cycle
+        )
+        used = opened.open_time.between(shop.option_machine, shop.option_worker, 0, 4 * cycle) / (
+            4 * cycle
+        )
+        pace = max(used[used > 1e-9].min(initial=1), 0.05)
+        last = np.nanmax(np.concatenate([shop.release, shop.earliest, shop.pinned_start]))
+        shop = _usable(opened.until(last + 4 * cycle + _REACH * _span_of_work(shop) / pace))
+    single = [rows[(rows[:, 3] == 0) & (rows[:, 2] > 0), :3].clip(0) for rows in closed]
+    if not any(map(len, single)):
+        return shop
+    return shop.replace(
+        closed=np.vstack([shop.closed, single[0]]),
+        worker_closed=np.vstack([shop.worker_closed, single[1]]),
+    )

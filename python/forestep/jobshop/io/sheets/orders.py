@@ -1,232 +1,188 @@
-"""The order table: a row per operation and eligible machine."""
+"""What the tables say of each order as a whole, and which routing it follows."""
 
-import re
 from collections.abc import Sequence
-from itertools import pairwise
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from forestep._core import jobshop as core
-from forestep.errors import ForestepError
-from forestep.jobshop.generate import RUSH_WEIGHT
+from forestep.errors import ForestepError, unknown
 from forestep.jobshop.io.sheets.cells import (
-    MACHINE_WORDS,
+    UNKNOWN,
+    Names,
+    at_midnight,
+    bare_dates,
     distinct,
-    durations,
-    first,
-    holds_dates,
-    moments,
-    with_units,
+    listed,
 )
-from forestep.jobshop.model.shop import Floats, Ints
-from forestep.tables import Table, words
-from forestep.time.timescale import Timescale
-
-NAME_WORDS = {
-    "order": words(
-        """order, order id, order no, order number, order name, job, job id, job no, job number, job name,
-        work order, production order, auftrag, commande, pedido, orden, ordine, 订单, 工单, 工件"""
-    ),
-    "operation": words(
-        """operation, operation id, operation no, operation number, op, op id, op no, step, step no, sequence, seq,
-        task, task id, operation name, arbeitsgang, vorgang, opération, operación, 工序"""
-    ),
-    "machine": MACHINE_WORDS,
-}
-LENGTH_WORDS = (
-    *with_units(
-        words(
-            "duration, processing time, process time, proc time, run time, time, dauer, durée, duración"
-        )
-    ),
-    *words("minutes, hours, seconds, bearbeitungszeit, 加工时间, 工时"),
-)
-CHANGEOVER_WORDS = with_units(words("changeover, changeover time, setup, setup time, rüstzeit"))
-ORDER_WORDS = {
-    **NAME_WORDS,
-    "duration": LENGTH_WORDS,
-    "release": with_units(
-        words(
-            "release, release time, release date, released, arrival, arrival time, ready time, earliest start, freigabe, 到达时间"
-        )
-    ),
-    "due": with_units(
-        words(
-            "due, due date, due time, due at, due by, deadline, delivery date, liefertermin, termin, échéance, 交期, 交货期"
-        )
-    ),
-    "weight": words("weight, priority weight, tardiness weight, gewicht, poids, peso, 权重"),
-    "rush": words("rush, rush order, is rush, urgent, expedite, eilauftrag, eilig, 急单"),
-    "family": words(
-        "family, product family, setup family, family id, familie, famille, familia, 产品族"
-    ),
-    "changeover": CHANGEOVER_WORDS,
-}
-_DIGITS = re.compile(r"\d{1,30}")
-_NUMBER = re.compile(r"\d{1,30}([.,]\d{1,30})?")
+from forestep.jobshop.io.sheets.columns import CANCELLED, DONE
+from forestep.jobshop.io.sheets.finding import ShopTables
+from forestep.jobshop.io.sheets.rows import Rows
+from forestep.jobshop.model import graph
+from forestep.jobshop.model.arrays import Flags, Floats, Indices, first
+from forestep.jobshop.model.shop import RUSH_WEIGHT
+from forestep.tables import Table
+from forestep.time import Timescale
 
 
-def _ranks(names: Sequence[str]) -> Sequence[Any]:
-    """What sorts an order's operations: their numbers, as in 10, 20 or op1, op2; else their rows."""
-    if all(map(_NUMBER.fullmatch, names)):
-        numbers = [float(name.replace(",", ".")) for name in names]
-        if len(set(numbers)) == len(names):
-            return numbers
-    if len({_DIGITS.sub("0", name.lower()) for name in names}) == 1:
-        return [list(map(int, _DIGITS.findall(name))) for name in names]
-    return range(len(names))
+@dataclass(frozen=True)
+class OrderBook:
+    """The open orders, and the rows of the routings that they follow."""
+
+    rows: Rows
+    order_of: Indices
+    """By row of `rows`."""
+    names: list[str]
+    products: list[str]
+    gone: list[str]
+    """The orders that are done or cancelled."""
+    steps: Rows
+    routing_of_step: Indices
+    """By row of `steps`."""
+    routing: Indices
+    """By order."""
+
+    def each(self, role: str, values: Floats) -> Floats:
+        """A column's value for each order, or NaN."""
+        return self.rows.one_each(role, values, self.order_of, "order")
+
+    def row(self, order: int) -> int:
+        """An order's first row."""
+        return int((self.order_of == order).argmax())
 
 
-def _number_operations(table: Table, order: Ints) -> tuple[Ints, Ints, list[str]]:
-    """Each row's operation, each order's first operation, and the operations' names."""
-    label, labels = distinct(table.text("operation", required=True))
-    _, rows, pair = np.unique(order.astype(np.int64) * len(labels) + label, True, True)
-    by_row = np.lexsort((rows, order[rows]))
-    bounds = np.append(0, np.bincount(order[rows]).cumsum()).astype(np.int32)
-    codes, steps, known = label[rows[by_row]].tolist(), [], {}
-    for start, end in pairwise(bounds.tolist()):
-        chain = tuple(codes[start:end])
-        if chain not in known:
-            known[chain] = sorted(
-                range(end - start), key=_ranks([labels[code] for code in chain]).__getitem__
+def _is_open(rows: Rows) -> Flags:
+    if "status" not in rows:
+        return np.ones(len(rows), bool)
+    status = rows.text("status").str.to_lowercase()
+    over = status.is_in([*DONE, *CANCELLED]).fill_null(False).to_numpy()
+    if (row := first(over)) is not None:
+        rows.note(f"Left out {over.sum():,} rows whose status is {status[row]!r} or the like.", row)
+    held = status.str.contains(r"hold|blocked|gesperrt").fill_null(False).to_numpy()
+    rows.refuse(
+        held, "the work is on hold, but not until when. Remove it, or change its status and release"
+    )
+    return np.asarray(~over)
+
+
+def _open_orders(tables: ShopTables, cancel: Sequence[str]) -> tuple[Rows, list[str]]:
+    rows = tables.rows("orders")
+    order, names = distinct(rows.text("order", required=True))
+    kept, index = _is_open(rows), Names(names)
+    for name in cancel:
+        if index.place(name) < 0:
+            raise ForestepError(f"Cannot cancel: {unknown('order', name, names)}")
+        kept &= order != index.place(name)
+    if not kept.any():
+        raise ForestepError(f"{tables.name}: every order is done or cancelled.")
+    return rows[kept], [names[code] for code in np.setdiff1d(order, order[kept])]
+
+
+def read_order_book(tables: ShopTables, cancel: Sequence[str]) -> OrderBook:
+    """An order follows its own rows of operations where it has any, and else its product's."""
+    rows, gone = _open_orders(tables, cancel)
+    rows.refuse_unsupported()
+    order_of, names = distinct(rows.text("order"))
+    product, products = rows.one_name("product", order_of, "order")
+    detailed = [table for table in tables.tables["orders"] if "operation" in table]
+    if not (detailed or tables.tables["routings"]):
+        if "product" in rows and "machine" not in rows:
+            raise ForestepError(
+                f"{tables.name}: the orders name products, so the shop needs a table of routings too. "
+                "Pass the folder or workbook that holds both."
             )
-        steps += [start + step for step in known[chain]]
-    operation = np.empty(len(rows), np.int32)
-    operation[by_row[steps]] = np.arange(len(rows))
-    return operation[pair], bounds, [labels[codes[step]] for step in steps]
+        rows.require("order", "operation", "machine", "duration")
+    for table in tables.tables["routings"]:
+        table.require("order" if "order" in table else "product", "operation")
+    steps = Rows([*detailed, *tables.tables["routings"]])
+    steps = steps[_is_open(steps)]
+    if tables.tables["routings"]:  # An order of a product has a row, but no operation on it.
+        steps = steps[steps.filled("operation") | ~steps.by_table(lambda table: table in detailed)]
+    owner = Names(names).places(steps.text("order"))
+    own = np.isin(np.arange(len(names)), owner)
+    shared = np.where(owner == -1, Names(products).places(steps.text("product")), -1)
+    steps.refuse((owner == -1) & ~steps.filled("product"), "the product is missing")
+    strays = (owner == UNKNOWN) & (Names(gone).places(steps.text("order")) < 0)
+    if (row := first(strays)) is not None:
+        steps.note(f"Not used: {strays.sum():,} rows of orders that the shop does not have.", row)
+    # Routings are numbered by order, and those of products after them.
+    wanted = np.where(own, np.arange(len(names)), np.where(product >= 0, len(names) + product, -1))
+    given = np.where(owner >= 0, owner, np.where(shared >= 0, len(names) + shared, -2))
+    if (order := first(~np.isin(wanted, given))) is not None:
+        row = int((order_of == order).argmax())
+        if product[order] < 0:
+            raise rows.error(row, f"order {names[order]} has neither a product nor operations")
+        known = steps.text("product").drop_nulls().unique().to_list()
+        cause = unknown("product", products[product[order]], known)
+        raise rows.error(row, f"order {names[order]} has no routing. {cause}")
+    numbers, routing = np.unique(wanted, return_inverse=True)
+    used = np.isin(given, numbers)
+    steps[used].refuse_unsupported()
+    named = [products[code] if code >= 0 else "" for code in product.tolist()] if products else []
+    return OrderBook(
+        rows, order_of, names, named, gone, steps[used], numbers.searchsorted(given[used]), routing
+    )
 
 
-def _one_each(
-    table: Table, role: str, values: Floats, group: Ints, what: str, default: float
-) -> Floats:
-    """The value of each group of rows. It may stand on one row or on all, but must not differ."""
-    rows = np.flatnonzero(~np.isnan(values))[::-1]
-    source = np.full(group.max() + 1, -1)
-    source[group[rows]] = rows
-    each = np.where(source >= 0, values[source], default)
-    if (row := first(~np.isnan(values) & (values != each[group]))) is not None:
-        other, cells = int(source[group[row]]), table.text(role)
-        cause = f"this {what}'s {table.name(role)} is {cells[row]} here, but {cells[other]} in row {table.line(other)}"
-        raise table.error(row, cause)
-    return each
+def _due_times(book: OrderBook, role: str, clock: Timescale) -> Floats:
+    def whole_day(table: Table) -> Flags:
+        stamps = table.times(role)
+        midnight = at_midnight(stamps)
+        # Exports and spreadsheets give a date the time 00:00.
+        typed = table.cells(role).dtype == pl.Datetime or table.source.rpartition(", sheet ")[0]
+        days = (
+            midnight
+            if typed or (midnight | np.isnat(stamps.local)).all()
+            else bare_dates(table, role)
+        )
+        if days.any():
+            table.note(
+                f"A {'due date' if role == 'due' else role} with no time of day is the end of that day."
+            )
+        return days
+
+    return np.nan_to_num(book.each(role, book.rows.ends(role, clock, whole_day)), nan=np.inf)
 
 
-def _by_order(table: Table, order: Ints, clock: Timescale) -> dict[str, Any]:
-    def read(role: str, values: Floats, default: float) -> Floats:
-        return _one_each(table, role, values, order, "order", default)
+def _needs(book: OrderBook, running: bool) -> list[tuple[int, int]]:
+    cell_of, cells = book.rows.one_name("needs", book.order_of, "order")
+    if not cells:
+        return []
+    names, gone, needs = Names(book.names), Names(book.gone), {}
+    for order in np.flatnonzero(cell_of >= 0).tolist():
+        cell = cells[cell_of[order]]
+        for name in [cell] if names.place(cell) >= 0 else listed(cell.replace(",", ";")):
+            if names.place(name) >= 0:
+                needs[order, names.place(name)] = True
+            elif running or gone.place(name) >= 0:
+                text = f"Order {book.names[order]} needs {name}, which is no longer open, and does not wait for it."
+                book.rows.note(text, book.row(order))
+            else:
+                raise book.rows.unknown(book.row(order), "needed order", name, book.names)
+    if ring := graph.cycle(needs):
+        text = " needs ".join(book.names[order] for order in ring)
+        raise book.rows.error(book.row(ring[0]), f"the orders form a cycle: {text}")
+    return list(needs)
 
-    fields: dict[str, Any] = {}
-    if "release" in table:
-        fields["release"] = read("release", moments(table, "release", clock, False), 0).clip(0)
-    if "due" in table:
-        due = moments(table, "due", clock, False)
-        if holds_dates(table, "due"):
-            local = table.times("due").local[~np.isnan(due)]
-            if (local == local.astype("datetime64[D]")).all():
-                due = due + 86_400 / clock.seconds
-                table.note(
-                    "Due dates have no time of day, so an order is due at the end of its day."
-                )
-        fields["due"] = read("due", due, np.inf)
-    weight = np.full(order.max() + 1, np.nan)
-    if "weight" in table:
-        weights = table.numbers("weight")
-        if (row := first((weights < 0) | (weights > core.MAX_TIME))) is not None:
-            raise table.error(row, f"the weight {weights[row]:g} is negative or too large")
-        weight = read("weight", weights, np.nan)
-    rush = np.zeros(len(weight), bool)
-    if "rush" in table:
-        blank = table.text("rush").is_null().to_numpy()
-        rush = read("rush", np.where(blank, np.nan, table.flags("rush")), 0) > 0
-    if (rush & np.isnan(weight)).any():
-        table.note(f"A rush order with no weight has the weight {RUSH_WEIGHT:g}.")
-    return fields | {
+
+def order_fields(book: OrderBook, clock: Timescale, running: bool) -> dict[str, Any]:
+    """The arguments of `Shop` that go by order."""
+    rows = book.rows
+    weight, rush = (
+        book.each("weight", rows.numbers("weight")),
+        book.each("rush", rows.flags("rush")) > 0,
+    )
+    if (order := first(rush & np.isnan(weight))) is not None:
+        rows.note(f"A rush order with no weight has the weight {RUSH_WEIGHT:g}.", book.row(order))
+    deadline = _due_times(book, "deadline", clock)
+    return {
+        "order_names": book.names,
+        "product_names": book.products,
+        "release": np.nan_to_num(book.each("release", rows.moments("release", clock))).clip(0),
+        "due": _due_times(book, "due", clock) if "due" in rows else deadline,
+        "deadline": deadline,
         "rush": rush,
         "weight": np.where(np.isnan(weight), np.where(rush, RUSH_WEIGHT, 1), weight),
+        "needs": _needs(book, running),
     }
-
-
-def _natural(name: str) -> list[Any]:
-    parts = re.split(r"(\d{1,30})", name.lower())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
-
-
-def _machines(table: Table) -> tuple[Ints, list[str]]:
-    cells = table.text("machine")
-    if (row := first(cells.is_null().to_numpy())) is not None:
-        raise table.error(row, "the operation has no eligible machine")
-    if (row := first(cells.str.contains(r"[;|]|\D,|,\D").to_numpy())) is not None:
-        raise table.error(row, f"{cells[row]!r} looks like several machines. Give each its own row")
-    codes, names = distinct(cells)
-    places = sorted(range(len(names)), key=lambda place: _natural(names[place]))
-    return np.argsort(places).astype(np.int32)[codes], [names[place] for place in places]
-
-
-def read_orders(table: Table, clock: Timescale) -> tuple[dict[str, Any], pl.DataFrame | None]:
-    """The arguments of `Shop` that the order table gives, and the changeovers that it lists."""
-    order, order_names = distinct(table.text("order", required=True))
-    machine, machine_names = _machines(table)
-    duration = durations(table, "duration", clock)
-    operation, first_operation, operation_names = _number_operations(table, order)
-    if len(operation_names) > core.MAX_OPERATIONS:
-        raise ForestepError(
-            f"{table.source}: past the limit of {core.MAX_OPERATIONS:,} operations."
-        )
-    fields = _by_order(table, order, clock)
-
-    if "family" in table:
-        cells = table.text("family")
-        codes, names = distinct(cells)
-        given = np.where(cells.is_null().to_numpy(), np.nan, codes)
-        family = _one_each(table, "family", given, operation, "operation", np.nan)
-        # A family that an order names only once holds for all of its operations.
-        steps = np.diff(first_operation)
-        lowest = np.fmin.reduceat(family, first_operation[:-1]).repeat(steps)
-        highest = np.fmax.reduceat(family, first_operation[:-1]).repeat(steps)
-        family = np.where(np.isnan(family) & (lowest == highest), lowest, family)
-        fields["family"] = np.nan_to_num(family, nan=names.index("") if "" in names else 0).astype(
-            np.int32
-        )
-        fields["family_names"] = names
-
-    changeovers = None
-    if "changeover" in table:
-        setup = durations(table, "changeover", clock, required=False)
-        if "family" in table:
-            to = fields["family"][operation]
-            group = np.unique(
-                to.astype(np.int64) * len(machine_names) + machine, return_inverse=True
-            )[1]
-            each = _one_each(
-                table, "changeover", setup, group.astype(np.int32), "family and machine", 0
-            )
-            changeovers = pl.DataFrame(
-                {"machine": machine, "source": -1, "target": to, "time": each[group]}
-            )
-        else:
-            duration = duration + np.nan_to_num(setup)
-            table.note(
-                f"There are no families, so {table.name('changeover')} is added to every duration."
-            )
-
-    pairs = operation.astype(np.int64) * len(machine_names) + machine
-    _, rows, option = np.unique(pairs, True, True)
-    if (row := first(duration != duration[rows][option])) is not None:
-        other = table.line(int(rows[option[row]]))
-        raise table.error(
-            row, f"row {other} gives this operation another duration on the same machine"
-        )
-    if len(rows) < len(table):
-        table.note(f"Skipped {len(table) - len(rows):,} repeated rows.")
-    return fields | {
-        "machines": len(machine_names),
-        "first_operation": first_operation,
-        "first_option": np.append(0, np.bincount(operation[rows]).cumsum()),
-        "option_machine": machine[rows],
-        "option_duration": duration[rows],
-        "order_names": order_names,
-        "operation_names": operation_names,
-        "machine_names": machine_names,
-    }, changeovers

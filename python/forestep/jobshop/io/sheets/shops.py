@@ -3,127 +3,135 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from forestep.errors import ForestepError
-from forestep.jobshop.io.sheets import changeovers, closed
-from forestep.jobshop.io.sheets.cells import (
-    column_unit,
-    earliest,
-    holds_dates,
-    moments,
-    typed,
-    written_seconds,
-)
-from forestep.jobshop.io.sheets.orders import ORDER_WORDS, read_orders
+from forestep.jobshop.io.sheets import cells, changeovers, floor
+from forestep.jobshop.io.sheets.calendars import read_calendars
+from forestep.jobshop.io.sheets.closed import read_closed, with_closed
+from forestep.jobshop.io.sheets.finding import ShopTables
+from forestep.jobshop.io.sheets.operations import Operations, read_operations
+from forestep.jobshop.io.sheets.orders import order_fields, read_order_book
+from forestep.jobshop.io.sheets.resources import Resources
+from forestep.jobshop.io.sheets.rows import Rows
 from forestep.jobshop.model.shop import Shop
-from forestep.tables import (
-    ReadOptions,
-    Source,
-    Table,
-    Vocabulary,
-    name_key,
-    read_table,
-    sheet_names,
-    words,
-)
-from forestep.time.timescale import Timescale, Unit
-
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_SHEETS = {
-    "changeovers": words("changeovers, changeover, changeovertimes, setups, setup, setuptimes"),
-    "closed": words("closed, closedperiods, downtime, downtimes, maintenance, breakdowns, breaks"),
-}
+from forestep.tables import ReadOptions, name_key
+from forestep.time import Timescale
+from forestep.time.timescale import Unit
 
 
 def read_start(start: str | datetime, options: ReadOptions, name: str = "--start") -> datetime:
     """The date-time that was typed as an option."""
-    table = typed(name, options, start=[str(start)])
-    if not holds_dates(table, "start"):
+    if isinstance(start, datetime) and start.tzinfo and not options.timezone:
+        return start
+    table = cells.typed(name, options, start=[str(start)])
+    if not cells.holds_dates(table, "start"):
         raise ForestepError(f"{name} must be a date-time, such as 2025-03-03 06:00, not {start!r}.")
-    return earliest(table.times("start"))
+    return cells.earliest(table, "start")
 
 
 def read_moment(name: str, text: str, clock: Timescale, options: ReadOptions) -> float:
     """The point in time that was typed as the option `name`."""
-    table = typed(name, options, time=[text])
-    if clock.origin and written_seconds(table, "time") is not None:
+    table = cells.typed(name, options, time=[text])
+    if clock.origin and cells.written_seconds(table, "time") is not None:
         raise ForestepError(f"{name} {text}: give the date too.")
-    return float(moments(table, "time", clock)[0])
+    return float(cells.moments(table, "time", clock)[0])
 
 
-def _side_tables(
-    kind: str, given: Source, source: Source, words: Vocabulary, options: ReadOptions
-) -> list[Table]:
-    """The table that was given for this kind, and the workbook's sheets that are named after it."""
-    options = replace(options, columns={}, sheet=None)
+def unit_of(tables: ShopTables) -> Unit | None:
+    """That of the operations' main column of times."""
+    steps = [*tables.tables["routings"], *tables.tables["orders"]]
+    for role in ("duration", "run per piece", "setup", "outside"):
+        for table in (table for table in steps if role in table and table.kind(role) != "empty"):
+            written = cells.written_seconds(table, role) is not None
+            return cells.column_unit(table, role) or ("minutes" if written else None)
+    return "minutes" if any("pieces per hour" in table for table in steps) else None
 
-    def named(book: Source) -> list[Table]:
-        is_book = isinstance(book, str | Path) and Path(book).suffix.lower() in _WORKBOOKS
-        sheets = [
-            sheet
-            for sheet in (sheet_names(book) if is_book else ())
-            if name_key(sheet) in _SHEETS[kind]
+
+def _clock(tables: ShopTables, given: Timescale) -> Timescale:
+    for table in tables.tables["orders"]:
+        # Alone, "earliest start" is the order's; beside a release, it is the operation's.
+        name = name_key(table.name("earliest")) if "earliest" in table else ""
+        is_release = name.startswith("earlieststart") or (name and "operation" not in table)
+        if is_release and "release" not in table:
+            table.assign("release", table.position("earliest"))
+    origin = given.origin
+    if origin is None or given.borrowed:
+        columns = [(table, "release") for table in tables.tables["orders"] if origin is None]
+        firsts = [cells.earliest(*column) for column in columns if cells.holds_dates(*column)]
+        firsts += [origin] if origin else []
+        reports = [
+            (table, role) for table in tables.tables["progress"] for role in ("start", "end")
         ]
-        return [read_table(book, words, replace(options, sheet=sheet)) for sheet in sheets]
+        firsts += [cells.earliest(*column) for column in reports if cells.holds_dates(*column)]
+        zones = [first.tzinfo for first in firsts if first.tzinfo]
+        origin = min(
+            (
+                first.replace(tzinfo=first.tzinfo or zones[0]) if zones else first
+                for first in firsts
+            ),
+            default=None,
+        )
+    return replace(given, origin=origin, unit=given.unit or unit_of(tables))
 
-    return named(source) + (
-        [] if given is None else named(given) or [read_table(given, words, options)]
+
+def _set_up(tables: ShopTables, read: Operations, clock: Timescale) -> None:
+    """Adds the changeover times, and the family that each machine is set up for."""
+    fields, machines = read.fields, read.machines
+    if "family_names" not in fields:
+        if tables.tables["changeovers"]:
+            (tables.tables["routings"] or tables.tables["orders"])[0].require("family")
+        return
+    codes, families = cells.distinct(
+        pl.Series([*fields["family_names"], *filter(None, machines.family)])
     )
-
-
-def _notes(table: Table) -> list[str]:
-    return [f"{Path(table.source).name}: {line}" for line in table.notes]
-
-
-def _clock(table: Table, given: Timescale) -> Timescale:
-    start = given.origin
-    own: Unit | None = "minutes" if written_seconds(table, "duration") is not None else None
-    if start is None and holds_dates(table, "release"):
-        start = earliest(table.times("release"))
-    return Timescale(start, given.unit or column_unit(table, "duration") or own, given.borrowed)
-
-
-def read_order_table(source: Source, given: Source, clock: Timescale, options: ReadOptions) -> Shop:
-    """The shop of an order table and its changeovers."""
-    table = read_table(source, ORDER_WORDS, options)
-    table.require("order", "operation", "machine", "duration")
-    clock = _clock(table, clock)
-    fields, own = read_orders(table, clock)
-    if unused := [
-        name
-        for name in table.names
-        if name not in table.roles.values() and table.kind(table.names.index(name)) != "empty"
-    ]:
-        table.note(f"Not used: the column {', '.join(unused[:12])}.")
-    notes, listed = _notes(table), [] if own is None else [own]
-    families = fields.get("family_names", ())
-    for side in _side_tables("changeovers", given, source, changeovers.WORDS, options):
-        table.require("family")
-        listed.append(changeovers.read_changeovers(side, families, fields["machine_names"], clock))
-        notes += _notes(side)
+    fields["family_names"], fields["initial_family"] = families, np.full(fields["machines"], -1)
+    set_up = [place for place, family in enumerate(machines.family) if family]
+    fields["initial_family"][set_up] = codes[len(codes) - len(set_up) :]
+    listed = [] if read.changeovers is None else [read.changeovers]
+    listed += [
+        changeovers.read_changeovers(table, families, machines, clock)
+        for table in tables.tables["changeovers"]
+    ]
+    fields["changeovers"] = np.zeros((0, len(families), len(families)))
     if listed:
         rows = pl.concat(listed, how="vertical_relaxed")
         fields["changeovers"] = changeovers.changeover_tables(
             rows, len(families), fields["machines"]
         )
-    elif families:
-        fields["changeovers"] = np.zeros((0, len(families), len(families)))
-    return Shop(**fields, clock=clock, name=Path(table.source).name, notes=notes)
 
 
-def add_closed(
-    shop: Shop, source: Source, given: Source, down: Sequence[str], options: ReadOptions
+def _complete(
+    shop: Shop, tables: ShopTables, machines: Resources, workers: Resources, running: bool
 ) -> Shop:
-    """The shop with the closed periods of a table, of its own workbook, and those that were typed."""
-    tables = _side_tables("closed", given, source, closed.WORDS, options)
-    rows = [closed.read_closed(table, shop) for table in tables]
-    rows += [closed.read_downtime(down, shop, options)] if down else []
-    if not rows:
-        return shop
-    shop = closed.with_closed(shop, np.concatenate(rows))
-    shop.notes += tuple(line for table in tables for line in _notes(table))
+    if len(pins := tables.rows("pins")):
+        shop = floor.with_pins(shop, pins, running)
+    calendars = read_calendars(tables, machines, workers, shop.clock)
+    shop = with_closed(
+        shop, read_closed(tables.rows("closed"), machines, workers, shop.clock), calendars
+    )
+    if len(progress := tables.rows("progress")):
+        shop = floor.with_feedback(shop, progress, (machines.is_listed, workers.is_listed))
+    shop.notes = tuple(tables.notes())
     return shop
+
+
+def assemble(
+    tables: ShopTables, clock: Timescale, cancel: Sequence[str] = (), running: bool = False
+) -> Shop:
+    """The shop of these tables. One that is `running` may still name work that has left them."""
+    running = running or bool(tables.tables["progress"])
+    book = read_order_book(tables, cancel)
+    clock = _clock(tables, clock)
+    read = read_operations(book, tables.rows("machines"), tables.rows("workers"), clock, running)
+    _set_up(tables, read, clock)
+    shop = Shop(**order_fields(book, clock, running), **read.fields, clock=clock, name=tables.name)
+    return _complete(shop, tables, read.machines, read.workers, running or bool(book.gone))
+
+
+def with_tables(shop: Shop, tables: ShopTables) -> Shop:
+    """A shop from a text format, with closed periods and progress."""
+    machines = Resources(Rows([]), "machine", "work centre", shop.machine_names)
+    return _complete(shop, tables, machines, Resources(Rows([]), "worker", "skills", ()), True)

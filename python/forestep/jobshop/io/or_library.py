@@ -1,0 +1,71 @@
+"""Job shops as the OR-Library writes them: `jobs machines`, then `machine duration` pairs."""
+
+import re
+
+import numpy as np
+
+from forestep.errors import ForestepError
+from forestep.jobshop.model.arrays import offsets
+from forestep.jobshop.model.shop import Shop
+
+# Past any comments and the library's own title lines, a line of two numbers.
+_HEADER = re.compile(r"^[ \t]*(\d{1,9})[ \t]+(\d{1,9})[ \t]*(?:#.*)?$")
+_TITLE = re.compile(r"\s*(?:#.*|\+*)\s*")
+
+
+def has_title(text: str) -> bool:
+    """Whether a text begins as one instance cut from the library's own file does."""
+    return bool(re.match(r"[\s+]*instance \S+\s+\+{5}", text[:1_000]))
+
+
+def resembles(text: str) -> bool:
+    """Whether a text has that title, or a header of two numbers and a first job of pairs."""
+    lines = (line for line in text[:1_000_000].splitlines() if not _TITLE.fullmatch(line))
+    header, job = next(lines, ""), next(lines, "")
+    return has_title(text) or bool(_HEADER.match(header) and job and len(job.split()) % 2 == 0)
+
+
+def parse_or_library(text: str, name: str = "shop") -> Shop:
+    """The shop of an OR-Library text. Its machines count from 0, and the shop names them from 1."""
+    lines = [
+        (at, line) for at, line in enumerate(text.splitlines(), 1) if not _TITLE.fullmatch(line)
+    ]
+    lines = lines[2:] if has_title(text) else lines
+    if not lines or not (header := _HEADER.match(lines[0][1])):
+        raise ForestepError(f"{name}: an OR-Library file begins with `jobs machines`.")
+    jobs, machines = map(int, header.groups())
+    if len(lines) - 1 != jobs:
+        raise ForestepError(
+            f"{name}: the header declares {jobs} jobs, but {len(lines) - 1} follow."
+        )
+    chains = []
+    for number, line in lines[1:]:
+        try:
+            pairs = np.array(line.partition("#")[0].split(), float).reshape(-1, 2)
+        except ValueError:
+            pairs = np.zeros((0, 2))
+        pairs = pairs[:-1] if (pairs[-1:] == -1).all() else pairs
+        if (
+            not (len(pairs) and (pairs >= 0).all() and np.isfinite(pairs).all())
+            or (pairs[:, 0] % 1).any()
+        ):
+            raise ForestepError(f"{name}, line {number}: a job is pairs of machine and duration.")
+        if pairs[:, 0].max() > machines:
+            raise ForestepError(
+                f"{name}, line {number}: the header declares only {machines} machines."
+            )
+        chains.append(pairs)
+    machine, duration = np.concatenate(chains or [np.zeros((0, 2))]).T
+    counts_from_one = machine.max(initial=0) == machines
+    if counts_from_one and not machine.all():
+        raise ForestepError(
+            f"{name}: machines 0 and {machines} are used, but it declares {machines}."
+        )
+    return Shop(
+        machines=machines,
+        first_operation=offsets([len(chain) for chain in chains]),
+        first_option=np.arange(len(machine) + 1),
+        option_machine=machine - counts_from_one,
+        option_duration=duration,
+        name=name,
+    )

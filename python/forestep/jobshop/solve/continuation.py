@@ -1,0 +1,132 @@
+"""Continues a plan from now: the past stays, and a scheduler plans the rest as a smaller shop."""
+
+import copy
+from collections.abc import Callable
+
+import numpy as np
+
+from forestep._core import jobshop as core
+from forestep.jobshop.model.arrays import Flags
+from forestep.jobshop.model.history import SAME, History
+from forestep.jobshop.model.plan import Plan
+from forestep.jobshop.model.shop import Shop
+from forestep.jobshop.solve.past import history_at, regular_time
+from forestep.jobshop.solve.run import Previous
+from forestep.jobshop.solve.running_shop import Running
+
+Solve = Callable[[Shop, Previous], Plan]
+_EXTENSIONS = 4
+
+
+def within_horizon(shop: Shop, make: Callable[[Shop], Plan]) -> Plan:
+    """A plan, made again on longer calendars for as long as it runs past their end."""
+    for _ in range(_EXTENSIONS):
+        plan = make(shop)
+        if plan.interrupted or not plan.shop.horizon < plan.makespan < np.inf:
+            break
+        if (shop := plan.shop.until(2 * plan.makespan)) is plan.shop:
+            break
+    return plan
+
+
+def _stopped(running: Running, now: float) -> Flags:
+    """The operations whose machine or worker is down, outside regular hours, between now and their end."""
+    span = running.machine.clip(0), running.worker, np.maximum(running.start, now), running.end
+    shop = running.shop
+    return np.asarray(regular_time(shop).between(*span) > shop.open_time.between(*span) + SAME)
+
+
+def _frozen(part: Running, until: float, now: float) -> Flags:
+    """The operations that were to start by `until`, and still can as planned, if later."""
+    shop = part.shop
+    frozen = (
+        (shop.chosen(part.machine, part.worker) >= 0) & (part.start < until) & ~_stopped(part, now)
+    )
+    frozen &= np.isnan(shop.pinned_start) | (abs(shop.pinned_start - part.start) <= SAME)
+    later, earlier = shop.arcs.T
+    while (thawed := frozen[later] & ~frozen[earlier]).any():
+        frozen[later[thawed]] = False
+    return frozen
+
+
+def _plan_rest(part: Running, now: float, freeze: float, solve: Solve) -> Plan:
+    """`part` holds the work that is left, and its old plan."""
+    frozen = _frozen(part, now + freeze, now) if freeze else np.zeros(part.shop.operations, bool)
+    if not frozen.any():
+        return solve(part.shop, part.previous(~frozen))
+    near = part.shop.select(frozen)
+    old = Plan(
+        near,
+        *(own[frozen] for own in (part.machine, part.start.clip(0), part.end.clip(0), part.worker)),
+    )
+    whole = Running(part.shop)
+    whole.adopt(frozen, Plan.from_core(near, core.shift_right(near.core, old.to_core())))
+    if frozen.all():
+        return whole.plan()
+    rest = solve(whole.remaining(~frozen, now, frozen), part.previous(~frozen))
+    whole.adopt(~frozen, rest)
+    return whole.plan(rest.interrupted)
+
+
+def _with_past(before: Running, history: History) -> Running:
+    """The old plan with the real past in it, and running work ending where it will if it stays."""
+    running, begun = Running(before.shop), history.begun
+    touched, going = history.machine >= 0, begun & ~history.done
+    running.machine = np.where(touched, history.machine, before.machine)
+    running.worker = np.where(touched, history.worker, before.worker)
+    running.start = np.where(begun, history.start, before.start)
+    running.end = np.where(begun, history.end, before.end)
+    where = history.machine[going], history.worker[going]
+    running.end[going] = before.shop.open_time.finish(
+        *where, np.full(going.sum(), history.now), history.remaining[going]
+    )
+    return running
+
+
+def _bound(plan: Plan, part: Plan, waiting: Flags) -> float | None:
+    """The rest's bound, and what the past has made certain."""
+    shop = plan.shop
+    if part.bound is None or shop.objective == "makespan":
+        return part.bound and max(part.bound, float(plan.end[~waiting].max(initial=0)))
+    over = np.bincount(shop.order_of, waiting) == 0
+    return part.bound + float((shop.weight * plan.lateness)[over].sum())
+
+
+def _continued(before: Running, now: float, solve: Solve, freeze: float) -> Plan:
+    shop = before.shop
+    history, notes = history_at(now, before)
+    old = _with_past(before, history)
+    # Running work may leave a machine or a worker that is down, if it has anywhere to go.
+    movable = history.begun & ~history.done & (np.diff(shop.first_option) > 1)
+    movable = movable & _stopped(old, now) if movable.any() else movable
+    while True:
+        new, waiting = _with_past(before, history), ~history.begun | movable
+        if not waiting.any():
+            plan = new.plan(history=history)
+            break
+        part = Running(old.remaining(waiting, now, ~waiting, history))
+        part.machine, part.worker = old.machine[waiting], old.worker[waiting]
+        part.start, part.end = old.start[waiting], old.end[waiting]
+        new.adopt(waiting, rest := _plan_rest(part, now, freeze, solve))
+        stayed = movable & (new.machine == old.machine) & (new.worker == old.worker)
+        # What stays is not put aside for other work, so the rest must be planned around it.
+        if not (stayed & (abs(new.end - old.end) > SAME)).any():
+            new.start[stayed] = old.start[stayed]
+            plan = new.plan(rest.interrupted, history)
+            plan.bound, plan.by_rule = _bound(plan, rest, waiting), rest.by_rule
+            break
+        movable &= ~stayed
+    plan.assumptions = notes
+    return plan
+
+
+def continued(before: Running, now: float, solve: Solve, freeze: float = 0.0) -> Plan:
+    """An unchecked plan of the whole shop, with its history. The next `freeze` of the old plan stays."""
+
+    def make(shop: Shop) -> Plan:
+        old = copy.copy(before)
+        old.shop = shop
+        return _continued(old, now, solve, freeze)
+
+    shop = before.shop
+    return within_horizon(shop.until(shop.horizon + now) if now > shop.horizon / 4 else shop, make)
