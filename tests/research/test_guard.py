@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import forestep as fs
+from benchmarks.trading.guard import first_set, styles
 from forestep import indicators as ta
 from forestep import registry
 from tests.research import strategies
@@ -134,6 +135,66 @@ def test_a_leak_in_a_portfolio_is_caught(symbols):
         fs.backtest(long_while(LEAKS["shift"]), basket(symbols))
 
 
+def leaving_early(bars):
+    weights = np.where(np.isnan(bars.matrix()), 0, 1 / len(bars))
+    for place, own in enumerate(bars.values()):
+        if len(own) and own.time[-1] < bars.time[-1]:
+            weights[max(bars.time.searchsorted(own.time[-1]) - 3, 0) :, place] = 0
+    return weights
+
+
+def filled_backwards(bars):
+    price = pd.DataFrame(bars.matrix()).bfill().to_numpy()
+    return np.nan_to_num(price / np.nansum(price, axis=1, keepdims=True) * ~np.isnan(bars.matrix()))
+
+
+@pytest.mark.parametrize("symbols", [3, 30])
+@pytest.mark.parametrize("weights", [leaving_early, filled_backwards])
+def test_knowing_of_a_listing_or_delisting_is_caught(weights, symbols):
+    bars = {f"S{n}": fs.sample_bars(900, seed=n) for n in range(symbols)}
+    bars["S1"] = bars["S1"][:700] if weights is leaving_early else bars["S1"][500:]
+    with pytest.raises(fs.LookAheadError, match="`weights`"):
+        fs.backtest(type("Planted", (fs.Strategy,), {"weights": staticmethod(weights)}), bars)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "weights, zero at first",
+        "on_bar: late",
+        "on_bar: when overbought",
+        "pandas: in turbulence",
+        "pandas: when oversold",
+        "pandas: vetoed at the month's end",
+        "kept: vetoed at the month's end",
+    ],
+)
+def test_a_leak_that_acts_only_at_times_is_caught_where_it_pays(name):
+    bars = fs.sample_bars(2_500, seed=1)
+    moves = np.diff(np.log(bars.close), prepend=0)[1:] * (1 + 2 * (np.arange(2_499) % 300 < 20))
+    bars = strategies.bars_of(100 * np.exp(np.cumsum(moves)))
+    with pytest.raises(fs.LookAheadError):
+        fs.backtest(first_set.LEAKY[name].strategy(bars), bars)
+
+
+@pytest.mark.parametrize("style", [styles.in_pandas, styles.kept])
+def test_a_late_leak_in_a_long_history_is_caught(style):
+    bars = fs.sample_bars(120_000, step="m")
+    late = style(lambda f: np.where(f.index > bars.time[-999], styles.coming(f) > 0, False))
+    with pytest.raises(fs.LookAheadError, match=r"Look-ahead in .* at bar 119"):
+        fs.backtest(late(bars), bars)
+
+
+def test_a_better_result_is_probed_harder():
+    def reruns(bars):
+        calls = []
+        fs.backtest(long_while(lambda b: calls.append(len(b)) or trend(b)), bars)
+        return len(calls)
+
+    wave = strategies.bars_of(100 + 10 * np.sin(np.arange(2_000) / 50))
+    assert reruns(BARS[:2_000]) == reruns(BARS[:2_000]) < reruns(wave) / 2
+
+
 def by_bar(prepare, wants):
     class Planted(fs.Strategy):
         def setup(self, bars):
@@ -217,6 +278,7 @@ def test_honest_code_raises_no_alarm(kind, bars):
     result = fs.backtest(HONEST[kind], bars)
     assert result.stats["trades"]
     assert not result.notes
+    assert result.guard in ("proven", "sampled")
 
 
 def test_a_leak_is_caught_in_code_that_raises_on_few_bars():
@@ -233,7 +295,19 @@ def test_bars_before_the_start_may_be_fitted_on():
 
 def test_code_that_cannot_be_rerun_is_said_to_be_unchecked():
     strategy = long_while(lambda b: {id(BARS.close): trend(b)}[id(b.close)])
-    assert "could not check" in fs.backtest(strategy, BARS).notes[0]
+    result = fs.backtest(strategy, BARS)
+    assert "could not check" in result.notes[0]
+    assert result.guard == "unchecked"
+
+
+def test_the_thorough_check_never_clears_what_it_could_not_run():
+    def wary(bars):
+        if np.abs(np.diff(np.log(bars.close))).max(initial=0) > 0.1 or np.ptp(bars.close[-9:]) == 0:
+            raise ValueError("a bad tick")
+        return trend(bars)
+
+    with pytest.raises(fs.ForestepError, match="could not check"):
+        fs.check_lookahead(long_while(wary), BARS[:500], cuts=10)
 
 
 def test_randomness_without_a_seed_is_told_apart():

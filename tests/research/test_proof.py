@@ -196,6 +196,45 @@ def test_one_symbols_array_is_not_proven_for_another():
     assert not proven(Follows, {"late": BARS[100:600], "early": BARS[:500]})
 
 
+def weighted(make):
+    return type("Weighted", (fs.Strategy,), {"weights": lambda _, bars: make(bars, bars.matrix())})
+
+
+def delayed(bars, close):
+    before = np.full_like(close, np.nan)
+    before[20:] = close[:-20]
+    return (close > before) / len(bars)
+
+
+@pytest.mark.parametrize(
+    ("make", "causal"),
+    [
+        (delayed, True),
+        (lambda b, c: (c > b.matrix(lambda one: ta.sma(one.close, 9))) / len(b), True),
+        (lambda b, c: c / np.nansum(c, axis=1, keepdims=True), True),
+        (lambda b, c: (c.argsort(axis=1).argsort(axis=1) == 0) * (c[:, 0] > 0)[:, None], True),
+        (lambda b, c: (c > np.vstack([np.zeros((2, len(b))), c[:-2]])) / 9, True),
+        (lambda b, c: (c >= np.maximum.accumulate(c)) / 9, True),
+        (lambda b, c: (c > np.nanmean(c, axis=0)) / 9, False),
+        (lambda b, c: (c > np.nanmean(c)) / 9, False),
+        (lambda b, c: (c.argsort(axis=0) > 9) / 9, False),
+        (lambda b, c: (c < np.vstack([c[2:], np.zeros((2, len(b)))])) / 9, False),
+        (lambda b, c: (c < np.roll(c, 1)) / 9, False),
+        (lambda b, c: (c < c[-1]) / 9, False),
+        (lambda b, c: (c > 0) / 9 + 0 * len(b.time), False),
+        (lambda b, c: (b.matrix(lambda one: np.append(one.close[1:], 0)) > c) / 9, False),
+    ],
+    ids=range(14),
+)
+def test_matrices_are_traced_along_their_rows(make, causal):
+    assert proven(weighted(make), basket(3, 400)) == causal
+
+
+def test_a_longer_timeframe_is_traced_within():
+    assert proven(signal(lambda b: b.close > b.timeframe("1d", lambda d: ta.sma(d.close, 3))))
+    assert not proven(signal(lambda b: b.close > b.timeframe("1d", lambda d: d.close[::-1])))
+
+
 def test_a_random_number_is_still_unrepeatable():
     counter = itertools.count(20)
     with pytest.raises(fs.UnrepeatableError):

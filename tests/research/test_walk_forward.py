@@ -171,6 +171,68 @@ def test_a_learner_is_retrained_in_each_window_also_in_processes():
     assert Drift.on_bar is on_bar
 
 
+class Regression(Learner):
+    """Holds a model of scikit-learn, which learns the next return from a column."""
+
+    def fit(self, task):
+        from sklearn.linear_model import LinearRegression
+
+        score, close = task.bars.matrix(lambda one: one["score"])[:-1], task.bars.matrix()
+        label, rows = close[1:] / close[:-1] - 1, task.training
+        model = LinearRegression().fit(score[rows].reshape(-1, 1), label[rows].ravel())
+        model.seen = task.bars.time[-1], rows.stop, task.validation.start
+        return Fit(model, 0.0)
+
+    def weights(self, bars):
+        score = bars.matrix(lambda one: one["score"])
+        return np.sign(self.fitted.predict(score.reshape(-1, 1))).reshape(score.shape) / 4
+
+
+def with_a_score(seed, **columns):
+    random = np.random.default_rng(seed)
+    score = random.normal(size=600)
+    returns = np.append(0, 0.003 * score[:-1]) + random.normal(0, 0.01, 600)
+    return bars_of(100 * np.exp(np.cumsum(returns))).with_columns(score=score, **columns)
+
+
+def test_a_learner_holds_any_model_on_a_portfolio_with_a_purge_gap(tmp_path):
+    pytest.importorskip("sklearn")
+    bars = {name: with_a_score(seed) for seed, name in enumerate("ABC")}
+    walk = fs.walk_forward(Regression, bars, train=200, test=200, gap=5, workers=1)
+    assert (walk.guard, walk.overfitting.significant) == ("sampled", True)
+    for span, chosen in zip(walk.spans, walk.chosen, strict=True):
+        assert chosen.model.held.seen == (bars["A"].time[span.test_start - 6], 145, 150)
+    with pytest.raises(fs.ForestepError, match="LinearRegression cannot be saved"):
+        walk.chosen[0].model.save(tmp_path / "model")
+
+
+def test_a_label_column_that_reaches_past_the_gap_is_purged():
+    pytest.importorskip("sklearn")
+    bars = with_a_score(0)
+    bars = bars.with_columns(label=np.append(bars.close[10:] / bars.close[:-10], [np.nan] * 10))
+    walk = fs.walk_forward(Regression, bars, train=300, test=300, workers=1)
+    assert walk.chosen[0].model.held.seen[0] <= bars.time[300 - 10]
+    assert any("'label' looks about 10 bars ahead" in note for note in walk.result.notes)
+
+
+@pytest.mark.parametrize("kind", [Cross, CrossByBar])
+def test_proven_signals_are_worked_out_once_and_choose_as_each_window_would(kind):
+    calls = []
+
+    class Counting(kind):
+        def setup(self, bars):
+            calls.append(self.fast)
+            super().setup(bars)
+
+    def walk(**options):
+        calls.clear()
+        return fs.walk_forward(Counting, BARS, GRID, train=200, guard=False, workers=1, **options)
+
+    reused, count = walk(test=20), len(calls)
+    assert count < 40 * 6 / 4
+    assert_frame_equal(reused.windows, walk(test=20, warmup=1_000).windows, check_exact=True)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -97,7 +97,7 @@ PANDAS_LEAKS = {
     "in turbulence": lambda f: np.where(turbulent(f), coming(f) > 0, cross(f)),
     "when oversold": lambda f: cross(f) | ((rsi(f) < 30) & (coming(f) > 0)),
     "vetoed at the month's end": lambda f: cross(f) & ~((f.index.day >= 28) & (coming(f) < 0)),
-    "on Fridays": lambda f: np.where(f.index.dayofweek == 4, coming(f) > 0, cross(f)),
+    "on Fridays": lambda f: np.where(f.index.day_of_week == 4, coming(f) > 0, cross(f)),
     "in October": lambda f: np.where(f.index.month == 10, coming(f) > 0, cross(f)),
     "dodges crashes": lambda f: cross(f) & ~(coming(f) < -3 * volatility(f)),
     "catches jumps": lambda f: cross(f) | (coming(f) > 3 * volatility(f)),
@@ -277,10 +277,10 @@ PANDAS_HONEST = {
     "skew": lambda f: returns(f).rolling(60).skew() < 0,
     "correlation": lambda f: returns(f).rolling(40).corr(returns(f).shift()) > 0,
     "drawdown": lambda f: f.close > 0.9 * f.close.cummax(),
-    "Mondays": lambda f: f.index.dayofweek == 0,
+    "Mondays": lambda f: f.index.day_of_week == 0,
     "turn of the month": lambda f: (f.index.day >= 27) | (f.index.day <= 3),
     "winter": lambda f: ~f.index.month.isin([5, 6, 7, 8, 9, 10]),
-    "cross on weekdays": lambda f: cross(f) & (f.index.dayofweek < 4),
+    "cross on weekdays": lambda f: cross(f) & (f.index.day_of_week < 4),
     "streak": lambda f: (returns(f) < 0).rolling(3).sum() == 3,
 }
 NUMPY_HONEST = {

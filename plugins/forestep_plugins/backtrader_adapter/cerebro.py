@@ -7,8 +7,10 @@ import backtrader as bt
 import numpy as np
 
 import forestep as fs
+from forestep.trading.strategy.signals import decide
 from forestep_plugins.backtrader_adapter.brokers import LedgerBroker, MirrorBroker
 from forestep_plugins.backtrader_adapter.feed import BarsFeed, day_numbers
+from forestep_plugins.backtrader_adapter.lookahead import Watch, compare_reruns
 from forestep_plugins.backtrader_adapter.terms import configure
 from forestep_plugins.backtrader_adapter.wrapping import Wrapped, indicator_tracks
 
@@ -30,34 +32,8 @@ class _WarmUp(bt.Analyzer):  # type: ignore[misc]
         self.strategy._minperiods = list(map(max, self.strategy._minperiods, self.p.bars))
 
 
-class _PastOnly(bt.LineBuffer):  # type: ignore[misc]
-    def __getitem__(self, ago: int) -> Any:
-        if ago > 0:
-            raise fs.LookAheadError(
-                f"Look-ahead: in backtrader [{ago}] is a bar that has not happened yet, and "
-                f"[-{ago}] an earlier one. To run it regardless, use guard=False (--no-guard)."
-            )
-        return self.array[self.idx + ago]
-
-
-class _Guard(bt.Analyzer):  # type: ignore[misc]
-    """Stops a strategy that indexes a feed or an indicator forwards."""
-
-    def start(self) -> None:
-        lines = [
-            line for one in (*self.datas, *self.strategy.getindicators()) for line in one.lines
-        ]
-        clocks = {
-            id(feed.lines.datetime) for feed in self.datas
-        }  # Cerebro itself reads them ahead.
-        for line in lines:
-            if type(line) is bt.LineBuffer and id(line) not in clocks:
-                line.__class__ = _PastOnly
-
-
-def _cerebro(broker: LedgerBroker, market: fs.Market, first_step: int, **options: bool) -> Any:
-    """A Cerebro with this broker, and the market's bars from `first_step` on."""
-    universe = market.universe
+def _cerebro(broker: LedgerBroker, universe: fs.Universe, first_step: int, **options: bool) -> Any:
+    """A Cerebro with this broker, and the bars from `first_step` on."""
     cerebro = bt.Cerebro(**options)
     cerebro.setbroker(broker)
     numbers = day_numbers(universe)
@@ -79,26 +55,35 @@ def _run_ours(session: fs.Session, progress: Progress) -> fs.Records:
     if hasattr(session.strategy, "bar_by_bar"):
         # A learned strategy then rebuilds its state from the bars so far, as it would live.
         session.strategy.bar_by_bar = True
-    _cerebro(broker, session.market, session.market.first_step, stdstats=False).run()
+    _cerebro(broker, session.market.universe, session.market.first_step, stdstats=False).run()
     return broker.ledger.finish()
 
 
-def _run_theirs(session: fs.Session, wrapped: Wrapped, progress: Progress) -> fs.Records:
+def _prepare(session: fs.Session, wrapped: Wrapped, shown: fs.Universe, progress: Progress) -> Any:
+    """A Cerebro that is ready to run a backtrader strategy on the bars `shown`."""
     market, original = session.market, wrapped.original
     broker = LedgerBroker(session, market.first_step, progress)
     configure(broker, market, sizes_itself=True)
     sees_open = any(
         getattr(original, name) is not getattr(bt.Strategy, name) for name in _OPEN_CALLBACKS
     )
-    cerebro = _cerebro(broker, market, 0, cheat_on_open=sees_open)
+    cerebro = _cerebro(broker, shown, 0, cheat_on_open=sees_open)
     cerebro.addstrategy(original, **wrapped.original_params())
     times = (market.universe[feed._name].time for feed in cerebro.datas)
     warm_up = [int(np.searchsorted(time, market.time[0], side="right")) for time in times]
     cerebro.addanalyzer(_WarmUp, bars=warm_up)
+    return cerebro
+
+
+def _run_theirs(session: fs.Session, wrapped: Wrapped, progress: Progress) -> fs.Records:
+    market = session.market
+    cerebro = _prepare(session, wrapped, market.universe, progress)
     if session.guarded:
-        cerebro.addanalyzer(_Guard)
+        cerebro.addanalyzer(Watch)
+    broker = cerebro.getbroker()
     costs = _costs(broker)
-    for strategy in cerebro.run():
+    strategies = cerebro.run()
+    for strategy in strategies:
         session.tracks += indicator_tracks(strategy, market.universe)
     if _costs(broker) != costs:
         session.notes.append(
@@ -113,7 +98,21 @@ def _run_theirs(session: fs.Session, wrapped: Wrapped, progress: Progress) -> fs
         session.notes.append(
             f"The strategy stopped {left:,} bar(s) early; its positions were held."
         )
-    return broker.ledger.finish()
+    records: fs.Records = broker.ledger.finish()
+
+    def rerun(shown: fs.Universe, steps: int) -> Any:
+        again = _prepare(fs.Session(wrapped, market, decide(wrapped, shown)), wrapped, shown, None)
+        again.addanalyzer(Watch, steps=steps)
+        return _watch_of(again.run()[0])
+
+    for watch in map(_watch_of, strategies if session.guarded else ()):
+        if watch.may_read_ahead:
+            compare_reruns(session, records, watch, rerun)
+    return records
+
+
+def _watch_of(strategy: Any) -> Watch:
+    return next(one for one in strategy.analyzers if isinstance(one, Watch))
 
 
 def run(session: fs.Session, progress: Progress) -> fs.Records:

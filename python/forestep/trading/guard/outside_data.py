@@ -78,7 +78,7 @@ def _members(kind: type) -> tuple[tuple[type, str], ...]:
         for owner in kind.__mro__
         if _is_users(owner.__module__)
         for name, value in vars(owner).items()
-        if not name.startswith("__") or name == "__call__"
+        if not name.startswith("__") or name in ("__call__", "__init__")
         if name not in _NOT_DECIDING and type(value) not in _PLAIN
     )
 
@@ -89,7 +89,9 @@ def _is_date(value: object) -> bool:
 
 
 class _Search:
-    def __init__(self, steps: int) -> None:
+    def __init__(self, steps: int, stops: bool = True) -> None:
+        self.attributes: set[str] = set()
+        self._stops = stops
         self._least_numbers = min(_LEAST_NUMBERS, max(steps // 2, _LEAST_DATED))
         self._seen: set[int] = set()
 
@@ -100,7 +102,7 @@ class _Search:
         self._seen.add(id(value))
         if type(value) is types.FunctionType:
             return self._in_function(value, depth) if _is_users(value.__module__) else None
-        if self._is_series(value):
+        if self._stops and self._is_series(value):
             return f"`{name}`"
         for inner_name, inner in self._contents(name, value):
             if found := self.find(inner_name, inner, depth + 1):
@@ -110,7 +112,8 @@ class _Search:
     def _in_function(self, function: types.FunctionType, depth: int) -> str | None:
         code = function.__code__
         names = _names(code)
-        if names.reader:
+        self.attributes |= names.attributes
+        if names.reader and self._stops:
             return f"a file, through `{names.reader}`"
         cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
         reached = [(f"a default of {code.co_name}", one) for one in function.__defaults__ or ()]
@@ -162,6 +165,13 @@ class _Search:
             yield name, type(value)
         elif callable(value):  # A static method, or a function behind a cache.
             yield name, getattr(value, "__wrapped__", None)
+
+
+def attributes_used(kind: type) -> set[str]:
+    """The names of the attributes that a class's code uses, with the user's code that it reaches."""
+    search = _Search(0, stops=False)
+    search.find(kind.__name__, kind)
+    return search.attributes
 
 
 def outside_data(blueprint: Strategy, steps: int) -> str | None:
