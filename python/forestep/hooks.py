@@ -21,6 +21,8 @@ KINDS: dict[str, str | None] = {
     "forecaster": "forestep.forecast:Forecaster",
     "forecast-reward": "forestep.forecast:ForecastReward",
     "cost": "forestep.forecast:Cost",
+    "problem": "forestep.forecast.decisions.problem:Problem",
+    "agent": "forestep.forecast.decisions.agent:DecisionAgent",
 }
 
 

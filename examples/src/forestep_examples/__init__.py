@@ -13,6 +13,8 @@ _PLUGINS = (
     ("forecaster", "smoothing", "forecaster:Smoothing"),
     ("forecast-reward", "pinball", "forecast_reward:Pinball"),
     ("cost", "newsvendor", "cost:Newsvendor"),
+    ("problem", "backlog", "problem:Backlog"),
+    ("agent", "random-search", "agent:RandomSearch"),
 )
 
 

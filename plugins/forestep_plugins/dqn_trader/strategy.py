@@ -7,10 +7,11 @@ from forestep import Bars, Context, ForestepError
 from forestep.checkpoint import unnest
 from forestep.errors import require_extra
 from forestep.trading.learning.accounts import judge
-from forestep.trading.learning.learner import Fit, Task
+from forestep.trading.learning.learner import Task
 from forestep.trading.learning.state import FEATURES, SETTLING
 from forestep.trading.results.result import Result
 from forestep.trading.rewards import BUY, FLAT, SELL
+from forestep.training.fit import Fit
 from forestep_plugins.dqn_trader.policy import Policy
 from forestep_plugins.dqn_trader.settings import TraderSettings
 

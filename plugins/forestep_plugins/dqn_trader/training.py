@@ -16,9 +16,10 @@ from forestep.rl.replay import Priorities
 from forestep.rl.runtime import choose_device, seeded, threads
 from forestep.trading.execution.market import Market
 from forestep.trading.learning.accounts import all_rewards
-from forestep.trading.learning.learner import Fit, Task
+from forestep.trading.learning.learner import Task
 from forestep.trading.learning.state import WARM_UP, Experience, Rows, Singles, States
 from forestep.trading.rewards import FLAT, Reward
+from forestep.training.fit import Fit
 from forestep_plugins.dqn_trader.policy import Policy
 from forestep_plugins.dqn_trader.settings import TraderSettings
 

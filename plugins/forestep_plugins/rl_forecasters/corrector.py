@@ -15,8 +15,8 @@ from forestep.forecast import Forecaster, Framing, Layout, Span, Task, Windows
 from forestep.forecast.arrays import Floats
 from forestep.forecast.env import ForecastEnv
 from forestep.forecast.models.framing import Singles
-from forestep.rl import loop
-from forestep.rl.networks import Target, load_weights, weights_of
+from forestep.rl.loop import pace, train_averaged
+from forestep.rl.networks import load_weights, weights_of
 from forestep.rl.optimizer import Adam
 from forestep.rl.runtime import threads
 
@@ -24,9 +24,6 @@ Build = Callable[[int, Layout], nn.Module]
 """(the size of an observation, the layout) -> a new network."""
 
 _MOST_VALUES = 30_000_000
-_REVIEWS = 10
-_AVERAGE_EVERY = 4
-_AVERAGED_SHARE = 0.07
 
 
 @torch.no_grad()
@@ -43,42 +40,6 @@ def rewards(network: nn.Module, env: ForecastEnv) -> Floats:
     """What a network earns at each window of an environment."""
     actions = run(network, env.observations)[:, None]
     return env.outcomes(np.arange(len(env)), actions)[:, 0]
-
-
-def pace(done: int, updates: int) -> float:
-    """The share of the learning rate to use: a short rise, then a straight fall."""
-    return min((done + 1) / min(100, updates / 10 + 1), 1 - done / updates)
-
-
-def optimise(
-    network: nn.Module,
-    update: Callable[[int], float],
-    updates: int,
-    validate: Callable[[nn.Module], float],
-    task: Task,
-) -> None:
-    """Train, and leave the network at the best of ten validations of its running average.
-
-    The average is free of the noise of single updates, so early validations compete fairly.
-    """
-    average = Target(network)
-    tau = min(_AVERAGE_EVERY / (_AVERAGED_SHARE * updates + 1), 1)
-
-    def step(done: int) -> float:
-        loss = update(done)
-        if (done + 1) % _AVERAGE_EVERY == 0:
-            average.sync(tau)
-        return loss
-
-    history = loop.train(
-        average.network,
-        step,
-        updates,
-        validate=lambda: validate(average.network),
-        every=max(updates // _REVIEWS, 1),
-        progress=task.progress,
-    )
-    load_weights(network, history.best_weights)
 
 
 @dataclass
@@ -162,4 +123,10 @@ class Corrector:
             optimizer.learning_rate = rate * pace(done, updates)
             return optimizer.step((loss or rmse)(observations[rows], wanted[rows], reach[rows]))
 
-        optimise(self.network, update, updates, lambda net: rewards(net, validation).mean(), task)
+        train_averaged(
+            self.network,
+            update,
+            updates,
+            lambda net: rewards(net, validation).mean(),
+            task.progress,
+        )

@@ -16,11 +16,12 @@ from forestep.forecast.env import DecisionEnv
 from forestep.forecast.models.framing import Singles
 from forestep.rl.actor_critic import Candidates, Settings
 from forestep.rl.actors import Actor, Architecture
+from forestep.rl.algorithms import new_actor, new_learner
 from forestep.rl.critics import Critics
+from forestep.rl.loop import train_averaged
 from forestep.rl.networks import load_weights, weights_of
 from forestep.rl.runtime import choose_device, seeded, threads
-from forestep_plugins.rl_forecasters.corrector import optimise, run
-from forestep_plugins.rl_forecasters.learners import new_actor, new_learner
+from forestep_plugins.rl_forecasters.corrector import run
 from forestep_plugins.rl_forecasters.settings import AgentSettings
 
 _CANDIDATES = 4
@@ -34,7 +35,9 @@ class Policy:
 
     @classmethod
     def _new(cls, agent: AgentSettings, observed: int) -> Self:
-        return cls(new_actor(agent, Architecture(observed, 1, agent.policy_hidden)))
+        return cls(
+            new_actor(agent.algorithm, Architecture(observed, 1, agent.policy_hidden), agent.noise)
+        )
 
     @classmethod
     def restored(cls, agent: AgentSettings, state: Mapping[str, NDArray[Any]]) -> Self | None:
@@ -96,7 +99,7 @@ class Policy:
 
         with seeded(task.seed, device), threads(1):
             policy = copy.deepcopy(start) or cls._new(agent, train.observed)
-            learner = new_learner(agent, policy.actor.to(device), Critics, settings)
-            optimise(policy.actor, update, updates, validate, task)
+            learner = new_learner(agent.algorithm, policy.actor.to(device), Critics, settings)
+            train_averaged(policy.actor, update, updates, validate, task.progress)
         policy.actor.cpu()
         return policy

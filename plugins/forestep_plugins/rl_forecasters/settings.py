@@ -10,7 +10,14 @@ from forestep.forecast.arrays import Floats
 if TYPE_CHECKING:
     from forestep_plugins.rl_forecasters.corrector import Corrector
 
-_LIMITS = {"batch": (1, 65_536), "candidates": (1, 1_024), "units": (1, 4_096)}
+_LIMITS = {
+    "batch": (1, 65_536),
+    "candidates": (1, 1_024),
+    "units": (1, 4_096),
+    "shapes": (0, 2_048),
+    "drop_extremes": (0.5, 1_000),
+    "cost_weight": (0, 1_000),
+}
 _MOST_UPDATES = 100_000_000
 
 
@@ -44,6 +51,14 @@ class AgentSettings(NetworkForecaster):
     encoder: Literal["none", "transformer"] = "none"
     hidden: tuple[int, ...] = (256, 256)
     critic: Literal["quadratic", "mlp"] = "quadratic"
+    critic_hidden: tuple[int, ...] = (128, 64)
+    """The layers of the `mlp` critic."""
+    shapes: int = 12
+    """With the `mlp` critic and no warm start: so many smooth shapes make up a correction."""
+    drop_extremes: float | None = None
+    """Leave out windows whose reward is more standard deviations than this from the usual one."""
+    cost_weight: float = 0.0
+    """How much the cost of acting on the forecast counts in its reward, given a problem."""
     batch: int = 128
     candidates: int = 16
     """The number of actions that are tried on each window."""
@@ -57,7 +72,7 @@ class AgentSettings(NetworkForecaster):
     updates: int | None = None
     """Of the RL stage: by default up to 600 after a warm start, and up to 4,000 without."""
     policy_updates: int = 6_000
-    """This and the next three are for decisions under a cost."""
+    """This and the next three are for the agent that learns decisions."""
     policy_hidden: tuple[int, ...] = (64, 64)
     policy_discount: float = 0.9
     policy_tau: float = 0.05

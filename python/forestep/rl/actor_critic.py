@@ -17,6 +17,7 @@ from forestep.rl.optimizer import Adam
 Policy = TypeVar("Policy", bound=Actor)
 # The actor follows the differences between candidates, so their errors count for more.
 _DIFFERENCE_WEIGHT = 5.0
+_STEPS_AT_FULL_WEIGHT = 10
 
 
 class Candidates(NamedTuple):
@@ -119,7 +120,9 @@ class ActorCritic(ABC, Generic[Policy]):
         if errors.shape[-1] == 1:
             return errors.square().mean()
         # Luck that all of a state's candidates share cancels in their differences. Their common
-        # level matters only as the worth of a next state.
-        level = errors.mean(-1, keepdim=True)
+        # level matters only as the worth of a next state. It grows with the steps that count, so
+        # it weighs less the more there are, or its errors would drown the differences.
+        level, discount = errors.mean(-1, keepdim=True), self.settings.discount
         loss = _DIFFERENCE_WEIGHT * (errors - level).square().mean()
-        return loss + level.square().mean() if self.settings.discount else loss
+        weight = min(_STEPS_AT_FULL_WEIGHT * (1 - discount), 1) ** 2
+        return loss + weight * level.square().mean() if discount else loss

@@ -78,7 +78,7 @@ class QuadraticCritics(Critics):
 
     def forward(self, state: Tensor, action: Tensor, first_only: bool = False) -> Tensor:
         outputs = self._outputs(state, None, first_only)
-        peak, height, steepness = outputs.split([action.shape[-1], 1, 1], -1)
+        peak, height, steepness = torch.split(outputs, [action.shape[-1], 1, 1], -1)
         peak = peak.tanh()
         overlap = torch.einsum("bka,cba->cbk", action, peak)
         distance = action.square().sum(-1) - 2 * overlap + peak.square().sum(-1, keepdim=True)

@@ -8,8 +8,12 @@ from torch import nn
 
 from forestep.checkpoint import Arrays
 from forestep.errors import ForestepError
-from forestep.rl.networks import load_weights, weights_of
+from forestep.rl.networks import Target, load_weights, weights_of
 from forestep.rl.optimizer import DivergedError
+
+_REVIEWS = 10
+_AVERAGE_EVERY = 4
+_AVERAGED_SHARE = 0.07
 
 
 @dataclass
@@ -76,4 +80,41 @@ def train(
                 break
     if restore_best:
         load_weights(network, history.best_weights)
+    return history
+
+
+def pace(done: int, updates: int) -> float:
+    """The share of the learning rate to use: a short rise, then a straight fall."""
+    return min((done + 1) / min(100, updates / 10 + 1), 1 - done / updates)
+
+
+def train_averaged(
+    network: nn.Module,
+    update: Callable[[int], float],
+    updates: int,
+    validate: Callable[[nn.Module], float],
+    progress: Callable[[int, int], None] | None = None,
+) -> History:
+    """Train, and leave the network at the best of ten validations of its running average.
+
+    The average is free of the noise of single updates, so early validations compete fairly.
+    """
+    average = Target(network)
+    tau = min(_AVERAGE_EVERY / (_AVERAGED_SHARE * updates + 1), 1)
+
+    def step(done: int) -> float:
+        loss = update(done)
+        if (done + 1) % _AVERAGE_EVERY == 0:
+            average.sync(tau)
+        return loss
+
+    history = train(
+        average.network,
+        step,
+        updates,
+        validate=lambda: validate(average.network),
+        every=max(updates // _REVIEWS, 1),
+        progress=progress,
+    )
+    load_weights(network, history.best_weights)
     return history

@@ -93,3 +93,17 @@ def load_weights(network: nn.Module, weights: Mapping[str, NDArray[Any]]) -> Non
         if not np.isfinite(array).all():
             raise ValueError(f"{name} holds NaN or infinite weights")
     network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+
+
+def layers_of(network: nn.Module) -> list[NDArray[np.float32]]:
+    """A copy of a dense network's weight, bias, weight, bias and so on, as `Dense` takes them."""
+    return [weight.numpy(force=True).copy() for weight in network.parameters()]
+
+
+def load_layers(network: nn.Module, layers: Sequence[NDArray[np.float32]]) -> None:
+    """The inverse. With no layers, the network stays as it is."""
+    if not layers:
+        return
+    if [layer.shape for layer in layers] != [weight.shape for weight in network.parameters()]:
+        raise ForestepError("The saved network has other layers or inputs than this one.")
+    load_weights(network, dict(zip(network.state_dict(), layers, strict=True)))
