@@ -87,10 +87,10 @@ def test_nulls_and_masks_are_gaps():
         (lambda: ta.macd(close, 12, -1), "slowperiod"),
         (lambda: ta.bbands(close, 20, 10**400), "nbdevup must be a finite number"),
         (lambda: ta.bbands(close, matype=99), "TA-Lib refused bbands"),
-        (lambda: ta.sma(10, close), "real must be one series"),
+        (lambda: ta.sma(10, close), "real must be a series"),
         (lambda: ta.sma(sample_bars(9), 3), "such as bars.close, not all the bars"),
         (lambda: ta.sma(None), "not None"),
-        (lambda: ta.sma(np.ones((5, 2))), r"shape \(5, 2\)"),
+        (lambda: ta.sma(np.ones((9, 2, 2))), r"not of shape \(9, 2, 2\)"),
         (lambda: ta.sma([[1, 2], [3]]), "series of numbers"),
         (lambda: ta.sma(["a", "b"]), "series of numbers"),
         (lambda: ta.sma(close + 1j), "complex"),
@@ -101,7 +101,7 @@ def test_nulls_and_masks_are_gaps():
         ),
         (lambda: ta.atr(high, low[1:], close), "high has 400, low has 399, close has 400"),
         (lambda: ta.crossover(close, close[1:]), "same length"),
-        (lambda: ta.crossover(1, 2), "one series"),
+        (lambda: ta.crossover(1, 2), "a series"),
         (lambda: ta.adxr(high, low[1:], close), "same length"),
         (lambda: ta.kama(close, 5, timeperiod=6), "The call must be"),
         (lambda: ta.adxr(high, low), r"adxr\(high, low, close, timeperiod=14\)"),
@@ -235,7 +235,7 @@ def test_ctrl_c_stops_a_long_kernel():
 def test_equals_talib_on_real_histories(shared):
     for path in sorted((shared / "bars" / "history").glob("*.csv")):
         found = read_bars(path)
-        for one in found.values() if hasattr(found, "values") else [found]:
+        for one in found.values() if isinstance(found, dict) else [found]:
             bars = np.array([one.high, one.low, one.close, one.volume])
             for name in INPUTS:
                 assert_close(name, ours(name, bars), theirs(name, bars), bars)

@@ -1,12 +1,14 @@
 """Technical indicators, with TA-Lib's arguments, defaults and outputs, in lower case.
 
 Those listed here run in C++. Any other name is looked up among the indicator plugins, and then
-among TA-Lib's functions.
+among TA-Lib's functions. Each takes a series, or a matrix with a column for each symbol.
+`cross_section` compares the symbols with each other.
 """
 
 from collections.abc import Callable
 from typing import Any
 
+from forestep.indicators import cross_section as cross_section
 from forestep.indicators.cache import IndicatorCache
 from forestep.indicators.kernels import (
     adx,

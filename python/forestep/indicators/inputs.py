@@ -15,15 +15,17 @@ _LONGEST = core.LONGEST_PERIOD
 _FLOAT = np.dtype(np.float64)
 
 
-def _as_floats(name: str, values: ArrayLike) -> Floats:
-    """One series as floats, with NaN where it is null or masked. Floats are not copied."""
+def as_floats(name: str, values: ArrayLike) -> Floats:
+    """A series or a matrix as floats, with NaN where it is null or masked. Floats are not copied."""
     if hasattr(values, "close") and hasattr(values, "high"):
         raise ForestepError(f"{name} must be one series, such as bars.close, not all the bars.")
     try:
         array = np.asarray(values.to_numpy() if hasattr(values, "to_numpy") else values)
-        if array.ndim != 1:
+        if array.ndim not in (1, 2):
             found = f"of shape {array.shape}" if array.ndim else reprlib.repr(values)
-            raise ForestepError(f"{name} must be one series, such as bars.close, not {found}.")
+            raise ForestepError(
+                f"{name} must be a series such as bars.close, or a matrix, not {found}."
+            )
         # pandas' own type says more than numpy's: its dates with a zone arrive as objects.
         for dtype in (array.dtype, getattr(values, "dtype", None)):
             if getattr(dtype, "kind", "O") not in "fiubO":
@@ -37,7 +39,7 @@ def _as_floats(name: str, values: ArrayLike) -> Floats:
 
 
 def as_series(**given: ArrayLike) -> tuple[Floats, ...]:
-    """Several series of one length, as floats."""
+    """Several series of one length, or several matrices of one shape, as floats."""
     series = tuple(given.values())
     if core.are_ready(series):
         return series  # type: ignore[return-value]
@@ -45,10 +47,18 @@ def as_series(**given: ArrayLike) -> tuple[Floats, ...]:
 
 
 def _converted(given: dict[str, ArrayLike]) -> tuple[Floats, ...]:
-    series = tuple(map(_as_floats, given, given.values()))
+    series = tuple(map(as_floats, given, given.values()))
     if len(set(map(len, series))) > 1:
         lengths = (f"{name} has {len(one):,}" for name, one in zip(given, series, strict=True))
         raise ForestepError(f"The series must have the same length: {', '.join(lengths)}.")
+    if any(one.ndim == 2 for one in series):
+        widths = {one.shape[1] for one in series if one.ndim == 2}
+        if len(widths) > 1:
+            raise ForestepError(f"The matrices must have as many columns, not {sorted(widths)}.")
+        # A single series beside matrices, such as an index, stands for every column.
+        return tuple(
+            np.broadcast_arrays(*(one if one.ndim == 2 else one[:, None] for one in series))
+        )
     return series
 
 

@@ -4,47 +4,47 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from forestep._core import indicators as core
-from forestep.indicators.cache import cached
 from forestep.indicators.causality import causal
 from forestep.indicators.inputs import Floats, as_number, as_period, as_series
+from forestep.indicators.matrices import computed
 from forestep.indicators.talib_functions import talib_function
 
 
 @causal
 def sma(real: ArrayLike, timeperiod: int = 30) -> Floats:
     """Simple moving average."""
-    return cached(core.sma, as_series(real=real), as_period(timeperiod))
+    return computed(core.sma, as_series(real=real), as_period(timeperiod))
 
 
 @causal
 def ema(real: ArrayLike, timeperiod: int = 30) -> Floats:
     """Exponential moving average, started from the simple average of its first period."""
-    return cached(core.ema, as_series(real=real), as_period(timeperiod))
+    return computed(core.ema, as_series(real=real), as_period(timeperiod))
 
 
 @causal
 def wma(real: ArrayLike, timeperiod: int = 30) -> Floats:
     """Moving average whose weights rise linearly towards the newest bar."""
-    return cached(core.wma, as_series(real=real), as_period(timeperiod))
+    return computed(core.wma, as_series(real=real), as_period(timeperiod))
 
 
 @causal
 def rolling_max(real: ArrayLike, timeperiod: int = 30) -> Floats:
     """The highest value of the last `timeperiod` bars, this one included."""
-    return cached(core.rolling_max, as_series(real=real), as_period(timeperiod))
+    return computed(core.rolling_max, as_series(real=real), as_period(timeperiod))
 
 
 @causal
 def rolling_min(real: ArrayLike, timeperiod: int = 30) -> Floats:
     """The lowest value of the last `timeperiod` bars, this one included."""
-    return cached(core.rolling_min, as_series(real=real), as_period(timeperiod))
+    return computed(core.rolling_min, as_series(real=real), as_period(timeperiod))
 
 
 @causal
 def stddev(real: ArrayLike, timeperiod: int = 5, nbdev: float = 1.0) -> Floats:
     """`nbdev` times the population standard deviation."""
     period = as_period(timeperiod, least=2)
-    return cached(core.stddev, as_series(real=real), period, as_number("nbdev", nbdev))
+    return computed(core.stddev, as_series(real=real), period, as_number("nbdev", nbdev))
 
 
 @causal
@@ -61,7 +61,7 @@ def bbands(
     if as_number("matype", matype):
         upper, middle, lower = talib_function("bbands")(real, period, *widths, matype)
         return upper, middle, lower
-    return cached(core.bbands, as_series(real=real), period, *widths)
+    return computed(core.bbands, as_series(real=real), period, *widths)
 
 
 @causal
@@ -69,7 +69,7 @@ def macd(
     real: ArrayLike, fastperiod: int = 12, slowperiod: int = 26, signalperiod: int = 9
 ) -> tuple[Floats, Floats, Floats]:
     """Moving average convergence and divergence: the line, its signal and their difference."""
-    return cached(
+    return computed(
         core.macd,
         as_series(real=real),
         as_period(fastperiod, "fastperiod", 2),
@@ -81,46 +81,46 @@ def macd(
 @causal
 def rsi(real: ArrayLike, timeperiod: int = 14) -> Floats:
     """Relative strength index, from 0 to 100. It is 50 until the series first moves."""
-    return cached(core.rsi, as_series(real=real), as_period(timeperiod, least=2))
+    return computed(core.rsi, as_series(real=real), as_period(timeperiod, least=2))
 
 
 @causal
 def roc(real: ArrayLike, timeperiod: int = 10) -> Floats:
     """Rate of change in percent. It is 0 where the earlier value is 0."""
-    return cached(core.roc, as_series(real=real), as_period(timeperiod))
+    return computed(core.roc, as_series(real=real), as_period(timeperiod))
 
 
 @causal
 def trange(high: ArrayLike, low: ArrayLike, close: ArrayLike) -> Floats:
     """True range: the bar's range, stretched to hold the close before it."""
-    return cached(core.trange, as_series(high=high, low=low, close=close))
+    return computed(core.trange, as_series(high=high, low=low, close=close))
 
 
 @causal
 def atr(high: ArrayLike, low: ArrayLike, close: ArrayLike, timeperiod: int = 14) -> Floats:
     """Average true range, with Wilder's smoothing."""
-    return cached(core.atr, as_series(high=high, low=low, close=close), as_period(timeperiod))
+    return computed(core.atr, as_series(high=high, low=low, close=close), as_period(timeperiod))
 
 
 @causal
 def adx(high: ArrayLike, low: ArrayLike, close: ArrayLike, timeperiod: int = 14) -> Floats:
     """Average directional index, from 0 to 100."""
     series = as_series(high=high, low=low, close=close)
-    return cached(core.adx, series, as_period(timeperiod, least=2))
+    return computed(core.adx, series, as_period(timeperiod, least=2))
 
 
 @causal
 def cci(high: ArrayLike, low: ArrayLike, close: ArrayLike, timeperiod: int = 14) -> Floats:
     """Commodity channel index. It is 0 on a flat window."""
     series = as_series(high=high, low=low, close=close)
-    return cached(core.cci, series, as_period(timeperiod, least=2))
+    return computed(core.cci, series, as_period(timeperiod, least=2))
 
 
 @causal
 def willr(high: ArrayLike, low: ArrayLike, close: ArrayLike, timeperiod: int = 14) -> Floats:
     """Williams' %R, from -100 to 0. It is 0 on a flat window."""
     series = as_series(high=high, low=low, close=close)
-    return cached(core.willr, series, as_period(timeperiod, least=2))
+    return computed(core.willr, series, as_period(timeperiod, least=2))
 
 
 @causal
@@ -142,13 +142,13 @@ def stoch(
     if as_number("slowk_matype", slowk_matype) or as_number("slowd_matype", slowd_matype):
         k, d = talib_function("stoch")(*series, fast_k, slow_k, slowk_matype, slow_d, slowd_matype)
         return k, d
-    return cached(core.stoch, series, fast_k, slow_k, slow_d)
+    return computed(core.stoch, series, fast_k, slow_k, slow_d)
 
 
 @causal
 def obv(real: ArrayLike, volume: ArrayLike) -> Floats:
     """On-balance volume, started from the first bar's volume."""
-    return cached(core.obv, as_series(real=real, volume=volume))
+    return computed(core.obv, as_series(real=real, volume=volume))
 
 
 @causal
@@ -157,7 +157,7 @@ def mfi(
 ) -> Floats:
     """Money flow index, from 0 to 100. It is 0 on a window with no flow."""
     series = as_series(high=high, low=low, close=close, volume=volume)
-    return cached(core.mfi, series, as_period(timeperiod, least=2))
+    return computed(core.mfi, series, as_period(timeperiod, least=2))
 
 
 def _cross(first: ArrayLike, second: ArrayLike, order: int) -> NDArray[np.bool_]:
@@ -170,7 +170,7 @@ def _cross(first: ArrayLike, second: ArrayLike, order: int) -> NDArray[np.bool_]
         lines = np.full_like(line, as_number("first", first)), line
     else:
         lines = as_series(first=first, second=second)
-    return cached(core.crossover, lines[::order])
+    return computed(core.crossover, lines[::order])
 
 
 @causal

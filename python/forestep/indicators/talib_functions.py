@@ -10,8 +10,8 @@ import numpy as np
 
 from forestep._core import indicators as core
 from forestep.errors import ForestepError, unknown
-from forestep.indicators.cache import cached
 from forestep.indicators.inputs import Floats, as_number, as_period, as_series
+from forestep.indicators.matrices import computed
 from forestep.indicators.read_only import frozen_owner
 
 _WORTH_REMEMBERING = 2_000
@@ -91,7 +91,7 @@ def talib_function(name: str) -> Callable[..., Any]:
             named[keys[place]] = value
         for key, value in named.items():
             named[key] = binder.checked(key, value)
-        return cached(compute, series, **named)
+        return computed(compute, series, **named)
 
     # Pickle finds it again by these.
     call.__module__, call.__name__, call.__qualname__ = "forestep.indicators", name, name

@@ -1,5 +1,6 @@
 """The columns of a table: known by role, and read as text, numbers, flags or times on demand."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -25,6 +26,13 @@ _YES = words("1, 1.0, true, t, yes, y, x, ja, j, wahr, oui, vrai, si, sí, sim, 
 _NO = words("0, 0.0, false, f, no, n, nein, nee, falsch, non, faux, não, nie, нет, 否")
 _SAMPLE = 24
 _UNTIDY = r"^$|^[ ']| $|[^ -~]"
+_DECIMALS = re.compile(r"\d[.,](\d+)$")
+
+
+def _places(cells: pl.Series) -> NDArray[np.signedinteger]:
+    """The codes of an enumeration, and -1 for a blank. numpy sorts small integers much faster."""
+    codes = cells.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    return codes.astype(np.int16) if codes.max(initial=0) < 2**15 else codes
 
 
 def _count_kinds(cells: pl.Series) -> Counter[Kind]:
@@ -185,21 +193,58 @@ class Columns:
 
     def text(self, key: Key, required: bool = False) -> pl.Series:
         """A column as trimmed text, null where empty. 007 stays 007."""
-        cells = self.cells(key)
-        if self._grid.as_written and cells.dtype != pl.String:
-            cells = self._grid.as_written(self.position(key))
-        elif cells.dtype.is_float():
-            cells = cells.cast(pl.String).str.strip_suffix(".0")
-        elif cells.dtype == pl.Duration:
-            cells = cells.dt.to_string("polars")
-        texts = cells.cast(pl.String).alias(self.name(key))
-        if texts.str.contains(_UNTIDY).any():
-            cell = pl.first().str.strip_chars().str.strip_chars("\0").str.normalize()
-            cell = unescape(cell) if self._grid.separator else cell
-            texts = texts.to_frame().select(cell.replace("", None)).to_series()
+        texts = self._tidy(self._written(key)).alias(self.name(key))
         if required and texts.has_nulls():
             self._require_filled(key, texts.is_null().to_numpy())
         return texts
+
+    def _written(self, key: Key) -> pl.Series:
+        cells = self.cells(key)
+        if self._grid.as_written and cells.dtype != pl.String:
+            return self._grid.as_written(self.position(key))
+        if cells.dtype.is_float():
+            return cells.cast(pl.String).str.strip_suffix(".0")
+        return cells.dt.to_string("polars") if cells.dtype == pl.Duration else cells.cast(pl.String)
+
+    def _tidy(self, texts: pl.Series) -> pl.Series:
+        if not texts.str.contains(_UNTIDY).any():
+            return texts
+        cell = pl.first().str.strip_chars().str.strip_chars("\0").str.normalize()
+        cell = unescape(cell) if self._grid.separator else cell
+        return texts.to_frame().select(cell.replace("", None)).to_series()
+
+    def categories(self, key: Key) -> tuple[list[str], NDArray[np.signedinteger]]:
+        """A column's different texts in the order in which they come, and each row's, or -1."""
+        cells = self._grid.columns[self.position(key)]
+        if not isinstance(cells.dtype, pl.Enum):
+            cells = self._written(key)
+            same = cells[0] == cells[-1] and cells.eq_missing(cells[0]).all()
+            distinct = (cells.head(1) if same else cells.unique(maintain_order=True)).drop_nulls()
+            places = (
+                np.zeros(len(cells), np.int8) if same else _places(cells.cast(pl.Enum(distinct)))
+            )
+        else:
+            codes = cells.unique(maintain_order=True).drop_nulls()
+            distinct = codes.cast(pl.String)
+            order = np.full(len(cells.dtype.categories) + 1, -1)
+            order[_places(codes)] = np.arange(len(codes))
+            places = order.astype(np.min_scalar_type(-len(order)))[_places(cells)]
+        texts = self._tidy(distinct).to_list()
+        labels = {text: None for text in texts if text is not None}
+        if len(labels) == len(texts) and texts:
+            return texts, places
+        found = {label: place for place, label in enumerate(labels)}
+        return list(labels), np.array([*(found.get(text, -1) for text in texts), -1], places.dtype)[
+            places
+        ]
+
+    def decimals(self, key: Key) -> int:
+        """How many decimals a column's first numbers are written with, zeros included."""
+        place = self.position(key)
+        cells = (row[place] for row in self._grid.sample if place < len(row))
+        return max(
+            (len(found[1]) for cell in cells if (found := _DECIMALS.search(cell))), default=0
+        )
 
     def _decimal_mark(self, cells: pl.Series) -> str:
         if self.options.decimal:

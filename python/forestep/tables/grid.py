@@ -47,6 +47,8 @@ class Grid:
     """The decimal mark, if the first rows have shown it."""
     as_written: Callable[[int], pl.Series] | None = None
     """The text of a column that was read as numbers or times."""
+    sample: Sequence[Row] = ()
+    """Some early rows of text, as they are written."""
     notes: list[str] = field(default_factory=list)
 
     @property

@@ -22,6 +22,8 @@ class ReadOptions:
     """The sheet of a workbook."""
     encoding: str | None = None
     """The text encoding, such as "cp1250"."""
+    whole_lines: bool = False
+    """Whether to leave out a last line that has no line end, as in a file that is being written."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.columns, Mapping):

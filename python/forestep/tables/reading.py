@@ -12,6 +12,7 @@ from forestep.files import StrPath
 from forestep.tables.containers import frames
 from forestep.tables.containers.compression import is_workbook, unpack
 from forestep.tables.containers.delimited import read_delimited
+from forestep.tables.containers.documents import is_json, read_json
 from forestep.tables.containers.text import decoding, to_utf8
 from forestep.tables.grid import Grid
 from forestep.tables.layout.vocabulary import TIME_WORDS, Lexicon, Vocabulary, lexicon
@@ -49,7 +50,12 @@ def _grids(source: Source, words: Lexicon, options: ReadOptions) -> Iterator[Gri
             else:
                 with decoding(name):
                     text = to_utf8(name, content, options.encoding)
-                    yield read_delimited(name, text, words, options)
+                    if options.whole_lines and not text.endswith((b"]", b"}")):
+                        text = text[: text.rfind(b"\n") + 1]
+                    if is_json(text):
+                        yield read_json(name, text)
+                    else:
+                        yield read_delimited(name, text, words, options)
 
 
 def read_tables(

@@ -29,6 +29,7 @@ class Table(Columns):
             names=list(names),
             columns=[grid.columns[position] for position in positions],
             labels=(),
+            sample=[[row[p] if p < len(row) else "" for p in positions] for row in grid.sample],
             as_written=(lambda place: written(positions[place])) if written else None,
         )
         return Table(part, self._vocabulary, replace(self.options, columns={}))

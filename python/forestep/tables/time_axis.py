@@ -77,7 +77,11 @@ def _read_all(table: Columns, places: list[int]) -> dict[int, Stamps]:
             raise fault
     if len(found) > 1 and any(table.kind(place) == "time" for place in found):
         # Beside written dates, a number in the range of serial days is more likely a measurement.
-        return {p: s for p, s in found.items() if s.zoned or table.kind(p) == "time"}
+        return {
+            p: s
+            for p, s in found.items()
+            if table.kind(p) == "time" or not numeric_times.is_serial(table.numbers(p))
+        }
     return found
 
 
@@ -96,6 +100,7 @@ def _looks_like_stamps(table: Columns, place: int) -> bool:
     steps = np.diff(values)
     ordered = max((steps >= 0).sum(), (steps <= 0).sum()) >= 0.9 * len(steps)
     serial = place == 0 and last >= 4 and numeric_times.is_serial(values)
+    ordered |= unnamed and not (values % 60).any() and np.fmin.reduce(values) > 1e9
     return bool(ordered and (serial or np.fmin.reduce(values) > 1e7))
 
 
@@ -155,7 +160,7 @@ def _choose(table: Columns, found: dict[int, Stamps]) -> tuple[Stamps, list[int]
             table.note(f"Took the time from {names} differs in {differing:,} row(s).")
         elif (abs(other.time - stamps.time) <= np.timedelta64(14, "h")).all():
             # The same instants, on the source's own clock.
-            stamps = stamps._replace(local=other.local)
+            stamps = stamps._replace(local=other.local, zone=None)
     return stamps, [best, *(place for place in found if place != best)]
 
 
@@ -202,7 +207,7 @@ def find_timeline(table: Columns, series: NDArray[Any] | None) -> Stamps | None:
         with table.blaming(clock):
             shift = clock_times(table.cells(clock))
         local = stamps.local + shift
-        stamps = Stamps(stamps.time + shift if stamps.zoned else local, local, stamps.zoned)
+        stamps = stamps._replace(time=stamps.time + shift if stamps.zoned else local, local=local)
         places.append(clock)
     table.time_columns = [table.names[place] for place in places]
     with table.blaming(places[0]):

@@ -12,7 +12,9 @@ from forestep.report.trading.bar_notes import brief_notes
 from forestep.tables import Stamps, Table, Vocabulary, read_tables
 from forestep.time import spacing, stamp_text
 from forestep.trading import Bars
-from forestep.trading.data.readers import BAR_WORDS, PRICES, oddities
+from forestep.trading.data.oddities import oddities
+from forestep.trading.data.readers import BAR_WORDS, PRICES
+from forestep.trading.data.readers.tickers import by_ticker
 
 Facts = dict[str, Any]
 
@@ -126,6 +128,10 @@ def file_facts(path: Path, reading: BarFlags) -> Facts:
     """A file as bars if it reads as such, or else as a shop, a series or a plain table."""
     table = _only_table(path, reading, BAR_WORDS)
     try:
+        if table is not None and table.has_header and not reading.resample:
+            # A date and one value read as bars too, but more likely they are a series.
+            priced = {*PRICES, "adj_close", "bid"} & table.roles.keys() or by_ticker(table)
+            table.require(*(() if priced else PRICES))
         found = reading.read([path])
     except ForestepError as error:
         if table is not None and sum(role in table for role in PRICES) > 1:

@@ -20,6 +20,8 @@ ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".prn", ".parquet", ".pq", ".feather", ".arrow"}
 TABLE_SUFFIXES |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zip"}
+_JSON = {".json", ".jsonl", ".ndjson"}
+TABLE_SUFFIXES |= _JSON
 DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 _CHUNK = 1 << 20
 _HELD_UNCOUNTED = 1 << 28
@@ -33,6 +35,8 @@ def table_files(names: Iterable[str]) -> list[str]:
         if path.suffix.lower() in TABLE_SUFFIXES
         and not path.name.lower().startswith((".", "~$", "readme", "license", "licence"))
     ]
+    # Beside other tables, JSON is more likely their description.
+    paths = [path for path in paths if path.suffix.lower() not in _JSON] or paths
     # Vendors put a report, NAME.txt, beside NAME.csv.
     sheets = {path.with_suffix("") for path in paths if path.suffix.lower() == ".csv"}
     return [

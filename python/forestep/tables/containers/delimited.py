@@ -21,7 +21,7 @@ _SAMPLE_ROWS = 12
 _GLANCE = 1 << 14
 _STATED_SEPARATOR = re.compile(r'"?sep=([\t,;|~^])"?[\s,;]*')
 _LONE_RETURN = re.compile(rb"\r[^\n]")
-_MARKUP = re.compile(rb'(?i)\s*(?:<!doctype|<html|<\?xml|\{\s*"|\[\s*[{\[])')
+_MARKUP = re.compile(rb"(?i)\s*(?:<!doctype|<html|<\?xml)")
 _PLAIN_NUMBER = re.compile(r"-?(?!0\d)\d+(?:\.\d*)?(?:[eE][-+]?\d+)?")
 _SHORT_HEAD = 5
 
@@ -182,7 +182,7 @@ def _is_evident(survey: _Survey, lexicon: Lexicon) -> bool:
 def read_delimited(source: str, content: bytes, lexicon: Lexicon, options: ReadOptions) -> Grid:
     """The grid in UTF-8 text."""
     if _MARKUP.match(content, 0, _GLANCE):
-        raise ForestepError(f"{source}: this is a web page, XML or JSON, not a table.")
+        raise ForestepError(f"{source}: this is a web page or XML, not a table.")
     if _LONE_RETURN.search(content, 0, _GLANCE):
         content = content.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     survey = _survey(source, content, _SHORT_HEAD, lexicon)
@@ -206,6 +206,7 @@ def read_delimited(source: str, content: bytes, lexicon: Lexicon, options: ReadO
     body = Body(source, content, start, end, layout.start + 1, separator, width)
     columns, lines = body.read(_numeric(sample, layout) if pointed else ())
     grid = Grid(source, layout.names, columns, lines, layout.labels, separator, mark, body.text)
+    grid.sample = sample
     grid.note_skipped([rows[place] for place in layout.skipped], "above")
     grid.note_skipped(footers, "below")
     return grid

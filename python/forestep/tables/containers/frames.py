@@ -1,8 +1,10 @@
 """Sources whose columns already have types: polars and pandas frames, Parquet and Arrow files."""
 
 import ast
+import base64
 import datetime
 import io
+import re
 from typing import Any
 
 import polars as pl
@@ -11,8 +13,11 @@ from forestep.errors import ForestepError
 from forestep.tables import limits
 from forestep.tables.grid import Grid
 from forestep.tables.layout.vocabulary import Lexicon
+from forestep.tables.values.time_formats import offset_minutes
 
 PARQUET, ARROW = b"PAR1", b"ARROW1"
+# In an Arrow schema, a text is its length and its letters.
+_ODD_OFFSET = re.compile(rb"(?<=\x06\0\0\0)[-+]\d\d:(?!00)[0-5]\d(?=\0)")
 
 
 def _grid(source: str, names: list[Any], columns: list[pl.Series], lexicon: Lexicon) -> Grid:
@@ -64,18 +69,26 @@ def _series(column: Any) -> pl.Series:
         if key := _zone_name(zone):
             instants = pl.Series(values.tz_convert(None).as_unit("us").to_numpy(copy=True))
             return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(key)
-        # polars has no type for a fixed offset.
         offset = zone.utcoffset(None)
         if offset is not None:
             minutes = offset // datetime.timedelta(minutes=1)
             suffix = f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
-            local = pl.Series(values.tz_localize(None).as_unit("us").to_numpy())
-            return local.cast(pl.String) + suffix
+            return _with_offset(pl.Series(values.tz_convert(None).as_unit("us").to_numpy()), suffix)
     if kind in "iub" and not column.isna().any():
         return pl.Series(values.to_numpy(dtype=bool if kind == "b" else "int64", copy=True))
     if kind in "iuf":
         numbers = values.to_numpy(dtype=float, na_value=float("nan"), copy=True)
         return pl.Series(numbers, nan_to_null=True)
+    if (
+        len(values) > 1000
+        and kind == "O"
+        and len(set(map(str, values[:: len(values) // 1000].tolist()))) < 990
+    ):
+        # Symbols repeat, and converting each text once is much faster.
+        codes, distinct = values.factorize()
+        labels = pl.Series(list(map(str, distinct)), dtype=pl.String)
+        labels = labels.cast(pl.Enum(labels.unique(maintain_order=True)))
+        return labels.gather(pl.Series(codes).replace(-1, None))
     if values.dtype.name in ("str", "string"):
         return pl.Series(values.to_numpy(dtype=object, na_value=None).tolist(), dtype=pl.String)
     cells = zip(values.to_numpy(dtype=object), column.isna().tolist(), strict=True)
@@ -100,14 +113,41 @@ def from_pandas(source: str, frame: Any, lexicon: Lexicon) -> Grid:
     return _grid(source, names, list(map(_series, columns)), lexicon)
 
 
+def _in_utc(content: bytes) -> tuple[bytes, str | None]:
+    """polars cannot open a file whose times have an offset such as +05:30, so it is shown UTC."""
+    footer = len(content) - (8 if content.startswith(PARQUET) else 10)
+    start = max(0, footer - int.from_bytes(content[footer : footer + 4], "little"))
+    stored = schema = content[start:footer]
+    if content.startswith(PARQUET):
+        stored = pl.read_parquet_metadata(io.BytesIO(content)).get("ARROW:schema", "").encode()
+        schema = base64.b64decode(stored)
+    if not (found := _ODD_OFFSET.search(schema)):
+        return content, None
+    schema = _ODD_OFFSET.sub(b"+00:00", schema)
+    schema = base64.b64encode(schema) if content.startswith(PARQUET) else schema
+    return content[:start] + content[start:].replace(stored, schema), found[0].decode()
+
+
+def _with_offset(cells: pl.Series, offset: str) -> pl.Series:
+    """UTC times as text on a clock with this offset, for which polars has no type."""
+    shift = datetime.timedelta(minutes=offset_minutes(offset) or 0)
+    local = cells.dt.replace_time_zone(None).dt.cast_time_unit("us") + shift
+    return (local.cast(pl.String) + offset).alias(cells.name)
+
+
 def from_columnar(source: str, content: bytes, lexicon: Lexicon) -> Grid:
     """The grid in a Parquet or Arrow file."""
     scan = pl.scan_parquet if content.startswith(PARQUET) else pl.scan_ipc
     try:
+        content, offset = _in_utc(content)
         query = scan(io.BytesIO(content))
         height = query.select(pl.len()).collect().item()
         limits.check_shape(source, height, len(query.collect_schema()))
-        return from_polars(source, query.collect(), lexicon)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        frame = query.collect()
+        if offset:
+            zoned = (cells for cells in frame if getattr(cells.dtype, "time_zone", None))
+            frame = frame.with_columns(_with_offset(cells, offset) for cells in zoned)
+        return from_polars(source, frame, lexicon)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError) as error:
         why = str(error).partition("\n")[0]
         raise ForestepError(f"{source}: the file is damaged or cut short ({why}).") from None

@@ -105,7 +105,23 @@ def _exact(text: pl.Series, number: pl.Series) -> pl.Series:
     numeric &= ~text.str.contains(r"^[+]|^-?0\d|\.\d*0$|[eE]").fill_null(False)
     if numeric.sum() == text.count():
         return number.zip_with(numeric, pl.Series([None], dtype=pl.Float64))
-    return number.cast(pl.String).zip_with(numeric & (number % 1 != 0), text)
+    return _plain_times(number.cast(pl.String).zip_with(numeric & (number % 1 != 0), text))
+
+
+def _plain_times(cells: pl.Series) -> pl.Series:
+    """Times without the traces of how a sheet stores them, which is as fractional days."""
+    if cells.str.starts_with("1904-01-01 ").all():
+        # Times of day, in a workbook that counts its days from then.
+        return cells.str.slice(len("1904-01-01 "))
+    if not cells.str.contains(r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+$").any():
+        return cells
+    times = cells.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="ms", strict=False)
+    # A column that was filled by adding a step drifts from it.
+    for unit, drift in (("1m", 100), ("1s", 2)):
+        whole = times.dt.round(unit)
+        if ((whole - times).dt.total_milliseconds().abs() <= drift).all():
+            return whole.dt.to_string("%Y-%m-%d %H:%M:%S").fill_null(cells)
+    return cells
 
 
 def read_workbook(source: str, content: bytes, lexicon: Lexicon, sheet: str | None) -> Grid:

@@ -29,7 +29,7 @@ TIME_WORDS: Vocabulary = {
         시간, 일시"""
     ),
     "date": words(
-        """dates, trade date, trading date, trading day, price date, business date, dtyyyymmdd, yyyymmdd,
+        """dates, trade date, trade dt, trad dt, observation date, trading date, trading day, price date, business date, dtyyyymmdd, yyyymmdd,
         datum, data, fecha, dato, dia, tag, jour, séance, päivä, päivämäärä, tarih, tanggal, ngày,
         дата, ημερομηνία, تاريخ, תאריך, วันที่, 日期, 交易日期, 交易日, 日付, 日付け, 年月日, 날짜, 일자"""
     ),

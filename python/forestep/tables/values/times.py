@@ -30,6 +30,8 @@ class Stamps(NamedTuple):
     time: Times
     local: Times
     zoned: bool = False
+    zone: str | None = None
+    """The name of that clock's zone, where the source or the user gives one."""
 
 
 def strptime(cells: pl.Series, pattern: str) -> Times:
@@ -197,9 +199,9 @@ class TextReader:
 
 def from_typed(cells: pl.Series) -> Stamps:
     """Stamps from a column of dates or date-times."""
-    if getattr(cells.dtype, "time_zone", None):
+    if zone := getattr(cells.dtype, "time_zone", None):
         local = cells.dt.replace_time_zone(None).to_numpy().astype(UNIT)
-        return Stamps(cells.to_numpy().astype(UNIT), local, zoned=True)
+        return Stamps(cells.to_numpy().astype(UNIT), local, True, zone)
     time = cells.to_numpy().astype(UNIT, copy=False)
     return Stamps(time, time)
 
@@ -224,4 +226,4 @@ def in_zone(stamps: Stamps, zone: str, repeated: NDArray[np.bool_] | None = None
         raise ForestepError(unknown("time zone", zone, zoneinfo.available_timezones())) from None
     if (skipped := np.isnat(placed.to_numpy()) & ~np.isnat(stamps.time)).any():
         raise CellError(skipped.argmax(), f"does not exist in {zone}: the clocks skipped that hour")
-    return Stamps(placed.to_numpy(), stamps.local, zoned=True)
+    return Stamps(placed.to_numpy(), stamps.local, True, zone)

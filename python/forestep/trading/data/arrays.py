@@ -30,7 +30,7 @@ def frozen(name: str, values: ArrayLike, dtype: np.dtype[Any] = FLOAT) -> NDArra
     return array
 
 
-def sealed(array: NDArray[Any]) -> NDArray[Any]:
+def sealed(array: Any) -> Any:
     """An array of our own making, made read-only with all that it is a view of, so as to share it."""
     held: Any = array
     while isinstance(held, np.ndarray):

@@ -95,10 +95,12 @@ class Bars:
         currency: str | None = None,
         adjusted: bool = False,
         notes: Iterable[str] = (),
+        checked: Flaws | None = None,
     ) -> None:
         """Without `end`, each bar ends one `interval` after its stamp, which the stamps show.
 
         `timezone` names the zone of `local_time`. Without that, it is the zone of `time` itself.
+        A reader that has `checked` the arrays passes on what it found, so that one pass is enough.
         """
         if local_time is None:
             timezone = _zone_of(time) or timezone
@@ -122,7 +124,7 @@ class Bars:
         for name, values in zip(FIELDS, given, strict=True):
             absent = values is None and name in _OPTIONAL
             setattr(self, name, None if absent else frozen(name, values))  # type: ignore[arg-type]
-        self._note_narrow_ranges(self._check())
+        self._note_narrow_ranges(checked or self._check())
         length = None if interval is None else int(interval // np.timedelta64(1, "us"))
         if end is None:
             first, last, length = spans(self.time, self.local_time, length)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
 from forestep.tables import Table, name_key
-from forestep.trading.data.readers.file_symbols import UNNAMED
+from forestep.trading.data.readers.files.file_symbols import UNNAMED
 
 Rows = NDArray[np.uint32]
 

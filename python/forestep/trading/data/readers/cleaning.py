@@ -1,17 +1,27 @@
 """The one policy for dirty bars. Whatever it changes, it counts."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
 from forestep.time import stamp_text
 from forestep.trading.data.bars import Floats
 from forestep.trading.data.flaws import Flaw, Flaws
+from forestep.trading.data.readers.conventions import redate_nights, unflag_midpoints
 from forestep.trading.data.readers.rows import Rows
+from forestep.trading.data.readers.ticks import set_apart, sorted_ticks
 from forestep.trading.data.readers.vocabulary import PRICES
 
 Duplicates = Literal["refuse", "first", "last"]
+
+
+class Cleaned(NamedTuple):
+    """A phrase for each kind of repair, and the harmless flaws that are left."""
+
+    repairs: list[str]
+    flaws: Flaws
 
 
 def carried(values: Floats) -> Floats:
@@ -74,6 +84,10 @@ def _without_duplicates(rows: Rows, duplicates: Duplicates, done: list[str]) -> 
                 "If the table holds several symbols, name their column with --columns symbol=NAME. "
                 "If a spreadsheet cut the stamps short, export the data again"
             )
+        elif "high" not in rows.values or rows.values["high"] is rows.values["close"]:
+            advice += (
+                ". If the rows are trades, name their column of sizes with --columns volume=NAME"
+            )
         elif not rows.zoned and rows.local[row] != rows.local[row].astype("datetime64[D]"):
             advice += ", or --timezone if the clocks went back"
         raise ForestepError(
@@ -104,7 +118,15 @@ def _check(rows: Rows, flaws: Flaws) -> None:
 def _fill_extras(rows: Rows, done: list[str]) -> None:
     values = rows.values
     for role in ("volume", "adj_volume", "dividend", "split", "spread"):
-        if role not in values or values[role].min() > 0:
+        if (
+            role not in values
+            or (least := values[role].min()) > 0
+            or (least == 0 and role != "split")
+        ):
+            continue
+        if role == "volume" and (values[role] == -1).all():
+            # Brokers write that for a market that reports no volume.
+            del values[role]
             continue
         rows.refuse(values[role] < 0, f"the {role} {{{role}}} is negative")
         blank = np.isnan(values[role])
@@ -120,25 +142,66 @@ def _fill_extras(rows: Rows, done: list[str]) -> None:
                 done.append(f"took a blank volume as 0 in {blank.sum():,}")
 
 
-def clean(rows: Rows, duplicates: Duplicates) -> tuple[Rows, list[str]]:
-    """Sound rows, oldest first, and a phrase for each kind of repair. There may be no rows left."""
+def has_events(rows: Rows) -> NDArray[np.bool_]:
+    """Whether each row lists a dividend or a split."""
+    dividend, split = (rows.values.get(role, np.zeros(len(rows))) for role in ("dividend", "split"))
+    return (dividend > 0) | ((split > 0) & (split != 1))
+
+
+def _move_events(events: Rows, rows: Rows, done: list[str]) -> None:
+    """A dividend or a split on a row without prices goes to the next bar."""
+    events.refuse(np.isnat(events.time), "there is a dividend or a split but no time")
+    listed = {
+        role: events.values.get(role, np.zeros(len(events))) for role in ("dividend", "split")
+    }
+    dividend = rows.values.get("dividend", np.zeros(len(rows))).copy()
+    split = rows.values.get("split", np.ones(len(rows))).copy()
+    # Files that overlap list an event twice.
+    found = zip(events.time, *map(np.nan_to_num, listed.values()), strict=True)
+    for time, paid, ratio in sorted(set(found), reverse=True):
+        if (bar := int(rows.time.searchsorted(time))) < len(rows):
+            # The dividend is paid on the shares that there are after the bar's splits.
+            dividend[bar] += paid / split[bar]
+            split[bar] *= ratio or 1
+    rows.values |= {
+        role: own
+        for role, own in (("dividend", dividend), ("split", split))
+        if role in events.values
+    }
+    done.append(f"moved the dividend or split of {len(events):,} of those to the next bar")
+
+
+def clean(rows: Rows, duplicates: Duplicates, merging: bool = False) -> tuple[Rows, Cleaned]:
+    """Sound rows, oldest first. There may be none left. Ticks for `merging` may share a stamp."""
     done: list[str] = []
+    if rows.ticks:
+        rows = sorted_ticks(rows)
+        if not merging:
+            set_apart(rows)
+            rows.notes.append("Each tick is a bar with one price. To merge them, pass --resample.")
+    elif "open" not in rows.values:
+        rows.notes.append("There are closes only: each bar opens and closes at one price.")
     if "open" not in rows.values:
         rows.values.update(dict.fromkeys(PRICES, rows.values["close"]))
-        rows.notes.append("There are closes only: each bar opens and closes at one price.")
-    flaws = _flaws(rows)
+    flaws, events = _flaws(rows), None
     if Flaw.ODD_PRICE in flaws:
+        unflag_midpoints(rows, done)
         _blank_zeros(rows, done)
         priced = ~np.isnan(rows.values["close"])
         if not priced.all():
             done.append(f"dropped {(~priced).sum():,} with no close")
+            events = rows.take(np.flatnonzero(~priced & has_events(rows)))
             rows = rows.take(np.flatnonzero(priced))
         _fill_prices(rows, done)
         flaws = _flaws(rows)
     if not len(rows):
-        return rows, done
+        return rows, Cleaned(done, flaws)
     _check(rows, flaws)
     _fill_extras(rows, done)
-    if Flaw.UNORDERED in flaws:
+    if Flaw.UNORDERED in flaws and not rows.ticks:
+        redate_nights(rows, done)
         rows = _without_duplicates(_in_order(rows, done), duplicates, done)
-    return rows, done
+        flaws = _flaws(rows)
+    if events:
+        _move_events(events, rows, done)
+    return rows, Cleaned(done, flaws)

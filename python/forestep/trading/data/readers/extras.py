@@ -15,6 +15,9 @@ Extra = tuple[Floats, tuple[str, ...] | None]
 """The values, and the labels if they are the codes of a category."""
 
 _MOST_LABELS = 10_000
+_TRUTH = {"true": 1.0, "false": 0.0}
+# Among labels, NA is North America and None may be a rating.
+_NO_LABEL = BLANKS - {"na", "none", "nil"}
 
 
 def extra_column(table: Table, place: int) -> Extra:
@@ -27,20 +30,15 @@ def extra_column(table: Table, place: int) -> Extra:
         ), None
     if table.kind(place) != "text":
         return table.numbers(place), None
-    texts = table.text(place)
-    labels = texts.unique(maintain_order=True).drop_nulls()
+    labels, codes = table.categories(place)
     if len(labels) > _MOST_LABELS:
         raise table.error(0, f"{table.names[place]!r} has over {_MOST_LABELS:,} different texts")
-    lower = labels.str.to_lowercase()
-    if lower.is_in(["true", "false", *BLANKS]).all():
-        truth = lower.replace_strict({"true": 1.0, "false": 0.0}, default=None)
-        return texts.replace_strict(labels, truth, default=None).to_numpy(), None
-    # Among labels, NA is North America and None may be a rating.
-    labels = labels.filter(~lower.is_in(BLANKS - {"na", "none", "nil"}))
-    codes = texts.replace_strict(
-        labels, category_codes(labels), default=None, return_dtype=pl.Float64
-    )
-    return codes.to_numpy(), tuple(labels)
+    words = [label.lower() for label in labels]
+    if all(word in _TRUTH or word in BLANKS for word in words):
+        return np.array([*(_TRUTH.get(word, np.nan) for word in words), np.nan])[codes], None
+    blank = [word in _NO_LABEL for word in words]
+    values = np.append(np.where(blank, np.nan, category_codes(labels)), np.nan)[codes]
+    return values, tuple(label for label in labels if label.lower() not in _NO_LABEL)
 
 
 def extra_columns(table: Table, used: Container[int], notes: list[str]) -> dict[str, Extra]:

@@ -1,5 +1,6 @@
 """One symbol's rows as they were read: unsorted, uncleaned, and traceable to their lines."""
 
+import copy
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,9 @@ from numpy.typing import NDArray
 from forestep.errors import ForestepError
 from forestep.time import usual_step
 from forestep.trading.data.bars import Floats, Times
+
+CURRENCY = "\0currency"
+"""The key of the currency among the extra columns, which no header can have."""
 
 
 @dataclass
@@ -30,6 +34,15 @@ class Rows:
     """Whether the only close is an adjusted one."""
     auto_adjusted: bool = False
     """Whether the header is one under which prices come adjusted for the events that it lists."""
+    zone: str | None = None
+    extras: dict[str, Floats] = field(default_factory=dict)
+    """The columns that fill no role, by name."""
+    labels: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The labels of those that are categories."""
+    ticks: bool = False
+    stamped_at_end: bool = False
+    guessed: bool = False
+    """Whether no name in the header says that these are prices."""
 
     def __len__(self) -> int:
         return len(self.time)
@@ -38,20 +51,18 @@ class Rows:
         """These rows, in this order."""
         time, where = self.time[rows], self.where
         origins = range(len(self))[rows] if isinstance(rows, slice) else rows
-        return replace(
-            self,
-            time=time,
-            local=time if self.local is self.time else self.local[rows],
-            values={role: column[rows] for role, column in self.values.items()},
-            where=lambda row: where(int(origins[row])),
-            notes=list(self.notes),
-        )
+        part = copy.copy(self)
+        part.time, part.local = time, time if self.local is self.time else self.local[rows]
+        part.values = {role: column[rows] for role, column in self.values.items()}
+        part.extras = {name: column[rows] for name, column in self.extras.items()}
+        part.where = lambda row: where(int(origins[row]))
+        part.notes, part.labels = list(self.notes), dict(self.labels)
+        return part
 
     def split(self, codes: NDArray[np.integer]) -> list["Rows"]:
-        """The rows that have each code from 0 up. The parts are read-only views of one copy."""
-        grouped = self.take(np.argsort(codes, kind="stable"))
-        for column in (grouped.time, grouped.local, *grouped.values.values()):
-            column.flags.writeable = False
+        """The rows that have each code from 0 up. The parts are views of one copy."""
+        in_groups = (codes[1:] >= codes[:-1]).all()
+        grouped = self if in_groups else self.take(np.argsort(codes, kind="stable"))
         bounds = itertools.pairwise([0, *np.cumsum(np.bincount(codes)).tolist()])
         return [grouped.take(slice(*span)) for span in bounds]
 
@@ -68,14 +79,14 @@ def join(parts: Sequence[Rows]) -> Rows:
     first = parts[0]
     if len(parts) == 1:
         return first
-    steps = [(usual_step(part.time), part) for part in parts if len(part) >= 10]
+    steps = [(usual_step(part.time), part) for part in parts if len(part) >= 10 and not part.ticks]
     for step, part in steps[1:]:
         if max(step, steps[0][0]) > 3 * min(step, steps[0][0]) and _overlap(part, steps[0][1]):
             raise _mismatch(steps[0][1], part, "their bars differ in length")
     for part in parts:
         if part.zoned != first.zoned:
             raise _mismatch(first, part, "only one gives a time zone (pass --timezone)")
-        for role in ("open", "adj_close", "adj_factor"):
+        for role in ("open", "adj_close", "adj_factor", "adj_divisor"):
             if (role in part.values) != (role in first.values):
                 raise _mismatch(first, part, f"only one has a column for {role}")
     starts = np.cumsum([0, *map(len, parts)])
@@ -85,17 +96,32 @@ def join(parts: Sequence[Rows]) -> Rows:
         part = int(np.searchsorted(starts, row, side="right")) - 1
         return places[part](row - int(starts[part]))
 
-    def column(role: str) -> Floats:
-        found = (p.values[role] if role in p.values else np.full(len(p), np.nan) for p in parts)
-        return np.concatenate(list(found))
+    def merged(columns: list[dict[str, Floats]]) -> dict[str, Floats]:
+        return {
+            name: np.concatenate(
+                [
+                    own[name] if name in own else np.full(len(p), np.nan)
+                    for own, p in zip(columns, parts, strict=True)
+                ]
+            )
+            for name in {name: None for own in columns for name in own}
+        }
 
+    labels: dict[str, dict[str, None]] = {}
+    for part in parts:
+        for name, own in part.labels.items():
+            labels.setdefault(name, {}).update(dict.fromkeys(own))
     time = np.concatenate([part.time for part in parts])
     return replace(
         first,
         sources=[source for part in parts for source in part.sources],
         time=time,
         local=np.concatenate([part.local for part in parts]) if first.zoned else time,
-        values={role: column(role) for role in {role for part in parts for role in part.values}},
+        values=merged([part.values for part in parts]),
+        extras=merged([part.extras for part in parts]),
+        labels={name: tuple(own) for name, own in labels.items()},
+        zone=first.zone if len({part.zone for part in parts}) == 1 else None,
+        ticks=any(part.ticks for part in parts),
         where=where,
         notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
     )

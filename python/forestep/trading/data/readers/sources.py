@@ -1,32 +1,48 @@
 """`read_bars`: from paths, folders, patterns and frames to the bars of each symbol."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, Never, get_args
+
+import numpy as np
 
 from forestep.errors import ForestepError, unknown
 from forestep.notes import Kind, Note
-from forestep.tables import ReadOptions, Source, is_frame, read_tables
-from forestep.trading.data.bars import Bars
-from forestep.trading.data.readers.cleaning import Duplicates, clean
+from forestep.tables import NoRowsError, ReadOptions, Source, is_frame, read_tables
+from forestep.time import DAY
+from forestep.trading.data.arrays import decoded, sealed
+from forestep.trading.data.bars import FIELDS, Bars
+from forestep.trading.data.readers.cleaning import Cleaned, Duplicates, clean
 from forestep.trading.data.readers.columns import NoBarsError, symbol_rows
+from forestep.trading.data.readers.conventions import lots_to_shares
 from forestep.trading.data.readers.corporate_actions import apply_adjustment
-from forestep.trading.data.readers.file_symbols import UNNAMED, name_symbols
-from forestep.trading.data.readers.paths import Item, items
-from forestep.trading.data.readers.plugins import Reader, Readers
-from forestep.trading.data.readers.rows import Rows, join
-from forestep.trading.data.readers.vocabulary import BAR_WORDS, PRICES
+from forestep.trading.data.readers.files.file_symbols import UNNAMED, name_symbols
+from forestep.trading.data.readers.files.paths import Item, items
+from forestep.trading.data.readers.files.plugins import Reader, Readers
+from forestep.trading.data.readers.rows import CURRENCY, Rows, join
+from forestep.trading.data.readers.vocabulary import BAR_WORDS
+from forestep.trading.data.timing.lengths import from_end_stamps
+from forestep.trading.data.timing.resampling import period_of
+from forestep.trading.data.timing.sessions import TradingHours
 
-_FIELDS = (*PRICES, "volume", "spread", "dividend", "split")
+Stamp = Literal["start", "end"]
+
+_RULES = get_args(Duplicates)
+_INSTANT = np.timedelta64(1, "us")
+_SUBUNITS = {"GBp": "GBX", "ZAc": "ZAC", "USd": "USX"}
 
 
 class _Collection:
     """What has been read so far."""
 
-    def __init__(self, readers: Readers, options: ReadOptions) -> None:
+    def __init__(self, readers: Readers, options: ReadOptions, merging: bool) -> None:
         self.readers = readers
         self.options = options
+        self.merging = merging
+        self.doubtful: list[Rows] = []
+        """Those from a folder's files that name no price: they count only if no file does."""
         self.rows: list[Rows] = []
         self.finished: dict[str, Bars] = {}
         self.claimed: set[str] = set()
@@ -34,7 +50,8 @@ class _Collection:
 
     def add(self, item: Item) -> None:
         if left := self._offer(item):
-            self.rows += self._read(left)
+            for rows in self._read(left):
+                (self.doubtful if rows.guessed and item.in_folder else self.rows).append(rows)
 
     def _offer(self, item: Item) -> Item | None:
         """Let a plugin take a file. Returns what is left to read as a table."""
@@ -54,9 +71,10 @@ class _Collection:
             for table in read_tables(source, BAR_WORDS, self.options):
                 if item.path and item.frame is not None:
                     table.source = str(item.path)
-                found += symbol_rows(table)
-        except NoBarsError:
-            if not item.in_folder:
+                found += symbol_rows(table, self.merging)
+        except (NoBarsError, NoRowsError) as error:
+            settings = item.path is not None and item.path.suffix == ".json"
+            if not item.in_folder or (isinstance(error, NoRowsError) and not settings):
                 raise
             self.leave_out(str(item.path), "it has no columns of prices")
         if item.symbol and len({rows.symbol for rows in found} - {None}) > 1:
@@ -80,31 +98,92 @@ class _Collection:
         self.notes.append(Note(f"Left out {subject}: {cause}.", Kind.LEFT_OUT, subject))
 
     def by_symbol(self) -> dict[str, list[Rows]]:
-        unnamed = [rows for rows in self.rows if rows.symbol is None]
-        for rows, symbol in zip(unnamed, name_symbols(unnamed, self.claimed), strict=True):
-            rows.symbol = symbol
+        for source in dict.fromkeys(rows.sources[0] for rows in self.doubtful) if self.rows else ():
+            self.leave_out(source, "it has no columns of prices")
+        self.rows = self.rows or self.doubtful
+        if unnamed := [rows for rows in self.rows if rows.symbol is None]:
+            for rows, symbol in zip(unnamed, name_symbols(unnamed, self.claimed), strict=True):
+                rows.symbol = symbol
         groups: dict[str, list[Rows]] = {}
         for rows in self.rows:
             groups.setdefault(str(rows.symbol), []).append(rows)
         return groups
 
 
-def _to_bars(symbol: str, rows: Rows, repairs: list[str], adjust: bool) -> Bars:
-    adjusted = apply_adjustment(rows, adjust)
-    arrays: dict[str, Any] = {role: rows.values[role] for role in _FIELDS if role in rows.values}
-    arrays["time"] = rows.time
-    if rows.zoned:
-        arrays["local_time"] = rows.local
-    for array in arrays.values():
-        array.flags.writeable = False  # Bars then shares it.
-    bars = Bars(symbol=symbol, adjusted=adjusted, **arrays)
+def _currency(rows: Rows) -> str | None:
+    """The one currency that the table names for a symbol."""
+    if CURRENCY not in rows.extras:
+        return None
+    codes = rows.extras.pop(CURRENCY)
+    labels = decoded(np.unique(codes[~np.isnan(codes)]), rows.labels.pop(CURRENCY, ()))
+    # GBp, with a small p, is pence.
+    found = sorted({_SUBUNITS.get(label, label.upper()) for label in labels})
+    if len(found) > 1:
+        raise ForestepError(
+            f"{rows.sources[0]}: the bars of {rows.symbol} are in {' and '.join(found)}. Give "
+            "each currency a symbol of its own, or convert the prices."
+        )
+    return next(iter(found), None)
+
+
+def _times(rows: Rows, stamp: Stamp | None) -> dict[str, Any]:
+    """The stamps of the bars, and their ends where the stamps alone would not show them."""
+    times: dict[str, Any] = {"time": rows.time, "local_time": rows.local}
+    if rows.ticks:
+        times |= {"end": rows.time + _INSTANT, "interval": _INSTANT}
+    elif stamp == "end" or (stamp is None and rows.stamped_at_end):
+        if spans := from_end_stamps(rows.time, rows.local):
+            offset = rows.local - rows.time
+            time = spans.start
+            if spans.length == DAY:
+                # A day is known by the date on which it closes.
+                time = (spans.end + offset - _INSTANT).astype("M8[D]") - offset
+            times = {"time": time, "local_time": time + offset, "end": spans.end}
+            times |= {"start": spans.start, "interval": np.timedelta64(spans.length, "us")}
+            rows.notes.append("The stamps are the ends of the bars, which now carry their starts.")
+        else:
+            rows.notes.append("The stamps are dates of trading days, so none is shifted.")
+    if not rows.zoned:
+        del times["local_time"]
+    return times
+
+
+def _to_bars(rows: Rows, cleaned: Cleaned, adjust: bool, stamp: Stamp | None) -> Bars:
+    if adjust and rows.extras:
+        lots_to_shares(rows)
+    adjusted, currency = apply_adjustment(rows, adjust), _currency(rows)
+    arrays = {role: rows.values[role] for role in FIELDS if role in rows.values}
+    bars = Bars(
+        **{name: sealed(array) for name, array in (arrays | _times(rows, stamp)).items()},
+        symbol=str(rows.symbol),
+        timezone=rows.zone,
+        currency=currency,
+        adjusted=adjusted,
+        checked=cleaned.flaws,
+    )
+    if rows.extras:
+        bars.columns = {name: sealed(values) for name, values in rows.extras.items()}
+        bars.categories = rows.labels
     origin = rows.sources[0] if len(rows.sources) == 1 else f"{len(rows.sources):,} files"
-    dirty = [f"Dirty bars: {'; '.join(repairs)}."] if repairs else []
+    what = "ticks" if rows.ticks else "bars"
+    dirty = [f"Dirty bars: {'; '.join(cleaned.repairs)}."] if cleaned.repairs else []
     bars.notes = (
-        Note(f"Read {len(bars):,} bars of {symbol} from {origin}.", Kind.SOURCE, symbol),
+        Note(
+            f"Read {len(bars):,} {what} of {bars.symbol} from {origin}.", Kind.SOURCE, bars.symbol
+        ),
         *rows.notes,
         *filter(None, [" ".join([*dirty, *bars.notes])]),
     )
+    return bars
+
+
+def reshaped(bars: Bars, session: TradingHours | str | None, resample: str | None) -> Bars:
+    """The bars in their session, and merged into longer ones."""
+    if session is not None:
+        bars = bars.with_session(session)
+    if resample is not None:
+        bars = bars.resample(resample)
+        bars.notes += (f"Merged them into bars of {resample}.",)
     return bars
 
 
@@ -112,24 +191,79 @@ def read_bars(
     source: Source | Iterable[Source] | Mapping[str, Source],
     adjust: bool = True,
     *,
+    session: str | None = None,
+    resample: str | None = None,
+    stamp: Stamp | None = None,
     duplicates: Duplicates = "refuse",
+    columns: Mapping[str, str | int] | None = None,
+    date_format: str | None = None,
+    timezone: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    whole_lines: bool = False,
     reader: str | Reader | None = None,
     progress: Callable[[int, int], None] | None = None,
-    **options: Any,
+    **mistyped: Never,
 ) -> Any:
     """Read `Bars`, or a dict from symbol to `Bars` where the source holds several symbols.
 
-    `source` is a path, a folder, a glob pattern, a pandas or polars frame, a list of those, or a
-    mapping from symbol to those. `adjust` scales prices by an adjusted close where there is one.
-    `duplicates` keeps the "first" or "last" of different bars with one stamp. `reader` names a
-    plugin. `options` are those of `ReadOptions`: columns, date_format, timezone, decimal, sheet
-    and encoding. `Bars.notes` says how the source was understood, and what was repaired.
+    Their `notes` say how the source was understood, and what was repaired.
+
+    Parameters
+    ----------
+    source
+        A path, a folder, a glob pattern, a pandas or polars frame, a list of those, or a mapping
+        from symbol to those. It may hold bars, closes alone, trades or quotes.
+    adjust
+        Scale the prices by the adjusted close or factor, where there is one.
+    session
+        The market's hours, such as "09:30-16:00", or an exchange's name, such as "XNYS".
+    resample
+        Merge the bars or ticks into longer bars, such as "1m" or "1d".
+    stamp
+        Whether a bar is stamped at its "start" or its "end". By default it is the start, unless
+        the column is named for the end.
+    duplicates
+        Keep the "first" or the "last" of different bars with one stamp.
+    columns
+        Which column fills a role, as in {"close": "Last"}.
+    date_format
+        "dmy", "mdy", "ymd" or a pattern such as "%d/%m/%Y".
+    timezone
+        The zone of the source's clock, such as "America/New_York".
+    decimal
+        The decimal mark, "." or ",".
+    sheet
+        The sheet of a workbook.
+    encoding
+        The text encoding, such as "cp1250".
+    whole_lines
+        Leave out a last line that has no line end, as in a file that is being written.
+    reader
+        A reader plugin, by its name or as "file.py:Class".
+    progress
+        Called with the number of files read and of all files.
     """
-    for name in options.keys() - ReadOptions.__dataclass_fields__:
-        raise ForestepError(unknown("reading option", name, ReadOptions.__dataclass_fields__))
-    if duplicates not in get_args(Duplicates):
-        raise ForestepError(unknown("rule for duplicates", duplicates, get_args(Duplicates)))
-    collection = _Collection(Readers(reader), ReadOptions(**options))
+    for name in mistyped:
+        known = [own for own in inspect.signature(read_bars).parameters if own != "mistyped"]
+        raise ForestepError(unknown("reading option", name, known))
+    if duplicates not in _RULES:
+        raise ForestepError(unknown("rule for duplicates", duplicates, _RULES))
+    if stamp not in (None, "start", "end"):
+        raise ForestepError(f'stamp must be "start" or "end", not {stamp!r}.')
+    hours = None if session is None else TradingHours.parse(session)
+    merging = resample is not None and bool(period_of(resample))
+    options = ReadOptions(
+        columns={} if columns is None else columns,
+        date_format=date_format,
+        timezone=timezone,
+        decimal=decimal,
+        sheet=sheet,
+        encoding=encoding,
+        whole_lines=whole_lines,
+    )
+    collection = _Collection(Readers(reader), options, merging)
     todo = list(items(source, collection.readers))
     for done, item in enumerate(todo, 1):
         collection.add(item)
@@ -139,13 +273,15 @@ def read_bars(
     for symbol, parts in collection.by_symbol().items():
         if symbol in found:
             raise ForestepError(f"{parts[0].sources[0]}: a reader plugin has read {symbol} too.")
-        rows, repairs = clean(join(parts), duplicates)
+        rows, cleaned = clean(join(parts), duplicates, merging)
         if len(rows):
-            found[symbol] = _to_bars(symbol, rows, repairs, adjust)
+            found[symbol] = _to_bars(rows, cleaned, adjust, stamp)
         else:
             collection.leave_out(symbol, f"no row of {rows.sources[0]} has a close")
     if not found:
         raise ForestepError(" ".join(["There are no bars.", *collection.notes[:3]]))
+    if hours or merging:
+        found = {symbol: reshaped(bars, hours, resample) for symbol, bars in found.items()}
     first = next(iter(found.values()))
     first.notes += tuple(collection.notes)
     return found if len(found) > 1 or isinstance(source, Mapping) else first

@@ -4,9 +4,8 @@ import numpy as np
 
 from forestep.trading.data.bars import Floats
 from forestep.trading.data.readers.rows import Rows
-from forestep.trading.data.readers.vocabulary import PRICES
+from forestep.trading.data.readers.vocabulary import PRICES, QUOTES
 
-QUOTES = ("spread", "bid", "ask", "ask_open", "ask_close")
 _MOST_DECIMALS = 8
 
 
@@ -21,14 +20,18 @@ def _point(prices: Floats) -> float:
     return 10.0**-_MOST_DECIMALS
 
 
-def settle_spread(rows: Rows, in_points: bool) -> None:
-    """Replace the columns of quotes by one spread, in price units."""
+def settle_spread(rows: Rows, in_points: bool, decimals: int) -> None:
+    """Replace the columns of quotes by one spread, in price units.
+
+    A point is the last of the `decimals` that prices are written with, though no price may use it.
+    """
     values = rows.values
     quotes = {role: values.pop(role) for role in QUOTES if role in values}
     if "spread" in quotes:
         spread = quotes["spread"]
         if in_points and not (spread % 1 > 0).any():
             point = min(_point(values[role]) for role in PRICES if role in values)
+            point = min(point, 10.0**-decimals)
             rows.notes.append(
                 f"The spread is in points of {point:.{_MOST_DECIMALS}f}".rstrip("0").rstrip(".")
                 + "."

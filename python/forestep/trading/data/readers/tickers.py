@@ -9,12 +9,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from forestep.tables import Table, name_key, role_of
+from forestep.tables import Stamps, Table, name_key, role_of
 from forestep.trading.data.readers.vocabulary import BAR_WORDS, NOT_VALUES
 
 _NO_TICKER = re.compile(
     r"[\W_]*|[(\[].*|(?i:usd|eur|gbp|jpy|chf|cny|inr|price|float\d*|double|number|numeric|values?)"
 )
+_TICKER = re.compile(r"(?=.*[A-Z]|\d{4})[A-Z0-9^][A-Z0-9.\-_=^/:& ]{0,19}")
+Codes = NDArray[np.integer]
 
 
 def _spread_right(cells: Sequence[str]) -> list[str]:
@@ -74,7 +76,60 @@ def by_ticker(table: Table) -> dict[str, Table]:
     return dict.fromkeys(priced, table) if len(priced) == 1 and stacked else priced
 
 
-def row_symbols(table: Table) -> tuple[list[str], NDArray[np.integer] | None]:
+def _is_one_bar(table: Table, places: Sequence[int]) -> bool:
+    """Whether four columns move as a bar's prices do: closely, between a highest and a lowest."""
+    for four in itertools.combinations(places[:6], 4):
+        prices = np.array([table.numbers(place)[:200] for place in four])
+        high, low = prices.max(axis=0), prices.min(axis=0)
+        bounded = (prices == high).all(axis=1).any() and (prices == low).all(axis=1).any()
+        if bounded and (high < 1.2 * low).mean() > 0.9:
+            return True
+    return False
+
+
+def closes_by_ticker(table: Table) -> dict[str, int]:
+    """The column of each ticker, in a table that holds a time and their closes alone.
+
+    C, V and LOW are tickers there, though they name roles elsewhere.
+    """
+    places = [p for p, name in enumerate(table.names) if _TICKER.fullmatch(name)]
+    if len(places) < max(2, len(table.names) - 2) or table.options.columns.keys() - {
+        "time",
+        "date",
+    }:
+        return {}
+    places = [place for place in places if table.kind(place) in ("number", "empty")]
+    fields = [
+        table.names[p]
+        for p in places
+        if role_of(table.names[p], BAR_WORDS) or _split_name(table.names[p])[0]
+    ]
+    named = any(
+        len(name) > 4 and role_of(name, BAR_WORDS) in ("close", "adj_close", "bid")
+        for name in fields
+    )
+    if len(places) < 2 or named or 2 * len(fields) > len(places) - (len(places) > 2):
+        return {}
+    others = set(range(len(table.names))).difference(places)
+    if (
+        not others
+        or any(table.kind(place) == "text" for place in others)
+        or _is_one_bar(table, places)
+    ):
+        return {}
+    if any(np.fmin.reduce(table.numbers(place)) < 0 for place in places[:20]):
+        return {}
+    found = {table.names[place]: place for place in places}
+    return found if len(found) == len(places) else {}
+
+
+def _one_spelling(written: str) -> str:
+    """The same for aapl, Aapl and AAPL. A small letter among capitals marks another share class."""
+    name = unicodedata.normalize("NFKC", written).strip("'.")
+    return name.upper() if name.islower() or (name.istitle() and len(name) > 3) else name
+
+
+def row_symbols(table: Table) -> tuple[list[str], Codes | None]:
     """The symbols in a long table, and which of them each row has."""
     if "symbol" not in table and not table.has_header:
         named = [p for p in range(min(2, len(table.names))) if table.kind(p) == "text"]
@@ -82,21 +137,51 @@ def row_symbols(table: Table) -> tuple[list[str], NDArray[np.integer] | None]:
             table.assign("symbol", named[0])
     if "symbol" not in table:
         return [], None
-    cells = table.text("symbol")
-    counts = (
-        cells.drop_nulls().alias("symbol").to_frame().group_by("symbol", maintain_order=True).len()
-    )
-    spellings: dict[str, list[tuple[int, str]]] = {}
-    for written, count in counts.rows():
-        key = unicodedata.normalize("NFKC", written).casefold().strip("'.")
-        spellings.setdefault(key, []).append((count, written))
+    labels, codes = table.categories("symbol")
+    spellings: dict[str, list[int]] = {}
+    for code, written in enumerate(labels):
+        spellings.setdefault(_one_spelling(written), []).append(code)
+    if len(spellings) > 1 and codes.min() < 0:
+        raise table.error(int(codes.argmin()), "there is no symbol")
+    if len(spellings) < len(labels):
+        counts = np.bincount(codes[codes >= 0], minlength=len(labels))
+        merged = np.zeros(len(labels), codes.dtype)
+        for code, own in enumerate(spellings.values()):
+            merged[own] = code
+        labels = [labels[max(own, key=counts.__getitem__)] for own in spellings.values()]
+        codes = merged[codes]
     # Spreadsheets keep a code such as 000001 as text by a leading apostrophe.
-    names = [max(found)[1].lstrip("'") for found in spellings.values()]
-    if len(names) < 2:
-        return names, None
-    codes = {w: code for code, found in enumerate(spellings.values()) for _, w in found}
-    if cells.has_nulls():
-        raise table.error(cells.is_null().arg_true()[0], "there is no symbol")
-    # numpy sorts small integers much faster.
-    small = np.array(list(codes.values()), np.min_scalar_type(len(names)))
-    return names, small[cells.cast(pl.Enum(list(codes))).to_physical().to_numpy()]
+    return [label.lstrip("'") for label in labels], codes if len(labels) > 1 else None
+
+
+def qualified(
+    table: Table, stamps: Stamps, symbols: list[str], codes: Codes | None, ticks: bool
+) -> tuple[list[str], Codes | None, set[int]]:
+    """Symbols such as AAA:EQ and AAA:N2, where one symbol has several rows at a time that differ in
+    their series, expiry or the like. The columns which tell them apart come last."""
+    parts = {place: table.categories(place) for place in table.fits("series")}
+    parts = {place: part for place, part in sorted(parts.items()) if len(part[0]) > 1}
+    if not parts or (ticks and symbols):
+        return symbols, codes, set()
+    keys = pl.DataFrame({str(place): part[1] for place, part in parts.items()})
+    keys = keys.with_columns(symbol=pl.lit(0) if codes is None else pl.Series(codes))
+    timed = keys.with_columns(time=pl.Series(stamps.time))
+    if not ticks and timed.n_unique(["symbol", "time"]) == timed.n_unique():
+        return symbols, codes, set()
+    distinct = keys.unique(maintain_order=True)
+    names = [
+        ":".join(
+            [
+                *symbols[row[-1] :][:1],
+                *(
+                    part[0][code]
+                    for part, code in zip(parts.values(), row, strict=False)
+                    if code >= 0
+                ),
+            ]
+        )
+        for row in distinct.rows()
+    ]
+    found = keys.join(distinct.with_row_index(), keys.columns, maintain_order="left")
+    table.note(f"Told the instruments apart by {', '.join(table.names[p] for p in parts)}.")
+    return names, found["index"].to_numpy().astype(np.int32), set(parts)

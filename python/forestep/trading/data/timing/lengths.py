@@ -93,7 +93,7 @@ def spans(time: Times, local: Times, length: int | None = None) -> Spans:
     return Spans(start, end, length)
 
 
-def from_end_stamps(time: Times, local: Times) -> tuple[Times, Times] | None:
+def from_end_stamps(time: Times, local: Times) -> Spans | None:
     """The start and the end of bars that are stamped at their ends.
 
     None for dates that name their trading day, which have nothing to shift.
@@ -110,4 +110,4 @@ def from_end_stamps(time: Times, local: Times) -> tuple[Times, Times] | None:
             end = time + np.timedelta64(short, "us")
     start = end - np.timedelta64(length or 1, "us")
     start[1:] = np.maximum(start[1:], end[:-1]) if regular else end[:-1]
-    return start, end
+    return Spans(start, end, length)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from forestep.errors import ForestepError
 from forestep.tables import Source, is_frame, table_files
-from forestep.trading.data.readers.plugins import Reader, Readers
+from forestep.trading.data.readers.files.plugins import Reader, Readers
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import pytest
 
 import forestep as fs
 from forestep.trading.data.joins import attach
-from tests.trading.test_bar_times import NEW_YORK, bars_at
+from tests.bars.test_bar_times import NEW_YORK, bars_at
 
 DAYS = bars_at(pd.date_range("2024-01-01", periods=5))
 HOURS = bars_at(pd.date_range("2024-01-01 22:00", periods=5, freq="h"))

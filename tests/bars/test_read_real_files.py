@@ -18,7 +18,9 @@ def differences(bars, expected):
         wanted = {"time": utc.replace(tzinfo=None), "local_time": stamp.replace(tzinfo=None)}
         wanted |= {name: end[name] or 0.0 for name in ("open", "high", "low", "close", "volume")}
         for name, value in wanted.items():
-            if getattr(bars, name)[row].item() != value:
+            own = getattr(bars, name)[row].item()
+            # Some of the expected prices are rounded to ten decimals.
+            if own != value and not (isinstance(own, float) and round(own, 10) == value):
                 found.append((name, getattr(bars, name)[row], value))
     return found
 
@@ -64,3 +66,17 @@ def test_a_folder_of_stocks_is_adjusted_symbol_by_symbol(shared):
     assert list(universe) == [path.stem for path in sorted(folder.iterdir())]
     written = np.loadtxt(folder / "T.csv", delimiter=",", skiprows=1, usecols=5)
     assert universe["T"].close.tolist() == written.tolist()
+
+
+def test_json_ticks_and_single_prices_read_as_expected(shared):
+    folder = shared / "bars" / "more_formats"
+    for name, expected in json.loads((folder / "expected.json").read_bytes()).items():
+        found = read_bars(folder / name)
+        if isinstance(found, dict):
+            # The expected count leaves out six bonds, whose series is named NA.
+            bonds = [symbol for symbol in found if symbol.endswith(":NA")]
+            assert (len(found) - len(bonds), len(bonds)) == (expected["bars"], 6)
+            for end in (expected["first"], expected["last"]):
+                assert not differences(found[end["symbol"]], {"bars": 1, "first": end, "last": end})
+        else:
+            assert not differences(found, expected), name

@@ -17,17 +17,6 @@ ONE, TWO = "2024-01-12,10,12.5,9,11,1500\n", "2024-01-15,11,14,10.5,13,2000\n"
 VALUES = [[10, 11], [12.5, 14], [9, 10.5], [11, 13], [1500, 2000]]
 
 
-@pytest.fixture
-def save(tmp_path):
-    def write(content, name="ACME.csv"):
-        path = tmp_path / name
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return write
-
-
 def values(bars):
     return [getattr(bars, name).tolist() for name in ("open", "high", "low", "close", "volume")]
 

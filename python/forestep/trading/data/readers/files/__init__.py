@@ -1,0 +1,1 @@
+"""Which files a source stands for, who reads each, and which symbol its name gives."""
