@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -84,18 +84,15 @@ class BarFlags(TableFlags):
             raise ForestepError("Each --data needs a name of its own.")
         return found
 
+    def keywords(self) -> dict[str, Any]:
+        """The flags as `read_bars` takes them."""
+        own = ("adjust", "session", "resample", "stamp", "duplicates", "reader")
+        return {name: getattr(self, name) for name in own} | vars(self.options())
+
     def _from_files(self, paths: Sequence[Path]) -> Bars | dict[str, Bars]:
         with progress_bar("Reading") as update:
             found: Bars | dict[str, Bars] = read_bars(
-                list(paths),
-                self.adjust,
-                session=self.session,
-                resample=self.resample,
-                stamp=self.stamp,
-                duplicates=self.duplicates,
-                reader=self.reader,
-                progress=update,
-                **vars(self.options()),
+                list(paths), progress=update, **self.keywords()
             )
         return found
 

@@ -211,6 +211,11 @@ class Bars:
         twin.__dict__ = vars(self) | changes
         return twin
 
+    def continued(self, arrays: dict[str, Any], new: "Bars") -> Self:
+        """These bars followed by the `new` ones, given the arrays that hold both."""
+        arrays["_narrow_ranges"] = self._narrow_ranges + new._narrow_ranges
+        return self.replaced(arrays)
+
     def _more_columns(self, given: Mapping[str, ArrayLike]) -> dict[str, Any]:
         columns, categories = dict(self.columns), dict(self.categories)
         for name, values in given.items():

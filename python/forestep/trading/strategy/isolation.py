@@ -89,22 +89,25 @@ def own_copy(strategy: Copied, shared: tuple[str, ...] = ()) -> Copied:
     return twin
 
 
-def isolated(strategy: object) -> AbstractContextManager[None]:
+def isolated(strategy: object, *, resume: bool = False) -> AbstractContextManager[None]:
     """For the length of a run, put copies in place of the containers in the strategy's class.
 
     Afterwards the class is as it was, and the copies that the run used are the strategy's own.
+    A run that goes on bar by bar uses `resume` to have those same copies again.
     """
     containers = class_containers(type(strategy))  # type: ignore[arg-type]
-    return _swapped(strategy, containers) if containers else _NOTHING_TO_DO
+    return _swapped(strategy, containers, resume) if containers else _NOTHING_TO_DO
 
 
 @contextlib.contextmanager
-def _swapped(strategy: object, containers: tuple[tuple[type, str], ...]) -> Iterator[None]:
+def _swapped(
+    strategy: object, containers: tuple[tuple[type, str], ...], resume: bool
+) -> Iterator[None]:
     # The code may reach them by the class's name, so runs of such a class must take turns.
     with _CLASS_LOCK:
         originals = [vars(owner)[name] for owner, name in containers]
         for (owner, name), original in zip(containers, originals, strict=True):
-            setattr(owner, name, _deep_copy(original, {}))
+            setattr(owner, name, vars(strategy)[name] if resume else _deep_copy(original, {}))
         try:
             yield
         finally:
