@@ -49,10 +49,12 @@ def brandimarte() -> None:
     slow = time.perf_counter() - began
     ga = np.array([require_valid(plan).value for plan in evolved])
     gap = functools.partial(percent_over, reference=upper)
-    report("Mk01-10 gap: dqn, greedy", gap(greedy), "%", at_most=10, detail=f"{greedy}")
+    report("Mk01-10 gap: dqn, greedy", gap(greedy), "%", at_most=4, detail=f"{greedy}")
     sampled = [gap(values(shops, by("dqn", seed=seed, samples=100))) for seed in range(3)]
     detail = f"seeds {np.round(sampled, 2)}"
     report("Mk01-10 gap: dqn, 100 samples", np.mean(sampled), "%", at_most=6, detail=detail)
+    few = [gap(values(shops, by("dqn", seed=seed, samples=5))) for seed in range(3)]
+    report("Mk01-10 gap: dqn, 5 samples", np.mean(few), "%", detail=f"seeds {np.round(few, 2)}")
     report("Mk01-10 gap: shortlist alone", gap(values(shops, UNTRAINED.plan)), "%")
     for name, found in (("mwkr", values(shops, by("mwkr"))), ("spt", spt), ("ga", ga)):
         report(f"Mk01-10 gap: {name}", gap(found), "%")
@@ -78,6 +80,12 @@ def speed() -> None:
         jobs = (functools.partial(one.plan, shop, run) for one in (dqn, agent("atc")))
         learned, rule = best_seconds(*jobs, rounds=1)
         report(f"dqn on {shop.operations:,} operations", learned, "s", detail=f"atc {rule:.3f} s")
+    shops = [
+        general_shop(orders=1_000 * size, operations=10, machines=100 * size, due_factor=30)
+        for size in (1, 10)
+    ]
+    small, large = best_seconds(*(functools.partial(dqn.plan, s, run) for s in shops), rounds=1)
+    report("dqn at ten times the orders and machines", large / small, at_most=15)
 
 
 def online(label: str, make: Callable[[int], Shop], target: float | None = None) -> None:

@@ -72,7 +72,7 @@ def test_q_learning_alone_learns_a_choice_that_pays_later():
     orders = [[{0: 3}, {1: 4}], [{0: 4}, {1: 3}]]
     shops = [Shop.from_orders(orders, due=due) for due in ([100, 7], [7, 100])]
     params = {**TINY, "generations": 0, "warm_updates": 0, "imitation": 0, "hidden": "32"}
-    params |= {"updates": 80, "learning_rate": 0.01, "epsilon": 1, "batch": 16}
+    params |= {"updates": 80, "learning_rate": 0.01, "epsilon": 1, "batch": 16, "start": "evolved"}
     fits = train(agent(**params, reward="sparse"), shops * 5, seeds=3).fits.values()
     first, *_, last = np.transpose([fit.stages[-1].costs for fit in fits])
     assert first.max() > last.max() == last.min()
@@ -82,10 +82,52 @@ def test_q_learning_alone_learns_a_choice_that_pays_later():
 
 
 def test_the_warm_start_learns_the_rule():
-    params = {**TINY, "warm_updates": 150, "updates": 0, "hidden": "32", "batch": 16}
+    params = {**TINY, "warm_updates": 150, "updates": 0, "hidden": "32", "start": "evolved"}
     rule, warm, _ = train(agent(**params), SMALL_SHOPS * 5).fit.stages
     untrained = -train(agent(**params | {"warm_updates": 0}), SMALL_SHOPS * 5).fit.score
     assert min(warm.costs) < min(rule.costs) + 0.03 < untrained
+
+
+@pytest.mark.parametrize("rule", ["spt", "mwkr"])
+def test_a_warm_start_from_a_named_rule_plans_as_that_rule(rule):
+    shops = [
+        general_shop(seed, orders=5, machines=1, operations=1, longest=99) for seed in range(60)
+    ]
+    params = {"start": rule, "warm_updates": 150, "updates": 0, "hidden": "16"}
+    # All plans of one machine have the same makespan, so validation keeps the earliest weights.
+    learned = train(agent(**params), shops).scheduler
+    firsts = [[schedule(shop, one).start.argmin() for shop in shops] for one in (learned, rule)]
+    assert np.mean(np.equal(*firsts)) > 0.8
+
+
+def test_training_on_given_shops_starts_from_the_included_weights():
+    training = train(agent(updates=0), SMALL_SHOPS)
+    assert [stage.name for stage in training.fit.stages] == ["DQN"]
+    assert mean_value(SMALL_SHOPS, training.scheduler) == mean_value(SMALL_SHOPS, "dqn")
+
+
+def test_the_rush_penalty_teaches_to_hurry_a_rush_order_that_is_not_late():
+    orders = [[{0: 4}], [{0: 6}]]
+    shops = [Shop.from_orders(orders, due=[4, 100], rush=[False, True])] * 5
+
+    def rush_start(penalty):
+        params = {"updates": 60, "batch": 8, "learning_rate": 0.01, "imitation": 0, "epsilon": 3}
+        learned = train(agent(**params, rush_penalty=penalty), shops).scheduler
+        return schedule(shops[0], learned).start[1]
+
+    assert (rush_start(0), rush_start(10)) == (4, 0)
+
+
+def test_a_model_plans_with_the_width_that_it_was_trained_with(tmp_path):
+    train(agent(updates=0, width=1), SMALL_SHOPS).save(tmp_path / "m.safetensors")
+    shops = [general_shop(seed) for seed in range(5)]
+    narrow = mean_value(shops, agent(model=tmp_path / "m.safetensors"))
+    assert narrow == mean_value(shops, agent(width=1)) != mean_value(shops, agent(width=20))
+
+
+def test_a_model_of_format_1_can_be_trained_on():
+    training = train(agent(**TINY), SMALL_SHOPS, resume=FIXTURES / "dqn-1.safetensors")
+    assert [stage.name for stage in training.fit.stages] == ["warm start", "DQN"]
 
 
 def test_training_repeats_exactly_on_any_number_of_threads():
@@ -136,6 +178,8 @@ def test_luo_trains_on_given_files(cli):
         (("spt",), "does not learn"),
         (("dqn-scheduler", "-p", "batch=0"), "batch must be"),
         (("dqn-scheduler", "-p", "reward=best"), "sparse, dense, mixed"),
+        (("dqn-scheduler", "-p", "start=ect", "-p", "shops=1"), "Unknown scheduler"),
+        (("dqn-scheduler", "-p", "objective=makespan", "-p", "rush_penalty=1"), "needs shops"),
         (("dqn-scheduler", "--seeds", 0), "seeds must be"),
         (("luo-dqn", "--device", "abacus"), "no device"),
     ],

@@ -2,23 +2,14 @@
 
 #include "bindings/jobshop/jobshop.hpp"
 #include "core/jobshop/dispatch/luo.hpp"
+#include "core/jobshop/dispatch/rollouts.hpp"
 #include "core/jobshop/dispatch/rules.hpp"
-#include "core/jobshop/dispatch/simulator.hpp"
 
 namespace forestep::bindings {
 namespace {
 
 using namespace jobshop;
-
-template <class Planner>
-py::tuple without_gil(Planner planner) {
-  Plan plan;
-  {
-    py::gil_scoped_release released;
-    plan = planner();
-  }
-  return to_python(std::move(plan));
-}
+using network::Network;
 
 py::tuple to_tuple(std::span<const std::string_view> names) {
   py::list list;
@@ -26,17 +17,17 @@ py::tuple to_tuple(std::span<const std::string_view> names) {
   return py::tuple(list);
 }
 
-py::tuple finished_plan(const Floor& floor) {
-  if (!floor.done()) fail("The plan is not complete yet.");
-  return to_python(Plan(floor.plan));
-}
+// What a batch of simulators sees, with a row per shop.
+struct Observation {
+  Array<float> features;
+  Array<std::int32_t> operation, machine;  // -1 where an action is masked.
+  std::vector<double> makespan, tardiness, rush_waiting, unit, now;
+};
 
 // Simulators that step together. A finished one allows no action, and ignores the one it gets.
 class Batch {
  public:
-  explicit Batch(int width) : width_(width) {
-    if (width < 1 || width > kMaxWidth) fail("width must be from 1 to ", kMaxWidth, ".");
-  }
+  explicit Batch(int width) : width_(width) {}
 
   void load(std::size_t at, std::shared_ptr<Shop> shop, bool online) {
     if (at > shops_.size()) fail("There is no simulator ", at, ".");
@@ -60,36 +51,39 @@ class Batch {
     }
   }
 
-  // Features, (operation, machine) pairs with -1 where masked, and costs with the unit and clock.
-  py::tuple observe() const {
+  Observation observe() const {
     const py::ssize_t shops = std::ssize(shops_), width = width_;
-    Array<float> features({shops, width, py::ssize_t{kFeatures}});
-    Array<std::int32_t> pairs({shops, width, py::ssize_t{2}});
-    Array<double> figures({shops, py::ssize_t{5}});
-    std::fill_n(features.mutable_data(), features.size(), 0.0f);
-    std::fill_n(pairs.mutable_data(), pairs.size(), -1);
+    Observation seen;
+    seen.features = Array<float>({shops, width, py::ssize_t{kFeatures}});
+    seen.operation = Array<std::int32_t>({shops, width});
+    seen.machine = Array<std::int32_t>({shops, width});
+    std::fill_n(seen.features.mutable_data(), seen.features.size(), 0.0f);
+    std::fill_n(seen.operation.mutable_data(), seen.operation.size(), -1);
+    std::fill_n(seen.machine.mutable_data(), seen.machine.size(), -1);
     std::array<Lanes, kFeatures> rows;
     for (py::ssize_t at = 0; at < shops; ++at) {
       const Simulator& simulator = *simulators_[at];
       const auto candidates = simulator.candidates();
       for (int place = 0; place < std::ssize(candidates); ++place) {
         if (place % kLanes == 0) simulator.describe(place, rows.data());
-        float* out = features.mutable_data(at, place);
+        float* out = seen.features.mutable_data(at, place);
         for (const Lanes& row : rows) *out++ = row[place % kLanes];
-        pairs.mutable_at(at, place, 0) = simulator.operation(candidates[place]);
-        pairs.mutable_at(at, place, 1) = shops_[at]->option_machine[candidates[place].option];
+        seen.operation.mutable_at(at, place) = simulator.operation(candidates[place]);
+        seen.machine.mutable_at(at, place) = shops_[at]->option_machine[candidates[place].option];
       }
-      const auto [makespan, tardiness, rush_waiting] = simulator.costs();
-      const std::array row{makespan, tardiness, rush_waiting, simulator.unit(),
-                           simulator.floor().now};
-      std::copy(row.begin(), row.end(), figures.mutable_data(at));
+      const Costs costs = simulator.costs();
+      seen.makespan.push_back(costs.makespan);
+      seen.tardiness.push_back(costs.tardiness);
+      seen.rush_waiting.push_back(costs.rush_waiting);
+      seen.unit.push_back(simulator.unit());
+      seen.now.push_back(simulator.floor().now);
     }
-    return py::make_tuple(features, pairs, figures);
+    return seen;
   }
 
-  py::tuple plan(std::size_t at) const {
+  Plan plan(std::size_t at) const {
     if (at >= shops_.size()) fail("There is no simulator ", at, ".");
-    return finished_plan(simulators_[at]->floor());
+    return simulators_[at]->floor().finished_plan();
   }
 
  private:
@@ -110,18 +104,41 @@ void bind_dispatch(py::module_ module) {
 
   module.def("by_rule", [](const Shop& shop, std::string_view name, bool online, std::uint64_t seed,
                            double lookahead, double lead) {
-    return without_gil(
-        [&] { return dispatch_by_rule(shop, rule_named(name), {online, seed, lookahead, lead}); });
+    const py::gil_scoped_release released;
+    return dispatch_by_rule(shop, rule_named(name), {online, seed, lookahead, lead});
   });
 
-  module.def("play", [](const Network& network, const Shop& shop, bool online, double temperature,
-                        std::uint64_t seed, double seconds) {
+  module.def("play", [](const Network& network, const Shop& shop, bool online, int width,
+                        double temperature, std::uint64_t seed, double seconds) {
+    const py::gil_scoped_release released;
     int by_rule = 0;
-    const py::tuple plan = without_gil([&] {
-      return play(shop, network, {online, temperature, seed, seconds, check_signals}, by_rule);
-    });
-    return py::make_tuple(plan, by_rule);
+    Plan plan =
+        play(shop, network, {online, width, temperature, seed, seconds, check_signals}, by_rule);
+    return std::pair(std::move(plan), by_rule);
   });
+
+  py::class_<Comparisons>(module, "Comparisons")
+      .def_property_readonly("features", as_array(&Comparisons::features))
+      .def_property_readonly("objective", as_array(&Comparisons::objective))
+      .def_property_readonly("capacity", as_array(&Comparisons::capacity))
+      .def_property_readonly("rush_waiting", as_array(&Comparisons::rush_waiting))
+      .def_property_readonly("pressure", as_array(&Comparisons::pressure));
+
+  module.def("compare_actions", [](const Network& network, const Shop& shop, bool online, int width,
+                                   std::uint64_t seed, double noise, double lookahead) {
+    const py::gil_scoped_release released;
+    return compare_actions(shop, network, {online, width, seed, noise, lookahead});
+  });
+
+  py::class_<Observation>(module, "Observation")
+      .def_readonly("features", &Observation::features)
+      .def_readonly("operation", &Observation::operation)
+      .def_readonly("machine", &Observation::machine)
+      .def_property_readonly("makespan", as_array(&Observation::makespan))
+      .def_property_readonly("tardiness", as_array(&Observation::tardiness))
+      .def_property_readonly("rush_waiting", as_array(&Observation::rush_waiting))
+      .def_property_readonly("unit", as_array(&Observation::unit))
+      .def_property_readonly("now", as_array(&Observation::now));
 
   py::class_<Batch>(module, "Batch")
       .def(py::init<int>())
@@ -139,7 +156,7 @@ void bind_dispatch(py::module_ module) {
            [](const LuoSimulator& self) {
              return Array<double>(std::ssize(self.features()), self.features().data());
            })
-      .def("plan", [](const LuoSimulator& self) { return finished_plan(self.floor()); });
+      .def("plan", [](const LuoSimulator& self) { return self.floor().finished_plan(); });
 }
 
 }  // namespace forestep::bindings

@@ -19,12 +19,6 @@ auto as_array(std::vector<T> Owner::* field) {
   };
 }
 
-// The arrays (machine, start, end) that Python's `Plan` takes.
-inline py::tuple to_python(jobshop::Plan&& plan) {
-  return py::make_tuple(to_numpy(std::move(plan.machine)), to_numpy(std::move(plan.start)),
-                        to_numpy(std::move(plan.end)));
-}
-
 template <class... Vectors>
 void check_sizes(const jobshop::Shop& shop, const Vectors&... vectors) {
   if (((std::ssize(vectors) != shop.operations()) || ...))

@@ -1,165 +1,119 @@
-"""Deep Q-learning of the dispatcher: a warm start from a teacher's episodes, then its own."""
+"""Q-learning of the dispatcher, from rollouts that compare two actions in the same future.
 
-from collections import deque
+One choice moves a plan's cost by far less than luck does, so a one-step target is nearly all
+noise. The difference between two rollouts from one state is not. The network is fitted to those
+differences, plays better, and is rolled out again, round after round.
+"""
+
+import copy
+import functools
+import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
-from forestep.jobshop.dispatch import FEATURES, Observation, Simulator
-from forestep.jobshop.model.shop import Floats
-from forestep.rl.dqn import DQN, DQNSettings, Transitions
-from forestep.rl.networks import Mlp, dueling
+from forestep.jobshop.dispatch import Comparisons, Policy
+from forestep.rl.networks import Mlp, weights_of
+from forestep.rl.optimizer import Adam
 from forestep.rl.replay import Replay
-from forestep_plugins.dqn_scheduler.curriculum import Exercise
+from forestep_plugins.dqn_scheduler.curriculum import Each, Exercise
+from forestep_plugins.dqn_scheduler.models import policy_of
 from forestep_plugins.dqn_scheduler.settings import DispatcherSettings
 
-_SOFTNESS = 0.2  # The difference in score that makes a candidate e times less likely.
-_WARM_RATE = 2e-3
-_WARM_EPSILON = 0.1
-_WARM_IMITATION = 2.0
-_SYNC_EVERY = 100
-# A delay makes many orders late at once, so tardiness moves in larger steps than the makespan.
-_REWARD_SCALE = {"makespan": 1.0, "tardiness": 0.3}
+_MOST_UPDATES_PER_ROUND = 50
+_LEAST_ROUNDS = 10
+_REUSE = 3  # How often a comparison is learned from, on average.
+_SHOPS_AT_ONCE = 8
+_MOST_SHOPS_PER_ROUND = 400  # Ends a round in shops that leave hardly any choice.
+_Q_SCALE = 8.0  # Brings a difference of one deviation to the scale of the warm start's scores.
+_OUTLIER = 4.0
+# Lost machine time delays orders long after the lookahead, the more so the more are late. Online,
+# where new orders keep coming, it lasts longer.
+_CAPACITY_PRICE, _ONLINE_CAPACITY_PRICE = 1.0, 2.0
+_LEAST_PRESSURE = 0.35
 
 
-class QNetwork(nn.Module):
-    """One network for every candidate. It gives an advantage, and a vote on the state's value."""
-
-    def __init__(self, hidden: Sequence[int]) -> None:
-        super().__init__()
-        self.shared = Mlp([len(FEATURES), *hidden, 2])
-
-    def forward(self, features: Tensor, mask: Tensor) -> Tensor:
-        advantage, votes = self.shared(features).unbind(-1)
-        value = (votes * mask).sum(-1, keepdim=True) / mask.sum(-1, keepdim=True).clamp(min=1)
-        return dueling(value, advantage, mask)
-
-
-class _Step(NamedTuple):
-    seen: Observation
-    action: NDArray[np.int64]
-    reward: Floats
-    done: NDArray[np.bool_]
-
-
-def _disagreement(values: Tensor, scores: Tensor, mask: Tensor) -> Tensor:
-    """How far the softened choice by `values` is from the teacher's, by its `scores`."""
-    own, taught = (
-        (side / _SOFTNESS).masked_fill(~mask, -1e4).log_softmax(-1) for side in (values, scores)
-    )
-    return (taught.exp() * (taught - own)).sum(-1).mean()
+def _advantage(network: Mlp, pairs: Tensor) -> Tensor:
+    """How much better a network finds the first action of each pair than the second."""
+    own, other = network(pairs)[..., 0].unbind(-1)
+    advantage: Tensor = own - other
+    return advantage
 
 
 class Learner:
-    """Each update first takes a step in `batch` shops, and stores those steps for replay."""
+    """Fitted Q-iteration. Only differences of Q decide anything, so only they are learned."""
 
     def __init__(
         self,
+        network: Mlp,
         settings: DispatcherSettings,
-        tasks: Sequence[Exercise],
-        teacher: Mlp,
+        exercises: Sequence[Exercise],
         seed: int,
-        device: torch.device,
+        each: Each,
     ) -> None:
-        self.network = QNetwork(settings.hidden).to(device)
+        self._network = network
+        self._start = copy.deepcopy(network).requires_grad_(False)
         self._settings = settings
-        self._tasks = tasks
-        self._teacher = teacher.to(device)
-        self._device = device
+        self._exercises = exercises
+        self._each = each
         self._random = np.random.default_rng(seed)
-        self._replay = Replay(
-            settings.replay, seed=seed, alpha=settings.alpha, beta=settings.beta, device=device
-        )
-        rule = DQNSettings(
-            settings.discount,
-            settings.learning_rate,
-            _SYNC_EVERY,
-            double=True,
-            huber=True,
-            max_norm=10,
-        )
-        self._dqn = DQN(self.network, rule)
-        self._recent: deque[_Step] = deque(maxlen=settings.lookahead)
-        self._simulator = Simulator([tasks[0].shop] * settings.batch, reward=settings.reward)
-        for place in range(settings.batch):
-            self._next_shop(place)
+        self._replay = Replay(settings.replay, seed=seed, device=next(network.parameters()).device)
+        self._optimizer = Adam(network.parameters(), settings.learning_rate)
+        self._deviation = 0.0
 
-    def imitate(self, done: int) -> float:
-        """One update of the warm start: the teacher acts, and its choices weigh heavily."""
-        seen = self._simulator.observation
-        noisy = self._random.random((len(seen.mask), 1)) < _WARM_EPSILON
-        scores = self._scores(self._tensor(seen.features)).numpy(force=True)
-        scores = np.where(noisy, self._random.random(scores.shape), scores)
-        self._act(np.where(seen.mask, scores, -np.inf).argmax(1))
-        return self._learn(_WARM_RATE * (1 - done / self._settings.warm_updates), _WARM_IMITATION)
-
-    def reinforce(self, done: int) -> float:
-        """One update on the network's own episodes."""
+    def update(self, done: int) -> float:
+        """One step of gradient descent, after new rollouts where a round begins."""
         settings = self._settings
-        if not done:
-            self._dqn.target.sync()
-        left = 1 - done / settings.updates
-        seen = self._simulator.observation
-        state = self._tensor(seen.features), self._tensor(seen.mask)
-        epsilon = settings.epsilon * (0.1 + 0.9 * left)
-        self._act(self._dqn.act(state, state[1], epsilon, self._random))
-        return self._learn(settings.learning_rate * left, settings.imitation)
+        updates = min(_MOST_UPDATES_PER_ROUND, math.ceil(settings.updates / _LEAST_ROUNDS))
+        if done % updates == 0:
+            # The first round is larger, or its few comparisons would be learned by heart.
+            self._roll_out(updates * settings.batch / (_REUSE if done else 1))
+        if not len(self._replay):
+            return 0.0
+        batch = self._replay.sample(settings.batch)
+        measured = _Q_SCALE * batch["cost"]
+        target = measured.lerp(_advantage(self._start, batch["pairs"]), settings.imitation)
+        loss = (_advantage(self._network, batch["pairs"]) - target).square().mean()
+        ramp = min((done + 1) / 20, 1 - done / settings.updates)
+        self._optimizer.learning_rate = settings.learning_rate * ramp
+        return self._optimizer.step(loss)
 
-    def _learn(self, rate: float, imitation: float) -> float:
-        sample = self._replay.sample(self._settings.batch)
-        features, mask = sample["features"], sample["mask"]
-        batch = Transitions(
-            (features, mask),
-            sample["reward"],
-            (sample["next_features"], sample["next_mask"]),
-            sample["action"],
-            sample["done"],
-            sample["next_mask"],
-            sample.weight,
-            sample["steps"],
+    def _roll_out(self, wanted: float) -> None:
+        policy = policy_of(weights_of(self._network), self._settings.width)
+        compare = functools.partial(self._compare, policy)
+        found: list[tuple[NDArray[np.float32], NDArray[np.float32]]] = []
+        while sum(len(cost) for _, cost in found) < wanted and len(found) < _MOST_SHOPS_PER_ROUND:
+            places = self._random.integers(len(self._exercises), size=_SHOPS_AT_ONCE)
+            seeds = self._random.integers(2**62, size=_SHOPS_AT_ONCE).tolist()
+            found += self._each(compare, [self._exercises[place] for place in places], seeds)
+        pairs, cost = map(np.concatenate, zip(*found, strict=True))
+        if len(cost):
+            self._deviation = self._deviation or float(np.sqrt(np.mean(cost**2)))
+            cost = np.clip(cost / (self._deviation or 1), -_OUTLIER, _OUTLIER)
+            self._replay.add(pairs=pairs, cost=cost)
+
+    def _compare(
+        self, policy: Policy, exercise: Exercise, seed: int
+    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        settings = self._settings
+        found = policy.compare(
+            exercise.shop,
+            online=exercise.online,
+            seed=seed,
+            noise=settings.epsilon,
+            lookahead=math.inf if settings.reward == "sparse" else settings.lookahead,
         )
-        self._dqn.optimizer.learning_rate = rate
-        loss, errors = self._dqn.update(
-            batch, lambda values: imitation * _disagreement(values, self._scores(features), mask)
-        )
-        self._replay.reprioritise(sample, errors)
-        return loss
+        return found.features, self._cost(found, exercise)
 
-    def _act(self, actions: NDArray[np.int64]) -> None:
-        """Step every shop, and store the oldest recent step with the rewards since then."""
-        seen = self._simulator.observation
-        rewards = self._simulator.step(actions)
-        after = self._simulator.observation
-        self._recent.append(_Step(seen, actions, rewards, after.done))
-        gain, ended = np.zeros(len(actions)), np.zeros(len(actions), bool)
-        for age, step in enumerate(self._recent):
-            gain += self._settings.discount**age * step.reward * ~ended
-            ended |= step.done
-        first = self._recent[0]
-        self._replay.add(
-            features=first.seen.features,
-            mask=first.seen.mask,
-            action=first.action,
-            reward=gain * _REWARD_SCALE[self._tasks[0].shop.objective],
-            next_features=after.features,
-            next_mask=after.mask,
-            done=ended,
-            steps=np.full(len(actions), len(self._recent)),
-        )
-        for place in np.flatnonzero(after.done):
-            self._next_shop(int(place))
-
-    def _next_shop(self, place: int) -> None:
-        task = self._tasks[int(self._random.integers(len(self._tasks)))]
-        self._simulator.replace(place, task.shop, online=task.online)
-
-    def _scores(self, features: Tensor) -> Tensor:
-        scores: Tensor = self._teacher(features)[..., 0]
-        return scores
-
-    def _tensor(self, array: NDArray[np.generic]) -> Tensor:
-        return torch.from_numpy(array).to(self._device)
+    def _cost(self, found: Comparisons, exercise: Exercise) -> NDArray[np.float32]:
+        """How much dearer each other action was, on one scale for calm and for hectic states."""
+        if exercise.shop.objective == "makespan":
+            return found.objective
+        weight = float(exercise.shop.weight.mean()) or 1.0
+        cost = found.objective + exercise.rush_penalty * found.rush_waiting
+        if self._settings.reward == "mixed":
+            price = _ONLINE_CAPACITY_PRICE if exercise.online else _CAPACITY_PRICE
+            cost = cost + price * found.pressure * found.capacity
+        return np.asarray(cost / (found.pressure + _LEAST_PRESSURE * weight), np.float32)

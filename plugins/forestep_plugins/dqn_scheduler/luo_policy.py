@@ -19,6 +19,8 @@ def play(network: Dense, shop: Shop, online: bool, run: Run) -> Plan:
     deadline = time.monotonic() + run.limit - _RULE_SECONDS_PER_OPTION * len(shop.option_machine)
     simulator = LuoSimulator(shop, online=online, seed=run.seed)
     for step in range(shop.operations):
+        if simulator.done:  # Outside work takes no step.
+            break
         if step >= _LEAST_STEPS and time.monotonic() > deadline:
             simulator.finish()
             plan = simulator.plan()

@@ -7,31 +7,35 @@ from typing import Any, get_args
 
 from forestep.checkpoint import Checkpoint, unnest
 from forestep.errors import ForestepError, require_extra
-from forestep.jobshop import Objective, Plan, Run, Shop
-from forestep.jobshop.dispatch import FEATURES, Policy
+from forestep.jobshop import Feature, Objective, Plan, Run, Shop
+from forestep.jobshop.dispatch import FEATURES, FORMAT_1_FEATURES, Policy
 from forestep.jobshop.generate import general_shop, loaded_shop
 from forestep.jobshop.training import TEST_SEEDS, ShopSet, Task
 from forestep.training.fit import Fit
-from forestep_plugins.dqn_scheduler.models import SHIPPED, policy_of
-from forestep_plugins.dqn_scheduler.settings import KIND, DispatcherSettings
+from forestep_plugins.dqn_scheduler.models import KIND, included, policy_of
+from forestep_plugins.dqn_scheduler.settings import DispatcherSettings
 
 _TEST_SHOPS = 30
 
 
-def policies_of(checkpoint: Checkpoint) -> dict[str, Policy]:
+def policies_of(checkpoint: Checkpoint, width: int | None = None) -> dict[str, Policy]:
     """A model's policy for each objective that it was trained for."""
-    checkpoint.require_schema(FEATURES)
+    if checkpoint.schema != list(FORMAT_1_FEATURES):
+        checkpoint.require_schema(FEATURES)
+    width = width or checkpoint.settings.get("width")
     networks = {name: unnest(checkpoint.tensors, name) for name in get_args(Objective)}
     try:
         with checkpoint.reading():
-            return {name: policy_of(weights) for name, weights in networks.items() if weights}
+            return {
+                name: policy_of(weights, width) for name, weights in networks.items() if weights
+            }
     except ForestepError as error:
         raise ForestepError(f"{checkpoint.source} is damaged: {error.__cause__ or error}") from None
 
 
 @functools.cache
-def _shipped(objective: Objective) -> Policy:
-    return policies_of(Checkpoint.load(SHIPPED / f"{objective}.safetensors", KIND))[objective]
+def _shipped(objective: Objective, width: int | None) -> Policy:
+    return policies_of(included(objective), width)[objective]
 
 
 class DqnScheduler(DispatcherSettings):
@@ -39,7 +43,9 @@ class DqnScheduler(DispatcherSettings):
 
     def __init__(self, **params: Any) -> None:
         super().__init__(**params)
-        self._policies = policies_of(Checkpoint.load(self.model, KIND)) if self.model else None
+        self._policies = (
+            policies_of(Checkpoint.load(self.model, KIND), self.width) if self.model else None
+        )
 
     def plan(self, shop: Shop, run: Run) -> Plan:
         policy, began = self._policy(shop), time.monotonic()
@@ -106,8 +112,13 @@ class DqnScheduler(DispatcherSettings):
         return list(get_args(Objective)) if self.objective == "both" else [self.objective]
 
     def _policy(self, shop: Shop) -> Policy:
+        if shop.objective == "makespan" and Feature.DEADLINES in shop.features:
+            raise ForestepError(
+                f"{shop.name} has deadlines, which dqn does not see when it plans for the "
+                "makespan. Use search or a priority rule, or the objective tardiness."
+            )
         if self._policies is None:
-            return _shipped(shop.objective)
+            return _shipped(shop.objective, self.width)
         if shop.objective not in self._policies:
             raise ForestepError(
                 f"{shop.name} has the objective {shop.objective}, which "

@@ -1,28 +1,36 @@
-"""The three stages that train `dqn`: tune a rule, learn from its episodes, learn from its own."""
+"""The stages that train `dqn`: find a teacher, learn its choices, then improve by Q-learning."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import torch
 
 from forestep.checkpoint import Arrays, Checkpoint, nest, unnest
 from forestep.errors import ForestepError
-from forestep.jobshop import Objective
+from forestep.jobshop import Objective, schedule
 from forestep.jobshop.dispatch import FEATURES
-from forestep.jobshop.training import TRAINING_SEEDS, VALIDATION_SEEDS, OwnShops, Task
+from forestep.jobshop.training import Task
 from forestep.rl.loop import train
-from forestep.rl.networks import Mlp, weights_of
+from forestep.rl.networks import Mlp, load_weights, weights_of
 from forestep.rl.runtime import choose_device, seeded, threads
+from forestep.training.driver import Progress, part_of
 from forestep.training.fit import Fit, Stage
-from forestep_plugins.dqn_scheduler.curriculum import Exercise, generated_tasks, own_tasks
+from forestep_plugins.dqn_scheduler.curriculum import Each, exercises_of
+from forestep_plugins.dqn_scheduler.evolution import Evolution
 from forestep_plugins.dqn_scheduler.learner import Learner
-from forestep_plugins.dqn_scheduler.models import policy_of
-from forestep_plugins.dqn_scheduler.settings import KIND, DispatcherSettings
-from forestep_plugins.dqn_scheduler.teacher import Each, Teacher
+from forestep_plugins.dqn_scheduler.models import KIND, included, layer_sizes, policy_of
+from forestep_plugins.dqn_scheduler.settings import DispatcherSettings
+from forestep_plugins.dqn_scheduler.warm_start import (
+    NetworkTeacher,
+    PlanTeacher,
+    Teacher,
+    WarmStart,
+)
 
 _VALIDATIONS = 5
-_UPDATES_PER_GENERATION = 12  # In time taken, for the progress bar.
+_TEACHER_SECONDS = 0.05  # For a scheduler that would otherwise search each shop for a second.
+# The shares of the time after which the teacher and the warm start are done, for the progress bar.
+_TEACHER_DONE, _WARM_START_DONE = 0.25, 0.35
 
 
 def stage_of(name: str, objective: Objective, curve: Sequence[dict[str, float]]) -> Stage:
@@ -31,30 +39,78 @@ def stage_of(name: str, objective: Objective, curve: Sequence[dict[str, float]])
     return Stage(name, objective, updates, [-point["score"] for point in curve])
 
 
-def _fit_one(
-    settings: DispatcherSettings,
-    objective: Objective,
-    shops: OwnShops | None,
-    seed: int,
-    device: torch.device,
-    each: Each,
-    advance: Callable[[int], None],
-    saved: Arrays,
-) -> tuple[Arrays, list[Stage]]:
-    if shops:
-        tasks, validation = own_tasks(shops)
-    else:
-        tasks = generated_tasks(objective, TRAINING_SEEDS, settings.shops)
-        validation = generated_tasks(objective, VALIDATION_SEEDS, -(-settings.shops // 5))
+class _Course:
+    """The training of one objective's network."""
 
-    def stage(
-        name: str, network: Mlp, update: Callable[[int], float], updates: int, size: int = 1
-    ) -> Stage:
-        def validate() -> float:
-            policy = policy_of(weights_of(network))
-            return -float(
-                np.mean(list(each(Exercise.cost, validation, [policy] * len(validation))))
+    def __init__(
+        self,
+        settings: DispatcherSettings,
+        objective: Objective,
+        task: Task,
+        each: Each,
+        progress: Progress | None,
+    ) -> None:
+        self.stages: list[Stage] = []
+        self._settings = settings
+        self._objective = objective
+        self._task = task
+        self._each = each
+        self._progress = progress
+        self._exercises, self._validation = exercises_of(settings, objective, task.shops)
+
+    def run(self, saved: Arrays) -> Arrays:
+        """The trained weights. `saved` are those to go on from, if there are any."""
+        settings, seed = self._settings, self._task.seed
+        network = Mlp([len(FEATURES), *settings.hidden, 1]).to(choose_device(self._task.device))
+        if saved and layer_sizes(saved) == layer_sizes(weights_of(network)):
+            load_weights(network, saved)
+        else:
+            warm = WarmStart(
+                network,
+                self._teacher(saved),
+                self._exercises,
+                updates=settings.warm_updates,
+                width=settings.shortlist,
+                seed=seed,
             )
+            share = (_TEACHER_DONE, _WARM_START_DONE)
+            self._stage("warm start", network, warm.update, settings.warm_updates, share)
+        learner = Learner(network, settings, self._exercises, seed, self._each)
+        self._stage("DQN", network, learner.update, settings.updates, (_WARM_START_DONE, 1))
+        return weights_of(network)
+
+    def _teacher(self, saved: Arrays) -> Teacher:
+        settings, seed = self._settings, self._task.seed
+        if saved:
+            earlier = Mlp(layer_sizes(saved))
+            load_weights(earlier, saved)
+            return NetworkTeacher(earlier)
+        if (name := settings.start) not in ("auto", "evolved"):
+            return PlanTeacher(
+                lambda exercise: schedule(
+                    exercise.shop,
+                    name,
+                    seconds=_TEACHER_SECONDS,
+                    online=exercise.online,
+                    seed=seed,
+                    workers=1,
+                )
+            )
+        rule = Evolution(self._exercises, settings.generations, seed, self._each)
+        self._stage("rule", rule.network, rule.improve, settings.generations, (0, _TEACHER_DONE))
+        return NetworkTeacher(rule.network)
+
+    def _stage(
+        self,
+        name: str,
+        network: Mlp,
+        update: Callable[[int], float],
+        updates: int,
+        share: tuple[float, float],
+    ) -> None:
+        def validate() -> float:
+            policy = policy_of(weights_of(network), self._settings.shortlist)
+            return -float(np.mean(list(self._each(lambda one: one.cost(policy), self._validation))))
 
         history = train(
             network,
@@ -63,68 +119,47 @@ def _fit_one(
             validate=validate,
             every=max(-(-updates // _VALIDATIONS), 1),
             score_start=name != "warm start",
-            progress=lambda done, total: advance(size),
+            progress=part_of(self._progress, *share),
         )
-        return stage_of(name, objective, history.curve)
-
-    teacher = Teacher(tasks, settings.generations, seed, each)
-    tuned = stage(
-        "rule", teacher.network, teacher.improve, settings.generations, _UPDATES_PER_GENERATION
-    )
-    learner = Learner(settings, tasks, teacher.network, seed, device)
-    network = learner.network.shared
-    if saved:
-        network.load_state_dict({name: torch.tensor(array) for name, array in saved.items()})
-    warm = stage("warm start", network, learner.imitate, 0 if saved else settings.warm_updates)
-    own = stage("DQN", network, learner.reinforce, settings.updates)
-    return weights_of(network), [tuned, warm, own]
+        self.stages.append(stage_of(name, self._objective, history.curve))
 
 
-def fit(
-    settings: DispatcherSettings,
-    objectives: Sequence[Objective],
-    task: Task,
-) -> Fit:
+def fit(settings: DispatcherSettings, objectives: Sequence[Objective], task: Task) -> Fit:
     """A network for each objective. The score is minus their mean validation cost."""
     device = choose_device(task.device)
+    if settings.rush_penalty and "tardiness" not in objectives:
+        raise ForestepError("rush_penalty needs shops with due times: the makespan ignores rush.")
     saved: Arrays = {}
     if settings.model:
+        if settings.start != "auto":
+            raise ForestepError("Start from a saved model or from `start`, not from both.")
         earlier = Checkpoint.load(settings.model, KIND)
         saved = earlier.tensors
-        with earlier.reading():
-            hidden = tuple(earlier.settings["hidden"])
-        if settings.hidden not in (hidden, DispatcherSettings.hidden):
-            raise ForestepError(f"{earlier.source} has hidden={hidden}, which cannot change.")
-        settings = DispatcherSettings(**settings.params | {"hidden": hidden, "model": None})
-    work = _UPDATES_PER_GENERATION * settings.generations + settings.warm_updates + settings.updates
-    done = 0
-
-    def advance(size: int) -> None:
-        nonlocal done
-        done += size
-        if task.progress:
-            task.progress(done, work * len(objectives))
+        kept: dict[str, object] = {"model": None}
+        if earlier.schema == list(FEATURES) and settings.hidden == DispatcherSettings.hidden:
+            kept["hidden"] = earlier.settings.get("hidden", settings.hidden)
+        kept["width"] = settings.width or earlier.settings.get("width")
+        settings = DispatcherSettings(**settings.params | kept)
+    from_included = settings.start == "included" or (settings.start == "auto" and task.shops)
 
     networks, stages, costs = {}, [], []
     with ThreadPoolExecutor(task.threads) as pool, threads(1):
         each: Each = map if task.threads == 1 else pool.map
-        for objective in objectives:
+        for place, objective in enumerate(objectives):
+            start = unnest(saved, objective)
+            if from_included and not start:
+                start = unnest(included(objective).tensors, objective)
+            progress = part_of(
+                task.progress, place / len(objectives), (place + 1) / len(objectives)
+            )
             with seeded(task.seed, device):
-                weights, own = _fit_one(
-                    settings,
-                    objective,
-                    task.shops,
-                    task.seed,
-                    device,
-                    each,
-                    advance,
-                    unnest(saved, objective),
-                )
-            networks[objective] = weights
-            stages += own
-            costs.append(min(own[-1].costs))
+                course = _Course(settings, objective, task, each, progress)
+                networks[objective] = course.run(start)
+            stages += course.stages
+            costs.append(min(stages[-1].costs))
     info = {"seed": task.seed, "stages": [stage._asdict() for stage in stages]}
+    others = {name: array for name, array in saved.items() if name.split(".")[0] not in networks}
     checkpoint = Checkpoint(
-        KIND, saved | nest(**networks), settings.params, list(FEATURES), info=info
+        KIND, others | nest(**networks), settings.params, list(FEATURES), info=info
     )
     return Fit(checkpoint, -float(np.mean(costs)), stages=stages)

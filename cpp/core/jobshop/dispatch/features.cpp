@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "core/dispatch.hpp"
 #include "core/jobshop/dispatch/simulator.hpp"
@@ -9,7 +10,7 @@
 namespace forestep::jobshop {
 namespace {
 
-constexpr int kRouteSteps = 10;  // How many of an order's later operations are looked at.
+constexpr int kRouteSteps = 10;  // How many of a route's later operations are looked at.
 constexpr int kShopFeatures = 9;
 constexpr double kFar = 1e6;
 
@@ -52,20 +53,41 @@ const std::array<std::string_view, kFeatures> kFeatureNames{
     "log_work", "log_slack",
     // The shop.
     "progress", "horizon", "order_bound", "balance", "utilisation", "crowding", "rush_share",
-    "late_share", "online"};
+    "late_share", "online",
+    // What a delay costs this order and the others. Format-1 models read none of these.
+    "log_delay_cost", "others_delay_cost", "cost_to_others", "log_cost_rate", "cost_of_excess",
+    "cost_of_regret", "log_bottleneck_index", "next_delay_cost", "worker_idle", "cost_to_rival",
+    "cost_balance", "rival_start", "rival_tail"};
 // clang-format on
 
 // From 0 to about 1.5: the work left for the makespan, or a bounded apparent tardiness cost.
-float Simulator::urgency(int order, double start, double duration, double tail) const {
+float Simulator::urgency(int route, double start, double duration, double tail) const {
   if (for_makespan_) {
     return static_cast<float>(1.5 * (tail + 0.5 * duration) / (summary_.longest_work + unit_));
   }
   const double slack =
-      std::clamp((due(order) - start - duration - 1.3 * tail) * per_unit_, 0.0, kFar);
+      std::clamp((due(route) - start - duration - 1.3 * tail) * per_unit_, 0.0, kFar);
   const double ratio =
-      weight(order) * unit_ / (summary_.weight * (duration + 0.1 * tail + 0.1 * unit_));
+      weight(route) * unit_ / (summary_.weight * (duration + 0.1 * tail + 0.1 * unit_));
   const double index = rough_log2(ratio) - 2 * rough_log2(1 + 0.5 * slack);
   return static_cast<float>(0.6 + 0.6 * index / (3 + std::abs(index)));
+}
+
+// Relative to the mean weight. For the makespan it is the urgency.
+double Simulator::delay_cost(int route, double start) const {
+  const double work = work_left(route);
+  if (for_makespan_) return 1.5 * work / (summary_.longest_work + unit_);
+  const double slack =
+      std::clamp((due(route) - start - 1.5 * work) / (0.5 * work + unit_), -1e3, 1e3);
+  return weight(route) / summary_.weight * (0.5 - 0.5 * slack / std::sqrt(1 + slack * slack));
+}
+
+// How much later `second` ends, on this machine or its next best, if `first` goes before it.
+double Simulator::delay_by(const Candidate& first, const Candidate& second) const {
+  const Head& head = heads_[second.slot];
+  const double escape = second.span.end > head.best_end ? head.best_end : head.second_end;
+  return std::clamp(escape - second.span.end, 0.0,
+                    std::max(first.span.end - second.span.start, 0.0));
 }
 
 template <class Put>
@@ -113,8 +135,7 @@ void Simulator::describe_pair(const Candidate& candidate, Put put) const {
   }
   const Head& other = heads_[rival.slot];
   const double delay = std::max(span.end - rival.span.start, 0.0);
-  const double escape = rival.span.end > other.best_end ? other.best_end : other.second_end;
-  const double lost = std::clamp(escape - rival.span.end, 0.0, delay);
+  const double lost = delay_by(candidate, rival);
   const double deadline = for_makespan_ ? end : due(open_[rival.slot]) - 0.3 * other.tail;
   put(std::max(2 * (rank - rival.rank), -4.0));
   put(delay * per_unit_);
@@ -127,8 +148,8 @@ void Simulator::describe_pair(const Candidate& candidate, Put put) const {
 template <class Put>
 void Simulator::describe_route(const Candidate& candidate, Put put) const {
   const Head& head = heads_[candidate.slot];
-  const int order = open_[candidate.slot], next = head.operation + 1;
-  const int last = std::min(shop_.first_operation[order + 1], next + kRouteSteps);
+  const int route = open_[candidate.slot], next = head.operation + 1;
+  const int last = std::min(floor_.routes->first_operation[route + 1], next + kRouteSteps);
   const double end = candidate.span.end;
   const auto clears = [&](int machine) {
     return std::max(floor_.free[machine], floor_.now) + demands_[machine].work;
@@ -170,31 +191,72 @@ void Simulator::describe_route(const Candidate& candidate, Put put) const {
   put(3 * feed);
   put(0.5 * tail * per_unit_);
   put(0.5 * inflexibility);
-  put(0.3 * (due(order) - end - head.tail - 0.5 * queued) * per_unit_);
+  put(0.3 * (due(route) - end - head.tail - 0.5 * queued) * per_unit_);
 }
 
 template <class Put>
 void Simulator::describe_order(const Candidate& candidate, Put put) const {
   const Head& head = heads_[candidate.slot];
-  const int order = open_[candidate.slot], left = floor_.operations_left(order);
-  const int steps = shop_.first_operation[order + 1] - shop_.first_operation[order];
-  const double work = outlook_.work[order], end = bound();
+  const int route = open_[candidate.slot], left = floor_.operations_left(route);
+  const int steps = floor_.routes->operations(route);
+  const double work = work_left(route), end = bound();
   const double finish = candidate.span.end + head.tail;
-  const double slack = due(order) - finish;
+  const double slack = due(route) - finish;
   put(1 - static_cast<double>(left) / steps);
   put(2.0 * left / summary_.most_operations);
-  put(left == 1);
+  put(left == 1 && floor_.routes->time_after[route] == 0);
   put(2 * head.tail / (summary_.longest_work + 0.1 * unit_));
   put(0.5 * (summary_.longest_work - work) * per_unit_);
   put(0.5 * (end - finish) * per_unit_);
   put(3 * (end - finish) / (end - floor_.now + unit_));
   put(3 * head.urgency);
-  put(rough_log2(weight(order) / summary_.weight));
-  put(rush(order));
+  put(rough_log2(weight(route) / summary_.weight));
+  put(rush(route));
   put(0.5 * slack * per_unit_);
   put(2 * std::max(slack, 0.0) / (work + 0.2 * unit_));
   put(rough_log2(work * per_unit_ + 0.1) - 1);
   put(rough_log2(1 + std::max(slack, 0.0) * per_unit_));
+}
+
+template <class Put>
+void Simulator::describe_stakes(const Candidate& candidate, Put put) const {
+  const auto& [slot, option, span, rank] = candidate;
+  const Head& head = heads_[slot];
+  const int op = head.operation, machine = shop_.option_machine[option];
+  const Demand& demand = demands_[machine];
+  const double own = head.delay_cost, options = shop_.first_option[op + 1] - shop_.first_option[op];
+  const double others = std::max(demand.delay_cost - own / options, 0.0);
+  const double held =
+      std::max(span.end - std::max(floor_.free[machine], floor_.now), 0.0) * per_unit_;
+  put(rough_log2(own + 0.02) + 1);
+  put(others);
+  put(others * held);
+  put(rough_log2((own + 0.02) / (held + 0.1)) + 1);
+  put(2 * own * (span.end - head.best_end) * per_unit_);
+  put(2 * own * std::clamp((head.second_end - span.end) * per_unit_, 0.0, 4.0));
+
+  // What finishing this route would cost the orders that queue at its machines.
+  const int last = std::min(floor_.routes->first_operation[open_[slot] + 1], op + 1 + kRouteSteps);
+  double toll = (others + 0.1) * held;
+  for (int later = op + 1; later < last; ++later) {
+    toll +=
+        (demands_[outlook_.machine[later]].delay_cost + 0.1) * outlook_.duration[later] * per_unit_;
+  }
+  put(rough_log2((own + 0.02) / (toll + 0.05)) + 2);
+  put(op + 1 < last ? demands_[outlook_.machine[op + 1]].delay_cost : 0);
+  const double worker_idle = span.start - std::max(floor_.worker_is_free(option), floor_.now);
+  put(shop_.option_worker[option] < 0 ? 0 : 2 * worker_idle * per_unit_);
+
+  const Candidate& rival = demand.best[demand.best[0].slot == slot];
+  if (rival.slot < 0) {
+    for (int feature = 0; feature < 4; ++feature) put(0);
+    return;
+  }
+  const double harm = heads_[rival.slot].delay_cost * delay_by(candidate, rival);
+  put(2 * harm * per_unit_);
+  put(2 * (own * delay_by(rival, candidate) - harm) * per_unit_);
+  put(2 * (rival.span.start - span.start) * per_unit_);
+  put(0.5 * (heads_[rival.slot].tail - head.tail) * per_unit_);
 }
 
 template <class Put>
@@ -204,7 +266,7 @@ void Simulator::describe_shop(Put put) const {
   put(0.5 * rough_log2(horizon * per_unit_) - 1);
   put(2 * (summary_.order_bound - floor_.now + unit_) / horizon);
   put(2 * outlook_.mean_load / horizon);
-  put(planned_work_ / (shop_.machines() * (settled_.makespan + unit_)));
+  put(planned_work_ / (shop_.machines() * (floor_.settled.makespan + unit_)));
   put(rough_log2(open / shop_.machines()));
   put(3.0 * known_rush_ / known_orders_);
   put(2 * summary_.late / open);
@@ -214,18 +276,21 @@ void Simulator::describe_shop(Put put) const {
 void Simulator::describe(std::size_t first, Lanes* features) const {
   const int count = static_cast<int>(std::min<std::size_t>(kLanes, shortlist_.size() - first));
   const auto narrow = [](double value) { return static_cast<float>(value); };
-  Lanes* row = nullptr;
+  Lanes* shop_rows = nullptr;
   for (int lane = 0; lane < count; ++lane) {
-    row = features;
+    Lanes* row = features;
     const auto put = [&](double value) { (*row++)[lane] = narrow(value); };
-    describe_pair(shortlist_[first + lane], put);
-    describe_route(shortlist_[first + lane], put);
-    describe_order(shortlist_[first + lane], put);
+    const Candidate& candidate = shortlist_[first + lane];
+    describe_pair(candidate, put);
+    describe_route(candidate, put);
+    describe_order(candidate, put);
+    shop_rows = std::exchange(row, row + kShopFeatures);
+    describe_stakes(candidate, put);
   }
-  for (int at = 0; count < kLanes && at < kFeatures - kShopFeatures; ++at) {
+  describe_shop([&](double value) { std::fill_n((shop_rows++)->values, kLanes, narrow(value)); });
+  for (int at = 0; count < kLanes && at < kFeatures; ++at) {
     std::fill(features[at].values + count, features[at].values + kLanes, features[at][0]);
   }
-  describe_shop([&](double value) { std::fill_n((row++)->values, kLanes, narrow(value)); });
   squash(features);
 }
 

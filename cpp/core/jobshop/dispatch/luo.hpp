@@ -11,7 +11,7 @@ namespace forestep::jobshop {
 
 // The decision process of Luo (2020): seven features of the whole shop, and six composite rules as
 // actions. An order counts from the moment that the clock reaches its release. One without a due
-// time is due after its mean work.
+// time is due after its mean work. Each route of an order counts as an order.
 class LuoSimulator {
  public:
   static constexpr int kRules = 6;
@@ -32,18 +32,17 @@ class LuoSimulator {
  private:
   void advance_clock();
   void measure();
-  int choose_order(int rule);
-  int choose_option(int rule, int order);
-  double share_done(int order) const;
+  int choose_route(int rule);
+  int choose_option(int rule, int route);
+  double share_done(int route) const;
   double utilisation(int machine) const;
 
   const Shop& shop_;
   Floor floor_;
   std::mt19937_64 random_;
   std::vector<int> open_;
-  std::vector<double> due_;        // By order.
-  std::vector<double> work_from_;  // By operation: its mean duration and all later ones.
-  int known_operations_ = 0;
+  std::vector<double> due_;  // By route.
+  int known_operations_ = 0, known_routes_ = 0, steps_ = 0;
   double mean_end_ = 0;
   Features features_{};
 };

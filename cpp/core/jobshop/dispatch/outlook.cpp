@@ -14,55 +14,54 @@ Outlook::Outlook(const Floor& floor)
     : share(floor.shop.option_machine.size()),
       duration(floor.shop.operations()),
       machine(floor.shop.operations()),
-      work(floor.shop.orders()),
+      work(floor.routes->count()),
       pending(floor.shop.machines()),
       price(floor.shop.machines(), 1),
-      floor_(floor),
+      shop_(floor.shop),
       squarings_(floor.shop.objective == Objective::makespan ? 4 : 2) {}
 
-void Outlook::add(int order) {
-  const Shop& shop = floor_.shop;
-  for (int op = shop.first_operation[order]; op < shop.first_operation[order + 1]; ++op) {
-    const auto key = [&](int at) { return std::pair(cost(at), pending[shop.option_machine[at]]); };
-    int best = shop.first_option[op];
-    for (int at = best + 1; at < shop.first_option[op + 1]; ++at) {
+void Outlook::add(const Routes& routes, int route) {
+  for (int op = routes.first_operation[route]; op < routes.first_operation[route + 1]; ++op) {
+    const auto key = [&](int at) { return std::pair(cost(at), pending[shop_.option_machine[at]]); };
+    int best = shop_.first_option[op];
+    for (int at = best + 1; at < shop_.first_option[op + 1]; ++at) {
       if (key(at) < key(best)) best = at;
     }
     share[best] = 1;
-    machine[op] = shop.option_machine[best];
-    duration[op] = shop.option_duration[best];
-    work[order] += duration[op];
+    machine[op] = shop_.option_machine[best];
+    duration[op] = shop_.option_duration[best];
+    work[route] += duration[op];
     pending[machine[op]] += duration[op];
     visits_owed_ += kVisitsPerNewOperation;
   }
 }
 
-void Outlook::remove(int op) {
-  const Shop& shop = floor_.shop;
-  for (int at = shop.first_option[op]; at < shop.first_option[op + 1]; ++at) {
-    double& left = pending[shop.option_machine[at]];
-    left = std::max(left - share[at] * shop.option_duration[at], 0.0);
+void Outlook::remove(const Routes& routes, int op) {
+  for (int at = shop_.first_option[op]; at < shop_.first_option[op + 1]; ++at) {
+    double& left = pending[shop_.option_machine[at]];
+    left = std::max(left - share[at] * shop_.option_duration[at], 0.0);
   }
-  double& left = work[shop.order_of[op]];
-  left = shop.is_last(op) ? 0 : std::max(left - duration[op], 0.0);
+  const int route = routes.route_of[op];
+  double& left = work[route];
+  left = op + 1 == routes.first_operation[route + 1] ? 0 : std::max(left - duration[op], 0.0);
 }
 
-void Outlook::refresh(std::span<const int> orders, double unit, bool thorough) {
-  const Shop& shop = floor_.shop;
+void Outlook::refresh(const Floor& floor, std::span<const int> routes, double unit, bool thorough) {
   offset_ = 3 * unit;
   const long visits = kVisitsPerStep + std::exchange(visits_owed_, 0);
-  const int between_pricings = std::max(kVisitsPerPricing, shop.machines() / 4);
+  const int between_pricings = std::max(kVisitsPerPricing, shop_.machines() / 4);
   for (long visit = 0; visit < visits; ++visit) {
-    if (thorough && visit % between_pricings == 0) reprice();
-    if (cursor_order_ >= orders.size() ||
-        ++cursor_step_ >= floor_.operations_left(orders[cursor_order_])) {
-      cursor_order_ = cursor_order_ + 1 < orders.size() ? cursor_order_ + 1 : 0;
+    if (thorough && visit % between_pricings == 0) reprice(floor);
+    if (cursor_route_ >= routes.size() ||
+        ++cursor_step_ >= floor.operations_left(routes[cursor_route_])) {
+      cursor_route_ = cursor_route_ + 1 < routes.size() ? cursor_route_ + 1 : 0;
       cursor_step_ = 0;
     }
-    const int op = floor_.next_operation[orders[cursor_order_]] + cursor_step_;
-    if (shop.first_option[op + 1] - shop.first_option[op] > 1) settle(op);
+    const int op = floor.next_operation[routes[cursor_route_]] + cursor_step_;
+    if (shop_.first_option[op + 1] - shop_.first_option[op] > 1)
+      settle(floor, routes[cursor_route_], op);
   }
-  if (thorough) reprice();
+  if (thorough) reprice(floor);
 }
 
 double Outlook::steep(double time) const {
@@ -71,11 +70,11 @@ double Outlook::steep(double time) const {
   return power;
 }
 
-void Outlook::reprice() {
-  const int machines = floor_.shop.machines();
+void Outlook::reprice(const Floor& floor) {
+  const int machines = shop_.machines();
   longest_load = mean_load = 0;
   for (int at = 0; at < machines; ++at) {
-    price[at] = load(at);
+    price[at] = load(floor, at);
     longest_load = std::max(longest_load, price[at]);
     mean_load += price[at];
   }
@@ -85,22 +84,20 @@ void Outlook::reprice() {
 }
 
 // One Newton step that moves a share from the dearest option in use to the cheapest.
-void Outlook::settle(int op) {
-  const Shop& shop = floor_.shop;
-  const int first = shop.first_option[op], last = shop.first_option[op + 1];
-  const int order = shop.order_of[op];
-  const double own_price = steep(std::max(floor_.ready[order] - floor_.now, 0.0) + work[order]);
+void Outlook::settle(const Floor& floor, int route, int op) {
+  const int first = shop_.first_option[op], last = shop_.first_option[op + 1];
+  const double own_price = steep(std::max(floor.ready(route) - floor.now, 0.0) + work[route]);
   int from = first, to = first;
   double dearest = -1, cheapest = kNever;
   for (int at = first; at < last; ++at) {
-    const double value = cost(at) + own_price * shop.option_duration[at];
+    const double value = cost(at) + own_price * shop_.option_duration[at];
     if (value < cheapest) cheapest = value, to = at;
     if (share[at] > 0 && value > dearest) dearest = value, from = at;
   }
   if (dearest <= cheapest) return;
 
-  const int source = shop.option_machine[from], target = shop.option_machine[to];
-  const double saved = shop.option_duration[from], added = shop.option_duration[to];
+  const int source = shop_.option_machine[from], target = shop_.option_machine[to];
+  const double saved = shop_.option_duration[from], added = shop_.option_duration[to];
   const double curvature = (saved * saved * (price[source] + kBasePrice) +
                             added * added * (price[target] + kBasePrice)) *
                            per_scale_ * (1 << squarings_);
@@ -109,12 +106,12 @@ void Outlook::settle(int op) {
   share[to] += moved;
   pending[source] = std::max(pending[source] - moved * saved, 0.0);
   pending[target] += moved * added;
-  price[source] = steep(load(source));
-  price[target] = steep(load(target));
+  price[source] = steep(load(floor, source));
+  price[target] = steep(load(floor, target));
   duration[op] += moved * (added - saved);
-  work[order] += moved * (added - saved);
+  work[route] += moved * (added - saved);
   machine[op] =
-      shop.option_machine[std::max_element(&share[first], &share[last - 1] + 1) - share.data()];
+      shop_.option_machine[std::max_element(&share[first], &share[last - 1] + 1) - share.data()];
 }
 
 }  // namespace forestep::jobshop

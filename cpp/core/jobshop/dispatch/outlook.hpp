@@ -15,40 +15,41 @@ class Outlook {
  public:
   explicit Outlook(const Floor& floor);
 
-  void add(int order);
-  void remove(int op);
+  void add(const Routes& routes, int route);
+  void remove(const Routes& routes, int op);
   // Unless `thorough`, only the machines whose shares change get a new price.
-  void refresh(std::span<const int> orders, double unit, bool thorough);
+  void refresh(const Floor& floor, std::span<const int> routes, double unit, bool thorough);
 
   // What an option takes from the shop: its duration, at its machine's price.
   double cost(int option) const {
-    return (price[floor_.shop.option_machine[option]] + kBasePrice) *
-           floor_.shop.option_duration[option];
+    return (price[shop_.option_machine[option]] + kBasePrice) * shop_.option_duration[option];
   }
 
   std::vector<double> share;          // By option; an operation's shares sum to 1.
   std::vector<double> duration;       // By operation: the mean over its shares.
   std::vector<std::int32_t> machine;  // By operation: where its greatest share is.
-  std::vector<double> work;           // By order: the durations left.
+  std::vector<double> work;           // By route: the durations left.
   std::vector<double> pending;        // By machine: its part of the work left.
   std::vector<double> price;          // By machine: 1 for the most loaded.
   double longest_load = 0, mean_load = 0;
 
   // From now until a machine would have done its planned and its pending work.
-  double load(int at) const { return std::max(floor_.free[at] - floor_.now, 0.0) + pending[at]; }
+  double load(const Floor& floor, int at) const {
+    return std::max(floor.free[at] - floor.now, 0.0) + pending[at];
+  }
 
  private:
   static constexpr double kBasePrice = 0.02;
 
   double steep(double time) const;
-  void reprice();
-  void settle(int op);
+  void reprice(const Floor& floor);
+  void settle(const Floor& floor, int route, int op);
 
-  const Floor& floor_;
+  const Shop& shop_;
   const int squarings_;
   double offset_ = 1, per_scale_ = 1;
   long visits_owed_ = 0;
-  std::size_t cursor_order_ = 0;
+  std::size_t cursor_route_ = 0;
   int cursor_step_ = 0;
 };
 

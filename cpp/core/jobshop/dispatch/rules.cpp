@@ -13,16 +13,19 @@
 namespace forestep::jobshop {
 namespace {
 
+constexpr long kDeferralsPerOperation = 8;  // Keeps the time linear.
+
 template <class T>
 using MinHeap = std::priority_queue<T, std::vector<T>, std::greater<>>;
 
-// The least goes first.
+// The least goes first, so under every rule deadlines come before all else.
 struct Rank {
-  double key, tie;
+  double deadline, key, tie;
   int operation;
 
   bool operator>(const Rank& other) const {
-    return std::tie(key, tie, operation) > std::tie(other.key, other.tie, other.operation);
+    return std::tie(deadline, key, tie, operation) >
+           std::tie(other.deadline, other.key, other.tie, other.operation);
   }
 };
 
@@ -44,11 +47,13 @@ class Dispatcher {
         queues_(shop_.machines()),
         wakes_at_(shop_.machines(), -1),
         noticed_(shop_.machines()),
-        work_from_(shop_.operations()) {}
+        routes_(*floor.routes),
+        deferred_(routes_.count()) {}
 
   void run() {
-    for (const int order : floor_.arrived_orders()) {
-      if (floor_.operations_left(order)) admit(order);
+    floor_.startable.clear();
+    for (int route = 0; route < routes_.count(); ++route) {
+      if (floor_.is_open(route)) admit(route);
     }
     while (!floor_.done()) {
       take_events();
@@ -70,7 +75,8 @@ class Dispatcher {
     };
     floor_.now =
         std::max(floor_.now, std::min({floor_.next_arrival(), first(returns_), first(wakes_)}));
-    while (floor_.next_arrival() <= floor_.now) admit(floor_.take_arrival());
+    while (floor_.next_arrival() <= floor_.now) floor_.take_arrival();
+    admit_startable();
     if (rule_ == Rule::atc && known_operations_ > 2 * scaled_operations_) rescale();
     for (; first(returns_) <= floor_.now; returns_.pop()) enqueue(returns_.top().second);
     for (; first(wakes_) <= floor_.now; wakes_.pop()) {
@@ -89,16 +95,21 @@ class Dispatcher {
       const Offer best = offers_.top();
       offers_.pop();
       if (waits(best.rank.operation) && floor_.free[best.machine] <= floor_.now) {
-        place(shop_.order_of[best.rank.operation]);
+        place(routes_.route_of[best.rank.operation]);
       }
       offer(best.machine);
     }
   }
 
-  void admit(int order) {
-    known_work_ += sum_work(shop_, order, work_from_);
-    known_operations_ += floor_.operations_left(order);
-    returns_.emplace(std::max(floor_.now, floor_.ready[order]), order);
+  void admit(int route) {
+    known_work_ += routes_.work_from[floor_.next_operation[route]] - routes_.time_after[route];
+    known_operations_ += floor_.operations_left(route);
+    returns_.emplace(std::max(floor_.now, floor_.ready(route)), route);
+  }
+
+  void admit_startable() {
+    for (const int route : floor_.startable) admit(route);
+    floor_.startable.clear();
   }
 
   // atc measures slack in the mean duration of the orders seen so far. That is taken anew each time
@@ -114,39 +125,45 @@ class Dispatcher {
   }
 
   double latest_start(int op) const {
-    const double later = shop_.is_last(op) ? 0 : work_from_[op + 1];
-    return shop_.due[shop_.order_of[op]] - (work_from_[op] - later) - settings_.lead * later;
+    const int route = routes_.route_of[op];
+    const bool is_last = op + 1 == routes_.first_operation[route + 1];
+    const double later = is_last ? routes_.time_after[route] : routes_.work_from[op + 1];
+    return floor_.due[shop_.order_of[op]] - (routes_.work_from[op] - later) -
+           settings_.lead * later;
   }
 
   Rank rank(int op) {
     const int order = shop_.order_of[op];
+    const double deadline = floor_.deadline[order], ready = floor_.arrival[op];
     switch (rule_) {
       case Rule::spt:
-        return {shortest_duration(shop_, op), floor_.ready[order], op};
+        return {deadline, shortest_duration(shop_, op), ready, op};
       case Rule::edd:
-        return {shop_.due[order], floor_.ready[order], op};
+        return {deadline, floor_.due[order], ready, op};
       case Rule::fifo:
-        return {floor_.ready[order], shop_.release[order], op};
+        return {deadline, ready, shop_.release[order], op};
       case Rule::mwkr:
-        return {-work_from_[op], floor_.ready[order], op};
+        return {deadline, -routes_.work_from[op], ready, op};
       case Rule::atc: {
         const double ratio = std::log(std::max(shortest_duration(shop_, op), 1e-100) /
-                                      std::max(shop_.weight[order], 1e-100));
-        return {ratio + latest_start(op) * per_slack_, ratio, op};
+                                      std::max(floor_.weight[order], 1e-100));
+        return {deadline, ratio + latest_start(op) * per_slack_, ratio, op};
       }
       case Rule::random:
         break;
     }
-    return {static_cast<double>(random_() >> 11), 0, op};
+    return {deadline, static_cast<double>(random_() >> 11), 0, op};
   }
 
-  void enqueue(int order) {
-    const int op = floor_.next_operation[order];
+  void enqueue(int route) {
+    const int op = floor_.next_operation[route];
     const Rank ranked = rank(op);
-    for (int at = shop_.first_option[op]; at < shop_.first_option[op + 1]; ++at) {
-      Queue& queue = queues_[shop_.option_machine[at]];
-      (rule_ == Rule::atc ? queue.with_slack : queue.steady).push(ranked);
-      notice(shop_.option_machine[at]);
+    deferred_[route] = false;
+    for (int at = shop_.first_option[op], last = -1; at < shop_.first_option[op + 1]; ++at) {
+      const int machine = shop_.option_machine[at];
+      if (std::exchange(last, machine) == machine) continue;  // The same, with another worker.
+      (rule_ == Rule::atc ? queues_[machine].with_slack : queues_[machine].steady).push(ranked);
+      notice(machine);
     }
   }
 
@@ -154,18 +171,21 @@ class Dispatcher {
     if (!std::exchange(noticed_[machine], true)) to_offer_.push_back(machine);
   }
 
-  bool waits(int op) const { return floor_.next_operation[shop_.order_of[op]] == op; }
+  bool waits(int op) const {
+    const int route = routes_.route_of[op];
+    return floor_.next_operation[route] == op && !deferred_[route];
+  }
 
   std::optional<Rank> first_in(Queue& queue) {
     std::optional<Rank> best;
     for (; !queue.with_slack.empty(); queue.with_slack.pop()) {
-      const auto [key, ratio, op] = queue.with_slack.top();
+      const auto [deadline, key, ratio, op] = queue.with_slack.top();
       if (!waits(op)) continue;
       if (latest_start(op) > floor_.now) {
-        best = {key - floor_.now * per_slack_, ratio, op};
+        best = {deadline, key - floor_.now * per_slack_, ratio, op};
         break;
       }
-      queue.steady.push({ratio, ratio, op});
+      queue.steady.push({deadline, ratio, ratio, op});
     }
     while (!queue.steady.empty() && !waits(queue.steady.top().operation)) queue.steady.pop();
     if (!queue.steady.empty() && (!best || *best > queue.steady.top())) best = queue.steady.top();
@@ -174,20 +194,36 @@ class Dispatcher {
 
   // An idle machine offers the head of its queue; any other is woken when it becomes idle.
   void offer(int machine) {
-    if (const double opens = floor_.opens(machine, floor_.now); opens > floor_.now) {
+    const double free = std::max(floor_.now, floor_.free[machine]);
+    const double opens =
+        shop_.calendars.empty() ? free : shop_.calendars[machine].run(free, 0).start;
+    if (opens > floor_.now) {
       if (std::exchange(wakes_at_[machine], opens) != opens) wakes_.emplace(opens, machine);
     } else if (const auto first = first_in(queues_[machine])) {
       offers_.push({*first, machine});
     }
   }
 
-  void place(int order) {
-    const int option = floor_.best_option(order, [&](int at) {
+  void place(int route) {
+    const int op = floor_.next_operation[route];
+    const int option = floor_.best_option(route, [&](int at) {
       if (rule_ == Rule::random) return std::pair(static_cast<double>(random_() >> 11), 0.0);
-      return std::pair(floor_.time(order, at).end, shop_.option_duration[at]);
+      return std::pair(floor_.time_next(route, at).end, shop_.option_duration[at]);
     });
-    const Span span = floor_.place(order, option);
-    if (floor_.operations_left(order)) returns_.emplace(std::max(span.end, floor_.now), order);
+    // Work that must wait for a longer open stretch leaves the rest of this one to others.
+    if (!shop_.may_pause[op] && !shop_.calendars.empty()) {
+      const double from = floor_.opens(option, floor_.now);
+      const double fits = shop_.run(option, from, shop_.option_duration[option], false).start;
+      if (fits > from && deferrals_++ < kDeferralsPerOperation * shop_.operations()) {
+        deferred_[route] = true;
+        returns_.emplace(fits, route);
+        return;
+      }
+    }
+    floor_.place_next(route, option);
+    if (floor_.operations_left(route))
+      returns_.emplace(std::max(floor_.ready(route), floor_.now), route);
+    admit_startable();
   }
 
   const Shop& shop_;
@@ -196,12 +232,14 @@ class Dispatcher {
   Floor& floor_;
   std::mt19937_64 random_;
   std::vector<Queue> queues_;
-  MinHeap<std::pair<double, int>> returns_, wakes_;  // Of orders and of machines.
+  MinHeap<std::pair<double, int>> returns_, wakes_;  // Of routes and of machines.
   MinHeap<Offer> offers_;
   std::vector<double> wakes_at_;
   std::vector<std::uint8_t> noticed_;
   std::vector<int> to_offer_;
-  std::vector<double> work_from_;  // By operation: its mean duration and all later ones.
+  const Routes& routes_;
+  std::vector<std::uint8_t> deferred_;  // By route.
+  long deferrals_ = 0;
   double known_work_ = 0, per_slack_ = 1;
   int known_operations_ = 0, scaled_operations_ = 0;
 };
@@ -223,7 +261,7 @@ Plan dispatch_by_rule(const Shop& shop, Rule rule, const RuleSettings& settings)
   }
   Floor floor(shop, settings.online);
   Dispatcher(floor, rule, settings).run();
-  return std::move(floor.plan);
+  return floor.finished_plan();
 }
 
 void finish_by_rule(Floor& floor) {

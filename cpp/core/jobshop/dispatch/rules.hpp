@@ -22,7 +22,7 @@ struct RuleSettings {
 };
 
 // Whenever work can start, the rule picks one of the operations that could, and that operation goes
-// to the machine that finishes it first. Takes O(options x log orders).
+// to the machine (and the worker) that finishes it first. Takes O(options x log orders).
 Plan dispatch_by_rule(const Shop& shop, Rule rule, const RuleSettings& settings = {});
 
 // Completes a plan that a slower dispatcher has no time for, by the usual rule for its objective.

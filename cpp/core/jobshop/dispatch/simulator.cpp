@@ -1,24 +1,15 @@
 #include "core/jobshop/dispatch/simulator.hpp"
 
-#include <chrono>
 #include <cmath>
-#include <optional>
-#include <random>
 #include <utility>
-
-#include "core/error.hpp"
-#include "core/jobshop/dispatch/rules.hpp"
 
 namespace forestep::jobshop {
 namespace {
 
-// Bounds the cost of a step. Further orders wait in the backlog, the most pressing first.
-constexpr std::size_t kMaxOpenOrders = 256;
+// Bounds the cost of a step. Further routes wait in the backlog, the most pressing first.
+constexpr std::size_t kMaxOpenRoutes = 256;
 // Offline, how many units ahead a tardiness plan looks for releases.
 constexpr double kForesight = 2;
-// The rule that finishes a plan takes less than this, and the clock is read every so many steps.
-constexpr double kRuleSecondsPerOption = 1e-6;
-constexpr int kStepsPerPoll = 1024;
 
 }  // namespace
 
@@ -29,20 +20,20 @@ Simulator::Simulator(const Shop& shop, bool online, int width)
       floor_(shop, online),
       outlook_(floor_),
       demands_(shop.machines()),
-      shortest_(shop.operations()) {
+      shortest_(shop.operations()),
+      open_routes_(shop.orders(), -1) {
+  if (width < 1 || width > kMaxWidth) fail("width must be from 1 to ", kMaxWidth, ".");
   look();
 }
 
 void Simulator::step(std::size_t action) {
   const Candidate chosen = shortlist_[action];
-  const int order = open_[chosen.slot];
-  if (shop_.rush[order]) settled_.rush_waiting += chosen.span.start - floor_.ready[order];
-  outlook_.remove(floor_.next_operation[order]);
-  floor_.place(order, chosen.option);
+  const int route = open_[chosen.slot];
+  outlook_.remove(*floor_.routes, floor_.next_operation[route]);
+  floor_.place_next(route, chosen.option);
   planned_work_ += shop_.option_duration[chosen.option];
-  settled_.makespan = std::max(settled_.makespan, chosen.span.end);
-  if (!floor_.operations_left(order)) {
-    settled_.tardiness += shop_.tardiness(order, chosen.span.end);
+  if (!floor_.operations_left(route)) {
+    --open_routes_[floor_.order_of(route)];
     open_.erase(open_.begin() + chosen.slot);
   }
   shortlist_.clear();
@@ -53,7 +44,8 @@ void Simulator::step(std::size_t action) {
 void Simulator::look() {
   if (--steps_aside_ <= 0) aside_ = 0;
   advance_clock();
-  outlook_.refresh(open_, unit_, !aside_);
+  if (floor_.done()) return;  // Only outside work was left.
+  outlook_.refresh(floor_, open_, unit_, !aside_);
   const int count = static_cast<int>(open_.size());
   heads_.resize(count);
   if (!aside_) {
@@ -61,7 +53,7 @@ void Simulator::look() {
     std::fill(demands_.begin(), demands_.end(), Demand{});
     survey(0, count);
     shortlist(0, count);
-    if (open_.size() <= std::max(kMaxOpenOrders, 8 * width_)) return;
+    if (open_.size() <= std::max(kMaxOpenRoutes, 8 * width_)) return;
     set_aside();
   }
   summary_ = aside_summary_;
@@ -76,7 +68,7 @@ void Simulator::look() {
   }
 }
 
-// A shop of very many machines keeps as many orders open. Only the most promising of them are
+// A shop of very many machines keeps as many routes open. Only the most promising of them are
 // looked at in the next steps, so that a step costs about the square root of their number.
 void Simulator::set_aside() {
   const int count = static_cast<int>(open_.size());
@@ -102,61 +94,77 @@ void Simulator::set_aside() {
 }
 
 void Simulator::advance_clock() {
-  const std::size_t room = std::max<std::size_t>(kMaxOpenOrders, shop_.machines());
+  const std::size_t room = std::max<std::size_t>(kMaxOpenRoutes, shop_.machines());
   double clock = kNever;
-  for (const int order : std::span(open_).subspan(aside_))
-    clock = std::min(clock, floor_.available(order));
+  for (const int route : std::span(open_).subspan(aside_)) {
+    clock = std::min(clock, floor_.available(route));
+  }
   while (true) {
+    queue_startable();
     for (; !backlog_.empty() && open_.size() < room; backlog_.pop()) {
       open(backlog_.top().second);
       clock = std::min(clock, floor_.available(open_.back()));
     }
     if (!floor_.more_arrivals() || floor_.next_arrival() > clock) break;
     floor_.now = std::max(floor_.now, floor_.next_arrival());
-    while (floor_.next_arrival() <= floor_.now) {
-      const int order = floor_.take_arrival();
-      double work = 0;
-      for (int op = shop_.first_operation[order]; op < shop_.first_operation[order + 1]; ++op) {
-        work += shortest_duration(shop_, op);
-      }
-      const double time_left = std::max(work, shop_.due[order] - floor_.now);
-      backlog_.emplace(for_makespan_ ? -work : time_left / std::max(shop_.weight[order], 1e-100),
-                       order);
-    }
+    while (floor_.next_arrival() <= floor_.now) floor_.take_arrival();
   }
-  floor_.now = clock;
+  if (clock < kNever) floor_.now = clock;
   while (!floor_.online && floor_.more_arrivals() && open_.size() < room / 2 &&
          (for_makespan_ || floor_.next_arrival() <= clock + kForesight * unit_)) {
-    open(floor_.take_arrival());
+    floor_.take_arrival();
+    for (const int route : floor_.startable) open(route);
+    floor_.startable.clear();
   }
 }
 
-void Simulator::open(int order) {
-  open_.push_back(order);
-  outlook_.add(order);
-  for (int op = shop_.first_operation[order]; op < shop_.first_operation[order + 1]; ++op) {
-    known_work_ += shortest_[op] = shortest_duration(shop_, op);
+void Simulator::queue_startable() {
+  const Routes& routes = *floor_.routes;
+  for (const int route : floor_.startable) {
+    double work = routes.time_after[route];
+    for (int op = routes.first_operation[route]; op < routes.first_operation[route + 1]; ++op) {
+      work += shortest_duration(shop_, op);
+    }
+    const double time_left = std::max(work, due(route) - floor_.now);
+    backlog_.emplace(for_makespan_ ? -work : time_left / std::max(weight(route), 1e-100), route);
+  }
+  floor_.startable.clear();
+}
+
+void Simulator::open(int route) {
+  const Routes& routes = *floor_.routes;
+  const int order = floor_.order_of(route);
+  open_.push_back(route);
+  if (open_routes_[order]++ >= 0) return;
+  // The whole order loads the machines from now on, also the routes that have to wait.
+  open_routes_[order] = 1;
+  for (int own = routes.first_route[order]; own < routes.first_route[order + 1]; ++own) {
+    if (routes.outside[own]) continue;
+    outlook_.add(routes, own);
+    for (int op = routes.first_operation[own]; op < routes.first_operation[own + 1]; ++op) {
+      known_work_ += shortest_[op] = shortest_duration(shop_, op);
+    }
+    known_operations_ += routes.operations(own);
   }
   ++known_orders_;
-  known_rush_ += rush(order);
-  known_operations_ += floor_.operations_left(order);
+  known_rush_ += rush(route);
   unit_ = known_work_ > 1e-9 ? known_work_ / known_operations_ : 1;
   per_unit_ = 1 / unit_;
 }
 
 void Simulator::survey(int first_slot, int last_slot) {
   for (int slot = first_slot; slot < last_slot; ++slot) {
-    const int order = open_[slot];
-    const double work = outlook_.work[order];
+    const int route = open_[slot];
+    const double work = work_left(route);
     Head& head = heads_[slot];
-    head.operation = floor_.next_operation[order];
+    head.operation = floor_.next_operation[route];
     head.tail = std::max(work - outlook_.duration[head.operation], 0.0);
-    head.finish = std::max(floor_.ready[order], floor_.now) + work;
+    head.finish = std::max(floor_.ready(route), floor_.now) + work;
     summary_.longest_work = std::max(summary_.longest_work, work);
     summary_.order_bound = std::max(summary_.order_bound, head.finish);
-    summary_.most_operations = std::max(summary_.most_operations, floor_.operations_left(order));
-    summary_.total_weight += weight(order);
-    summary_.late += head.finish > due(order);
+    summary_.most_operations = std::max(summary_.most_operations, floor_.operations_left(route));
+    summary_.total_weight += weight(route);
+    summary_.late += head.finish > due(route);
   }
   summary_.weight = std::max(summary_.total_weight / static_cast<double>(open_.size()), 1e-100);
 }
@@ -165,31 +173,44 @@ void Simulator::survey(int first_slot, int last_slot) {
 void Simulator::shortlist(int first_slot, int last_slot) {
   shortlist_.clear();
   for (int slot = first_slot; slot < last_slot; ++slot) {
-    const int order = open_[slot];
+    const int route = open_[slot];
     Head& head = heads_[slot];
     const int first = shop_.first_option[head.operation];
     const int last = shop_.first_option[head.operation + 1];
-    const double arrival = std::max(floor_.ready[order], floor_.now);
-    head.urgency = urgency(order, arrival, shortest_[head.operation], head.tail);
+    const double per_option = 1.0 / (last - first);
+    const double arrival = std::max(floor_.ready(route), floor_.now);
+    head.urgency = urgency(route, arrival, shortest_[head.operation], head.tail);
+    head.delay_cost = delay_cost(route, arrival);
     head.least_cost = head.best_end = head.second_end = head.best_rank = kNever;
     for (int at = first; at < last; ++at) {
       head.least_cost = std::min(head.least_cost, outlook_.cost(at));
     }
     for (int at = first; at < last; ++at) {
-      const Span span = floor_.time(order, at);
+      // Of the workers who could run a machine, only the one who would end first is a candidate.
+      const int machine = shop_.option_machine[at];
+      const int first_on_machine = at;
+      int option = at;
+      Span span = floor_.time_next(route, at);
+      double share = outlook_.share[at], work = share * shop_.option_duration[at];
+      for (; at + 1 < last && shop_.option_machine[at + 1] == machine; ++at) {
+        const Span other = floor_.time_next(route, at + 1);
+        if (other.end < span.end) span = other, option = at + 1;
+        share += outlook_.share[at + 1];
+        work += outlook_.share[at + 1] * shop_.option_duration[at + 1];
+      }
       head.second_end = std::min(head.second_end, std::max(head.best_end, span.end));
       head.best_end = std::min(head.best_end, span.end);
-      const double delay = span.end - shop_.option_duration[at] - floor_.now;
-      const double excess = shop_.option_duration[at] - shortest_[head.operation];
-      const double waste = 0.5 * excess + (outlook_.cost(at) - head.least_cost);
-      const double share = outlook_.share[at];
-      const Candidate candidate{slot, at, span,
+      const double delay = span.end - shop_.option_duration[option] - floor_.now;
+      const double excess = shop_.option_duration[option] - shortest_[head.operation];
+      const double waste = 0.5 * excess + (outlook_.cost(option) - head.least_cost);
+      const Candidate candidate{slot, option, span,
                                 (delay + waste) * per_unit_ - 0.2 * share - head.urgency};
 
       head.best_rank = std::min(head.best_rank, candidate.rank);
-      Demand& demand = demands_[shop_.option_machine[at]];
-      demand.work += share * shop_.option_duration[at];
+      Demand& demand = demands_[machine];
+      demand.work += work;
       demand.pressure += share * head.urgency;
+      demand.delay_cost += head.delay_cost * per_option * (at + 1 - first_on_machine);
       if (candidate.rank < demand.best[1].rank) {
         demand.best[1] = candidate;
         if (candidate.rank < demand.best[0].rank) std::swap(demand.best[0], demand.best[1]);
@@ -210,59 +231,60 @@ void Simulator::shortlist(int first_slot, int last_slot) {
 }
 
 double Simulator::bound() const {
-  return std::max({settled_.makespan, summary_.order_bound, floor_.now + outlook_.longest_load});
+  return std::max(
+      {floor_.settled.makespan, summary_.order_bound, floor_.now + outlook_.longest_load});
 }
 
-Simulator::Costs Simulator::costs() const {
-  if (floor_.done()) return settled_;
-  Costs costs{bound(), settled_.tardiness, settled_.rush_waiting};
+// An order's weight, shared among its open routes.
+double Simulator::late_weight(std::size_t slot) const {
+  const int order = floor_.order_of(open_[slot]);
+  return shop_.weight[order] / open_routes_[order];
+}
+
+Costs Simulator::costs() const {
+  Costs costs = floor_.settled;
+  if (floor_.done()) return costs;
+  costs.makespan = bound();
   for (std::size_t slot = 0; slot < open_.size(); ++slot) {
-    const int order = open_[slot];
-    costs.tardiness += shop_.tardiness(order, heads_[slot].finish);
-    if (shop_.rush[order]) costs.rush_waiting += std::max(floor_.now - floor_.ready[order], 0.0);
+    const int order = floor_.order_of(open_[slot]);
+    costs.tardiness += late_weight(slot) * std::max(heads_[slot].finish - shop_.due[order], 0.0);
+    if (shop_.rush[order])
+      costs.rush_waiting += std::max(floor_.now - floor_.ready(open_[slot]), 0.0);
   }
   return costs;
 }
 
-Plan play(const Shop& shop, const Network& network, const PlaySettings& settings, int& by_rule) {
-  if (!(settings.temperature >= 0 && settings.temperature < kNever)) {
-    fail("temperature must be 0 or more, not ", settings.temperature, ".");
+Estimate Simulator::estimate(bool smooth) const {
+  const Costs plain = costs();
+  Estimate found{for_makespan_ ? plain.makespan : plain.tardiness, 0, plain.rush_waiting};
+  if (!smooth) return found;
+  if (for_makespan_) {
+    if (!floor_.done()) return found;
+    const double softness = 0.5 * unit_;
+    double close = 1e-9;
+    for (const double end : floor_.free)
+      close += std::exp(std::min(end - plain.makespan, 0.0) / softness);
+    found.objective += softness * std::log(std::max(close, 1.0));
+    return found;
   }
-  if (network.inputs() != kFeatures || network.outputs() != 1) {
-    fail("A dispatcher's network maps ", kFeatures, " features to one score.");
+  found.objective = floor_.settled.tardiness;
+  for (std::size_t slot = 0; slot < open_.size(); ++slot) {
+    // An order waits about half as long as it is worked on, give or take nearly as much.
+    const double work = work_left(open_[slot]), doubt = 0.4 * work;
+    const double late = heads_[slot].finish + 0.5 * work - shop_.due[floor_.order_of(open_[slot])];
+    if (late > -kNever)
+      found.objective += late_weight(slot) * 0.5 * (late + std::sqrt(late * late + doubt * doubt));
   }
-  const auto began = std::chrono::steady_clock::now();
-  Simulator simulator(shop, settings.online);
-  Network::Scratch scratch;
-  std::array<Lanes, kFeatures> features;
-  std::optional<std::mt19937_64> random;
-  if (settings.temperature > 0) random.emplace(settings.seed);
-  while (!simulator.floor().done()) {
-    const int count = static_cast<int>(simulator.candidates().size());
-    Lanes scores{};
-    if (count > 1) {
-      simulator.describe(0, features.data());
-      network.forward(features.data(), &scores, scratch);
-    }
-    for (int lane = 0; random && lane < count; ++lane) {
-      const double uniform = (static_cast<double>((*random)() >> 12) + 0.5) * 0x1p-52;
-      scores[lane] -= static_cast<float>(settings.temperature * std::log(-std::log(uniform)));
-    }
-    simulator.step(std::max_element(scores.values, scores.values + count) - scores.values);
-    const int placed = simulator.floor().placed;
-    if (placed % kStepsPerPoll) continue;
-    if (settings.poll) settings.poll();
-    const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - began;
-    const double left = 1 - static_cast<double>(placed) / shop.operations();
-    const double reserve =
-        kRuleSecondsPerOption * left * static_cast<double>(shop.option_machine.size());
-    if (spent.count() * (1 + static_cast<double>(kStepsPerPoll) / placed) + reserve >
-        settings.seconds) {
-      by_rule = shop.operations() - placed;
-      finish_by_rule(simulator.floor());
-    }
+  for (int machine = 0; machine < shop_.machines(); ++machine) {
+    found.capacity += floor_.now + outlook_.load(floor_, machine);
   }
-  return std::move(simulator.floor().plan);
+  return found;
+}
+
+double Simulator::pressure() const {
+  double sum = 0;
+  for (const Head& head : heads_) sum += head.delay_cost;
+  return sum * summary_.weight / shop_.machines();
 }
 
 }  // namespace forestep::jobshop

@@ -16,11 +16,17 @@ namespace forestep::jobshop {
 
 using network::kLanes;
 using network::Lanes;
-using network::Network;
 
-inline constexpr int kFeatures = 60;
+inline constexpr int kFeatures = 73;
 inline constexpr int kMaxWidth = 1024;
 extern const std::array<std::string_view, kFeatures> kFeatureNames;
+
+// Where a plan is heading, for comparing two ways to go on from one state.
+struct Estimate {
+  double objective = 0;
+  double capacity = 0;  // The machines' time that is used, lost or still needed.
+  double rush_waiting = 0;
+};
 
 // Plans one shop step by step. Each step shortlists up to `width` (operation, machine) pairs, and
 // the chosen one is planned after the last operation on its machine. The clock is the first moment
@@ -28,18 +34,12 @@ extern const std::array<std::string_view, kFeatures> kFeatureNames;
 class Simulator {
  public:
   struct Candidate {
-    int slot, option;  // The slot is the order's place among the open orders.
+    int slot, option;  // The slot is the route's place among the open routes.
     Span span;
     double rank;  // The least comes first on the shortlist.
   };
 
-  // What the plan so far is bound to cost; each is exact once the plan is complete.
-  struct Costs {
-    double makespan, tardiness, rush_waiting;
-  };
-
   Simulator(const Shop& shop, bool online, int width = kLanes);
-  Simulator(const Simulator&) = delete;
 
   Floor& floor() { return floor_; }
   const Floor& floor() const { return floor_; }
@@ -48,25 +48,31 @@ class Simulator {
 
   // The mean shortest duration of the operations seen so far. Features measure time in it.
   double unit() const { return unit_; }
+  // What the plan so far is bound to cost; each is exact once the plan is complete.
   Costs costs() const;
+  // If `smooth`, orders that are nearly late and machines that are nearly the last count in part.
+  Estimate estimate(bool smooth) const;
+  // The weight of the orders that are likely to be late, per machine: what a delay costs now.
+  double pressure() const;
 
   // Writes kFeatures rows for the kLanes candidates from `first` on. Spare lanes repeat the first.
   void describe(std::size_t first, Lanes* features) const;
   void step(std::size_t action);
 
  private:
-  // An open order's next operation.
+  // An open route's next operation.
   struct Head {
     int operation;
     double tail;    // The work after it.
     double finish;  // When the order would end if it never waited.
     double least_cost, best_end, second_end, best_rank;
     float urgency;
+    double delay_cost;  // The order's weight, times its chance of being late.
   };
 
   // The heads that one machine could run.
   struct Demand {
-    double work = 0, pressure = 0;
+    double work = 0, pressure = 0, delay_cost = 0;
     std::array<Candidate, 2> best{{{-1, 0, {}, kNever}, {-1, 0, {}, kNever}}};
   };
 
@@ -77,24 +83,38 @@ class Simulator {
   };
 
   // The makespan does not depend on these, so under it they read as if the shop had none.
-  double due(int order) const { return for_makespan_ ? kNever : shop_.due[order]; }
-  double weight(int order) const { return for_makespan_ ? 1 : shop_.weight[order]; }
-  bool rush(int order) const { return !for_makespan_ && shop_.rush[order]; }
+  double due(int route) const {
+    return for_makespan_ ? kNever : floor_.due[floor_.order_of(route)];
+  }
+  double weight(int route) const {
+    return for_makespan_ ? 1 : floor_.weight[floor_.order_of(route)];
+  }
+  bool rush(int route) const { return !for_makespan_ && shop_.rush[floor_.order_of(route)]; }
+  // From a route's next operation to the end of its order.
+  double work_left(int route) const {
+    return outlook_.work[route] + floor_.routes->time_after[route];
+  }
 
   void look();
   void advance_clock();
-  void open(int order);
+  void queue_startable();
+  void open(int route);
   void survey(int first_slot, int last_slot);
   void shortlist(int first_slot, int last_slot);
   void set_aside();
-  float urgency(int order, double start, double duration, double tail) const;
+  float urgency(int route, double start, double duration, double tail) const;
+  double delay_cost(int route, double start) const;
   double bound() const;
+  double delay_by(const Candidate& first, const Candidate& second) const;
+  double late_weight(std::size_t slot) const;
   template <class Put>
   void describe_pair(const Candidate& candidate, Put put) const;
   template <class Put>
   void describe_route(const Candidate& candidate, Put put) const;
   template <class Put>
   void describe_order(const Candidate& candidate, Put put) const;
+  template <class Put>
+  void describe_stakes(const Candidate& candidate, Put put) const;
   template <class Put>
   void describe_shop(Put put) const;
 
@@ -103,34 +123,22 @@ class Simulator {
   const bool for_makespan_;
   Floor floor_;
   Outlook outlook_;
-  std::vector<int> open_;  // The orders that compete for the shortlist.
+  std::vector<int> open_;  // The routes that compete for the shortlist.
   std::priority_queue<std::pair<double, int>, std::vector<std::pair<double, int>>, std::greater<>>
-      backlog_;  // Released orders that wait for room among them.
+      backlog_;  // Startable routes that wait for room among them.
   std::vector<Head> heads_;
   std::vector<Demand> demands_;
   std::vector<Candidate> shortlist_;
-  std::vector<double> shortest_;  // By operation.
+  std::vector<double> shortest_;           // By operation.
+  std::vector<std::int32_t> open_routes_;  // By order; -1 until the first one is opened.
   Summary summary_;
-  // The first `aside_` open orders sit out the next steps, and count as they were last seen.
+  // The first `aside_` open routes sit out the next steps, and count as they were last seen.
   int aside_ = 0, steps_aside_ = 0;
   Summary aside_summary_;
   std::vector<Demand> aside_demands_;
-  std::vector<int> demanded_;  // The machines that other orders have asked for since then.
+  std::vector<int> demanded_;  // The machines that other routes have asked for since then.
   double unit_ = 1, per_unit_ = 1, known_work_ = 0, planned_work_ = 0;
   int known_orders_ = 0, known_operations_ = 0, known_rush_ = 0;
-  Costs settled_{};
 };
-
-struct PlaySettings {
-  bool online = false;
-  double temperature = 0;  // 0 takes the best score; more draws from softmax(score / temperature).
-  std::uint64_t seed = 0;
-  double seconds = kNever;     // When these run out, a rule plans the rest.
-  std::function<void()> poll;  // Called now and then; it may throw.
-};
-
-// Plans a whole shop with the candidates that `network` scores highest.
-// `by_rule` gets the number of operations that were left to a rule for lack of time.
-Plan play(const Shop& shop, const Network& network, const PlaySettings& settings, int& by_rule);
 
 }  // namespace forestep::jobshop

@@ -1,12 +1,8 @@
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import NDArray
 
 from ..network import Dense
-from . import Shop, _Floats, _Ints
-
-_Plan: TypeAlias = tuple[_Ints, _Floats, _Floats]
+from . import Plan, Shop, _Floats, _Ints
 
 FEATURES: tuple[str, ...]
 RULES: tuple[str, ...]
@@ -17,17 +13,52 @@ MAX_WIDTH: int
 
 def by_rule(
     shop: Shop, rule: str, online: bool, seed: int, lookahead: float, lead: float, /
-) -> _Plan: ...
+) -> Plan: ...
 def play(
-    network: Dense, shop: Shop, online: bool, temperature: float, seed: int, seconds: float, /
-) -> tuple[_Plan, int]: ...
+    network: Dense,
+    shop: Shop,
+    online: bool,
+    width: int,
+    temperature: float,
+    seed: int,
+    seconds: float,
+    /,
+) -> tuple[Plan, int]: ...
+
+class Comparisons:
+    features: NDArray[np.float32]
+    objective: NDArray[np.float32]
+    capacity: NDArray[np.float32]
+    rush_waiting: NDArray[np.float32]
+    pressure: NDArray[np.float32]
+
+def compare_actions(
+    network: Dense,
+    shop: Shop,
+    online: bool,
+    width: int,
+    seed: int,
+    noise: float,
+    lookahead: float,
+    /,
+) -> Comparisons: ...
+
+class Observation:
+    features: NDArray[np.float32]
+    operation: _Ints
+    machine: _Ints
+    makespan: _Floats
+    tardiness: _Floats
+    rush_waiting: _Floats
+    unit: _Floats
+    now: _Floats
 
 class Batch:
     def __init__(self, width: int, /) -> None: ...
     def load(self, at: int, shop: Shop, online: bool, /) -> None: ...
     def step(self, actions: _Ints, /) -> None: ...
-    def observe(self) -> tuple[NDArray[np.float32], _Ints, _Floats]: ...
-    def plan(self, at: int, /) -> _Plan: ...
+    def observe(self) -> Observation: ...
+    def plan(self, at: int, /) -> Plan: ...
 
 class LuoSimulator:
     def __init__(self, shop: Shop, online: bool, seed: int, /) -> None: ...
@@ -35,4 +66,4 @@ class LuoSimulator:
     def finish(self) -> None: ...
     def done(self) -> bool: ...
     def features(self) -> _Floats: ...
-    def plan(self) -> _Plan: ...
+    def plan(self) -> Plan: ...

@@ -33,11 +33,14 @@ class DispatchEnv(gymnasium.Env[Features, np.int64]):
         *,
         online: bool = False,
         reward: RewardName = "mixed",
+        rush_penalty: float | None = None,
         width: int = WIDTH,
     ) -> None:
         self._make = (lambda seed: shops) if isinstance(shops, Shop) else shops
         self._online = online
-        self._simulator = Simulator([self._make(0)], online=online, reward=reward, width=width)
+        self._simulator = Simulator(
+            [self._make(0)], online=online, reward=reward, rush_penalty=rush_penalty, width=width
+        )
         self.observation_space = gymnasium.spaces.Box(-4, 4, (width, len(FEATURES)), np.float32)
         self.action_space = gymnasium.spaces.Discrete(width)
 

@@ -2,8 +2,9 @@
 
 from forestep._core.jobshop import dispatch as core
 from forestep.errors import ForestepError
+from forestep.jobshop.model.arrays import Floats
 from forestep.jobshop.model.plan import Plan
-from forestep.jobshop.model.shop import Floats, Shop
+from forestep.jobshop.model.shop import Shop
 from forestep.jobshop.solve.run import Run
 
 LUO_FEATURES = (
@@ -47,4 +48,4 @@ class LuoSimulator:
 
     def plan(self) -> Plan:
         """The finished plan."""
-        return Plan(self.shop, *self._simulator.plan())
+        return Plan.from_core(self.shop, self._simulator.plan())

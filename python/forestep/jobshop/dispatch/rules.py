@@ -24,4 +24,6 @@ def by_rule(
     """Plan with one of `RULES`. `seed` is for random; `lookahead` and `lead` are for atc."""
     if rule not in RULES:
         raise ForestepError(unknown("rule", rule, RULES))
-    return Plan(shop, *core.by_rule(shop.core, rule, online, Run(seed=seed).seed, lookahead, lead))
+    return Plan.from_core(
+        shop, core.by_rule(shop.core, rule, online, Run(seed=seed).seed, lookahead, lead)
+    )

@@ -8,13 +8,23 @@ from numpy.typing import ArrayLike, NDArray
 
 from forestep._core.jobshop import dispatch as core
 from forestep.errors import ForestepError, require_within, unknown
+from forestep.jobshop.model.arrays import Floats, Ints, frozen
 from forestep.jobshop.model.plan import Plan
-from forestep.jobshop.model.shop import Floats, Ints, Shop, frozen
+from forestep.jobshop.model.shop import Shop
 
 FEATURES = core.FEATURES
+FORMAT_1_FEATURES = FEATURES[:60]
+"""The features that models of release 0.1.0 read."""
 WIDTH = core.WIDTH
+MAX_WIDTH = core.MAX_WIDTH
 RewardName = Literal["sparse", "dense", "mixed"]
 _SIDE_WEIGHT = 0.1
+
+
+def rush_weight(reward: RewardName, rush_penalty: float | None) -> float:
+    """What a unit of a rush order's waiting costs: `rush_penalty`, or the reward's default."""
+    require_within(0, 10**9, rush_penalty=rush_penalty)
+    return _SIDE_WEIGHT * (reward == "mixed") if rush_penalty is None else rush_penalty
 
 
 class Observation(NamedTuple):
@@ -46,6 +56,9 @@ class Simulator:
     - dense: minus the rise in an estimate of the objective that is exact at the end.
     - mixed: dense, plus a tenth of the same for the other objective and for the time that rush
       orders have waited.
+
+    `rush_penalty` sets the weight of that waiting under any reward. Where several workers could
+    run a pair, it stands for the one who would end first.
     """
 
     def __init__(
@@ -54,13 +67,15 @@ class Simulator:
         *,
         online: bool = False,
         reward: RewardName = "mixed",
+        rush_penalty: float | None = None,
         width: int = WIDTH,
     ) -> None:
         if reward not in get_args(RewardName):
             raise ForestepError(unknown("reward", reward, get_args(RewardName)))
-        require_within(1, core.MAX_WIDTH, width=width)
+        require_within(1, MAX_WIDTH, width=width)
         self.shops = list(shops)
         self._reward = reward
+        self._rush_weight = rush_weight(reward, rush_penalty)
         self._batch = core.Batch(width)
         self._weights = np.zeros((len(self.shops), 3))
         for place, shop in enumerate(self.shops):
@@ -87,16 +102,18 @@ class Simulator:
 
     def plan(self, place: int = 0) -> Plan:
         """The plan of a finished shop."""
-        return Plan(self.shops[place], *self._batch.plan(range(len(self.shops))[place]))
+        return Plan.from_core(self.shops[place], self._batch.plan(range(len(self.shops))[place]))
 
     def _load(self, place: int, shop: Shop, online: bool) -> None:
         self._batch.load(place, shop.core, online)
         self.shops[place] = shop
         self._weights[place] = _SIDE_WEIGHT if self._reward == "mixed" else 0
+        self._weights[place, 2] = self._rush_weight
         self._weights[place, 0 if shop.objective == "makespan" else 1] = 1
 
     def _observe(self) -> None:
-        features, pairs, figures = self._batch.observe()
-        operation, machine = pairs[..., 0], pairs[..., 1]
-        self.observation = Observation(features, operation >= 0, operation, machine, figures[:, 4])
-        self._costs, self._unit = figures[:, :3], figures[:, 3]
+        seen = self._batch.observe()
+        mask = seen.operation >= 0
+        self.observation = Observation(seen.features, mask, seen.operation, seen.machine, seen.now)
+        self._costs = np.column_stack([seen.makespan, seen.tardiness, seen.rush_waiting])
+        self._unit = seen.unit

@@ -1,22 +1,18 @@
 """The rule whose episodes give the DQN its warm start, tuned by evolution strategies.
 
-It scores a candidate by the shortlist's own ranking, plus a linear term and a few ReLU units. Its
-episodes are so cheap that it can be tuned on whole-plan costs, which are too noisy for Q-learning.
+It scores a candidate by the shortlist's own ranking, plus a linear term and a few ReLU units. It has
+so few weights that it can be tuned on the costs of whole plans.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 
 from forestep.jobshop.dispatch import FEATURES, Policy, Simulator
-from forestep.jobshop.model.shop import Floats
+from forestep.jobshop.model.arrays import Floats
 from forestep.rl.networks import Mlp
-from forestep_plugins.dqn_scheduler.curriculum import Exercise
-
-Each = Callable[..., Iterable[Any]]
-"""`map`, or that of a pool of threads."""
+from forestep_plugins.dqn_scheduler.curriculum import Each, Exercise
 
 _UNITS = 16
 _PAIRS = 64
@@ -34,9 +30,9 @@ def _whitening(covariance: Floats) -> Floats:
     return whitening
 
 
-def _leading_pairs(tasks: Sequence[Exercise]) -> Floats:
+def _leading_pairs(exercises: Sequence[Exercise]) -> Floats:
     """[step, 2, feature]: the first two candidates, while the first is always taken."""
-    simulator = Simulator([task.shop for task in tasks], online=True)
+    simulator = Simulator([exercise.shop for exercise in exercises])
     seen = [np.zeros((1, 2, len(FEATURES)), np.float32)]
     while not (now := simulator.observation).done.all() and len(seen) < 300:
         seen.append(now.features[now.mask[:, 1], :2])
@@ -44,16 +40,18 @@ def _leading_pairs(tasks: Sequence[Exercise]) -> Floats:
     return np.concatenate(seen).astype(float)
 
 
-class Teacher:
+class Evolution:
     """`improve` runs one generation, and `network` follows the recent mean of the search."""
 
-    def __init__(self, tasks: Sequence[Exercise], generations: int, seed: int, each: Each) -> None:
+    def __init__(
+        self, exercises: Sequence[Exercise], generations: int, seed: int, each: Each
+    ) -> None:
         self.network = Mlp([len(FEATURES), _UNITS + 2, 1]).requires_grad_(False)
-        self._tasks = tasks
+        self._exercises = exercises
         self._each = each
         self._generations = generations
         self._random = np.random.default_rng(seed)
-        pairs = _leading_pairs(tasks[:64])
+        pairs = _leading_pairs(exercises[:64])
         rows, contrasts = pairs.reshape(-1, len(FEATURES)), pairs[:, 0] - pairs[:, 1]
         self._centre = rows.mean(0)
         self._whiten_rows = _whitening(np.cov(rows.T))
@@ -73,13 +71,15 @@ class Teacher:
         """Try opposite changes on the same shops, step towards the better, and return the cost."""
         noise = self._random.standard_normal((_PAIRS, *self._genes.shape))
         noise[:, 1:] *= done >= _LINEAR_SHARE * self._generations
-        tasks = [self._tasks[at] for at in self._random.integers(len(self._tasks), size=_PAIRS)]
+        exercises = [
+            self._exercises[at] for at in self._random.integers(len(self._exercises), size=_PAIRS)
+        ]
 
-        def both_ways(task: Exercise, change: Floats) -> list[float]:
+        def both_ways(exercise: Exercise, change: Floats) -> list[float]:
             genes = (self._genes + change, self._genes - change)
-            return [task.cost(Policy(self._layers(side))) for side in genes]
+            return [exercise.cost(Policy(self._layers(side))) for side in genes]
 
-        costs = np.array(list(self._each(both_ways, tasks, _NOISE * noise)))
+        costs = np.array(list(self._each(both_ways, exercises, _NOISE * noise)))
         gains = costs[:, 1] - costs[:, 0]
         gains = np.clip(gains / (gains.std() + 1e-12), -2, 2)
         step = _STEP * (1 - 0.9 * done / self._generations) / np.sqrt(_PAIRS)
