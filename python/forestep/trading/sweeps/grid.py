@@ -4,6 +4,7 @@ import inspect
 import itertools
 import math
 import numbers
+import operator
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -57,6 +58,18 @@ class Choices:
 
     def __getitem__(self, trial: int) -> dict[str, Any]:
         return dict(zip(self.names, self.rows[trial], strict=True))
+
+    def is_numeric(self, place: int) -> bool:
+        """Whether a parameter's values are all whole numbers or all finite fractions."""
+        if place not in self._numeric:
+            values = list(map(operator.itemgetter(place), self.rows))
+            plain = set(map(type, values)) in ({int}, {float})
+            self._numeric[place] = plain and all(abs(one) < 2**53 for one in set(values))
+        return self._numeric[place]
+
+    @cached_property
+    def _numeric(self) -> dict[int, bool]:
+        return {}
 
     @cached_property
     def varied(self) -> list[int]:

@@ -67,9 +67,13 @@ class Trace:
             raise
 
     def apply(
-        self, function: Callable[..., Any], operands: Any, named: Any, constants: Any = _NUMBERS
+        self, function: Callable[..., Any], operands: Any, named: Any, *, vouched: bool = False
     ) -> Any:
-        """Call a function whose result in a row rests on no later row of its operands."""
+        """Call a function whose result in a row rests on no later row of its operands.
+
+        One that is `vouched` for also pairs the rows of a series and a matrix, and takes options.
+        """
+        constants = _CONSTANTS if vouched else _NUMBERS
         first, lead, plain = None, 0.0, []
         for operand in operands:
             if type(operand) is not Traced:
@@ -79,7 +83,7 @@ class Trace:
                 continue
             if first is None:
                 first, lead = operand, operand._lead
-            if not first._lines_up_with(operand):
+            if not (operand._source == first._source if vouched else first._lines_up_with(operand)):
                 self.lose()
             lead = max(lead, operand._lead)
             plain.append(operand._values)
@@ -139,8 +143,8 @@ class Traced(NDArrayOperatorsMixin, StandIn):
         if not self._trace.active:
             return call(*plain_values((*args, *named.values())))
         if named:
-            return self._trace.apply(call, (*args, *named.values()), {}, _CONSTANTS)
-        return self._trace.apply(function, args, named, _CONSTANTS)
+            return self._trace.apply(call, (*args, *named.values()), {}, vouched=True)
+        return self._trace.apply(function, args, named, vouched=True)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **named: Any) -> Any:
         outputs = named.pop("out", None)
