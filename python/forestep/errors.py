@@ -11,6 +11,10 @@ from pathlib import Path
 EXTRAS = {
     "rl": ("torch", "gymnasium"),
     "backtrader": ("backtrader",),
+    "forecast": ("statsforecast", "lightgbm", "holidays"),
+    "pretrained": ("chronos",),
+    "holidays": ("holidays",),
+    "ccxt": ("ccxt",),
     "dask": ("distributed",),
     "exchanges": ("exchange_calendars",),
 }

@@ -112,7 +112,7 @@ def test_mistakes(cli, files, line, message):
     assert Path("load.csv").read_bytes() == before
 
 
-@pytest.mark.parametrize("tensor", ["forecaster.weights", "calibration.by_step"])
+@pytest.mark.parametrize("tensor", ["forecaster.weights", "spread.by_step"])
 def test_a_damaged_model_is_called_so(cli, files, tensor):
     saved = Checkpoint.load("m.st")
     saved.tensors[tensor] = saved.tensors[tensor][:3]

@@ -35,25 +35,39 @@ def test_flat_error_curve():
     assert fired(Stale(), make_series(healthy())) == {"flat_error_curve"}
 
 
+def drifts(values, trained=4_000):
+    model = train("ridge", make_series(values[:trained]), baselines=())
+    forecast = model.forecast(make_series(values))
+    assert forecast.unseen["windows"] == len(values) - trained - 11
+    return {name for name, found in forecast.diagnostics.items() if found["fired"]}
+
+
 def test_input_drift():
     values = healthy()
-    values[4_800:] += 3
-    assert fired("ridge", make_series(values)) == {"input_drift"}
+    assert drifts(values) == set()
+    values[4_000:] += 3
+    assert drifts(values) == {"input_drift"}
 
 
 def test_error_drift():
     values = healthy()
-    values[4_800:] = np.random.default_rng(1).permutation(values[4_800:])
-    found = fired("ridge", make_series(values))
-    assert "error_drift" in found
-    assert "input_drift" not in found
+    values[4_000:] = np.random.default_rng(1).permutation(values[4_000:])
+    assert {"error_drift"} == drifts(values) & {"error_drift", "input_drift"}
 
 
-def test_a_forecast_checks_the_rows_that_came_after_training():
-    values = healthy()
-    model = train("ridge", make_series(values[:4_000]), baselines=())
-    assert not model.forecast(make_series(values)).diagnostics["input_drift"]["fired"]
-    values[4_000:] += 5
-    forecast = model.forecast(make_series(values))
-    assert forecast.diagnostics["input_drift"]["fired"]
-    assert forecast.unseen["windows"] == COUNT - 3_200 - 11
+@pytest.mark.parametrize("name", ["ridge", "decomposition"])
+def test_a_trend_that_goes_on_as_ever_is_no_drift(name):
+    values = healthy()[:1_100] + 0.02 * np.arange(1_100)
+    model = train(name, make_series(values[:1_000]), baselines=())
+    for rows in (1_000, 1_100):
+        found = model.forecast(make_series(values[:rows])).diagnostics
+        assert not [key for key in found if key.endswith("drift") and found[key]["fired"]]
+
+
+def test_a_blend_notices_new_values_outside_its_intervals():
+    values = healthy()[:1_500]
+    model = train("decomposition", make_series(values[:1_000]))
+    values[1_000:] += np.repeat(
+        np.random.default_rng(0).normal(0, 1, 50) * 1.25 ** np.arange(50), 10
+    )
+    assert model.forecast(make_series(values)).diagnostics["error_drift"]["fired"]

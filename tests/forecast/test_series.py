@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forestep import ForestepError
-from forestep.forecast import Layout, make_series, read_series
-from forestep.forecast.models.forecast_table import future_times
+from forestep.forecast import Layout, Panel, make_series, read_series
+from forestep.forecast.models.forecast import future_times
 from forestep.tables import ReadOptions
 from tests.forecast.conftest import hours
 
 
 def following(series, count):
-    return [str(time) for time in future_times(series, count)["time"]]
+    return [str(time) for time in future_times(Panel.of(series), count)["time"]]
 
 
 def test_unsorted_and_repeated_rows_are_put_right_and_reported():

@@ -19,20 +19,36 @@ def walk(count, seed=0):
     return 100 * np.exp(np.random.default_rng(seed).normal(0, 0.01, count).cumsum())
 
 
-def test_changing_the_test_span_changes_nothing_that_is_saved_as_a_weight(load, tmp_path):
+def test_without_a_refit_the_test_span_changes_nothing_that_is_saved_as_a_weight(load, tmp_path):
     other = load.values.copy()
     other[960:] = -3 * other[960:][::-1]
     files = []
     for series in (load, replace(load, values=other)):
         agent = small(policy_updates=20, policy_hidden="8")
-        trained = train(agent, series, window=24, cost=registry.create("cost", "servers"))
+        trained = train(
+            agent, series, window=24, refit=False, cost=registry.create("cost", "servers")
+        )
         trained.save(tmp_path / "model.safetensors")
         files.append((load_file(tmp_path / "model.safetensors"), trained))
     (first, one), (second, two) = files
     assert one.evaluation["test"]["rmse"] != two.evaluation["test"]["rmse"]
-    assert (one.layout, one.decider) == (two.layout, two.decider)
+    assert (one.layout, one.decisions.tuned) == (two.layout, two.decisions.tuned)
     assert first["forecaster.network.body.layers.2.weight"].any()
     assert all(np.array_equal(first[name], second[name]) for name in {*first, *second})
+
+
+@pytest.mark.parametrize("name", ["ridge", "td3-forecaster", "pooled-ridge"])
+def test_the_saved_model_has_learnt_from_the_newest_rows(name, load):
+    junk = load.values.copy()
+    junk[960:] = np.random.default_rng(0).permutation(junk[960:])
+    forecaster = small(warm_updates=20, updates=0) if name in AGENTS else name
+    one, two = (
+        train(forecaster, replace(load, values=values), horizon=6, baselines=())
+        for values in (load.values, junk)
+    )
+    assert one.first_unseen(load) == len(load)
+    first, second = (model.forecast(load[:900]).table["forecast"] for model in (one, two))
+    assert first.to_numpy() != pytest.approx(second.to_numpy(), rel=1e-3)
 
 
 def test_the_scaler_is_fitted_on_training_rows_and_test_windows_look_back():
@@ -193,13 +209,15 @@ def test_only_the_parameters_of_training_can_change_on_loading(model, tmp_path):
 
 def test_a_resumed_model_is_not_tested_on_rows_that_it_has_seen(model, load):
     with pytest.raises(ForestepError, match="already learnt"):
-        train(model, load[:900])
-    assert train(model, load[:1_000]).evaluation["split"]["test"]["from"] == load.label(960)
+        train(model, load[:900], refit=False)
+    assert train(model, load).evaluation["test"] == model.evaluation["test"]
+    longer = make_series(np.r_[load.values, load.values[:100]], hours(1_300), name="load")
+    assert train(model, longer).evaluation["split"]["test"]["from"] == longer.label(1_200)
 
 
 def test_the_indicator_knows_no_later_bar_and_no_training_bar(tmp_path):
     bars = sample_bars(400)
-    trained = train("ridge", make_series(bars.close, bars.time, name="Close"), horizon=3)
+    trained = train("ridge", make_series(bars.close, bars.time, name="Close")[:320], horizon=3)
     trained.save(path := tmp_path / "model.safetensors")
     values = ta.forecast(bars, path, step=2)
     assert np.flatnonzero(np.isfinite(values))[0] == 319

@@ -5,6 +5,7 @@ from forestep import Plugin, hookimpl
 _PLUGINS = (
     ("problem", "inventory", "inventory:Inventory", None),
     ("problem", "battery", "battery:Battery", None),
+    ("cost", "servers", "servers:Servers", None),
     ("agent", "gradient", "gradient:Gradient", "rl"),
     ("agent", "td3", "actor_critic:TD3Agent", "rl"),
     ("agent", "ddpg", "actor_critic:DDPGAgent", "rl"),

@@ -1,8 +1,23 @@
-"""Forecasters that need no network, and the rewards of a forecast."""
+"""Forecasters from the last value to `auto`, and the rewards of a forecast."""
 
 from forestep import Plugin, hookimpl
 
 _PLUGINS = (
+    ("forecaster", "auto", "auto:Auto", None),
+    ("forecaster", "decomposition", "decomposition:Decomposition", None),
+    ("forecaster", "autoregression", "local_regression:Autoregression", None),
+    ("forecaster", "seasonal-regression", "local_regression:SeasonalRegression", None),
+    ("forecaster", "pooled-ridge", "pooled:PooledRidge", None),
+    ("forecaster", "kernel-ridge", "pooled:KernelRidge", None),
+    ("forecaster", "lightgbm", "boosting:LightGbm", "forecast"),
+    ("forecaster", "ets", "statistical:Ets", "forecast"),
+    ("forecaster", "theta", "statistical:Theta", "forecast"),
+    ("forecaster", "ces", "statistical:Ces", "forecast"),
+    ("forecaster", "mstl", "statistical:Mstl", "forecast"),
+    ("forecaster", "croston", "statistical:Croston", "forecast"),
+    ("forecaster", "tsb", "statistical:Tsb", "forecast"),
+    ("forecaster", "imapa", "statistical:Imapa", "forecast"),
+    ("forecaster", "chronos", "pretrained:Chronos", "pretrained"),
     ("forecaster", "last-value", "simple:LastValue", None),
     ("forecaster", "seasonal-naive", "simple:SeasonalNaive", None),
     ("forecaster", "ridge", "simple:Ridge", None),

@@ -14,6 +14,8 @@ class Rmse(NegativeRmse):
 class Mse(ForecastReward):
     """Minus the mean squared error, which weighs large misses most."""
 
+    squared_error = True
+
     def score(self, forecast: Floats, actual: Floats) -> Floats:
         reward: Floats = -np.square(forecast - actual).mean(-1)
         return reward

@@ -5,29 +5,38 @@ import math
 import numpy as np
 
 from forestep import ForestepError
-from forestep.forecast import Forecaster, Span, Task, Windows
+from forestep.errors import require_within
+from forestep.forecast import Forecaster, Histories, PanelForecaster, PanelTask, Span, Task, Windows
 from forestep.forecast.arrays import Floats
+from forestep.forecast.data.seasons import MAX_SEASON
 from forestep.forecast.models.framing import last_value
 
 _PENALTIES = 10.0 ** np.arange(4, -7.1, -0.25)
 """In units of the features' mean sum of squares."""
 
 
-class LastValue(Forecaster):
+class LastValue(PanelForecaster):
     """Repeats the last value."""
 
-    deterministic = True
+    deterministic = local = True
+    holds_lock = False
+    prior = 0.3
 
     def predict(self, windows: Windows) -> Floats:
         return last_value(windows)
 
+    def forecast(self, histories: Histories) -> Floats:
+        return np.repeat(histories.values(1), histories.schema.horizon, axis=1)
 
-class SeasonalNaive(Forecaster):
+
+class SeasonalNaive(PanelForecaster):
     """Repeats the last season."""
 
-    deterministic = True
+    deterministic = local = True
+    holds_lock = False
+    prior = 0.3
     season: int | None = None
-    """In steps. By default, the length within the window that does best in training."""
+    """In steps. By default, the one of the series' seasons that does best in training."""
 
     def fit(self, task: Task) -> None:
         window, horizon = task.layout.window, task.layout.horizon
@@ -40,12 +49,23 @@ class SeasonalNaive(Forecaster):
         for chunk in task.train.sample(10_000).chunks():
             backwards = np.hstack([chunk.values(), chunk.targets()])[:, ::-1]
             misses += np.square(backwards - backwards[:, :1]).sum(0)
-        lengths = np.arange(min(2, window), window + 1)[:, None]
+        seasons = [season for season in task.layout.seasons if season <= window]
+        lengths = np.array(seasons or [1])[:, None]
         lags = lengths * (np.arange(horizon) // lengths + 1)
         self.length = np.int64(lengths[misses[lags].sum(1).argmin(), 0])
 
     def predict(self, windows: Windows) -> Floats:
         return windows.values[:, np.arange(windows.horizon) % self.length - self.length]
+
+    def learn(self, task: PanelTask) -> None:
+        require_within(1, MAX_SEASON, season=self.season)
+        self.length = np.int64(self.season or task.schema.season)
+
+    def forecast(self, histories: Histories) -> Floats:
+        past = histories.values(int(self.length))
+        # A series that is younger than a season repeats its last value.
+        past = np.where(np.isnan(past), past[:, -1:], past)
+        return past[:, np.arange(histories.schema.horizon) % self.length]
 
 
 class _Path:
@@ -82,6 +102,7 @@ class Ridge(Forecaster):
     """Ridge regression on windows centred on their last value, for all steps at once."""
 
     deterministic = True
+    follows_reward = False
     alpha: float | None = None
     """The penalty. By default, the one that does best on validation."""
 
@@ -98,7 +119,15 @@ class Ridge(Forecaster):
                     if len(held_out) and held_out[0] > 2 * horizon:
                         errors += _Path(train[: held_out[0] - horizon]).errors(train[held_out])
             alpha = path.typical * _PENALTIES[errors.argmin()]
-        self.weights = path.weights(alpha)
+        self.weights, self.penalty = path.weights(alpha), np.float64(alpha / path.typical)
+
+    def refit(self, task: Task) -> None:
+        path = _Path(task.train)
+        # A model of format 1 has not kept its penalty.
+        if self.alpha is None and hasattr(self, "penalty"):
+            self.weights = path.weights(float(self.penalty) * path.typical)
+        else:
+            self.fit(task)
 
     def predict(self, windows: Windows) -> Floats:
         # The last value's own weight centres the window, and adds the level back.

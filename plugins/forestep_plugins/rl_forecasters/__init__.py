@@ -1,4 +1,4 @@
-"""Forecasters with networks, the agents among them, and an example cost."""
+"""Forecasters with networks, the agents among them."""
 
 from forestep import Plugin, hookimpl
 
@@ -9,7 +9,6 @@ _PLUGINS = (
     ("forecaster", "lstm", "neural:Lstm", "rl"),
     ("forecaster", "lstm-recursive", "neural:RecursiveLstm", "rl"),
     ("forecaster", "transformer", "neural:Transformer", "rl"),
-    ("cost", "servers", "servers:Servers", None),
 )
 
 

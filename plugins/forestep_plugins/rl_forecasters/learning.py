@@ -1,7 +1,9 @@
 """Trains an agent's forecast: the base, the warm start and the RL stage."""
 
+import copy
 import functools
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from numpy.typing import NDArray
@@ -22,6 +24,7 @@ _BASES: dict[str, type[Forecaster]] = {
     "seasonal-naive": SeasonalNaive,
     "none": LastValue,
 }
+_REFIT_SHARE = 6
 _FINE_TUNING = 0.1
 """The share of the learning rate for a network that has learnt already."""
 
@@ -93,3 +96,25 @@ def fit(
             reinforce(agent, trial.network, envs, task.part(0.7 * warm, 1), updates, rate)
             review("rl", trial)
     return best, tuple(stages)
+
+
+def refit(agent: AgentSettings, task: Task, start: Corrector, by_rewards: bool) -> Corrector:
+    """Bring the base and the network up to all rows, the network briefly and in its last way."""
+    device, base = choose_device(task.device), copy.deepcopy(start.base)
+    base.refit(task)
+    kept = replace(start, base=base)
+    if not _is_trained(kept):
+        return kept
+    with seeded(task.seed, device), threads(1):
+        trial, rate = kept.on(device), _FINE_TUNING * agent.learning_rate
+        envs = trial.env(task.train, task), trial.env(task.validation, task, most=1_000)
+        usual = updates_for(len(envs[0]), agent.batch, 4_000)
+        if by_rewards:
+            updates = (agent.updates or usual) // _REFIT_SHARE
+            reinforce(agent, trial.network, envs, task, updates, rate)
+        else:
+            updates = (agent.warm_updates or usual) // _REFIT_SHARE
+            optimizer = Adam(trial.network.parameters(), 3 * rate, weight_decay=agent.weight_decay)
+            trial.supervise(*envs, task, updates, agent.batch, optimizer)
+        trial = trial.on("cpu")
+        return max(kept, trial, key=lambda one: rewards(one.network, envs[1]).mean())

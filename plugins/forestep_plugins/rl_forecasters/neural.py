@@ -22,6 +22,11 @@ class Supervised(SupervisedSettings):
 
         self._corrector = sequence_models.fit(self, task, self._corrector)
 
+    def refit(self, task: Task) -> None:
+        from forestep_plugins.rl_forecasters import sequence_models
+
+        self._corrector = sequence_models.fit(self, task, self._corrector, share=0.2)
+
     def restore(self, state: Mapping[str, NDArray[Any]], layout: Layout) -> None:
         from forestep_plugins.rl_forecasters import sequence_models
 

@@ -75,8 +75,10 @@ def restore(
     return Corrector.restored(LastValue(), state, layout, functools.partial(_build, settings))
 
 
-def fit(settings: SupervisedSettings, task: Task, start: Corrector | None = None) -> Corrector:
-    """Train a new baseline, or go on from `start`."""
+def fit(
+    settings: SupervisedSettings, task: Task, start: Corrector | None = None, share: float = 1.0
+) -> Corrector:
+    """Train a new baseline, or go on from `start`, with a `share` of the updates and their rate."""
     device = choose_device(task.device)
     with seeded(task.seed, device), threads(1):
         if start is None:
@@ -93,9 +95,14 @@ def fit(settings: SupervisedSettings, task: Task, start: Corrector | None = None
             train,
             corrector.env(task.validation, task, most=500),
             task,
-            updates if settings.updates is None else settings.updates,
+            round(share * (updates if settings.updates is None else settings.updates)),
             settings.batch,
-            Adam(network.parameters(), settings.learning_rate, weight_decay=0.05, max_norm=1.0),
+            Adam(
+                network.parameters(),
+                share * settings.learning_rate,
+                weight_decay=0.05,
+                max_norm=1.0,
+            ),
             loss,
         )
     return corrector.on("cpu")

@@ -33,7 +33,7 @@ COMMANDS = {
     },
     "Learning and forecasting": {
         "train": "Train a trader, a scheduler or a forecaster, and test it on unseen data.",
-        "forecast": "Give the next values of a series with a trained model.",
+        "forecast": "Forecast the series of a table, with a model that is chosen or given.",
     },
     "Files and plugins": {
         "inspect": "Show how a file is read: its columns, span, gaps and oddities.",

@@ -1,9 +1,9 @@
 """Gymnasium environments: one that forecasts, and one that decides.
 
 No action changes the series, so history gives the reward of any number of actions at once.
-Besides `reset` and `step`, each environment offers that as `outcomes`.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,10 @@ import numpy as np
 from forestep.errors import ForestepError, require_extra
 from forestep.forecast.arrays import Flags, Floats, Rows
 from forestep.forecast.data.windows import Span
-from forestep.forecast.decisions.costs import Decider, Stretch
+from forestep.forecast.decisions.decisions import ProblemLike, problem_of
+from forestep.forecast.decisions.problem import State
+from forestep.forecast.decisions.training import practice_on
+from forestep.forecast.evaluation.outlook import Outlook
 from forestep.forecast.models.forecaster import Predict
 from forestep.forecast.models.framing import Framing, Singles, last_value
 from forestep.forecast.models.rewards import ForecastReward, NegativeRmse
@@ -26,7 +29,13 @@ Step = tuple[Singles, float, bool, bool, dict[str, Any]]
 class _HistoryEnv(gymnasium.Env[Singles, Singles]):
     """Walks forward from a random moment, until a gap, the end or `episode` steps."""
 
-    def __init__(self, followed: Flags, observed: int, actions: int, episode: int) -> None:
+    def __init__(
+        self, followed: Flags, observed: int, actions: int, episode: int, render_mode: None
+    ) -> None:
+        if render_mode is not None:
+            raise ForestepError(
+                f"This environment draws nothing, so it has no mode {render_mode!r}."
+            )
         if not len(followed):
             raise ForestepError("The span has no complete window.")
         self.observed = observed
@@ -82,6 +91,7 @@ class ForecastEnv(_HistoryEnv):
         base: Predict = last_value,
         framing: Framing | None = None,
         episode: int = 256,
+        render_mode: None = None,
     ) -> None:
         if not len(span):
             raise ForestepError("The span has no complete window.")
@@ -96,7 +106,9 @@ class ForecastEnv(_HistoryEnv):
         self.observations, self.base, self.reach, self.targets, self.last = map(
             np.concatenate, zip(*parts, strict=True)
         )
-        super().__init__(span.followed(), self.observations.shape[1], self.layout.horizon, episode)
+        super().__init__(
+            span.followed(), self.observations.shape[1], self.layout.horizon, episode, render_mode
+        )
 
     def forecasts(self, rows: Rows, actions: Singles) -> Floats:
         """The scaled forecasts that actions [rows, candidates, horizon] stand for."""
@@ -119,45 +131,34 @@ class ForecastEnv(_HistoryEnv):
 
 
 class DecisionEnv(_HistoryEnv):
-    """The state is a forecast and what is held; the action changes what is held, which carries over.
+    """A decision problem on the forecasts of some series. Its state carries over.
 
-    The reward is the cost saved against the decider's rule at that moment, scaled so that a
-    sizeable mistake costs about 1.
+    The observation and the action, a number from -1 to 1, are those of the problem's view. The
+    reward is the cost saved against the best simple rule at that moment, scaled so that a sizeable
+    mistake costs about 1. `info` has the `decision`.
     """
 
-    def __init__(self, stretch: Stretch, decider: Decider, episode: int = 256) -> None:
-        self.stretch = stretch
-        self.decider = decider
-        decisions, costs = stretch.play(decider)
-        self.usual: Floats = np.r_[decisions[0], decisions[:-1, 0]]
-        """What the rule holds before each moment."""
-        self._usual_costs = costs
-        usual, actual = self.usual[:, None], stretch.actual[:, None]
-        mistakes = decider.move(usual, np.array([[-1 / 3], [1 / 3]], np.float32))
-        harm = stretch.cost(mistakes, usual, actual) - stretch.cost(usual, usual, actual)
-        self._cost_scale = float(np.abs(harm).mean()) or 1.0
-        self._held = self.usual[:1]
-        observed = self.observe(np.zeros(1, np.int64), self._held).shape[1]
-        super().__init__(stretch.followed, observed, 1, episode)
-
-    def observe(self, rows: Rows, held: Floats) -> Singles:
-        """The observations at `rows` when `held`, of the same shape, is held."""
-        return self.decider.observe(self.stretch.outlook, rows, held)
-
-    def outcomes(self, rows: Rows, held: Floats, actions: Singles) -> tuple[Floats, Floats]:
-        """The rewards and decisions [rows, candidates] of actions [rows, candidates, 1]."""
-        decisions = self.decider.move(held[:, None], actions)
-        costs = self.stretch.cost(decisions, held[:, None], self.stretch.actual[rows, None])
-        return (self._usual_costs[rows] - costs) / self._cost_scale, decisions
+    def __init__(
+        self,
+        problem: ProblemLike,
+        outlooks: Outlook | Sequence[Outlook],
+        *,
+        episode: int = 256,
+        render_mode: None = None,
+    ) -> None:
+        several = [outlooks] if isinstance(outlooks, Outlook) else outlooks
+        self.practice = practice_on(problem_of(problem), several)
+        self._state: State = {}
+        super().__init__(self.practice.left > 0, self.practice.inputs, 1, episode, render_mode)
 
     def _begin(self) -> None:
-        self._held = self.usual[self._row]
+        self._state = self.practice.state_at(self._row)
 
     def _observe(self) -> Singles:
-        observation: Singles = self.observe(self._row, self._held)[0]
+        observation: Singles = self.practice.observe(self._row, self._state).clip(-10, 10).ravel()
         return observation
 
     def _take(self, action: Singles) -> tuple[float, dict[str, Any]]:
-        rewards, decisions = self.outcomes(self._row, self._held, action)
-        self._held = decisions[0]
-        return rewards.item(), {"decision": decisions.item()}
+        tried = action[0].astype(float)
+        reward, self._state, decision = self.practice.outcomes(self._row, self._state, tried)
+        return reward.item(), {"decision": decision.item()}

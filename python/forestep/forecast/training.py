@@ -1,138 +1,38 @@
-"""Splits a series, trains a forecaster and its baselines, and scores them on the test span."""
+"""`train` and `forecast`: from a table to a model, or straight to the next values."""
 
 import copy
-import math
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 from forestep import registry
-from forestep.errors import ForestepError, blame
+from forestep.errors import ForestepError, require_within
 from forestep.files import StrPath
+from forestep.forecast.data.future import require_future
+from forestep.forecast.data.histories import Schema, Stack
+from forestep.forecast.data.panel import Panel
 from forestep.forecast.data.series import Series
-from forestep.forecast.data.splits import Split
-from forestep.forecast.data.windows import Span
-from forestep.forecast.decisions.costs import Cost, Decider, Stretch
-from forestep.forecast.decisions.deciding import DecidingForecaster
-from forestep.forecast.evaluation.diagnostics import Distribution, diagnose
-from forestep.forecast.evaluation.intervals import Calibration
-from forestep.forecast.evaluation.scores import MOST_SCORED, Hindcast
-from forestep.forecast.models.forecaster import Forecaster, Task
-from forestep.forecast.models.model import Model, plugin_name
+from forestep.forecast.data.splits import NoNewRowsError, Split, TooShortError
+from forestep.forecast.data.windows import HORIZON, check_sizes
+from forestep.forecast.decisions.agent import DecidingForecaster
+from forestep.forecast.decisions.decisions import ProblemLike, problem_of
+from forestep.forecast.decisions.training import AgentLike, require_horizon
+from forestep.forecast.evaluation.diagnostics import giveaways
+from forestep.forecast.evaluation.outlook import checked_levels
+from forestep.forecast.models.blend import Blend
+from forestep.forecast.models.forecast import Forecast
+from forestep.forecast.models.forecaster import Forecaster
+from forestep.forecast.models.model import Model
 from forestep.forecast.models.rewards import ForecastReward, NegativeRmse
-from forestep.training.driver import Driver, Progress, part_of
-from forestep.training.fit import best_seed, over_seeds
+from forestep.forecast.models.storage import plugin_name
+from forestep.forecast.selection import holdout, rolling
+from forestep.forecast.selection.request import Request
+from forestep.tables.options import ReadOptions
+from forestep.training.driver import Driver, Progress
 
 ForecasterLike = Forecaster | type[Forecaster] | str
 BASELINES = ("last-value", "seasonal-naive", "ridge")
-_MOST_DECISIONS = 100_000
-_MOST_TUNED = 10_000
-_SUMMED_UP = ("rmse", "mae", "mape", "mse_scaled", "direction_accuracy", "coverage")
-
-
-@dataclass(frozen=True)
-class _Job:
-    """One forecaster with one seed. It may run in another process."""
-
-    name: str
-    forecaster: Forecaster
-    split: Split
-    task: Task
-    cost: Cost | None = None
-    resumed: bool = False
-    decider: Decider | None = None
-
-    def run(self, progress: Progress | None = None) -> tuple[float, Model]:
-        """The model, and the validation score by which seeds compete: higher is better."""
-        split, forecaster = self.split, copy.deepcopy(self.forecaster)
-        share = 0.5 if self.cost else 1.0
-        task = replace(self.task, progress=part_of(progress, 0, share))
-        with blame(self.name):
-            (forecaster.resume if self.resumed else forecaster.fit)(task)
-            stages = forecaster.stages()
-        improved = not self.resumed or self._loss(forecaster) < self._loss(self.forecaster)
-        if not improved:
-            forecaster = copy.deepcopy(self.forecaster)
-        validation = Hindcast.run(forecaster.predict, task.validation, self.name)
-        model = Model(
-            self.name,
-            forecaster,
-            task.layout,
-            Calibration.fit(validation),
-            Distribution.of(task.train.latest()),
-            Distribution.of(validation.errors),
-            split.seen,
-            self.decider,
-        )
-        test = Hindcast.run(forecaster.predict, split.test, self.name)
-        model.evaluation = {
-            "seed": task.seed,
-            "validation": validation.scores(),
-            "test": test.scores() | {"coverage": model.calibration.coverage(test)},
-            "stages": {
-                stage.name: {
-                    "kept": stage.kept and (improved or stage is stages[0]),
-                    "validation": Hindcast.run(stage.predict, task.validation, self.name).scores(),
-                    "test": Hindcast.run(stage.predict, split.test, self.name).scores(),
-                }
-                for stage in stages
-            },
-            "diagnostics": diagnose(test, model.inputs, model.errors),
-        }
-        if self.resumed:
-            before = Hindcast.run(self.forecaster.predict, split.test, self.name).scores()
-            model.evaluation["resumed"] = {"improved": improved, "test_before": before}
-        if self.cost:
-            task = replace(task, progress=part_of(progress, share, 1))
-            return -_learn_decisions(model, task, split.test, self.cost), model
-        return -self._loss(forecaster), model
-
-    def _loss(self, forecaster: Forecaster) -> float:
-        with blame(self.name):
-            return -float(self.task.rewards(forecaster.predict).mean())
-
-
-def _learn_decisions(model: Model, task: Task, test: Span, cost: Cost) -> float:
-    """Give the model its decider, score it, and return its mean validation cost."""
-    with blame(type(cost).__name__):
-        choices = cost.choices()
-    most = min(_MOST_DECISIONS, MOST_SCORED // model.layout.horizon)
-    tuned = task.validation[-min(most, _MOST_TUNED) :]
-    train, validation, unseen = (
-        Stretch.of(span, model.predict(span), cost, choices)
-        for span in (task.train[-most:], tuned, test[:most])
-    )
-    # A resumed policy keeps the scales that it has learnt with.
-    scales = model.decider or Decider.fit(train.outlook, choices)
-    quantile, hysteresis = validation.tuned_rules(replace(scales, choices=choices, by_agent=False))
-    policies: dict[str, tuple[Decider, Any]] = {
-        "quantile": (quantile, None),
-        "hysteresis": (hysteresis, None),
-    }
-    if isinstance(agent := model.forecaster, DecidingForecaster):
-        from forestep.forecast.env import DecisionEnv
-
-        envs = DecisionEnv(train, hysteresis), DecisionEnv(validation, hysteresis)
-        with blame(model.name):
-            agent.fit_policy(*envs, task)
-        policies["agent"] = (replace(hysteresis, by_agent=True), agent.act)
-    costs = {
-        name: {"validation": validation.mean_cost(*policy), "test": unseen.mean_cost(*policy)}
-        for name, policy in policies.items()
-    }
-    for scores in costs.values():
-        usual = costs["quantile"]["test"]
-        scores["saving"] = (usual - scores["test"]) / abs(usual) if usual else math.nan
-    chosen = min(costs, key=lambda name: costs[name]["validation"])
-    model.decider = policies[chosen][0]
-    model.evaluation["decisions"] = {
-        "cost": repr(cost),
-        "steps": int(unseen.scored.sum()),
-        "chosen": chosen,
-        "policies": costs,
-    }
-    return costs[chosen]["validation"]
+_MOST_FORECAST = 50_000_000
 
 
 def _named(forecaster: ForecasterLike) -> tuple[str, Forecaster]:
@@ -141,27 +41,60 @@ def _named(forecaster: ForecasterLike) -> tuple[str, Forecaster]:
     return plugin_name(type(made)), made
 
 
-def _over_seeds(models: Sequence[Model]) -> dict[str, Any]:
-    runs = [model.evaluation for model in models]
-    figures = {name: [run["test"][name] for run in runs] for name in _SUMMED_UP}
-    if "decisions" in runs[0]:
-        chosen = [run["decisions"]["policies"][run["decisions"]["chosen"]] for run in runs]
-        figures["saving"] = [policy["saving"] for policy in chosen]
-    return {"seeds": [run["seed"] for run in runs]} | {
-        name: over_seeds(values) | {"all": values} for name, values in figures.items()
-    }
+def _panel(data: Any) -> Panel:
+    if isinstance(data, Series | Panel | Mapping):
+        return Panel.of(data)
+    from forestep.forecast.data.reading import read_panel
+
+    return read_panel(data)
+
+
+def _start(
+    forecaster: ForecasterLike | Model, resume: StrPath | None
+) -> tuple[str, Forecaster, Model | None]:
+    """The forecaster with its name, and the model that it goes on from."""
+    if isinstance(forecaster, Model):
+        if resume is not None:
+            raise ForestepError("Name the model to train on from once: as resume, or as a Model.")
+        earlier = forecaster
+    else:
+        name, made = _named(forecaster)
+        if resume is None:
+            return name, made, None
+        earlier = Model.load(resume, type(made), **made.params if made is forecaster else {})
+    if isinstance(earlier.predictor, Blend):
+        raise ForestepError(
+            f"This model ({earlier.name}) is fitted afresh to all rows, so it has nothing to go on "
+            "from. Train it again without resuming."
+        )
+    return earlier.name, earlier.forecaster, earlier
+
+
+def _require_reward(name: str, forecaster: Forecaster, reward: ForecastReward) -> None:
+    plain = reward.squared_error and reward.clip is None and not reward.direction_bonus
+    if not (plain or forecaster.follows_reward):
+        raise ForestepError(
+            f"{name} has a loss of its own, and would ignore the reward {type(reward).__name__}. "
+            "For a quantile, ask the forecast for it with --quantiles. For any other reward, "
+            "take an agent such as td3-forecaster."
+        )
 
 
 def train(
     forecaster: ForecasterLike | Model,
-    series: Series,
+    series: Any,
     *,
     window: int | None = None,
     horizon: int | None = None,
+    season: int | Sequence[int] | None = None,
     split: str | Sequence[float] | None = None,
+    refit: bool = True,
+    seconds: float | None = None,
     reward: ForecastReward | type[ForecastReward] | str | None = None,
-    cost: Cost | type[Cost] | str | None = None,
-    baselines: Sequence[ForecasterLike] = BASELINES,
+    cost: ProblemLike | None = None,
+    problem: ProblemLike | None = None,
+    agent: AgentLike = "auto",
+    baselines: Sequence[ForecasterLike] | None = None,
     seed: int = 0,
     seeds: int = 1,
     resume: StrPath | None = None,
@@ -171,57 +104,160 @@ def train(
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Model:
-    """Train a forecaster, or go on training a `Model`, and score it beside `baselines`.
+    """Score a forecaster on rows that it has not seen, beside `baselines`, and refit it on all.
 
-    The window and the horizon default to 48 and 12, and the split to 70%, 10% and 20%; on a short
-    series they adapt. Of several `seeds`, the best on validation is returned. With a `cost`, the
-    model also learns decisions.
+    `series` is a series, a panel, a file or a frame. `horizon` is 12 steps unless the series is
+    short, and the seasons are found unless `season` gives their lengths.
+
+    A forecaster of windows on one series is scored on the end of a `split`, which is 70%, 10% and
+    20% by default. Without `refit` it then stays as it was scored. Any other case is scored on
+    rolling origins, and `seconds` limits how many candidates `auto` tries there.
+
+    With a decision `problem` or a `cost`, the model learns decisions too, by rules and by an
+    `agent`. Of several `seeds` the best on validation is kept. The work runs on `workers`, a Dask
+    `cluster` or any `executor`. A `Model`, or a file named by `resume`, is trained on.
     """
     driver = Driver(seed, seeds, workers, cluster, executor, progress)
-    if resume is not None:
-        if isinstance(forecaster, Model):
-            raise ForestepError("Name the model to train on from once: as resume, or as a Model.")
-        made = registry.instance("forecaster", forecaster)
-        given = made.params if isinstance(forecaster, Forecaster) else {}
-        forecaster = Model.load(resume, type(made), **given)
-    earlier = forecaster if isinstance(forecaster, Model) else None
-    if isinstance(forecaster, Model):
-        own_name, learner = forecaster.name, forecaster.forecaster
-        if forecaster.decider and not cost:
-            raise ForestepError("This model makes decisions: name its cost again to train it on.")
-    else:
-        own_name, learner = _named(forecaster)
-    parts = Split.of(series, window, horizon, split, earlier)
+    require_within(0, 10**7, seconds=seconds)
+    check_sizes(window, horizon)
+    if cost and problem:
+        raise ForestepError("Give a cost or a problem, not both.")
+    name, learner, earlier = _start(forecaster, resume)
+    decided = problem_of(chosen) if (chosen := cost or problem) else None
+    if earlier and earlier.decisions and not decided:
+        raise ForestepError("This model makes decisions: name its cost again to train it on.")
+    if agent != "auto" and not decided:
+        raise ForestepError("An agent needs a problem or a cost to decide on.")
     earned = registry.instance("forecast-reward", reward or NegativeRmse)
-    task = Task(parts.train, parts.validation, earned, seed, device)
-    price = registry.instance("cost", cost) if cost else None
-    rivals: Mapping[str, Forecaster] = dict(map(_named, baselines))
-    decider = earlier.decider if earlier else None
-    groups = [
-        [
-            replace(job, task=replace(task, seed=seed + n))
-            for n in range(1 if job.forecaster.deterministic else seeds)
-        ]
-        for job in (
-            _Job(own_name, learner, parts, task, price, bool(earlier), decider),
-            *(_Job(*rival, parts, task) for rival in rivals.items()),
-        )
-    ]
-    results = iter(driver.run([job.run for group in groups for job in group]))
-    best = []
-    for group in groups:
-        runs = [next(results) for _ in group]
-        chosen = runs[best_seed({n: score for n, (score, _) in enumerate(runs)})][1]
-        chosen.evaluation["over_seeds"] = _over_seeds([model for _, model in runs])
-        best.append(chosen)
-    model = best[0]
-    model.evaluation = {
-        "forecaster": model.name,
-        **parts.summary,
-        **model.evaluation,
-        "baselines": {
-            rival.name: rival.evaluation["test"] | {"over_seeds": rival.evaluation["over_seeds"]}
-            for rival in best[1:]
-        },
-    }
+    _require_reward(name, learner, earned)
+    request = Request(driver, earned, device, refit, seconds, window, decided, agent, earlier)
+    panel = earlier.stack(series).panel if earlier else _panel(series)
+    longest = max(map(len, panel))
+    ahead = horizon or max(min(HORIZON, max(longest // 10, 1)), decided.horizon if decided else 1)
+    schema = earlier.schema if earlier else Schema.of(panel, ahead, season)
+    if decided:
+        require_horizon(decided, schema.horizon)
+        if isinstance(learner := copy.deepcopy(learner), DecidingForecaster):
+            learner.expect(decided)
+    if len(panel) * schema.horizon > _MOST_FORECAST:
+        raise ForestepError(f"The series times the horizon may be at most {_MOST_FORECAST:,}.")
+    said = giveaways(panel)
+    if not (horizon or earlier) and ahead < HORIZON:
+        said.append(f"The series is short, so the horizon is {ahead}.")
+
+    model = None
+    if len(panel) == 1 and learner.reads_windows:
+        rivals = dict(map(_named, BASELINES if baselines is None else baselines))
+        model = _on_windows(name, learner, rivals, Stack(panel, schema), request, horizon, split)
+    if model is None:
+        if split or not refit:
+            raise ForestepError(
+                f"Here {name} is scored on rolling origins and then refitted, so it takes no split "
+                "and no --no-refit. To hold rows back, leave them out with --until."
+            )
+        if window and not learner.reads_windows:
+            raise ForestepError(f"{name} reads whole histories, so it takes no window.")
+        stack = schema.stack(panel, bridge=True)
+        model = rolling.train(name, learner, dict(map(_named, baselines or ())), stack, request)
+        model.trained_on = model.trained_on and (panel, *model.trained_on[1:])
+    model.evaluation["notes"] += said
     return model
+
+
+def _on_windows(
+    name: str,
+    forecaster: Forecaster,
+    rivals: Mapping[str, Forecaster],
+    stack: Stack,
+    request: Request,
+    horizon: int | None,
+    split: str | Sequence[float] | None,
+) -> Model | None:
+    """The model from a split in three, or None where the series is too short for one."""
+    series, earlier, schema = stack.panel.series[0], request.earlier, stack.schema
+    if request.seconds is not None:
+        raise ForestepError(f"--seconds limits auto. The work of {name} is set by its parameters.")
+    if others := [rival for rival, one in rivals.items() if not one.reads_windows]:
+        raise ForestepError(
+            f"{others[0]} reads no windows, so it is no baseline for {name}. Compare them with auto."
+        )
+    start = earlier and (earlier.layout, next(iter(earlier.seen.values())))
+    try:
+        parts = Split.of(
+            series, request.window, horizon or schema.horizon, split, start, schema.seasons
+        )
+    except NoNewRowsError:
+        assert earlier
+        if not request.refit:
+            raise
+        return holdout.train_on(earlier, stack, request)
+    except TooShortError:
+        if split or request.window or earlier or not request.refit:
+            raise
+        return None
+    return holdout.train(name, forecaster, rivals, stack, parts, request)
+
+
+def forecast(
+    data: Any,
+    horizon: int | None = None,
+    *,
+    column: str | Sequence[str] | None = None,
+    id: str | Sequence[str] | None = None,
+    future: str | Sequence[str] = (),
+    covariates: str | Sequence[str] = (),
+    categories: str | Sequence[str] = (),
+    holidays: str | None = None,
+    missing: Literal["fill", "zero"] | None = None,
+    options: ReadOptions | None = None,
+    level: float = 0.9,
+    quantiles: Sequence[float] = (),
+    forecaster: ForecasterLike = "auto",
+    season: int | Sequence[int] | None = None,
+    seconds: float | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    cluster: str | None = None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Forecast:
+    """Choose a model, fit it and forecast the next `horizon` steps of every series, in one call.
+
+    `data` is a file, a pandas or polars frame, a series or a panel. The settings from `column` to
+    `options` say how to read it, as for `read_panel`, and those from `season` on are `train`'s.
+    The result's `table` has the forecast, an interval at `level`, and the `quantiles`.
+    """
+    checked_levels([level, *quantiles])
+    reading: dict[str, Any] = {
+        "column": column,
+        "id": id,
+        "future": future,
+        "covariates": covariates,
+        "categories": categories,
+        "holidays": holidays,
+        "missing": missing,
+        "options": options,
+    }
+    if isinstance(data, Series | Panel | Mapping):
+        if given := [name for name, value in reading.items() if value]:
+            raise ForestepError(f"{given[0]} says how to read a table, and this one has been read.")
+        panel = Panel.of(data)
+    else:
+        from forestep.forecast.data.reading import read_panel
+
+        panel = read_panel(data, **reading)
+    for series in panel if horizon else ():
+        require_future(series, horizon or 0)
+    model = train(
+        forecaster,
+        panel,
+        horizon=horizon,
+        season=season,
+        seconds=seconds,
+        seed=seed,
+        workers=workers,
+        cluster=cluster,
+        executor=executor,
+        progress=progress,
+    )
+    return model.forecast(panel, level, quantiles=quantiles)

@@ -1,6 +1,7 @@
 """Runs a training's seeds: in turn, in several processes, or on a cluster."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -71,12 +72,15 @@ class Driver:
         """The workers that are left for each seed's own use."""
         return max((self.workers or 1) // self.seeds, 1)
 
-    def run(self, jobs: Sequence[Callable[[Progress | None], Answer]]) -> list[Answer]:
-        """Each job's answer, in order. A job that runs in this process reports its own progress."""
+    def run(
+        self, jobs: Sequence[Callable[[Progress | None], Answer]], sizes: Sequence[float] = ()
+    ) -> list[Answer]:
+        """Each job's answer, in order. `sizes` are their shares of the progress, by default equal."""
         count = len(jobs)
         if min(self.workers or 1, count) == 1 and not (self.cluster or self.executor):
+            ends = list(itertools.accumulate(sizes or [1.0] * count, initial=0.0))
             return [
-                job(part_of(self.progress, place / count, (place + 1) / count))
+                job(part_of(self.progress, ends[place] / ends[-1], ends[place + 1] / ends[-1]))
                 for place, job in enumerate(jobs)
             ]
         answers: dict[int, Answer] = {}

@@ -3,60 +3,155 @@
 from pathlib import Path
 from typing import Any
 
+from forestep import registry
 from forestep.cli.common import flags, outputs
-from forestep.cli.common.console import note, print_table
-from forestep.cli.forecast.series_flags import SeriesFlags
-from forestep.forecast import Model
+from forestep.cli.common.console import note, print_table, progress_bar
+from forestep.cli.forecast.decision_flags import StateFlags
+from forestep.cli.forecast.series_flags import SeriesFlags, numbers
+from forestep.errors import ForestepError
+from forestep.forecast import Forecast, Model, train
+from forestep.forecast.data.future import require_future
 from forestep.forecast.evaluation import summary
-from forestep.tables import write_table
+from forestep.forecast.evaluation.outlook import checked_levels
+from forestep.params import parse_assignments
+from forestep.tables import check_table_path, write_table
+
+_MOST_PRINTED, _MOST_LISTED = 200, 20
+
+
+def _print(forecast: Forecast, chosen_now: bool, with_values: bool) -> None:
+    table, count = forecast.frame, len(forecast.panel)
+    grids = list(summary.grids(forecast.evaluation)) if chosen_now else []
+    if with_values:
+        grids.append(summary.values(table.head(_MOST_PRINTED), "Forecast"))
+    if count <= _MOST_LISTED and (len(table) > count or forecast.decisions):
+        grids.append(summary.values(forecast.totals_frame, "Sum over the horizon"))
+    for grid in grids:
+        print(f"\n{grid.title}")
+        print_table(grid.header, grid.rows)
+    if chosen_now:
+        print("", *summary.verdict(forecast.evaluation), sep="\n")
+    if forecast.decision is not None:
+        print(f"Decision for the next step: {forecast.decision:g}")
+    if with_values and len(table) > _MOST_PRINTED:
+        note(f"These are {_MOST_PRINTED} of {len(table):,} rows. --out FILE writes them all.")
 
 
 def command(
     series: flags.SeriesFile = None,
     /,
     *,
-    model: Path,
+    horizon: int | None = None,
+    model: Path | None = None,
     out: Path | None = None,
+    totals: Path | None = None,
     report: flags.Report = None,
     level: float = 0.9,
-    held: float | None = None,
+    quantiles: str | None = None,
+    forecaster: str | None = None,
+    params: flags.Params = (),
+    season: str | None = None,
+    seconds: float | None = None,
+    seed: flags.Seed = 0,
+    workers: flags.Workers = None,
+    cluster: flags.Cluster = None,
     plugin: str | None = None,
     json: flags.Json = False,
+    today: StateFlags = StateFlags(),
     reading: SeriesFlags = SeriesFlags(),
 ) -> dict[str, Any]:
-    """Give the next values of a series with a trained model.
+    """Forecast every series of a table. Without a model, one is chosen and fitted first.
 
     Parameters
     ----------
+    horizon
+        How many steps to forecast: 12, or fewer on a short series. A model has its own.
     model
         A file written by `forestep train`.
     out
         Write the forecast to this .csv, .tsv or .parquet file.
+    totals
+        Write each series' sum over the horizon, with its own quantiles, to this file.
     level
         The probability that an interval holds the truth.
-    held
-        For a model that makes decisions: the one now in force.
+    quantiles
+        Further columns, such as 0.1,0.9.
+    forecaster
+        The forecaster to fit, if not auto.
+    season
+        The seasons' lengths in steps, such as 12 or 24,168. By default they are found.
+    seconds
+        About how long auto may take to try its candidates.
     plugin
         The model's class as file.py:Class, where it is not installed.
     """
-    outputs.check([series, model, plugin], table=out, report=report)
-    trained = Model.load(model, plugin)
-    history = reading.load(series, trained)
-    forecast = trained.forecast(history, level, held)
+    inputs = [series, model, plugin, forecaster, *params, *today.inputs()]
+    outputs.check(inputs, totals, table=out, report=report)
+    if totals:
+        check_table_path(totals)
+    wanted = numbers(quantiles, "--quantiles", float)
+    checked_levels([level, *wanted])
+    if model:
+        fitting = {
+            "forecaster": forecaster,
+            "param": params,
+            "season": season,
+            "seconds": seconds,
+            "cluster": cluster,
+        }
+        if given := [name for name, value in fitting.items() if value not in (None, ())]:
+            raise ForestepError(
+                f"--{given[0]} is for fitting a model, and --model names a fitted one."
+            )
+        trained = Model.load(model, plugin, problem=today.problem)
+        if horizon not in (None, trained.schema.horizon):
+            raise ForestepError(
+                f"The model forecasts {trained.schema.horizon} steps. For {horizon}, train it again."
+            )
+        panel = reading.load(series, trained)
+    else:
+        if plugin or today.problem or today.held is not None or today.state:
+            raise ForestepError("--plugin and the flags for decisions need a --model.")
+        learner = registry.create("forecaster", forecaster or "auto", **parse_assignments(params))
+        panel = reading.load(series, None)
+        for one in panel:
+            require_future(one, horizon or 1)
+        with progress_bar("Trying forecasters") as progress:
+            trained = train(
+                learner,
+                panel,
+                horizon=horizon,
+                season=numbers(season, "--season", int) or None,
+                seconds=seconds,
+                seed=seed,
+                workers=workers,
+                cluster=cluster,
+                progress=progress,
+            )
+        note(*(line for line in trained.evaluation["notes"] if line not in panel.notes))
+    forecast = trained.forecast(panel, level, today.held, quantiles=wanted, state=today.given())
     if not json:
-        if not out:
-            print_table(*summary.values(forecast.table)[1:], left=0)
-        if forecast.decision is not None:
-            print(f"Decision for the next step: {forecast.decision:g}")
-    note(*summary.cautions(trained.evaluation, forecast.diagnostics))
+        _print(forecast, not model, not out)
+    note(*forecast.notes, *summary.cautions(trained.evaluation, forecast.diagnostics))
+    if trained.decisions and not forecast.decisions:
+        note(
+            f"For today's decision, give --state with: {', '.join(trained.decisions.state_names())}."
+        )
+    sums = forecast.totals_frame if totals or json else None
     if out:
-        write_table(forecast.table, out)
-    outputs.finish(trained, report, out, series=history, forecast=forecast)
+        write_table(forecast.frame, out)
+    if totals:
+        write_table(forecast.totals_frame, totals)
+    outputs.finish(forecast, report, out, totals)
+    if sums is None or not json:
+        return {}
     return {
-        "column": history.name,
+        "column": panel.name,
         "level": level,
-        "forecast": forecast.table.to_dicts(),
+        "forecast": forecast.frame.to_dicts(),
+        "totals": sums.to_dicts(),
         "decision": forecast.decision,
         "unseen": forecast.unseen,
         "diagnostics": forecast.diagnostics,
+        "evaluation": trained.evaluation,
     }

@@ -1,24 +1,27 @@
 """`forestep train` for a forecaster."""
 
-from typing import Any
+from typing import Annotated, Any
+
+from cyclopts import Parameter
 
 from forestep import registry
 from forestep.cli.common import flags, outputs
 from forestep.cli.common.console import note, print_table
 from forestep.cli.common.train_flags import TrainFlags
-from forestep.cli.forecast.series_flags import SeriesFlags
-from forestep.errors import ForestepError
+from forestep.cli.forecast.decision_flags import DecisionFlags
+from forestep.cli.forecast.series_flags import SeriesFlags, numbers
 from forestep.forecast import Model, train
 from forestep.forecast.evaluation import summary
 from forestep.forecast.training import BASELINES
 from forestep.params import parse_assignments
 
+_NETWORKS = ("lstm", "lstm-recursive", "transformer")
 
-def _baselines(text: str, own: str) -> list[str]:
+
+def _baselines(text: str | None, own: str) -> list[str] | None:
     if text == "all":
-        names = registry.installed().names("forecaster")
-        return [name for name in names if name != own and not name.endswith("-forecaster")]
-    return [] if text == "none" else flags.listed(text)
+        return [name for name in (*BASELINES, *_NETWORKS) if name != own]
+    return None if text is None else [] if text == "none" else flags.listed(text)
 
 
 def command(
@@ -26,78 +29,80 @@ def command(
     series: flags.SeriesFile = None,
     /,
     *,
-    window: int | None = None,
     horizon: int | None = None,
+    window: int | None = None,
+    season: str | None = None,
+    seconds: float | None = None,
     split: flags.Split[str | None] = None,
-    covariates: str | None = None,
+    refit: Annotated[bool, Parameter(negative="--no-refit")] = True,
     out: flags.ModelOut = None,
     params: flags.Params = (),
     reward: str = "rmse",
     reward_param: flags.Repeated = (),
-    cost: str | None = None,
-    cost_param: flags.Repeated = (),
-    baselines: str = ",".join(BASELINES),
+    baselines: str | None = None,
     report: flags.Report = None,
     json: flags.Json = False,
     running: TrainFlags = TrainFlags(),
+    deciding: DecisionFlags = DecisionFlags(),
     reading: SeriesFlags = SeriesFlags(),
 ) -> dict[str, Any]:
-    """Train a forecaster, and score it beside baselines on rows that it never saw.
+    """Score a forecaster beside baselines on rows that it never saw, and refit it on all rows.
 
-    The split is 0.7,0.1,0.2 unless it is given.
+    A forecaster of windows is scored on a split of 0.7,0.1,0.2 unless another is given. The
+    others, and any on several series, are scored on rolling origins.
 
     Parameters
     ----------
     name
-        A forecaster plugin's name, or file.py:Class.
-    window
-        How many past values the model sees: 48, or fewer on a short series.
+        auto, another forecaster plugin's name, or file.py:Class.
     horizon
         How many values it forecasts: 12, or fewer on a short series.
-    covariates
-        Other columns whose past the model sees, separated by commas.
+    window
+        How many past values a forecaster of windows sees. By default they cover the seasons.
+    season
+        The seasons' lengths in steps, such as 12 or 24,168. By default they are found.
+    seconds
+        About how long auto may take to try its candidates.
+    refit
+        Learn from all rows once the scores are taken.
     reward
         A forecast-reward plugin: rmse, mse, log-error or your own.
     reward_param
         A parameter of the reward as name=value, such as direction_bonus=0.1 or clip=3.
-    cost
-        A cost plugin, such as servers. The model then learns decisions as well.
-    cost_param
-        A parameter of the cost as name=value.
     baselines
-        Forecasters to score on the same windows, separated by commas; or all, or none.
+        Forecasters to score on the same rows, separated by commas; or all, or none.
     """
-    values, rivals = parse_assignments(params), _baselines(baselines, name)
-    resume = running.resume
-    inputs = [name, reward, cost, baselines, *params, *reward_param, *cost_param, series, resume]
+    values, resume = parse_assignments(params), running.resume
+    inputs = [name, reward, baselines, *params, *reward_param, *deciding.inputs(), series, resume]
     outputs.check(inputs, model=out, report=report)
-    if cost_param and not cost:
-        raise ForestepError("--cost-param needs a --cost.")
     earlier = Model.load(resume, name, **values) if resume else None
     forecaster = earlier or registry.create("forecaster", name, **values)
     paid = registry.create("forecast-reward", reward, **parse_assignments(reward_param))
-    priced = registry.create("cost", cost, **parse_assignments(cost_param)) if cost else None
-    history = reading.load(series, earlier, flags.listed(covariates or ""))
+    decisions = deciding.keywords()
+    panel = reading.load(series, earlier, wide=not (earlier or forecaster.reads_windows))
     with running.keywords() as shared:
         model = train(
             forecaster,
-            history,
+            panel,
             window=window,
             horizon=horizon,
+            season=numbers(season, "--season", int) or None,
             split=split,
+            refit=refit,
+            seconds=seconds,
             reward=paid,
-            cost=priced,
-            baselines=rivals,
+            baselines=_baselines(baselines, name),
+            **decisions,
             **shared | {"resume": None},
         )
     if out:
         model.save(out)
-    note(*model.evaluation["notes"][len(history.notes) :])
+    note(*(line for line in model.evaluation["notes"] if line not in panel.notes))
     if not json:
         for grid in summary.grids(model.evaluation):
             print(f"\n{grid.title}")
             print_table(grid.header, grid.rows)
-        print()
+        print("", *summary.verdict(model.evaluation), sep="\n")
     note(*summary.cautions(model.evaluation))
-    outputs.finish_training(model, report, out, series=history)
+    outputs.finish_training(model, report, out, series=panel)
     return {"model": out, **model.evaluation}

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,7 +13,13 @@ from numpy.typing import NDArray
 from forestep import _core
 from forestep.errors import ForestepError
 from forestep.forecast.arrays import Flags, Floats, Rows
-from forestep.forecast.data.future import LABEL, future_stamps, known_columns, known_names
+from forestep.forecast.data.future import (
+    HOLIDAY_COLUMNS,
+    LABEL,
+    future_stamps,
+    known_columns,
+    known_names,
+)
 from forestep.forecast.data.panel import Panel
 from forestep.forecast.data.seasons import find_seasons
 from forestep.forecast.data.series import Series
@@ -36,6 +42,9 @@ class Schema:
     categories: tuple[str, ...] = ()
     id_columns: tuple[str, ...] = ()
     holidays: str | None = None
+    sources: tuple[str, ...] = ()
+    missing: str | None = None
+    """This and `sources` say how the table was read, so that the next one is read alike."""
 
     @classmethod
     def of(cls, panel: Panel, horizon: int, season: int | Sequence[int] | None = None) -> Self:
@@ -52,6 +61,8 @@ class Schema:
             tuple(label for label, _ in labels.most_common(_MOST_LABELS)),
             panel.id_columns,
             first.holidays,
+            (panel.name,) if panel.sources is None else panel.sources,
+            panel.missing,
         )
 
     @classmethod
@@ -68,8 +79,24 @@ class Schema:
         """The shortest season, or 1."""
         return self.seasons[0] if self.seasons else 1
 
-    def require(self, series: Series) -> None:
-        """Refuse a series with another step or other columns."""
+    @property
+    def given_ahead(self) -> list[str]:
+        """The known columns that the table supplies."""
+        return [name for name in self.known if not (self.holidays and name in HOLIDAY_COLUMNS)]
+
+    def stack(self, panel: Panel, bridge: bool) -> "Stack":
+        """A panel, checked and with the model's holidays. To `bridge` is to fill its long gaps."""
+        self._require(panel.series[0])
+        series = panel.series
+        if self.holidays and not series[0].holidays:
+            series = tuple(replace(one, holidays=self.holidays) for one in series)
+        if bridge:
+            series = tuple(one.bridged(max(self.seasons, default=1)) for one in series)
+        return Stack(replace(panel, series=series), self)
+
+    def _require(self, series: Series) -> None:
+        if series.holidays and not self.holidays:
+            raise ForestepError("The model was trained without holidays. Train it again with them.")
         if self.clock and series.clock:
             self.clock.require(series.clock, series.title)
         if len(series.covariates) != len(self.covariates):
@@ -124,6 +151,8 @@ class Stack:
         """[rows, columns whose past alone is known]."""
         if not (names := self.schema.covariates):
             return np.empty((len(self.values), 0))
+        if lacking := {*names} - self.panel.series[0].covariates.keys():
+            raise ForestepError(f"The model needs the covariate {min(lacking)}.")
         columns = [np.column_stack([one.covariates[name] for name in names]) for one in self.panel]
         return self._joined(columns, np.nan)
 
@@ -191,6 +220,10 @@ class Stack:
         if clock is None or clock.step >= DAY or self.time is None:
             return None
         return ticks(self.time) % DAY // clock.step
+
+    def prepare(self) -> None:
+        """Work out what most forecasters need, before several threads ask for it at once."""
+        _ = self.jumps, self.movement, self.time
 
     def at(self, series: Rows, origins: Rows) -> "Histories":
         """The histories of these series, each up to that row of its own."""

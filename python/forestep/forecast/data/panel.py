@@ -20,6 +20,13 @@ class Panel:
     id_columns: tuple[str, ...] = ()
     """The columns of a long table that name the series."""
     notes: tuple[str, ...] = ()
+    sources: tuple[str, ...] | None = None
+    """The columns that the values came from, where these are not simply `name`."""
+    missing: str | None = None
+    """How steps without a row were read."""
+    from_pandas: bool = False
+    numbered: bool = False
+    """Whether the ids came from a frame as integers."""
 
     @classmethod
     def of(cls, data: "Panel | Series | Mapping[str, Series] | Iterable[Series]") -> "Panel":

@@ -14,7 +14,7 @@ from forestep.forecast.data.future import LABEL, known_names
 from forestep.forecast.data.grouping import Columns, to_series
 from forestep.forecast.data.panel import Panel
 from forestep.forecast.data.series import MAX_GAP, Series
-from forestep.tables import TIME_WORDS, ReadOptions, Table, read_table, words
+from forestep.tables import TIME_WORDS, ReadOptions, Table, is_frame, read_table, words
 from forestep.time import Frequency
 
 Names = str | Sequence[str]
@@ -201,7 +201,7 @@ def read_panel(
             f"{table.name(twice.pop())} is either known ahead or not: name it once."
         )
     columns = (
-        None if any(groups[2:]) or targets or keys[1:] or any(keys) else _by_rows(table, options)
+        None if targets or any(groups[2:]) or keys not in ([], [0]) else _by_rows(table, options)
     )
     if columns:
         keys = []
@@ -242,7 +242,21 @@ def read_panel(
     notes = [*table.notes, *notes]
     if len(series) == 1:
         series = [replace(series[0], notes=tuple(notes))]
-    return Panel(tuple(series), tuple(map(table.name, keys)), tuple(notes))
+    numbered = (
+        is_frame(source)
+        and len(keys) == 1
+        and len(targets) == 1
+        and table.cells(keys[0]).dtype.is_integer()
+    )
+    return Panel(
+        tuple(series),
+        tuple(map(table.name, keys)),
+        tuple(notes),
+        tuple(map(table.name, targets)),
+        missing,
+        hasattr(source, "iloc"),
+        numbered,
+    )
 
 
 def read_series(

@@ -33,13 +33,13 @@ def _detrended(values: Floats) -> Floats:
 
 
 def _strengths(correlation: Floats, most: int) -> Floats:
-    """For each length, how far the correlation at its multiples stands above that between them."""
+    """For each length, how far the correlation at its multiples stands above its lowest before."""
     lengths = np.arange(most + 1)[:, None]
     multiples = lengths * np.arange(1, _MULTIPLES + 1)
     within = multiples < len(correlation)
     at = correlation[np.where(within, multiples, 0)]
-    between = correlation[np.where(within, multiples - lengths // 2, 0)].clip(min=0)
-    strengths: Floats = ((at - between) * within).sum(1) / within.sum(1)
+    lowest = np.minimum.accumulate(correlation)[: most + 1].clip(min=0)
+    strengths: Floats = (at * within).sum(1) / within.sum(1) - lowest
     return strengths
 
 
@@ -63,7 +63,7 @@ def _detected(columns: Sequence[Floats]) -> tuple[tuple[int, ...], Floats]:
             peaks = peaks[(4 * peaks < longest) | (strengths[peaks] > 0.7)]
         if len(peaks):
             best = peaks[strengths[peaks].argmax()]
-            divisors = peaks[(best % peaks == 0) & (strengths[peaks] > 0.6 * strengths[best])]
+            divisors = peaks[(best % peaks == 0) & (strengths[peaks] > 0.75 * strengths[best])]
             season = int(divisors[0])
             week = 7 * season
             weekly = week + season < len(changes) and changes[week] > changes[week - 2 * season]

@@ -103,8 +103,20 @@ class Series:
         rows = np.flatnonzero((self.local_time >= first) & (self.local_time <= last))
         return slice(rows[0], rows[-1] + 1) if len(rows) else slice(0, 0)
 
-    def bridged(self) -> "Series":
-        """The series with its long gaps filled too, so that every season has its full length."""
+    def bridged(self, season: int) -> "Series":
+        """The series with no gaps left. Those of several steps are filled from a `season` before."""
+        whole = self._gapless()
+        if season == 1 or whole.observed.all():
+            return whole
+        rows = np.arange(len(whole))
+        latest = np.maximum.accumulate(np.where(whole.observed, rows, 0))
+        table = np.r_[np.where(whole.observed, rows, -1), np.full(-len(rows) % season, -1)]
+        alike = np.maximum.accumulate(table.reshape(-1, season)).ravel()[: len(rows)]
+        return replace(
+            whole, values=whole.values[np.where((rows - latest > 1) & (alike >= 0), alike, rows)]
+        )
+
+    def _gapless(self) -> "Series":
         if self.time is None or self.local_time is None or not self.breaks.any():
             return self
         later = self.upcoming or (self.time[:0], self.time[:0])

@@ -8,12 +8,21 @@ from typing import Any, Self
 import numpy as np
 
 from forestep.errors import ForestepError
+from forestep.forecast.data.seasons import find_seasons
+from forestep.forecast.data.seen import Seen
 from forestep.forecast.data.series import Series, require_series
-from forestep.forecast.data.windows import HORIZON, WINDOW, Layout, Span, check_sizes
-from forestep.forecast.models.model import Model, Seen
+from forestep.forecast.data.windows import HORIZON, WINDOW, Layout, Span, check_sizes, usual_window
 from forestep.training.splits import split_rows
 
 _SPANS = ("training", "validation", "test")
+
+
+class TooShortError(ForestepError):
+    """A series has too few rows for a split in three."""
+
+
+class NoNewRowsError(ForestepError):
+    """A resumed model has seen the rows that would test it."""
 
 
 def _default_ends(rows: int, horizon: int) -> tuple[int, int, int]:
@@ -40,6 +49,8 @@ class Split:
     test: Span
     seen: Seen
     summary: dict[str, Any]
+    rows: int
+    """Where the test ends."""
 
     @classmethod
     def of(
@@ -48,13 +59,14 @@ class Split:
         window: int | None = None,
         horizon: int | None = None,
         split: str | Sequence[float] | None = None,
-        earlier: Model | None = None,
+        earlier: tuple[Layout, Seen] | None = None,
+        seasons: Sequence[int] | None = None,
     ) -> Self:
         """Split a series. An `earlier` model keeps its scaler, and is tested on new rows only."""
         require_series(series)
         notes = []
         if earlier:
-            own = earlier.layout
+            own = earlier[0]
             if window not in (None, own.window) or horizon not in (None, own.horizon):
                 raise ForestepError(
                     f"A resumed model keeps its window of {own.window} and horizon of {own.horizon}."
@@ -63,26 +75,29 @@ class Split:
         check_sizes(window, horizon)
         ahead = horizon or min(HORIZON, max(len(series) // 10, 1))
         ends = split_rows(len(series), split) if split else _default_ends(len(series), ahead)
-        back = window or min(WINDOW, max((ends[0] - ahead) // 3, 1))
-        if (window or WINDOW, horizon or HORIZON) != (back, ahead):
+        seasons = find_seasons([series[: ends[0]]]) if seasons is None else seasons
+        back = window or usual_window(seasons, ends[0], ahead)
+        if not window and back < WINDOW:
             notes.append(f"The series is short, so the window is {back} and the horizon {ahead}.")
+        # A window that only just fits leaves nothing to learn a season from.
+        least = back + ahead + (0 if window or split or not seasons else 2 * back)
         sizes = (end - start for start, end in itertools.pairwise((0, *ends)))
-        for name, rows, need in zip(_SPANS, sizes, (back + ahead, ahead, ahead), strict=True):
+        for name, rows, need in zip(_SPANS, sizes, (least, ahead, ahead), strict=True):
             if rows < need:
-                raise ForestepError(
+                raise TooShortError(
                     f"The {name} span has {rows:,} of the {len(series):,} rows, but needs {need:,} "
                     f"for a window of {back} and a horizon of {ahead}. Lower these, or change the "
                     "split."
                 )
         known = series[: ends[1]]
-        layout = earlier.layout if earlier else Layout.fit(series[: ends[0]], back, ahead)
+        layout = earlier[0] if earlier else Layout.fit(series[: ends[0]], back, ahead, seasons)
         if known.values.min() < 0:
             layout = replace(layout, never_negative=False)
         seen, first_test = Seen.of(known), ends[1]
-        if earlier and (unseen := earlier.seen.first_unseen(series)) > first_test:
-            seen, first_test = earlier.seen, unseen
+        if earlier and (unseen := earlier[1].first_unseen(series)) > first_test:
+            seen, first_test = earlier[1], unseen
             if unseen + ahead > ends[2]:
-                raise ForestepError("The model has already learnt from the test span's rows.")
+                raise NoNewRowsError("The model has already learnt from the test span's rows.")
             notes.append(f"The test starts at {series.label(unseen)}, after the rows seen before.")
         spans = (
             layout.span(series[: ends[0]]),
@@ -91,7 +106,7 @@ class Split:
         )
         for name, span in zip(_SPANS, spans, strict=True):
             if not len(span):
-                raise ForestepError(
+                raise TooShortError(
                     f"The {name} span has no {back + ahead:,} steps in a row without a long gap. "
                     "Lower the window or the horizon, or raise --max-gap."
                 )
@@ -99,6 +114,7 @@ class Split:
         summary = {
             "column": series.name,
             "covariates": list(layout.covariates),
+            "future": list(layout.known),
             "window": back,
             "horizon": ahead,
             "split": {
@@ -112,4 +128,4 @@ class Split:
             },
             "notes": [*series.notes, *notes],
         }
-        return cls(*spans, seen, summary)
+        return cls(*spans, seen, summary, ends[2])

@@ -1,7 +1,7 @@
 """The scaler, and the windows that a forecaster sees."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -12,6 +12,8 @@ import numpy as np
 from forestep import _core
 from forestep.errors import ForestepError
 from forestep.forecast.arrays import Flags, Floats, Rows
+from forestep.forecast.data.future import known_columns, known_names
+from forestep.forecast.data.histories import Schema
 from forestep.forecast.data.series import Series
 from forestep.time import Frequency, Times, ticks
 from forestep.time.frequency import cycle_features
@@ -19,6 +21,7 @@ from forestep.time.frequency import cycle_features
 WINDOW, HORIZON = 48, 12
 MAX_WINDOW, MAX_HORIZON, MAX_COVARIATES = 4_096, 2_048, 64
 _COVARIATE_WINDOW = 48
+_LONGEST_USUAL = 1_440
 _CHUNK_VALUES = 1_000_000
 
 
@@ -31,6 +34,27 @@ def check_sizes(window: int | None, horizon: int | None, covariates: int = 0) ->
     ):
         if value is not None and not (isinstance(value, Integral) and least <= value <= most):
             raise ForestepError(f"The {name} must be within {least} to {most:,}, not {value}.")
+
+
+def usual_window(seasons: Sequence[int], rows: int, horizon: int) -> int:
+    """48 values, or enough for the longest season that so many `rows` can teach; at least one."""
+    room = max((rows - horizon) // 3, 1)
+    fitting = [season for season in seasons if season <= min(room, _LONGEST_USUAL)]
+    wanted = max(WINDOW, fitting[-1] + fitting[0] * (len(fitting) > 1) if fitting else 0)
+    return max(min(wanted, room), min(seasons[0], MAX_WINDOW) if seasons else 1)
+
+
+def _known_ahead(series: Series, names: Sequence[str], window: int, horizon: int) -> list[Floats]:
+    """Known columns, moved back so that their windows reach to the end of the horizon."""
+    seen, columns = min(window, _COVARIATE_WINDOW), []
+    for column in known_columns(series, names, horizon).T:
+        # Only the last windows reach beyond the table, and they are checked before they are used.
+        given = np.flatnonzero(~np.isnan(column))
+        if len(given):
+            column[given[-1] :] = column[given[-1]]
+        shifts = range(horizon, -(min(horizon, seen) // 2), -seen)
+        columns += [column[max(shift, 0) :][: len(series)] for shift in shifts]
+    return columns
 
 
 class Windows:
@@ -58,7 +82,10 @@ class Windows:
 
     @cached_property
     def covariates(self) -> Floats:
-        """[windows, features]: the last 48 values of each covariate, or W if that is fewer."""
+        """[windows, features]: the last 48 values of each covariate, or W if that is fewer.
+
+        Columns that are known ahead come as further ones, which end with the horizon.
+        """
         span = self._span
         return span._gather(span._covariates, min(span.layout.window, _COVARIATE_WINDOW))
 
@@ -94,16 +121,28 @@ class Layout:
     never_negative: bool
     clock: Frequency | None
     cycles: tuple[str, ...]
+    known: tuple[str, ...] = ()
+    seasons: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
-        check_sizes(self.window, self.horizon, len(self.covariates))
+        check_sizes(self.window, self.horizon, len(self.means) - 1)
 
     @classmethod
-    def fit(cls, training: Series, window: int = WINDOW, horizon: int = HORIZON) -> Self:
+    def fit(
+        cls,
+        training: Series,
+        window: int = WINDOW,
+        horizon: int = HORIZON,
+        seasons: Sequence[int] = (),
+    ) -> Self:
         """The layout of a series' training rows."""
-        columns = {training.name: training.values, **training.covariates}
+        ahead = known_names(training)
+        columns = [(training.name, training.values), *training.covariates.items()]
+        columns += [
+            ("A known column", one) for one in _known_ahead(training, ahead, window, horizon)
+        ]
         means, deviations = [], []
-        for name, column in columns.items():
+        for name, column in columns:
             known = column[~missing] if (missing := np.isnan(column)).any() else column
             if not len(known):
                 raise ForestepError(f"{name} has no value in the training span.")
@@ -126,6 +165,8 @@ class Layout:
             bool(training.values.min() >= 0),
             training.clock,
             cycles,
+            ahead,
+            tuple(seasons),
         )
 
     @classmethod
@@ -138,6 +179,27 @@ class Layout:
         fields["clock"] = saved["clock"] and Frequency.from_dict(saved["clock"])
         return cls(**fields)
 
+    def schema(self) -> Schema:
+        """The inputs of a model of format 1, which kept nothing but its layout."""
+        return Schema(
+            self.column, self.horizon, (), self.clock, self.covariates, sources=(self.column,)
+        )
+
+    def require_latest(self, series: Series) -> None:
+        """Refuse a series that does not end with a whole window."""
+        if len(self.span(series[-self.window :], with_targets=False)):
+            return
+        need = f"The model needs the last {self.window:,} values"
+        if len(series) < self.window:
+            raise ForestepError(f"{need}, but {series.name} has {len(series):,}.")
+        gaps = np.flatnonzero(series.breaks)
+        if len(gaps) and gaps[-1] > len(series) - self.window:
+            raise ForestepError(
+                f"{need}, but a long gap lies before {series.label(int(gaps[-1]))}. "
+                "To fill it with the value before, raise --max-gap."
+            )
+        raise ForestepError(f"{need}, but a covariate begins later than that.")
+
     def unscale(self, scaled: Floats) -> Floats:
         """Scaled values in the user's units."""
         return scaled * self.deviations[0] + self.means[0]
@@ -145,7 +207,7 @@ class Layout:
     def blank(self, values: Floats | float = 0.0) -> Windows:
         """One made-up window, which shows the shapes that a forecaster gets."""
         rows = self.window
-        column, covariates = np.full(rows, values)[:, None], np.zeros((rows, len(self.covariates)))
+        column, covariates = np.full(rows, values)[:, None], np.zeros((rows, len(self.means) - 1))
         time = np.zeros(rows, "datetime64[us]")
         return Windows(Span(self, np.array([rows - 1]), column, covariates, column, time))
 
@@ -161,7 +223,8 @@ class Layout:
         named = series.covariates
         ordered = map(named.get, self.covariates) if {*named} == {*self.covariates} else None
         matrix = np.empty((len(series), len(self.means)))
-        for place, column in enumerate([series.values, *(ordered or named.values())]):
+        known = _known_ahead(series, self.known, self.window, self.horizon) if self.known else []
+        for place, column in enumerate([series.values, *(ordered or named.values()), *known]):
             scaled = np.subtract(column, self.means[place], out=matrix[:, place])
             scaled /= self.deviations[place]
         ahead = self.horizon if with_targets else 0
@@ -275,7 +338,7 @@ class Span:
     def chunks(self) -> Iterator[Self]:
         """The span in pieces that fit in a few megabytes."""
         layout = self.layout
-        width = layout.window + layout.horizon + _COVARIATE_WINDOW * len(layout.covariates)
+        width = layout.window + layout.horizon + _COVARIATE_WINDOW * (len(layout.means) - 1)
         size = min(max(_CHUNK_VALUES // width, 256), 4_096)
         return (self[first : first + size] for first in range(0, len(self), size))
 

@@ -31,7 +31,7 @@ from forestep.forecast.decisions.policies import (
 )
 from forestep.forecast.decisions.problem import Facts, Problem, Rule, Scales, rows_of
 from forestep.forecast.decisions.simulation import History
-from forestep.forecast.evaluation.outlook import Parts
+from forestep.forecast.evaluation.outlook import Outlook, Parts
 from forestep.training.driver import Progress
 
 AgentLike = DecisionAgent | type[DecisionAgent] | str
@@ -126,6 +126,20 @@ def _with_savings(costs: dict[str, dict[str, float]], usual: str) -> dict[str, d
         }
         for name, own in costs.items()
     }
+
+
+def practice_on(problem: Problem, outlooks: Sequence[Outlook]) -> Practice:
+    """Some forecasts as an agent practises on them, with the rules tuned on the same."""
+    require_horizon(problem, outlooks[0].forecast.shape[1])
+    history, scales = History(problem, outlooks), Scales.fit(outlooks)
+    contest, rules = (
+        _Contest(history, History(problem, [outlooks[0][:1]])),
+        simple_rules(problem, scales),
+    )
+    for name, rule in rules.items():
+        contest.enter(name, rule)
+    best = contest.best(list(rules))
+    return Practice(history, problem.view(scales, contest.tuned), rules[best], contest.tuned[best])
 
 
 def learn(

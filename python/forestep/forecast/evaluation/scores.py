@@ -1,4 +1,4 @@
-"""Rolling evaluation: a forecast from every window, compared with what came."""
+"""Forecasts from past origins, compared with what came."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,27 +30,35 @@ def masked_mean(values: Floats | Flags, counted: Flags, axis: int | None = None)
 
 @dataclass(frozen=True)
 class Hindcast:
-    """Forecasts beside the truth, in the user's units. The truth is NaN where a gap was filled."""
+    """Forecasts beside the truth, in the user's units. The truth is NaN where it is not known."""
 
-    span: Span
     forecast: Floats
     actual: Floats
+    latest: Floats
+    """The newest value at each origin."""
+    naive_error: Floats | float
+    """The scale of MASE: seasonal naive's mean error on the rows that were learnt from."""
+    deviation: Floats | float
+    """The standard deviation of those rows."""
 
     @classmethod
-    def run(cls, predict: Predict, span: Span, name: str = "The forecaster") -> Self:
+    def run(
+        cls, predict: Predict, span: Span, name: str = "The forecaster", naive_error: float = np.nan
+    ) -> Self:
         """Forecast from each window of a span."""
         span = span.sample(MOST_SCORED // span.layout.horizon)
-        return cls(span, predict_span(predict, span, name), span.actual())
+        forecast = predict_span(predict, span, name)
+        return cls(forecast, span.actual(), span.latest(), naive_error, span.layout.deviations[0])
 
     @cached_property
     def errors(self) -> Floats:
-        """Actual minus forecast: [windows, horizon]."""
+        """Actual minus forecast: [origins, horizon]."""
         return self.actual - self.forecast
 
     @cached_property
     def known(self) -> Flags:
         """Where there is a truth to compare with."""
-        return ~np.isnan(self.actual)
+        return ~np.isnan(self.errors)
 
     def rmse(self, axis: int | None = None) -> Any:
         """The root mean squared error; by step with `axis=0`."""
@@ -61,17 +69,21 @@ class Hindcast:
         sizes, known = np.abs(self.errors), self.known
         nonzero = known & (self.actual != 0)
         shares = sizes / np.abs(np.where(nonzero, self.actual, 1))
-        latest = self.span.latest()[:, None]
+        latest = self.latest[:, None]
         right = np.sign(self.forecast - latest) == np.sign(self.actual - latest)
-        rmse = float(self.rmse())
+        scaled = sizes / np.reshape(self.naive_error, (-1, 1))
         return {
-            "windows": len(self.span),
-            "rmse": rmse,
+            "windows": len(self.forecast),
+            "rmse": float(self.rmse()),
             "mae": float(masked_mean(sizes, known)),
+            "mase": float(masked_mean(scaled, known)),
             "mape": float(masked_mean(shares, nonzero)),
-            "mse_scaled": (rmse / self.span.layout.deviations[0]) ** 2,
+            "mse_scaled": float(
+                masked_mean((sizes / np.reshape(self.deviation, (-1, 1))) ** 2, known)
+            ),
             "direction_accuracy": float(masked_mean(right, known & (self.actual != latest))),
             "rmse_by_step": self.rmse(0).tolist(),
             "mae_by_step": masked_mean(sizes, known, 0).tolist(),
+            "mase_by_step": masked_mean(scaled, known, 0).tolist(),
             "mape_by_step": masked_mean(shares, nonzero, 0).tolist(),
         }

@@ -36,7 +36,7 @@ def _factors(histories: Histories, forecast: Floats) -> tuple[Floats, Floats]:
     steps = np.abs(np.diff(past))
     plain = np.nansum(steps, 1) / np.count_nonzero(~np.isnan(steps), axis=1).clip(min=1)
     # A history too short for a season's change has its plain changes, or else its level, to go by.
-    long = histories.movement(max(40 * season, 200))
+    long = histories.movement(max(40 * season, 100))
     long = np.where(np.isnan(long), np.where(histories.lengths > 2, plain, 0.3 * level), long)
     long = np.maximum(long, 1e-9 * level + 1e-200)
     middle, short = (

@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from forestep.forecast.decisions import summary as deciding
 from forestep.forecast.evaluation.diagnostics import warnings
 
 if TYPE_CHECKING:
     import polars as pl
 
 _STAGES = {"base": "base", "saved": "saved model", "warm_start": "warm start", "rl": "RL stage"}
-_POLICIES = {"quantile": "quantile rule", "hysteresis": "rule with hysteresis"}
 
 
 class Grid(NamedTuple):
@@ -34,10 +34,19 @@ def share(value: float | None) -> str:
 
 
 def contenders(evaluation: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """The test scores of the model, and then of each baseline."""
+    """The test scores of the model, and then of each candidate and baseline."""
     own = evaluation["test"] | {"over_seeds": evaluation["over_seeds"]}
     name = evaluation["forecaster"]
-    return {name: own} | {other: s for other, s in evaluation["baselines"].items() if other != name}
+    others = evaluation.get("candidates", {}) | evaluation["baselines"]
+    if "candidates" in evaluation:
+        others = dict(sorted(others.items(), key=lambda other: other[1]["mase"]))
+    return {name: own} | {other: scores for other, scores in others.items() if other != name}
+
+
+def worst_first(evaluation: dict[str, Any]) -> list[tuple[str | None, float, float]]:
+    """Each scored series' id, its MASE and seasonal naive's, the largest error first."""
+    rows = zip(*evaluation.get("by_series", {}).values(), strict=True)
+    return sorted((row for row in rows if not math.isnan(row[1])), key=lambda row: -row[1])
 
 
 def _spread(over_seeds: dict[str, Any]) -> str:
@@ -47,20 +56,48 @@ def _spread(over_seeds: dict[str, Any]) -> str:
     return f"{amount(rmse['median'])} ({amount(rmse['min'])} to {amount(rmse['max'])})"
 
 
-def grids(evaluation: dict[str, Any]) -> Iterator[Grid]:
-    """The scores beside the baselines; then the stages and the decisions, where there are any."""
+def _rolling(evaluation: dict[str, Any], most_series: int) -> Iterator[Grid]:
+    origins, weights = evaluation["origins"], evaluation["weights"]
+    span = f", {origins['from']} to {origins['to']}" if "from" in origins else ""
+    if origins["count"]:
+        yield Grid(
+            f"Scores from {origins['count']:,} rolling origin{'s' * (origins['count'] > 1)}{span}",
+            ["Forecaster", "MASE", "MAE", "RMSE", "Weight"],
+            [
+                [
+                    name,
+                    f"{own['mase']:.3f}",
+                    amount(own["mae"]),
+                    amount(own["rmse"]),
+                    f"{weights[name]:.0%}" if name in weights else "",
+                ]
+                for name, own in contenders(evaluation).items()
+            ],
+        )
+    if len(rows := worst_first(evaluation)) > 1:
+        yield Grid(
+            "The series with the largest errors"
+            if len(rows) > most_series
+            else "Each series, the largest error first",
+            ["Series", "MASE", "Seasonal naive"],
+            [[str(id), f"{own:.3f}", f"{naive:.3f}"] for id, own, naive in rows[:most_series]],
+        )
+
+
+def _held_out(evaluation: dict[str, Any]) -> Iterator[Grid]:
     scores = contenders(evaluation)
     several = any(len(own["over_seeds"]["seeds"]) > 1 for own in scores.values())
     test = evaluation["split"]["test"]
     yield Grid(
         f"Test: {test['windows']:,} windows, {test['from']} to {test['to']}",
-        ["Forecaster", "RMSE", "MAE", "MAPE", "Scaled MSE", "Direction", "In 90% interval"]
+        ["Forecaster", "RMSE", "MAE", "MASE", "MAPE", "Scaled MSE", "Direction", "In 90% interval"]
         + ["RMSE over seeds"] * several,
         [
             [
                 name,
                 amount(own["rmse"]),
                 amount(own["mae"]),
+                amount(own.get("mase"), 3),
                 share(own["mape"]),
                 amount(own["mse_scaled"]),
                 share(own["direction_accuracy"]),
@@ -84,13 +121,20 @@ def grids(evaluation: dict[str, Any]) -> Iterator[Grid]:
                 for name, stage in stages.items()
             ],
         )
+
+
+def grids(evaluation: dict[str, Any], most_series: int = 5) -> Iterator[Grid]:
+    """The scores beside the baselines; then stages, series and decisions, where there are any."""
+    yield from (
+        _rolling(evaluation, most_series) if "origins" in evaluation else _held_out(evaluation)
+    )
     if decisions := evaluation.get("decisions"):
         yield Grid(
             f"Mean cost a step under {decisions['cost']}",
             ["Policy", "Validation", "Test", "Test saving", "Kept"],
             [
                 [
-                    _POLICIES.get(name, name),
+                    deciding.policy_name(name),
                     amount(costs["validation"]),
                     amount(costs["test"]),
                     share(costs["saving"]),
@@ -101,15 +145,46 @@ def grids(evaluation: dict[str, Any]) -> Iterator[Grid]:
         )
 
 
+def verdict(evaluation: dict[str, Any]) -> list[str]:
+    """What was chosen, and how it did beside seasonal naive."""
+    seasons, test, lines = evaluation.get("seasons"), evaluation["test"], []
+    if seasons is not None:
+        found = " and ".join(f"{season:,}" for season in seasons)
+        lines.append(
+            f"Season{'s' * (len(seasons) > 1)}: {found} steps."
+            if seasons
+            else "No season was found."
+        )
+    weights = sorted(evaluation.get("weights", {}).items(), key=lambda pair: -pair[1])
+    if weights and weights[0][0] != evaluation["forecaster"]:
+        parts = ", ".join(f"{name} ({weight:.0%})" for name, weight in weights)
+        lines.append(f"{evaluation['forecaster']} {'blends' if weights[1:] else 'chose'} {parts}.")
+    naive = evaluation["baselines"].get("seasonal-naive", {}).get("mase", math.nan)
+    if naive > 0 and math.isfinite(test["mase"]):
+        change = test["mase"] / naive - 1
+        lines.append(
+            f"On rows that it had not seen, its MASE was {test['mase']:.3f} against {naive:.3f} for "
+            f"seasonal naive: {abs(change):.0%} {'more' if change > 0 else 'less'} error."
+        )
+    if evaluation.get("refitted"):
+        lines.append("After scoring, it was fitted again on all rows.")
+    return lines
+
+
 def _remarks(evaluation: dict[str, Any]) -> list[str]:
     """What a reader must know before trusting the model, apart from the diagnostics."""
-    lines = []
-    scores = contenders(evaluation)
-    best = min(scores, key=lambda name: scores[name]["rmse"])
-    if scores[best]["rmse"] < 0.995 * evaluation["test"]["rmse"]:
-        lines.append(f"The baseline {best} has a lower test RMSE than this model.")
-    if evaluation["split"]["validation"]["rows"] < 5 * evaluation["horizon"]:
-        lines.append("Validation is shorter than five horizons, so the intervals are rough.")
+    rolling, lines = "origins" in evaluation, []
+    score, rivals = "mase" if rolling else "rmse", evaluation["baselines"]
+    best = min(rivals, key=lambda name: rivals[name][score], default=None)
+    if best and rivals[best][score] < 0.995 * evaluation["test"][score]:
+        lines.append(f"The baseline {best} has a lower test {score.upper()} than this model.")
+    held = evaluation["origins"] if rolling else evaluation["split"]["validation"]
+    if held["rows"] < 5 * evaluation["horizon"]:
+        lines.append(
+            "Fewer than five horizons were held back, so the scores and the intervals are rough."
+        )
+    if decisions := evaluation.get("decisions"):
+        lines += deciding.remarks(decisions)
     if resumed := evaluation.get("resumed"):
         lines.append(
             f"Before this training, the test RMSE was {amount(resumed['test_before']['rmse'])}."
@@ -124,10 +199,10 @@ def cautions(evaluation: dict[str, Any], diagnostics: dict[str, Any] | None = No
     return [*_remarks(evaluation), *warnings(diagnostics or evaluation["diagnostics"])]
 
 
-def values(table: "pl.DataFrame") -> Grid:
+def values(table: "pl.DataFrame", title: str = "Values") -> Grid:
     """A forecast's table."""
     rows = [
         [amount(cell, 6) if isinstance(cell, float) else str(cell) for cell in row]
         for row in table.rows()
     ]
-    return Grid("Values", table.columns, rows)
+    return Grid(title, table.columns, rows)

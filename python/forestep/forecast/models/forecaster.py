@@ -61,9 +61,23 @@ class Forecaster(Configurable):
 
     deterministic: ClassVar[bool] = False
     """Whether the seed makes no difference, so that one run does for all seeds."""
+    follows_reward: ClassVar[bool] = True
+    """False where it has a loss of its own. A reward that would be ignored is then refused."""
+
+    @property
+    def reads_windows(self) -> bool:
+        """Whether it defines `predict`."""
+        return type(self).predict is not Forecaster.predict
 
     def fit(self, task: Task) -> None:
         """Learn from `task.train`, and make every choice on `task.validation`."""
+
+    def refit(self, task: Task) -> None:
+        """Once it has been scored, learn from all rows. The default is to fit anew.
+
+        `task.validation` is then the end of `task.train`, so keep the choices that `fit` made.
+        """
+        self.fit(task)
 
     def resume(self, task: Task) -> None:
         """Learn on from a restored state. The default is to fit anew."""

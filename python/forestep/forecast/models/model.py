@@ -1,99 +1,35 @@
 """A trained forecaster with all that it needs to be saved, loaded and used."""
 
-import zlib
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
-from forestep import registry
 from forestep.checkpoint import Checkpoint, nest, unnest
 from forestep.errors import ForestepError, blame
 from forestep.files import StrPath
-from forestep.forecast.arrays import Floats
+from forestep.forecast.arrays import Floats, Rows
+from forestep.forecast.data.future import LABEL, require_future
+from forestep.forecast.data.histories import Histories, Schema, Stack
+from forestep.forecast.data.panel import Panel
+from forestep.forecast.data.seen import Seen
 from forestep.forecast.data.series import Series, require_series
 from forestep.forecast.data.windows import Layout, Span
-from forestep.forecast.decisions.costs import Act, Decider, Outlook
-from forestep.forecast.decisions.deciding import DecidingForecaster
-from forestep.forecast.evaluation.diagnostics import LEAST_WINDOWS, Distribution, diagnose
-from forestep.forecast.evaluation.intervals import Calibration, memory
+from forestep.forecast.decisions.decisions import Decisions
+from forestep.forecast.decisions.states import states_of
+from forestep.forecast.evaluation import diagnostics
+from forestep.forecast.evaluation.first_intervals import Calibration
+from forestep.forecast.evaluation.outlook import Outlook, checked_levels
 from forestep.forecast.evaluation.scores import Hindcast
+from forestep.forecast.evaluation.spread import Spread
+from forestep.forecast.models import storage
+from forestep.forecast.models.blend import Blend
+from forestep.forecast.models.forecast import Forecast
 from forestep.forecast.models.forecaster import Forecaster, predict_span
-from forestep.time import ticks
+from forestep.forecast.models.windowed import Fitted
 
-if TYPE_CHECKING:
-    import polars as pl
-
-_KIND = "forecaster"
-_MOST_MONITORED = 10_000
-
-
-def plugin_name(kind: type[Forecaster]) -> str:
-    """The name under which a class is installed, or else its own."""
-    installed, package = registry.installed(), kind.__module__.partition(".")[0]
-    for plugin in (entry.plugin for entry in installed.entries if entry.plugin.kind == _KIND):
-        # A package may offer its class from another module than the one that defines it.
-        target = plugin.target
-        near = isinstance(target, str) and target.startswith(package)
-        if target is kind or (
-            near
-            and str(target).endswith(kind.__name__)
-            and registry.load(_KIND, plugin.name) is kind
-        ):
-            return plugin.name
-    return kind.__name__
-
-
-def _with_params(saved: Forecaster, params: dict[str, Any], layout: Layout) -> Forecaster:
-    """A restored forecaster under other parameters, which must leave its forecasts as they are."""
-    changed = type(saved)(**saved.params | params)
-    probe = layout.blank(np.sin(np.arange(layout.window) ** 2))
-    with suppress(LookupError, AttributeError, ValueError, RuntimeError):
-        changed.restore(saved.state(), layout)
-        if np.array_equal(changed.predict(probe), saved.predict(probe)):
-            return changed
-    raise ForestepError(
-        f"The saved weights do not fit these parameters: {', '.join(params)}. Only those of "
-        "training can change, such as the number of updates."
-    )
-
-
-@dataclass(frozen=True)
-class Seen:
-    """Where the rows end that a model was trained or validated on."""
-
-    until: int | None
-    rows: int
-    checksum: int
-    """Without timestamps, a series is recognised by its first `rows` values."""
-
-    @classmethod
-    def of(cls, series: Series) -> Self:
-        """All of a series."""
-        until = None if series.time is None else int(ticks(series.time)[-1])
-        return cls(until, len(series), zlib.crc32(series.values.tobytes()))
-
-    def first_unseen(self, series: Series) -> int:
-        """The first row of a series that is new to the model."""
-        if self.until is not None and series.time is not None:
-            return int(np.searchsorted(ticks(series.time), self.until, "right"))
-        return self.rows if self.of(series[: self.rows]).checksum == self.checksum else 0
-
-
-@dataclass(frozen=True)
-class Forecast:
-    """The values after the end of a series."""
-
-    table: "pl.DataFrame"
-    """`step`, then `time` where the series has timestamps, `forecast`, `lower` and `upper`."""
-    level: float
-    diagnostics: dict[str, Any]
-    """Of the rows that are new to the model or, where these are few, of its test span."""
-    unseen: dict[str, Any] | None
-    """The scores on the rows that are new to the model, where there are enough."""
-    decision: float | None
-    """The decision for the next step, if the model was trained with a cost."""
+_MOST_MONITORED, _MOST_BLENDS_MONITORED = 10_000, 100
 
 
 @dataclass
@@ -101,29 +37,48 @@ class Model:
     """What `train` returns. `evaluation` holds its scores, as `forestep train --json` prints them."""
 
     name: str
-    forecaster: Forecaster
-    layout: Layout
-    calibration: Calibration
-    inputs: Distribution
-    errors: Distribution
-    seen: Seen
-    decider: Decider | None = None
+    schema: Schema
+    predictor: Fitted | Blend
+    """One forecaster of windows for one series, or a blend for a panel."""
+    spread: Spread | Calibration
+    seen: Mapping[str | None, Seen]
+    """By the series' id."""
+    monitor: diagnostics.Monitor | None = None
+    decisions: Decisions | None = None
     evaluation: dict[str, Any] = field(default_factory=dict, repr=False)
+    trained_on: tuple[Panel, Histories, Floats] | None = field(default=None, repr=False)
+    """The panel of a model that is fresh from training, and the forecast that was made on it."""
 
     def __repr__(self) -> str:
-        layout = self.layout
-        return f"<Model {self.name} of {layout.column}: {layout.window} -> {layout.horizon} steps>"
+        return f"<Model {self.name} of {self.schema.column}: {self.schema.horizon} steps ahead>"
 
     @property
-    def act(self) -> Act | None:
-        """The agent's policy, where it makes the decisions."""
-        by_agent = self.decider and self.decider.by_agent
-        forecaster = self.forecaster
-        return forecaster.act if by_agent and isinstance(forecaster, DecidingForecaster) else None
+    def _fitted(self) -> Fitted:
+        if isinstance(self.predictor, Blend):
+            raise ForestepError(
+                f"This model ({self.name}) reads whole histories. What you ask needs one that "
+                "reads windows of a single series, such as ridge."
+            )
+        return self.predictor
+
+    @property
+    def forecaster(self) -> Forecaster:
+        """The trained plugin of a model that reads windows."""
+        return self._fitted.forecaster
+
+    @property
+    def layout(self) -> Layout:
+        """Its window, horizon and scaler."""
+        return self._fitted.layout
 
     def predict(self, span: Span) -> Floats:
         """The forecast from each window of a span, in the user's units."""
         return predict_span(self.forecaster.predict, span, self.name)
+
+    def first_unseen(self, series: Series) -> int:
+        """The first row of a series that the model has not learnt from."""
+        seen = self.seen.get(series.id) or max(self.seen.values(), key=lambda one: one.until or 0)
+        return seen.first_unseen(series)
 
     def rolling(self, series: Series, step: int = 1) -> Floats:
         """At each row, the forecast for `step` rows later, made from that row and earlier ones.
@@ -133,123 +88,241 @@ class Model:
         require_series(series)
         if not 1 <= step <= self.layout.horizon:
             raise ForestepError(f"step must be within 1 to {self.layout.horizon}, not {step}.")
-        span = self.layout.span(series, self.seen.first_unseen(series), with_targets=False)
+        span = self.layout.span(series, self.first_unseen(series), with_targets=False)
         forecasts = np.full(len(series), np.nan)
         for chunk in span.chunks():
             forecasts[chunk.origins] = self.predict(chunk)[:, step - 1]
         return forecasts
 
-    def _latest_window(self, series: Series) -> Span:
-        span = self.layout.span(series, len(series), with_targets=False)
-        if len(span):
-            return span
-        need = f"The model needs the last {self.layout.window:,} values"
-        if len(series) < self.layout.window:
-            raise ForestepError(f"{need}, but {series.name} has {len(series):,}.")
-        gaps = np.flatnonzero(series.breaks)
-        if len(gaps) and gaps[-1] > len(series) - self.layout.window:
-            raise ForestepError(
-                f"{need}, but a long gap lies before {series.label(int(gaps[-1]))}. "
-                "To fill it with the value before, raise --max-gap."
-            )
-        raise ForestepError(f"{need}, but a covariate begins later than that.")
+    def read(self, source: Any, **settings: Any) -> Panel:
+        """The series of a file or a frame, with the columns that the model was trained on.
 
-    def forecast(self, series: Series, level: float = 0.9, held: float | None = None) -> Forecast:
-        """The next values, within intervals that hold the truth with probability `level`.
-
-        `held` is the decision now in force; by default, the one that covers the last value.
+        `settings` are those of `read_panel`, and replace the model's.
         """
-        from forestep.forecast.models.forecast_table import (
-            future_table,  # polars is slow to import.
+        from forestep.forecast.data.reading import read_panel
+
+        schema = self.schema
+
+        def sources(names: Sequence[str]) -> list[str]:
+            return list(dict.fromkeys(name.partition(LABEL)[0] for name in names))
+
+        own: dict[str, Any] = {
+            "column": schema.sources,
+            "id": schema.id_columns,
+            "future": sources(schema.given_ahead),
+            "covariates": schema.covariates,
+            "categories": sources(schema.categories),
+            "missing": schema.missing,
+            "clock": schema.clock,
+        }
+        return read_panel(
+            source, **own | {key: value for key, value in settings.items() if value or value == 0}
         )
 
-        require_series(series)
-        layout, latest = self.layout, self._latest_window(series)
-        history = layout.span(series)
-        values = self.predict(latest)
-        recent = history[-memory(layout.horizon) :]
-        past = Hindcast.run(self.forecaster.predict, recent, self.name)
-        width = self.calibration.half_widths(latest, past, level)[0]
-        never_negative = layout.never_negative and series.values[-layout.window :].min() >= 0
-        lower = np.maximum(values[0] - width, 0 if never_negative else -np.inf)
-        table = future_table(series, values[0], lower, values[0] + width)
-        diagnostics, scores = self.evaluation.get("diagnostics", {}), None
-        unseen = history[history.origins >= self.seen.first_unseen(series) - 1]
-        if len(unseen) >= LEAST_WINDOWS:
-            trial = Hindcast.run(self.forecaster.predict, unseen[-_MOST_MONITORED:], self.name)
-            diagnostics = diagnose(trial, self.inputs, self.errors)
-            scores = trial.scores() | {"coverage": self.calibration.coverage(trial, level)}
-        return Forecast(table, level, diagnostics, scores, self._decide(latest, values, held))
+    def stack(self, data: Any) -> Stack:
+        """A series, a panel or a table, checked and laid out for this model."""
+        panel = Panel.of(data) if isinstance(data, Series | Panel | Mapping) else self.read(data)
+        if isinstance(self.predictor, Fitted) and len(panel) > 1:
+            raise ForestepError(
+                f"The model was trained on one series, but the table holds {len(panel):,}. "
+                "Train it on this table."
+            )
+        return self.schema.stack(panel, bridge=isinstance(self.predictor, Blend))
 
-    def _decide(self, latest: Span, forecast: Floats, held: float | None) -> float | None:
-        if self.decider is None:
-            if held is not None:
+    def outlook(self, series: Series, start: int = 0) -> Outlook:
+        """The forecast from every row of a series from `start` on, with its distribution.
+
+        Those before `first_unseen` come from a model that has learnt their outcome.
+        """
+        require_series(series)
+        stack = self.stack(series)
+        origins = np.arange(start, stack.lengths[0])
+        if isinstance(self.predictor, Fitted):
+            origins = self.layout.span(stack.panel.series[0], start + 1, with_targets=False).origins
+        return self.outlook_at(stack.at(0 * origins, origins))
+
+    def outlook_at(self, histories: Histories) -> Outlook:
+        """The forecasts from some histories of a `stack`, with their distribution."""
+        if isinstance(self.predictor, Blend):
+            forecast = self.predictor.forecast(histories)
+            if np.isnan(forecast).any():
+                raise ForestepError(f"{self.name} gave no forecast for some of the series.")
+        else:
+            span = self.layout.span(histories._stack.panel.series[0], with_targets=False)
+            span = span[np.searchsorted(span.origins, histories.origins)]
+            forecast = self.predict(span)
+            if isinstance(self.spread, Calibration):
+                return self.spread.outlook(histories, span, forecast, self.forecaster.predict)
+        assert isinstance(self.spread, Spread)
+        return self.spread.outlook(histories, forecast)
+
+    def forecast(
+        self,
+        data: Any,
+        level: float = 0.9,
+        held: float | None = None,
+        *,
+        quantiles: Sequence[float] = (),
+        state: Any = None,
+    ) -> Forecast:
+        """The next values, within intervals that hold the truth with probability `level`.
+
+        `data` is a series, a panel, a file or a frame. For a model that makes decisions, `state`
+        is today's: numbers by name, or a table with a row for each series. `held` is short for a cost's state.
+        """
+        checked_levels(level)
+        wanted = tuple(dict.fromkeys(checked_levels(quantiles).tolist()))
+        fresh = self.trained_on if self.trained_on and data is self.trained_on[0] else None
+        stack = fresh[1]._stack if fresh else self.stack(data)
+        for series in stack.panel:
+            require_future(series, self.schema.horizon)
+        latest, notes = stack.latest(), []
+        if isinstance(self.predictor, Fitted):
+            self.layout.require_latest(stack.panel.series[0])
+        elif self.predictor.misaligned(latest):
+            notes.append(
+                "The series ends at another time of day than in training, so parts of the model "
+                "were fitted again to these rows."
+            )
+        if fresh and isinstance(self.spread, Spread):
+            outlook = self.spread.outlook(latest, fresh[2])
+        else:
+            outlook = self.outlook_at(latest)
+        if isinstance(self.predictor, Blend):
+            notes += diagnostics.jump_notes(stack)
+        found, scores = self._monitored(stack, level)
+        decisions = self._decide(outlook, {"held": held} if held is not None else state)
+        return Forecast(
+            stack.panel,
+            outlook,
+            level,
+            wanted,
+            self.evaluation,
+            found,
+            scores,
+            decisions,
+            tuple(notes),
+        )
+
+    def _unseen(self, stack: Stack) -> Histories:
+        """Origins whose whole horizon has come since training."""
+        horizon = self.schema.horizon
+        firsts = np.array([self.first_unseen(series) for series in stack.panel])
+        if isinstance(self.predictor, Fitted):
+            origins: Rows = self.layout.span(stack.panel.series[0], int(firsts[0])).origins
+            return stack.at(0 * origins, origins)[-_MOST_MONITORED:]
+        counts = (stack.lengths - horizon + 1 - np.maximum(firsts, stack.lengths // 2)).clip(
+            0, 2_000
+        )
+        series = np.repeat(np.arange(len(counts)), counts)
+        origins = (
+            stack.lengths[series] - horizon - (counts.cumsum()[series] - np.arange(len(series)))
+        )
+        unseen = stack.at(series, origins)
+        if self.predictor.phase is not None and stack.phase is not None:
+            unseen = unseen[stack.phase[unseen._rows] == self.predictor.phase]
+        return unseen[:: len(unseen) // _MOST_BLENDS_MONITORED + 1]
+
+    def _monitored(
+        self, stack: Stack, level: float
+    ) -> tuple[dict[str, Any], dict[str, Any] | None]:
+        unseen, found = self._unseen(stack), self.evaluation.get("diagnostics", {})
+        if len(unseen) < (diagnostics.LEAST_WINDOWS if self.monitor else 5):
+            return found, None
+        outlook = self.outlook_at(unseen)
+        naive = np.nan_to_num(unseen.movement(int(stack.lengths.max()))).clip(min=1e-300)
+        deviation = self.layout.deviations[0] if self.monitor else np.nan
+        hindcast = Hindcast(
+            outlook.forecast, outlook.actual(), unseen.values(1)[:, 0], naive, deviation
+        )
+        if self.monitor:
+            found = diagnostics.diagnose(hindcast) | self.monitor.drifts(hindcast)
+        else:
+            found = found | {"error_drift": diagnostics.missed_intervals(outlook)}
+        return found, hindcast.scores() | {"coverage": outlook.coverage(level)}
+
+    def _decide(self, outlook: Outlook, state: Any) -> dict[str | None, float]:
+        if self.decisions is None:
+            if state is not None:
                 raise ForestepError("This model makes no decisions: it was trained with no cost.")
-            return None
-        choices = self.decider.choices
-        outlook = Outlook.of(latest, forecast, choices)
-        before = choices.covering(outlook.latest[0, -1:]) if held is None else np.array([held])
-        if not np.isfinite(before) or choices.nearest(before) != before:
-            raise ForestepError(f"{held:g} cannot be held: the decisions are {choices}.")
-        return float(self.decider.decide(outlook, 0, before, self.act)[0])
+            return {}
+        ids = outlook.histories._stack.panel.ids
+        states = states_of(state, self.decisions.state_names(), ids)
+        decided = self.decisions.decide([outlook[at : at + 1] for at in range(len(ids))], states)
+        return dict(zip(ids, decided, strict=True)) if decided else {}
 
     def save(self, path: StrPath) -> None:
         """Write a safetensors file."""
-        with blame(self.name):
-            state = self.forecaster.state()
-        parts = {name: vars(getattr(self, name)) for name in ("calibration", "inputs", "errors")}
-        Checkpoint(
-            _KIND,
-            nest(forecaster=state, **parts),
-            settings=self.forecaster.params,
-            schema=[self.layout.column, *self.layout.covariates],
-            scaler=asdict(self.layout),
-            info={
-                "plugin": self.name,
-                "seen": asdict(self.seen),
-                "decider": self.decider and asdict(self.decider),
-                "evaluation": self.evaluation,
-            },
-        ).save(path)
+        schema = self.schema
+        saved = Checkpoint(
+            storage.KIND, {}, schema=[schema.column, *schema.covariates, *schema.known]
+        )
+        if isinstance(self.predictor, Blend):
+            saved.info["blend"], saved.tensors = storage.blend_state(self.predictor)
+        else:
+            with blame(self.name):
+                saved.tensors = nest(forecaster=self.forecaster.state())
+            saved.settings, saved.scaler = self.forecaster.params, asdict(self.layout)
+        if isinstance(self.spread, Spread):
+            saved.info["spread"], arrays = self.spread.state()
+            saved.tensors |= nest(spread=arrays)
+        else:
+            saved.tensors |= nest(calibration=vars(self.spread))
+        if self.monitor:
+            saved.tensors |= nest(**{name: vars(part) for name, part in vars(self.monitor).items()})
+        if self.decisions:
+            saved.info["decisions"], arrays = self.decisions.save()
+            saved.tensors |= nest(decisions=arrays)
+        saved.info |= {
+            "plugin": self.name,
+            "inputs": asdict(schema),
+            "seen_by_id": [[id, *vars(seen).values()] for id, seen in self.seen.items()],
+            "evaluation": self.evaluation,
+        }
+        saved.save(path)
 
     @classmethod
     def load(
-        cls, path: StrPath, plugin: str | type[Forecaster] | None = None, /, **params: Any
+        cls, path: StrPath, plugin: storage.Given = None, /, *, problem: Any = None, **params: Any
     ) -> Self:
         """Read a model. One whose class is not installed needs it, or its file, as `plugin`.
 
-        `params` replace saved parameters, for training on.
+        The same goes for its decision `problem`. `params` replace saved parameters, for training on.
         """
-        saved = Checkpoint.load(path, _KIND)
+        saved = Checkpoint.load(path, storage.KIND)
         with saved.reading():
-            name, tensors, decider = str(saved.info["plugin"]), saved.tensors, saved.info["decider"]
-            # A model file must never choose the code that runs, beyond the installed plugins.
-            if plugin is None and (
-                registry.is_file_reference(name) or name not in registry.installed().names(_KIND)
-            ):
-                raise ForestepError(
-                    f"{path} was made by {name}, which is no installed plugin. Install it, or "
-                    "name its code with --plugin file.py:Class."
+            info, tensors, name = saved.info, saved.tensors, str(saved.info["plugin"])
+            predictor: Fitted | Blend
+            if "blend" in info:
+                schema, monitor = Schema.from_dict(info["inputs"]), None
+                predictor = storage.restored_blend(saved, schema, plugin)
+            else:
+                layout, kind = Layout.from_dict(saved.scaler), storage.class_of(saved, name, plugin)
+                storage.require_made_by(saved, name, plugin)
+                predictor = Fitted(storage.window_forecaster(saved, kind, layout, params), layout)
+                schema = Schema.from_dict(info["inputs"]) if "inputs" in info else layout.schema()
+                parts = (
+                    diagnostics.Distribution(**unnest(tensors, part))
+                    for part in ("inputs", "errors")
                 )
-            chosen = plugin or name
-            kind = registry.load(_KIND, chosen) if isinstance(chosen, str) else chosen
-            if plugin and plugin_name(kind) != name:
-                raise ForestepError(f"{path} was made by {name}, not by {plugin_name(kind)}.")
-            layout = Layout.from_dict(saved.scaler)
-            forecaster = kind(**saved.settings)
-            forecaster.restore(unnest(tensors, "forecaster"), layout)
-            calibration = Calibration(**unnest(tensors, "calibration"))
-            trial = np.shape(forecaster.predict(layout.blank())), calibration.by_step.shape
-            if trial != ((1, layout.horizon), (layout.horizon,)):
+                monitor = diagnostics.Monitor(*parts)
+            spread: Spread | Calibration
+            if "spread" in info:
+                spread = Spread.restored(info["spread"], unnest(tensors, "spread"))
+            else:
+                spread = Calibration(**unnest(tensors, "calibration"))
+            if spread.by_step.shape != (schema.horizon,):
                 raise ValueError("its arrays do not fit its horizon")
-            return cls(
-                name,
-                _with_params(forecaster, params, layout) if params else forecaster,
-                layout,
-                calibration,
-                Distribution(**unnest(tensors, "inputs")),
-                Distribution(**unnest(tensors, "errors")),
-                Seen(**saved.info["seen"]),
-                decider and Decider.from_dict(decider),
-                saved.info["evaluation"],
+            rows = info.get("seen_by_id") or [[None, *vars(Seen(**info["seen"])).values()]]
+            model = cls(
+                name, schema, predictor, spread, {id: Seen(*rest) for id, *rest in rows}, monitor
             )
+            if "decisions" in info:
+                model.decisions = Decisions.load(info["decisions"], unnest(tensors, "decisions"))
+            elif info.get("decider"):
+                model.decisions = Decisions.from_format_1(info, tensors, model.layout)
+            if problem and not model.decisions:
+                raise ForestepError(f"{path} makes no decisions: it was trained with no problem.")
+            if problem and model.decisions:
+                model.decisions.with_problem(problem)
+            return replace(model, evaluation=info["evaluation"])

@@ -1,5 +1,7 @@
 """The base class of forecast rewards."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from forestep.errors import ForestepError, blame
@@ -10,6 +12,8 @@ from forestep.params import Configurable
 class ForecastReward(Configurable):
     """What a forecast earns; higher is better. Values are in units of the training deviation."""
 
+    squared_error: ClassVar[bool] = False
+    """Whether least squares serves it, so that a forecaster with that loss need not read it."""
     direction_bonus: float = 0.0
     """Added in proportion to the steps that lie on the right side of the last known value."""
     clip: float | None = None
@@ -41,6 +45,8 @@ class ForecastReward(Configurable):
 
 class NegativeRmse(ForecastReward):
     """Minus the root mean squared error over the horizon."""
+
+    squared_error = True
 
     def score(self, forecast: Floats, actual: Floats) -> Floats:
         errors = forecast - actual

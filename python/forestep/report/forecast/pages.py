@@ -1,6 +1,6 @@
 """The page of each outcome of forecasting."""
 
-from forestep.forecast.models.model import Model
-from forestep.report.forecast.forecast import forecast_page
+from forestep.forecast import Forecast, Model
+from forestep.report.forecast.forecast import forecast_page, model_page
 
-PAGES = {Model: forecast_page}
+PAGES = {Model: model_page, Forecast: forecast_page}

@@ -1,4 +1,4 @@
-"""The example of a cost that is not smooth, and in which decisions carry over."""
+"""How many servers to run: a cost that is not smooth, and in which decisions carry over."""
 
 import math
 

@@ -1,0 +1,1 @@
+"""Trying forecasters on rolling origins, and blending the ones that do well."""

@@ -1,0 +1,274 @@
+"""Trains on a panel: candidates are scored on rolling origins, blended, and refitted on all rows."""
+
+import math
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from forestep import registry
+from forestep.errors import ForestepError, blame
+from forestep.forecast.arrays import Floats
+from forestep.forecast.data.future import LABEL
+from forestep.forecast.data.histories import Stack
+from forestep.forecast.data.seen import Seen
+from forestep.forecast.evaluation.outlook import Parts
+from forestep.forecast.evaluation.scores import Hindcast
+from forestep.forecast.evaluation.spread import Spread
+from forestep.forecast.models.blend import STAND_IN, Blend, mix
+from forestep.forecast.models.forecaster import Forecaster
+from forestep.forecast.models.model import Model
+from forestep.forecast.models.panel_forecaster import Chooser, PanelForecaster, PanelTask
+from forestep.forecast.models.storage import plugin_name
+from forestep.forecast.models.windowed import as_member
+from forestep.forecast.selection.origins import Origins, shared_phase
+from forestep.forecast.selection.request import Request
+from forestep.forecast.selection.tryouts import Tryout, try_out
+from forestep.forecast.selection.weighing import Weighed, weigh
+from forestep.training.driver import part_of
+from forestep.training.fit import best_seed, over_seeds
+from forestep.workers import worker_count
+
+USUAL_WORK = 60.0
+"""The seconds of one core that `auto` plans for, unless it is given a limit."""
+BASELINE, FALLBACK = "seasonal-naive", "decomposition"
+_MOST_DECIDED_SERIES, _MOST_DECIDED = 200, 3_000_000
+
+
+def _members(
+    forecasters: Mapping[str, Forecaster], window: int | None
+) -> dict[str, PanelForecaster]:
+    return {plugin_name(type(one)): as_member(one, window) for one in forecasters.values()}
+
+
+def _require_use(name: str, member: PanelForecaster, stack: Stack) -> None:
+    schema = stack.schema
+    for columns, used in (
+        (schema.known, member.uses_known),
+        (schema.covariates, member.uses_covariates),
+    ):
+        if columns and not used:
+            raise ForestepError(
+                f"{name} cannot use {columns[0].partition(LABEL)[0]}. Leave it out, or take a "
+                "forecaster that can, such as auto, pooled-ridge or lightgbm."
+            )
+
+
+class _Selection:
+    """One seed's way from the candidates to a model."""
+
+    def __init__(self, stack: Stack, request: Request, seed: int, aligned: bool) -> None:
+        self.stack, self.request, self.began = stack, request, time.time()
+        self.task = PanelTask(
+            stack, stack.lengths, seed, request.device, shared_phase(stack) if aligned else None
+        )
+        self.origins = Origins.of(stack, self.task.phase)
+        self.notes: list[str] = []
+        self.skipped: list[str] = []
+
+    def _seconds(self, name: str, member: PanelForecaster) -> float | None:
+        """The planned work of a tryout and a refit. The rows before the origins may be too few."""
+        with blame(name):
+            refit = member.work(self.task, len(self.stack.lengths))
+            first = member.work(
+                replace(self.task, lengths=self.origins.learnt), len(self.origins.histories)
+            )
+        return None if first is None or refit is None else first + refit
+
+    def run(
+        self, needed: Mapping[str, PanelForecaster], offered: Mapping[str, PanelForecaster]
+    ) -> dict[str, Tryout]:
+        """Try the needed candidates, and those on offer that suit the panel and fit the time."""
+        limit, driver = self.request.seconds, self.request.driver
+        members = dict(needed)
+        seconds = {name: self._seconds(name, member) or 0.0 for name, member in needed.items()}
+        cores = worker_count(driver.workers)
+        budget = USUAL_WORK if limit is None else 0.8 * limit * cores
+        for name, member in offered.items():
+            if name not in members and (own := self._seconds(name, member)) is not None:
+                alone = limit is not None and not member.local and own > limit
+                if alone or sum(seconds.values()) + own > budget:
+                    self.skipped.append(name)
+                else:
+                    members[name], seconds[name] = member, own
+        deadline = math.inf if limit is None else self.began + 0.9 * limit
+        tryouts = try_out(members, seconds, self.task, self.origins, driver, list(needed), deadline)
+        self.skipped += [name for name in members if name not in tryouts]
+        if self.skipped:
+            self.notes.append(
+                f"For lack of time, {', '.join(self.skipped)} had no try. Give more with --seconds."
+            )
+        return tryouts
+
+    def _hindcast(self, forecast: Floats) -> Hindcast:
+        origins = self.origins
+        return Hindcast(
+            forecast, origins.actual, origins.latest, origins.naive_error, origins.deviation
+        )
+
+    def _by_series(self, forecast: Floats) -> list[float]:
+        """Each series' MASE."""
+        origins, count = self.origins, len(self.stack.lengths)
+        sizes = np.abs(forecast - origins.actual) / origins.naive_error[:, None]
+        parts = np.nansum(sizes, 1), np.count_nonzero(~np.isnan(sizes), axis=1)
+        total, values = (np.bincount(origins.histories.series, part, count) for part in parts)
+        scores: list[float] = (
+            np.divide(total, values, out=np.full(count, np.nan), where=values > 0).round(4).tolist()
+        )
+        return scores
+
+    def model(self, name: str, tryouts: Mapping[str, Tryout], blended: list[str]) -> Model:
+        """Weigh the `blended` candidates, calibrate the result, and sum up how all of them did."""
+        stack, origins, names = self.stack, self.origins, list(tryouts)
+        rolled = np.stack([tryouts[one].rolled for one in names])
+        chosen = np.isin(names, blended) & (~np.isnan(rolled[:, :, 0]).all(1) | (len(blended) == 1))
+        weights = np.zeros((len(stack.lengths) + 1, len(names)))
+        stand_ins = STAND_IN * np.array(
+            [(one == FALLBACK) + 1e-4 * (one == BASELINE) for one in names]
+        )
+        if chosen.sum() > 1:
+            prior = np.array([tryouts[one].member.prior for one in names])[chosen]
+            weighed = weigh(origins, rolled[chosen], prior)
+        else:
+            weighed = Weighed(
+                np.ones((1, 1)), mix(rolled, np.tile(chosen + stand_ins, (rolled.shape[1], 1)))
+            )
+        weights[:, chosen] = weighed.weights
+        forecast = np.where(np.isnan(weighed.forecast), tryouts[FALLBACK].rolled, weighed.forecast)
+        shares, weights = weights[:-1].mean(0), np.maximum(weights, stand_ins)
+        latest = np.stack([tryouts[one].latest for one in names])
+        if lacking := np.count_nonzero(np.isnan(latest[shares > 0, :, 0]).all(0)):
+            self.notes.append(
+                f"{name} gave no forecast for {lacking:,} of {len(stack.lengths):,} series, as happens when they are too short. There, {FALLBACK} stands in."
+            )
+        kept = weights.any(0)
+        members = {one: tryouts[one].member for one in np.array(names)[kept].tolist()}
+        blend = Blend(members, weights[:, kept], stack.panel.ids, self.task.phase)
+        spread = Spread.fit(origins.histories, forecast)
+        scores = {
+            one: self._hindcast(tryouts[one].rolled).scores()
+            for one in names
+            if not np.isnan(tryouts[one].rolled[:, 0]).all() or one == BASELINE
+        }
+        evaluation = {
+            "forecaster": name,
+            "column": stack.schema.column,
+            "horizon": stack.schema.horizon,
+            "seasons": list(stack.schema.seasons),
+            "covariates": list(stack.schema.covariates),
+            "future": list(stack.schema.known),
+            "series": len(stack.lengths),
+            "seed": self.task.seed,
+            "refitted": True,
+            "origins": origins.summary(),
+            "test": self._hindcast(forecast).scores()
+            | {"coverage": spread.outlook(origins.histories, forecast).coverage()},
+            "weights": {
+                one: float(share) for one, share in zip(names, shares, strict=True) if share
+            },
+            "candidates": {one: own for one, own in scores.items() if one in blended},
+            "baselines": {
+                one: own
+                for one, own in scores.items()
+                if one == BASELINE or (one not in blended and one != FALLBACK)
+            },
+            "skipped": self.skipped,
+            "by_series": {
+                "id": stack.panel.ids,
+                "mase": self._by_series(forecast),
+                "naive_mase": self._by_series(tryouts[BASELINE].rolled),
+            },
+            "diagnostics": {},
+            "notes": [*stack.panel.notes, *self.notes],
+        }
+        seen = {series.id: Seen.of(series) for series in stack.panel}
+        fresh = stack.panel, stack.latest(), mix(latest, weights[:-1])
+        return Model(
+            name, stack.schema, blend, spread, seen, evaluation=evaluation, trained_on=fresh
+        )
+
+
+def _select(
+    name: str,
+    forecaster: Forecaster,
+    rivals: Mapping[str, Forecaster],
+    stack: Stack,
+    request: Request,
+    seed: int,
+) -> Model:
+    selection = _Selection(stack, request, seed, aligned=request.problem is None)
+    plain = {one: registry.create("forecaster", one) for one in (BASELINE, FALLBACK)}
+    asked, offered = {name: forecaster}, {}
+    if isinstance(forecaster, Chooser):
+        asked, (offered, selection.notes) = forecaster.asked(), forecaster.offered()
+    own, others = _members(asked, request.window), _members(offered, request.window)
+    if not isinstance(forecaster, Chooser):
+        _require_use(name, own[name], stack)
+    tryouts = selection.run(_members({**plain, **rivals}, request.window) | own, others)
+    return selection.model(name, tryouts, [one for one in tryouts if one in own | others])
+
+
+def _parts(
+    name: str, forecaster: Forecaster, stack: Stack, request: Request, seed: int
+) -> list[Parts]:
+    """Forecasts from every row, by a model that has learnt from the first 70% of each series."""
+    horizon, panel = stack.schema.horizon, stack.panel
+    sample = panel.series[:: -(-len(panel) // _MOST_DECIDED_SERIES)]
+    early = replace(panel, series=tuple(one[: max(7 * len(one) // 10, 1)] for one in sample))
+    model = _select(name, forecaster, {}, Stack(early, stack.schema), request, seed)
+    whole, parts = Stack(replace(panel, series=sample), stack.schema), []
+    most = min(_MOST_DECIDED // horizon, 60_000) // len(sample)
+    for place, rows in enumerate(whole.lengths.tolist()):
+        first, second = 7 * rows // 10 - 1, 8 * rows // 10 - 1
+        start = max(min(3 * stack.schema.season, first // 2), first - most // 2, 1)
+        spans = (
+            np.arange(start, first - horizon + 1),
+            np.arange(first, second)[-most // 4 :],
+            np.arange(second, rows - horizon)[:most],
+        )
+        if all(map(len, spans)):
+            parts.append(
+                Parts(
+                    *(model.outlook_at(whole.at(np.full(len(span), place), span)) for span in spans)
+                )
+            )
+    return parts
+
+
+def train(
+    name: str,
+    forecaster: Forecaster,
+    rivals: Mapping[str, Forecaster],
+    stack: Stack,
+    request: Request,
+) -> Model:
+    """The model of the seed that does best on the rolling origins, or in its decisions."""
+    driver, models = request.driver, {}
+    for place, seed in enumerate(driver.numbers):
+        progress = part_of(driver.progress, place / driver.seeds, (place + 1) / driver.seeds)
+        pieces = (
+            [part_of(progress, *ends) for ends in ((0, 0.2), (0.2, 0.4), (0.4, 1))]
+            if request.problem
+            else [progress] * 3
+        )
+        seconds = request.seconds and request.seconds / driver.seeds / (2 if request.problem else 1)
+        first, second = (
+            replace(request, driver=replace(driver, progress=one), seconds=seconds)
+            for one in pieces[:2]
+        )
+        models[seed] = model = _select(name, forecaster, rivals, stack, first, seed)
+        if request.problem:
+            parts = _parts(name, forecaster, stack, second, seed)
+            model.decisions = request.decide(parts, forecaster, seed, pieces[2])
+            model.evaluation["decisions"] = model.decisions.evaluation
+    errors = [one.evaluation["test"]["mase"] for one in models.values()]
+    scores = [
+        one.decisions.score if one.decisions else -error
+        for one, error in zip(models.values(), errors, strict=True)
+    ]
+    best = models[best_seed(dict(zip(models, scores, strict=True)))]
+    spread: dict[str, Any] = over_seeds(errors) | {"all": errors}
+    best.evaluation["over_seeds"] = {"seeds": list(models), "mase": spread}
+    return best
