@@ -162,6 +162,8 @@ def test_knowing_of_a_listing_or_delisting_is_caught(weights, symbols):
     [
         "weights, zero at first",
         "on_bar: late",
+        "among many trades: vetoed on Fridays",
+        "among many trades: vetoed by the week",
         "on_bar: when overbought",
         "pandas: in turbulence",
         "pandas: when oversold",

@@ -153,6 +153,16 @@ LEAKY = {
             "next signal": lambda k, ctx: later(k[1], ctx, 2),
         }.items()
     },
+    **{
+        f"among many trades: {name}": Case(events(leak, max_bars=2), events(cross, max_bars=2))
+        for name, leak in {
+            "vetoed on Fridays": lambda f: (
+                cross(f) & ~((f.index.day_of_week == 4) & (coming(f) < 0))
+            ),
+            "vetoed by the week": lambda f: cross(f) & ~((f.index.day >= 28) & (coming(f, 5) < 0)),
+            "added in a calm": lambda f: cross(f) | (~turbulent(f, 0.7) & (coming(f) > 0)),
+        }.items()
+    },
     "size by the next bar": Case(
         sized(lambda b: np.where(gain(b) > 0, 1.0, 0.2)), sized(lambda b: 0.6)
     ),

@@ -104,6 +104,21 @@ def _invent_column(values: Floats, kept: int, future: Future) -> Floats:
     return invented
 
 
+def mirrored_after(universe: Universe, cuts: NDArray[np.intp], length: int) -> Universe:
+    """The bars with the next `length` of them moving the other way after each of many cuts."""
+
+    def mirror(bars: Bars) -> Bars:
+        aligned = len(bars) == len(universe.time)
+        kept = cuts if aligned else steps_of(universe, bars.symbol).searchsorted(cuts)
+        kept = kept[(kept > 0) & (kept + length <= len(bars))]
+        fields, rows = _fields(bars), kept[:, None] + np.arange(length)
+        close, prices = bars.close[kept - 1, None], fields[[0, 2, 1, 3]][:, rows]
+        fields[:4, rows] = close * close / prices if bars.low.min() > 0 else 2 * close - prices
+        return _with(bars, fields)
+
+    return _each(universe, mirror)
+
+
 def jittered(universe: Universe) -> Universe:
     """The bars moved by a millionth, which breaks the ties that rounding could otherwise decide."""
     random = np.random.default_rng(0)

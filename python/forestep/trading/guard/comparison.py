@@ -5,14 +5,23 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from forestep.time import stamp_text
 from forestep.trading.data.universe import Universe
-from forestep.trading.guard.altered_bars import INVENTED, Probe, jittered, redated
+from forestep.trading.guard.altered_bars import (
+    INVENTED,
+    Probe,
+    jittered,
+    mirrored_after,
+    redated,
+    steps_of,
+)
 from forestep.trading.guard.evidence import ORDERS, Difference, Evidence
 from forestep.trading.guard.status import SWITCH, Coverage, LookAheadError, UnrepeatableError
 from forestep.trading.tracing.state import same_state
 
+_FAR_APART = 40
 _CHANGES = {
     "none": "are cut off",
     "mirror": "move the other way",
@@ -70,6 +79,39 @@ class Comparison:
         if changed := self.changes_with(redated(self.real.universe)):
             self._require_repeatable()
         return changed
+
+    def _reacting(self, cuts: NDArray[np.intp], length: int) -> NDArray[np.intp]:
+        """The cuts whose last decision changes, and not the one before, as the next bars turn."""
+        real = self.real
+        try:
+            other = self.observe(mirrored_after(real.universe, cuts, length), self.last)
+        except Exception:
+            return cuts[:0]
+        onsets = [cuts[:0]]
+        for found in real.sides().differences(other.sides(), self.first, self.last):
+            rows = found.rows[np.diff(found.rows, prepend=-2) > 1]
+            onsets.append(
+                rows if found.key[1] is None else steps_of(real.universe, found.key[1])[rows]
+            )
+        self.coverage.reruns += 1
+        return np.intersect1d(cuts, np.concatenate(onsets) + 1)
+
+    def suspects(self, length: int, count: int, seed: int) -> list[int]:
+        """Cuts that are worth a probe, out of hundreds that one rerun tries at once.
+
+        Each change also reaches honest decisions after it, so a second rerun takes the cuts that
+        reacted and that lie far apart. Only a probe can show a leak for certain.
+        """
+        room = (self.last - self.first) // (2 * length + 1) + 1
+        gaps = np.random.default_rng(seed).integers(2 * length + 1, 2 * length + 6, room)
+        cuts = self.first + np.cumsum(gaps)
+        cuts = self._reacting(cuts[cuts <= self.last], length)
+        if len(cuts) > count:
+            apart: list[int] = []
+            for cut in cuts.tolist():
+                apart += [cut] * (not apart or cut - apart[-1] > _FAR_APART)
+            cuts = self._reacting(np.array(apart), length)
+        return cuts[np.linspace(0, len(cuts) - 1, min(count, len(cuts))).astype(int)].tolist()  # type: ignore[no-any-return]
 
     def _compare(self, probe: Probe) -> Difference | bool:
         """The first difference that rounding does not explain; or else whether the rerun worked."""

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from forestep._core import trading as core
 from forestep.trading.data.universe import Universe
 from forestep.trading.guard.altered_bars import Future, Probe, rows_before, steps_of
 from forestep.trading.guard.evidence import Evidence, Key
@@ -16,6 +17,8 @@ _WARM_STEPS = 300
 _MOST_ARRAYS = 8
 _MOST_SYMBOLS = 40
 _LATER_BARS = 8
+# The exits that an entry carries are no decision of the bar before them.
+_ORDERED_JUST_BEFORE = ~np.isin(core.REASONS, ("stop_loss", "trailing_stop", "time_exit"))
 _AIMED_FUTURES: tuple[Future, ...] = ("none", "mirror", "mirror", "mirror", "mirror")
 
 
@@ -37,7 +40,9 @@ def busiest_symbols(universe: Universe, fills: NDArray[np.void], count: int) -> 
     return [universe.symbols[place] for place in busy[:count]]
 
 
-def _earnings(real: Evidence, symbol: str, fills: NDArray[np.void]) -> list[tuple[Any, Any]]:
+def _earnings(
+    real: Evidence, symbol: str, fills: NDArray[np.void], ordered: NDArray[np.bool_]
+) -> list[tuple[Any, Any]]:
     """Cuts with what their decisions earned: a trade by the next bar, by several, and holding on."""
     bars, steps = real.universe[symbol], steps_of(real.universe, symbol)
     close, rows = bars.close, np.minimum(steps.searchsorted(fills["step"]), len(bars) - 1)
@@ -50,7 +55,7 @@ def _earnings(real: Evidence, symbol: str, fills: NDArray[np.void]) -> list[tupl
         latest = entries[np.maximum(entries.searchsorted(decided, "right") - 1, 0)]
         opens = (np.abs(after) > np.abs(after - fills["qty"])) & (latest <= decided)
         decided = np.where(opens, latest, decided)
-    scale = change / np.abs(close[decided])
+    scale = np.where(ordered, change, 0) / np.abs(close[decided])
     soon = scale * (close[rows] - close[decided])
     later = scale * (close[np.minimum(rows + _LATER_BARS, len(bars) - 1)] - close[decided])
     moves = np.diff(close) / np.abs(close[:-1])
@@ -66,12 +71,11 @@ def aimed_probes(
 ) -> list[Probe]:
     """Probes at the decisions that earned most. Their cuts lie after `first` and at most at `last`."""
     universe, found = real.universe, []
+    ordered = _ORDERED_JUST_BEFORE[fills["reason"]]
     for symbol in busiest_symbols(universe, fills, _MOST_SYMBOLS):
-        own = (
-            fills[fills["symbol"] == universe.symbols.index(symbol)] if len(universe) > 1 else fills
-        )
-        if len(own) and len(universe[symbol]) > 1:
-            found.append(_earnings(real, symbol, own))
+        own: Any = fills["symbol"] == universe.symbols.index(symbol) if len(universe) > 1 else ...
+        if len(fills[own]) and len(universe[symbol]) > 1:
+            found.append(_earnings(real, symbol, fills[own], ordered[own]))
     rankings = []
     for kind in zip(*found, strict=True):
         cuts, gains = map(np.concatenate, zip(*kind, strict=True))

@@ -64,6 +64,12 @@ class Evidence:
         """The arrays that say when to trade; sizes and levels count only where these fire."""
         return [key for key in self.arrays if not _read_at_entries(key[0])]
 
+    def sides(self) -> "Evidence":
+        """The same without the sizes of the trades, which follow from all that the account did."""
+        if ORDERS not in self.arrays:
+            return self
+        return Evidence(self.universe, {ORDERS: np.sign(self.arrays[ORDERS][:, 0])}, {})
+
     def entries(self, symbol: str) -> NDArray[np.intp] | None:
         """The bars at which `rules` place a limit or stop entry, if they place any."""
         if ("limit", symbol) not in self.arrays and ("stop", symbol) not in self.arrays:

@@ -21,7 +21,7 @@ from forestep.trading.strategy.base import Strategy
 from forestep.trading.strategy.signals import has_callbacks, overrides
 from forestep.trading.tracing.proof import is_proven
 
-_AIMED, _AIMED_LIGHTLY, _MOST_EFFORT = 10, 2, 6
+_AIMED, _AIMED_LIGHTLY, _MOST_EFFORT = 6, 1, 8
 _ORDINARY_MERIT = 2.0
 _LABELS: weakref.WeakKeyDictionary[Market, dict[str, int]] = weakref.WeakKeyDictionary()
 

@@ -21,6 +21,7 @@ from forestep.trading.strategy.base import Strategy
 
 # Work is counted in bars of array code. A symbol costs as much as 500, and `on_bar` ten a bar.
 _WORK_PER_PROBE, _WORK_PER_SYMBOL, _WORK_PER_CALLBACK = 40_000, 500, 10
+_TURNED_BARS = (1, 6)
 _EXCERPT_STEPS, _EXCERPT_SYMBOLS = 3_000, 10
 
 
@@ -64,6 +65,18 @@ class Reruns:
         name = type(self.blueprint).__name__
         return Comparison(name, observe, real, market.first_step, self.coverage)
 
+    def _suspects(self, whole: Comparison, aimed: Sequence[Probe], orders: bool) -> list[int]:
+        """Search the bars, or those around the best decision, for a leak that seldom acts."""
+        universe, searched = whole.real.universe, whole
+        if len(universe) * (len(universe.time) + _WORK_PER_SYMBOL) > _WORK_PER_PROBE * self.aimed:
+            searched = self._excerpt(aimed[0].cut, orders)[0] or whole
+        lengths = _TURNED_BARS[: 1 if self.light else None]
+        found = [
+            cut for bars in lengths for cut in searched.suspects(bars, self.aimed // 3 + 1, bars)
+        ]
+        times = searched.real.universe.time[np.array(found, int) - 1]
+        return universe.time.searchsorted(times, "right").tolist()  # type: ignore[no-any-return]
+
     def _probes(self, whole: Comparison, orders: bool) -> dict[Probe, bool]:
         """Each probe, and whether it must run on all the bars whatever that costs."""
         real, first, last = whole.real, whole.first, whole.last
@@ -71,6 +84,7 @@ class Reruns:
         if not self.light:
             listings = cuts.listing_probes(real.universe, self.fills, first, last)
             probes = [*cuts.opening_probes(real, first, last), *aimed[:2], *listings, *aimed[2:]]
+        probes = [*probes, *(Probe(cut, "mirror") for cut in self._suspects(whole, aimed, orders))]
         if self.thorough_cuts:
             futures = INVENTED if orders else ("none", "up", "down")
             probes = [
