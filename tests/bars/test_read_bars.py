@@ -336,3 +336,26 @@ def test_a_plugins_suffix_is_no_part_of_the_symbol(tmp_path):
             return pl.read_csv((HEADER + ONE + TWO).encode())
 
     assert fs.read_bars(tmp_path / "BRK.B.sqlite", reader=Any()).symbol == "BRK.B"
+
+
+@pytest.mark.parametrize("count", [50, 30_000])
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
+def test_a_plain_frame_reads_as_any_other_and_is_not_shared(count, zone):
+    frame = fs.sample_bars(count, step="h").to_pandas().rename(columns=str.title)
+    frame = frame.tz_localize("UTC").tz_convert(zone) if zone else frame
+    frame.iloc[3, 3], frame.iloc[5, 4] = np.nan, np.nan
+    closes = frame[["Open", "Close"]].set_axis(["AAA", "BBB"], axis=1)
+    # Any option sends a frame through the general reader.
+    expected = fs.read_bars(frame, decimal=".")
+    found = [fs.read_bars(source) for source in (frame, frame.reset_index(), expected.to_polars())]
+    wide = fs.read_bars(closes)["BBB"]
+    frame.iloc[:, :] = closes.iloc[:, :] = 1.0
+    for bars in found:
+        assert bars.timezone == zone
+        for name, array in expected.arrays().items():
+            assert np.array_equal(getattr(bars, name), array)
+    assert (found[0].notes, wide.close.tolist()) == (expected.notes, expected.close.tolist())
+    assert expected.close[0] != 1
+    frame.iloc[7, 4] = np.inf
+    with pytest.raises(ForestepError, match="row 8: the volume is not a finite number"):
+        fs.read_bars(frame)

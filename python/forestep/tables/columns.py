@@ -56,6 +56,8 @@ class Columns:
         given = [*(grid.names or ()), *[""] * len(grid.columns)][: len(grid.columns)]
         given = [unescape_name(name) for name in given] if grid.separator else given
         self.names = [name or f"column {place}" for place, name in enumerate(given, 1)]
+        self.width = len(self.names)
+        """How many columns the source has, of which these may be some."""
         self.time_columns: list[str] = []
         """The columns that `timeline` found to hold the time."""
         self._grid = grid
@@ -180,6 +182,10 @@ class Columns:
 
     def kind(self, key: Key) -> Kind:
         """What most of a column's cells are: "number", "time", "text", or "empty" if none is."""
+        cells = self._grid.columns[self.position(key)]
+        if isinstance(cells.dtype, pl.Enum) and len(cells) > cells.null_count():
+            kinds = _count_kinds(cells.dtype.categories.head(_SAMPLE))
+            return kinds.most_common(1)[0][0] if kinds else "empty"
         cells = self.cells(key)
         if cells.null_count() == len(cells):
             return "empty"

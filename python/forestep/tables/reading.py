@@ -22,7 +22,6 @@ from forestep.tables.table import Table
 Source = Any
 """A path, or a polars or pandas frame."""
 
-_FRAME = "the frame"
 _POLARS = pl.DataFrame | pl.LazyFrame | pl.Series
 
 
@@ -34,9 +33,9 @@ def is_frame(source: object) -> bool:
 def _grids(source: Source, words: Lexicon, options: ReadOptions) -> Iterator[Grid]:
     if isinstance(source, _POLARS):
         frame = source.to_frame() if isinstance(source, pl.Series) else source.lazy().collect()
-        yield frames.from_polars(_FRAME, frame, words)
+        yield frames.from_polars(frames.FRAME, frame, words)
     elif is_frame(source):
-        yield frames.from_pandas(_FRAME, source, words)
+        yield frames.from_pandas(frames.FRAME, source, words)
     elif not isinstance(source, str | os.PathLike):
         raise ForestepError(f"Expected a path or a frame, not {type(source).__name__}.")
     else:

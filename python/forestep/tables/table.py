@@ -40,7 +40,7 @@ class Table(Columns):
         kept = [place for place in range(len(self.names)) if place not in left_out]
         names = ["" if self.names[p] == f"column {p + 1}" else self.names[p] for p in kept]
         part = self.select(kept, names)
-        part.has_header = self.has_header
+        part.has_header, part.width = self.has_header, self.width
         for role in self.options.columns:
             if role not in self:
                 part._fits.pop(role, None)

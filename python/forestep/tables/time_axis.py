@@ -106,7 +106,7 @@ def _looks_like_stamps(table: Columns, place: int) -> bool:
 
 def _dated(table: Columns, named: list[int]) -> dict[int, Stamps]:
     """The columns of dates: those named so, or else the first that looks so."""
-    if len(table.names) == 1 and table.kind(0) != "time":
+    if table.width == 1 and table.kind(0) != "time":
         return {}
     if found := _read_all(table, named):
         return found

@@ -5,9 +5,12 @@ import base64
 import datetime
 import io
 import re
+import sys
 from typing import Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
 from forestep.tables import limits
@@ -15,7 +18,9 @@ from forestep.tables.grid import Grid
 from forestep.tables.layout.vocabulary import Lexicon
 from forestep.tables.values.time_formats import offset_minutes
 
+FRAME = "the frame"
 PARQUET, ARROW = b"PAR1", b"ARROW1"
+_WORTH_BORROWING = 20_000
 # In an Arrow schema, a text is its length and its letters.
 _ODD_OFFSET = re.compile(rb"(?<=\x06\0\0\0)[-+]\d\d:(?!00)[0-5]\d(?=\0)")
 
@@ -58,8 +63,28 @@ def _zone_name(zone: datetime.tzinfo) -> str | None:
     return own or ("UTC" if zone == datetime.UTC else None)
 
 
+class _Borrowed:
+    """Lends numpy the memory of a pandas column. While this holds the column, pandas copies it
+    before any write."""
+
+    def __init__(self, column: Any) -> None:
+        self._column, self._array = column, column.to_numpy()
+        self.__array_interface__ = self._array.__array_interface__
+
+
+def unchanging(column: Any) -> NDArray[np.float64]:
+    """A pandas column of numbers as floats that later writes to its frame do not reach."""
+    copies_on_write = int(sys.modules["pandas"].__version__.partition(".")[0]) >= 3
+    if copies_on_write and len(column) > _WORTH_BORROWING and column.dtype == np.float64:
+        array = np.asarray(_Borrowed(column))
+        if array.flags.c_contiguous and not array.flags.writeable:
+            return array
+    numbers: NDArray[np.float64] = column.to_numpy(dtype=float, na_value=np.nan, copy=True)
+    return numbers
+
+
 def _series(column: Any) -> pl.Series:
-    """A copy of a pandas column or index, made with no need of pyarrow."""
+    """A pandas column or index, converted with no need of pyarrow."""
     values = column.array
     kind = values.dtype.kind
     if kind in "Mm" and hasattr(values, "as_unit"):
@@ -77,8 +102,7 @@ def _series(column: Any) -> pl.Series:
     if kind in "iub" and not column.isna().any():
         return pl.Series(values.to_numpy(dtype=bool if kind == "b" else "int64", copy=True))
     if kind in "iuf":
-        numbers = values.to_numpy(dtype=float, na_value=float("nan"), copy=True)
-        return pl.Series(numbers, nan_to_null=True)
+        return pl.Series(unchanging(column), nan_to_null=True)
     if (
         len(values) > 1000
         and kind == "O"

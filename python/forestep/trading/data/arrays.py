@@ -1,5 +1,6 @@
 """The read-only arrays of bars, from whatever users give: numbers, times and categories."""
 
+import functools
 import hashlib
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -37,6 +38,23 @@ def sealed(array: Any) -> Any:
         held.flags.writeable = False
         held = held.base
     return array
+
+
+@functools.cache
+def _zeros(bits: int) -> Floats:
+    return sealed(np.zeros(1 << bits))  # type: ignore[no-any-return]
+
+
+def zeros(count: int) -> Floats:
+    """Read-only zeros, which all symbols share. Untouched, they take no memory."""
+    return _zeros(count.bit_length())[:count]
+
+
+def zone_of(time: Any) -> str | None:
+    """The name of the zone of pandas or polars times."""
+    dtype = getattr(time, "dtype", None)
+    zone = getattr(dtype, "tz", None)
+    return getattr(dtype, "time_zone", None) or getattr(zone, "key", getattr(zone, "zone", None))
 
 
 def one_each(values: ArrayLike, count: int, name: str) -> Floats:

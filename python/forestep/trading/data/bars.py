@@ -8,7 +8,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from forestep.errors import ForestepError, unknown
 from forestep.time import stamp_text, ticks, to_utc, utc_and_local
-from forestep.trading.data.arrays import TIME_UNIT, column, decoded, frozen, one_each, sealed
+from forestep.trading.data.arrays import (
+    TIME_UNIT,
+    column,
+    decoded,
+    frozen,
+    one_each,
+    sealed,
+    zeros,
+    zone_of,
+)
 from forestep.trading.data.flaws import Flaw, Flaws
 from forestep.trading.data.timing import resampling, sessions
 from forestep.trading.data.timing.clock import SourceClock
@@ -25,13 +34,6 @@ _PRICES = ("open", "high", "low", "close")
 _OPTIONAL = ("spread", "dividend", "split", "raw_close")
 FIELDS = (*_PRICES, "volume", *_OPTIONAL)
 RESERVED = ("time", "local_time", "start", "end", "session_close", *FIELDS)
-
-
-def _zone_of(time: Any) -> str | None:
-    """The name of the zone of pandas or polars times."""
-    dtype = getattr(time, "dtype", None)
-    zone = getattr(dtype, "tz", None)
-    return getattr(dtype, "time_zone", None) or getattr(zone, "key", getattr(zone, "zone", None))
 
 
 class Bars:
@@ -103,7 +105,7 @@ class Bars:
         A reader that has `checked` the arrays passes on what it found, so that one pass is enough.
         """
         if local_time is None:
-            timezone = _zone_of(time) or timezone
+            timezone = zone_of(time) or timezone
             time, local_time = utc_and_local(time)
         if local_time is None and timezone:
             local_time = frozen("time", time, TIME_UNIT)
@@ -119,7 +121,7 @@ class Bars:
         )
         for name, values in (("end", end), ("session_close", session_close)):
             setattr(self, name, None if values is None else frozen(name, values, TIME_UNIT))
-        volume = sealed(np.zeros(len(self.time))) if volume is None else volume
+        volume = zeros(len(self.time)) if volume is None else volume
         given = (open, high, low, close, volume, spread, dividend, split, raw_close)
         for name, values in zip(FIELDS, given, strict=True):
             absent = values is None and name in _OPTIONAL

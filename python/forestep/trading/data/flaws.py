@@ -25,10 +25,10 @@ class Flaws:
     """Those of some bars. `prices` are the open, high, low and close."""
 
     def __init__(self, time: NDArray[np.datetime64], prices: Sequence[NDArray[np.float64]]) -> None:
-        self._each, self._all = core.bar_flaws(time.view(np.int64), *prices)
+        self._each, self.any = core.bar_flaws(time.view(np.int64), *prices)
 
     def __contains__(self, flaw: int) -> bool:
-        return bool(self._all & flaw)
+        return bool(self.any & flaw)
 
     def where(self, flaw: int) -> NDArray[np.bool_]:
         """Whether each bar has the flaw, or one of several that are joined by |."""

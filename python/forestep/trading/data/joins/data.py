@@ -133,7 +133,7 @@ class Data:
         if "symbol" not in table or table.position("symbol") == place:
             return {None: axis.history(table, place)}
         groups, column = (
-            rows_by_symbol(table.text("symbol", required=True)),
+            rows_by_symbol(table),
             extra_column(table, place),
         )
         return {own: axis.history(table, place, rows, column) for own, rows in groups.items()}

@@ -79,7 +79,7 @@ def _from_intervals(table: Table) -> Spells:
     stop = np.minimum(stop, _days(table, "end", _NEVER - 1) + 1)
     if (wrong := stop < start).any():
         raise table.error(int(wrong.argmax()), "the membership ends before it starts")
-    groups = rows_by_symbol(table.text("symbol", required=True))
+    groups = rows_by_symbol(table)
     return {symbol: (start[rows], stop[rows]) for symbol, rows in groups.items()}
 
 
@@ -89,7 +89,7 @@ def _from_changes(table: Table) -> Spells:
     changes = bool(cells.is_in([*_JOINS, *_LEAVES]).all())
     inside = cells.is_in(_JOINS).to_numpy() if changes else table.flags("member")
     spells = {}
-    for symbol, rows in rows_by_symbol(table.text("symbol", required=True)).items():
+    for symbol, rows in rows_by_symbol(table).items():
         # A symbol whose first change is a removal was in from the start.
         before = changes and not inside[rows[days[rows].argmin()]]
         spells[symbol] = _from_states(
@@ -105,10 +105,12 @@ def _from_lists(table: Table) -> Spells:
     lists = pl.DataFrame(
         {"day": days, "symbol": table.text("symbol").str.extract_all(r"[^,;\s][^,;]*")}
     )
-    rows = lists.explode("symbol")
+    rows = lists.explode("symbol").drop_nulls()
     days = rows["day"].to_numpy()
     stop = dates[np.searchsorted(dates, days, "right")]
-    groups = rows_by_symbol(rows["symbol"].str.strip_chars(" []'\""))
+    groups = rows_by_symbol(
+        read_table(rows.select(pl.col("symbol").str.strip_chars(" []'\""), "day"), _WORDS)
+    )
     return {symbol: (days[own], stop[own]) for symbol, own in groups.items()}
 
 

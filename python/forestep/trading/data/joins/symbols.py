@@ -3,23 +3,23 @@
 from collections.abc import Collection, Iterable
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
 from forestep.tables import Table, name_key
+from forestep.trading.data.readers.extras import one_spelling
 from forestep.trading.data.readers.files.file_symbols import UNNAMED
 
-Rows = NDArray[np.uint32]
+Rows = NDArray[np.intp]
 
 
-def rows_by_symbol(symbols: pl.Series) -> dict[str, Rows]:
-    """The rows of each symbol, in their order."""
-    rows = symbols.alias("symbol").to_frame().with_row_index().drop_nulls()
-    groups = rows.group_by("symbol", maintain_order=True).agg("index")
-    return {
-        name: own.to_numpy() for name, own in zip(groups["symbol"], groups["index"], strict=True)
-    }
+def rows_by_symbol(table: Table) -> dict[str, Rows]:
+    """The rows of each symbol in a long table, in their order."""
+    labels, codes = one_spelling(*table.categories("symbol"))
+    if codes.min() < 0:
+        raise table.error(int(codes.argmin()), "there is no symbol")
+    rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    return {label.lstrip("'"): own for label, own in zip(labels, rows, strict=True)}
 
 
 def match(symbols: Iterable[str], written: Collection[str]) -> dict[str, str]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
-from forestep.time import stamp_text
+from forestep.time import DAY, stamp_text, ticks
 from forestep.trading.data.bars import Floats
 from forestep.trading.data.flaws import Flaw, Flaws
 from forestep.trading.data.readers.conventions import redate_nights, unflag_midpoints
@@ -61,11 +61,11 @@ def _fill_prices(rows: Rows, done: list[str]) -> None:
 
 def _in_order(rows: Rows, done: list[str]) -> Rows:
     """Oldest first. Rows with one stamp keep the order in which they were written."""
-    ticks = rows.time.view(np.int64)
-    rises, falls = (ticks[1:] > ticks[:-1]).sum(), (ticks[1:] < ticks[:-1]).sum()
+    stamps = ticks(rows.time)
+    rises, falls = (stamps[1:] > stamps[:-1]).sum(), (stamps[1:] < stamps[:-1]).sum()
     if rises and falls and len(rows.sources) == 1:
         done.append(f"sorted {min(rises, falls):,} that stood out of order")
-    return rows.take(np.argsort(ticks, kind="stable")) if falls else rows
+    return rows.take(np.argsort(stamps, kind="stable")) if falls else rows
 
 
 def _without_duplicates(rows: Rows, duplicates: Duplicates, done: list[str]) -> Rows:
@@ -79,14 +79,16 @@ def _without_duplicates(rows: Rows, duplicates: Duplicates, done: list[str]) -> 
         row = later[conflicts.argmax()]
         stamp = stamp_text(rows.local[row])
         advice = "Pass --duplicates first or --duplicates last to keep one"
-        if 3 * conflicts.sum() > len(rows) > 5:
+        closes = np.abs(rows.values["close"][row - 1 : row + 1])
+        if 3 * conflicts.sum() > len(rows) > 5 or closes.max() > 1.5 * closes.min():
             advice = (
                 "If the table holds several symbols, name their column with --columns symbol=NAME. "
                 "If a spreadsheet cut the stamps short, export the data again"
             )
-        elif "high" not in rows.values or rows.values["high"] is rows.values["close"]:
-            advice += (
-                ". If the rows are trades, name their column of sizes with --columns volume=NAME"
+        elif rows.values["high"] is rows.values["close"] and ticks(rows.local)[row] % DAY:
+            advice = (
+                "If the rows are trades, name their column of sizes with --columns volume=NAME. "
+                "If they are closes, pass --duplicates first or --duplicates last to keep one"
             )
         elif not rows.zoned and rows.local[row] != rows.local[row].astype("datetime64[D]"):
             advice += ", or --timezone if the clocks went back"
@@ -102,6 +104,8 @@ def _without_duplicates(rows: Rows, duplicates: Duplicates, done: list[str]) -> 
 
 
 def _check(rows: Rows, flaws: Flaws) -> None:
+    if not flaws.any:
+        return
     if Flaw.NO_TIME | Flaw.INVERTED in flaws:
         rows.refuse(flaws.where(Flaw.NO_TIME), "there are prices but no time")
         rows.refuse(flaws.where(Flaw.INVERTED), "the high {high} is below the low {low}")
@@ -185,6 +189,8 @@ def clean(rows: Rows, duplicates: Duplicates, merging: bool = False) -> tuple[Ro
         rows.values.update(dict.fromkeys(PRICES, rows.values["close"]))
     flaws, events = _flaws(rows), None
     if Flaw.ODD_PRICE in flaws:
+        for role in PRICES:
+            rows.refuse(np.isinf(rows.values[role]), f"the {role} is not a finite number")
         unflag_midpoints(rows, done)
         _blank_zeros(rows, done)
         priced = ~np.isnan(rows.values["close"])

@@ -1,6 +1,6 @@
 """From a table to each symbol's rows: plain, long, wide or without a header."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -178,22 +178,17 @@ def _is_price(values: Floats) -> bool:
 
 def _assign_lone_price(table: Table) -> bool:
     """A date and one column of numbers are closes, whatever that column is called."""
-    with suppress(ForestepError):
-        taken = {place for role in table.roles for place in table.fits(role)}
-        free = [
-            p for p, name in enumerate(table.names) if p not in taken and name != f"column {p + 1}"
-        ]
-        free = [place for place in free if table.kind(place) != "time"]
-        if (
-            len(free) == 1
-            and table.roles.keys() <= {*NOT_VALUES}
-            and _is_price(table.numbers(free[0]))
-        ):
-            if table.without(free).timeline() is None:
-                return False
-            table.assign("close", free[0])
-            return True
-    return False
+    taken = {place for role in table.roles.keys() - {"bid"} for place in table.fits(role)}
+    named = (
+        p for p, name in enumerate(table.names) if p not in taken and name != f"column {p + 1}"
+    )
+    free = [place for place in named if table.kind(place) == "number"]
+    if len(free) != 1 or table.roles.keys() - {*NOT_VALUES, "bid"}:
+        return False
+    if table.without(free).timeline() is None or not _is_price(table.numbers(free[0])):
+        return False
+    table.assign("close", free[0])
+    return True
 
 
 def _timeline(table: Table, codes: NDArray[np.integer] | None) -> Stamps:
@@ -206,27 +201,30 @@ def _timeline(table: Table, codes: NDArray[np.integer] | None) -> Stamps:
     return stamps
 
 
-def _wide_closes(table: Table, places: dict[str, int]) -> Iterator[Rows]:
-    """A table with a column of closes for each ticker."""
-    stamps = _timeline(table.without(places.values()), None)
-    notes = [*table.notes, "Took each column as the closes of a symbol."]
-    for ticker, place in places.items():
-        closes = {"close": table.numbers(place)}
-        rows = Rows(
-            ticker, [table.source], stamps.time, stamps.local, stamps.zoned, closes, table.where
-        )
-        rows.notes, rows.zone, rows.guessed = list(notes), stamps.zone, True
+def _timed(table: Table, stamps: Stamps) -> Rows:
+    """The rows of a table with their times, and no values yet."""
+    rows = Rows(None, [table.source], stamps.time, stamps.local, stamps.zoned, {}, table.where)
+    rows.zone, rows.notes = stamps.zone, list(table.notes)
+    return rows
+
+
+def wide_rows(timed: Rows, closes: Iterable[tuple[str, Floats]]) -> Iterator[Rows]:
+    """The rows of each ticker that has a column of closes."""
+    for ticker, column in closes:
+        rows = timed.like(symbol=ticker, values={"close": column}, guessed=True)
+        rows.notes.append("Took each column as the closes of a symbol.")
         yield _filled(rows)
 
 
 def _filled(rows: Rows) -> Rows:
     """A wide table has a row wherever any of its tickers has a bar."""
     blank = np.isnan(rows.values["close"])
-    if not blank.any():
+    if not np.count_nonzero(blank):
         return rows
     for role in rows.values.keys() & {"open", "high", "low"}:
         blank &= np.isnan(rows.values[role])
-    kept = np.flatnonzero(~blank | has_events(rows))
+    listed = rows.values.keys() & {"dividend", "split"}
+    (kept,) = (~blank | has_events(rows) if listed else ~blank).nonzero()
     unbroken = len(kept) and kept[-1] - kept[0] == len(kept) - 1
     return rows.take(slice(kept[0], kept[-1] + 1) if unbroken else kept)
 
@@ -245,14 +243,15 @@ def _add_extras(rows: Rows, table: Table, used: set[int], wanted: bool) -> None:
 def symbol_rows(table: Table, merging: bool = False) -> Iterator[Rows]:
     """The rows of each symbol in a table. Ticks that are for `merging` keep no other columns."""
     if places := closes_by_ticker(table):
-        yield from _wide_closes(table, places)
+        timed = _timed(table, _timeline(table.without(places.values()), None))
+        yield from wide_rows(timed, ((name, table.numbers(p)) for name, p in places.items()))
         return
     parts: dict[str, Table] = by_ticker(table) or {"": table}
     priced = {*PRICES, "adj_close"} & table.roles.keys() or ("bid" in table and "ask" in table)
     guessed = table.has_header and "" in parts and not priced
     if guessed and not _assign_lone_price(table):
         try:
-            table.require(*PRICES)
+            table.require("close", *PRICES[:3])
         except ForestepError as error:
             raise NoBarsError(str(error)) from None
     symbols, codes = row_symbols(table)
@@ -266,17 +265,8 @@ def symbol_rows(table: Table, merging: bool = False) -> Iterator[Rows]:
     for ticker, part in parts.items():
         notes: list[str] = []
         values = _values(part, notes, ticks)
-        rows = Rows(
-            ticker or None,
-            [table.source],
-            stamps.time,
-            stamps.local,
-            stamps.zoned,
-            values,
-            table.where,
-        )
-        rows.notes = [*table.notes, *notes]
-        rows.zone, rows.ticks, rows.guessed = stamps.zone, ticks, guessed
+        rows = _timed(table, stamps).like(values=values, ticks=ticks, guessed=guessed)
+        rows.notes += notes
         rows.stamped_at_end = name_key(table.time_columns[0]) in END_TIMES
         rows.adjusted_only = "close" not in part and "adj_close" in part
         rows.auto_adjusted = "split" in part and name_key(part.name("split")) == "stocksplits"

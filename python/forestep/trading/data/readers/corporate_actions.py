@@ -64,7 +64,8 @@ def _adjusted_close(rows: Rows) -> Floats | None:
     values, close = rows.values, rows.values["close"]
     factor = _factor(rows) if "adj_factor" in values or "adj_divisor" in values else None
     if "adj_close" in values:
-        given = np.where(values["adj_close"] == 0, np.nan, values["adj_close"])
+        given = values["adj_close"]
+        given = np.where(np.isfinite(given) & (given != 0), given, np.nan)
     elif factor is not None:
         given = close * factor
     elif rows.adjusted_only and "split" in values:
@@ -120,12 +121,16 @@ def _splits_in_prices(rows: Rows, adjusted: Floats | None) -> NDArray[np.bool_]:
     return held & (split != 1)  # type: ignore[no-any-return]
 
 
-@np.errstate(all="ignore")
 def apply_adjustment(rows: Rows, adjust: bool) -> bool:
     """Scale the prices if asked and able. Returns whether they now hold every listed event."""
-    values = rows.values
-    if not (rows.adjusted_only or values.keys() & _ADJUSTING):
+    if not rows.adjusted_only and _ADJUSTING.isdisjoint(rows.values):
         return False
+    with np.errstate(all="ignore"):
+        return _adjust(rows, adjust)
+
+
+def _adjust(rows: Rows, adjust: bool) -> bool:
+    values = rows.values
     adjusted = _adjusted_close(rows)
     if adjust and adjusted is not None:
         _scale(rows, adjusted)

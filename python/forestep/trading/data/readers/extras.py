@@ -1,9 +1,11 @@
 """The columns of a table that have no role: features, fundamentals and categories."""
 
+import unicodedata
 from collections.abc import Container
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
 from forestep.tables import Table
@@ -20,6 +22,31 @@ _TRUTH = {"true": 1.0, "false": 0.0}
 _NO_LABEL = BLANKS - {"na", "none", "nil"}
 
 
+def _spelling_key(written: str) -> str:
+    """The same for aapl, Aapl and AAPL. A small letter among capitals marks another share class."""
+    name = unicodedata.normalize("NFKC", written).strip("'.")
+    return name.upper() if name.islower() or (name.istitle() and len(name) > 3) else name
+
+
+def one_spelling(
+    labels: list[str], codes: NDArray[np.signedinteger]
+) -> tuple[list[str], NDArray[np.signedinteger]]:
+    """Symbols or labels, and each row's code, with those that were typed in several ways as one."""
+    spellings: dict[str, list[int]] = {}
+    for code, written in enumerate(labels):
+        spellings.setdefault(_spelling_key(written), []).append(code)
+    if len(spellings) == len(labels):
+        return labels, codes
+    counts = np.bincount(codes[codes >= 0], minlength=len(labels))
+    merged, usual = np.full(len(labels) + 1, -1, codes.dtype), []
+    for code, (key, own) in enumerate(spellings.items()):
+        merged[own] = code
+        usual.append(
+            labels[max(own, key=lambda place: (counts[place], labels[place] == key, place))]
+        )
+    return usual, merged[codes]
+
+
 def extra_column(table: Table, place: int) -> Extra:
     """A column as numbers, or as codes and their labels. True is 1, and an infinity a blank."""
     cells = table.cells(place)
@@ -33,6 +60,7 @@ def extra_column(table: Table, place: int) -> Extra:
     labels, codes = table.categories(place)
     if len(labels) > _MOST_LABELS:
         raise table.error(0, f"{table.names[place]!r} has over {_MOST_LABELS:,} different texts")
+    labels, codes = one_spelling(labels, codes)
     words = [label.lower() for label in labels]
     if all(word in _TRUTH or word in BLANKS for word in words):
         return np.array([*(_TRUTH.get(word, np.nan) for word in words), np.nan])[codes], None

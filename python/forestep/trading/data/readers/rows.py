@@ -1,9 +1,9 @@
 """One symbol's rows as they were read: unsorted, uncleaned, and traceable to their lines."""
 
-import copy
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,16 +47,23 @@ class Rows:
     def __len__(self) -> int:
         return len(self.time)
 
+    def like(self, **changes: Any) -> "Rows":
+        """A copy with some changes. It is made thousands of times, where `replace` is too slow."""
+        twin = object.__new__(Rows)
+        twin.__dict__ = (
+            vars(self) | {"notes": list(self.notes), "labels": dict(self.labels)} | changes
+        )
+        return twin
+
     def take(self, rows: NDArray[np.intp] | slice) -> "Rows":
         """These rows, in this order."""
         time, where = self.time[rows], self.where
         origins = range(len(self))[rows] if isinstance(rows, slice) else rows
-        part = copy.copy(self)
+        part = self.like()
         part.time, part.local = time, time if self.local is self.time else self.local[rows]
         part.values = {role: column[rows] for role, column in self.values.items()}
         part.extras = {name: column[rows] for name, column in self.extras.items()}
         part.where = lambda row: where(int(origins[row]))
-        part.notes, part.labels = list(self.notes), dict(self.labels)
         return part
 
     def split(self, codes: NDArray[np.integer]) -> list["Rows"]:

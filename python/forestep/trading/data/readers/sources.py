@@ -11,7 +11,7 @@ import numpy as np
 from forestep.errors import ForestepError, unknown
 from forestep.notes import Kind, Note
 from forestep.tables import NoRowsError, ReadOptions, Source, is_frame, read_tables
-from forestep.time import DAY
+from forestep.time import DAY, ticks
 from forestep.trading.data.arrays import decoded, sealed
 from forestep.trading.data.bars import FIELDS, Bars
 from forestep.trading.data.readers.cleaning import Cleaned, Duplicates, clean
@@ -21,6 +21,7 @@ from forestep.trading.data.readers.corporate_actions import apply_adjustment
 from forestep.trading.data.readers.files.file_symbols import UNNAMED, name_symbols
 from forestep.trading.data.readers.files.paths import Item, items
 from forestep.trading.data.readers.files.plugins import Reader, Readers
+from forestep.trading.data.readers.plain_frames import plain_rows
 from forestep.trading.data.readers.rows import CURRENCY, Rows, join
 from forestep.trading.data.readers.vocabulary import BAR_WORDS
 from forestep.trading.data.timing.lengths import from_end_stamps
@@ -29,6 +30,7 @@ from forestep.trading.data.timing.sessions import TradingHours
 
 Stamp = Literal["start", "end"]
 
+_AS_GIVEN = ReadOptions()
 _RULES = get_args(Duplicates)
 _INSTANT = np.timedelta64(1, "us")
 _SUBUNITS = {"GBp": "GBX", "ZAc": "ZAC", "USd": "USX"}
@@ -67,8 +69,10 @@ class _Collection:
     def _read(self, item: Item) -> list[Rows]:
         found: list[Rows] = []
         source = item.path if item.frame is None else item.frame
+        if item.path is None and self.options == _AS_GIVEN:
+            found = plain_rows(source) or []
         try:
-            for table in read_tables(source, BAR_WORDS, self.options):
+            for table in () if found else read_tables(source, BAR_WORDS, self.options):
                 if item.path and item.frame is not None:
                     table.source = str(item.path)
                 found += symbol_rows(table, self.merging)
@@ -148,13 +152,24 @@ def _times(rows: Rows, stamp: Stamp | None) -> dict[str, Any]:
     return times
 
 
-def _to_bars(rows: Rows, cleaned: Cleaned, adjust: bool, stamp: Stamp | None) -> Bars:
+def _shared_times(rows: Rows, other: Bars | None) -> dict[str, Any] | None:
+    """The times of another symbol's bars, if these rows have the same: one copy serves both."""
+    if other is None or rows.ticks or rows.stamped_at_end or rows.zoned != other.zoned:
+        return None
+    pairs = [(rows.time, other.time), (rows.local, other.local_time)][: 1 + rows.zoned]
+    if not all(own is theirs or np.array_equal(ticks(own), ticks(theirs)) for own, theirs in pairs):
+        return None
+    names = ("time", "start", "end", "interval", "local_time")[: 4 + rows.zoned]
+    return {name: getattr(other, name) for name in names}
+
+
+def _to_bars(rows: Rows, cleaned: Cleaned, adjust: bool, times: dict[str, Any]) -> Bars:
     if adjust and rows.extras:
         lots_to_shares(rows)
     adjusted, currency = apply_adjustment(rows, adjust), _currency(rows)
     arrays = {role: rows.values[role] for role in FIELDS if role in rows.values}
     bars = Bars(
-        **{name: sealed(array) for name, array in (arrays | _times(rows, stamp)).items()},
+        **{name: sealed(array) for name, array in (arrays | times).items()},
         symbol=str(rows.symbol),
         timezone=rows.zone,
         currency=currency,
@@ -270,12 +285,17 @@ def read_bars(
         if progress:
             progress(done, len(todo))
     found = collection.finished
+    calendars: dict[tuple[int, int], Bars] = {}
     for symbol, parts in collection.by_symbol().items():
         if symbol in found:
             raise ForestepError(f"{parts[0].sources[0]}: a reader plugin has read {symbol} too.")
         rows, cleaned = clean(join(parts), duplicates, merging)
         if len(rows):
-            found[symbol] = _to_bars(rows, cleaned, adjust, stamp)
+            span = len(rows), int(ticks(rows.time)[0])
+            shared = None if stamp else _shared_times(rows, calendars.get(span))
+            found[symbol] = _to_bars(rows, cleaned, adjust, shared or _times(rows, stamp))
+            if not (rows.ticks or rows.stamped_at_end):
+                calendars[span] = found[symbol]
         else:
             collection.leave_out(symbol, f"no row of {rows.sources[0]} has a close")
     if not found:

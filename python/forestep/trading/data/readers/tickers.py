@@ -2,20 +2,22 @@
 
 import itertools
 import re
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from forestep.tables import Stamps, Table, name_key, role_of
+from forestep.trading.data.arrays import Floats
+from forestep.trading.data.readers.extras import one_spelling
 from forestep.trading.data.readers.vocabulary import BAR_WORDS, NOT_VALUES
 
 _NO_TICKER = re.compile(
     r"[\W_]*|[(\[].*|(?i:usd|eur|gbp|jpy|chf|cny|inr|price|float\d*|double|number|numeric|values?)"
 )
 _TICKER = re.compile(r"(?=.*[A-Z]|\d{4})[A-Z0-9^][A-Z0-9.\-_=^/:& ]{0,19}")
+_SAMPLE = 40
 Codes = NDArray[np.integer]
 
 
@@ -76,10 +78,10 @@ def by_ticker(table: Table) -> dict[str, Table]:
     return dict.fromkeys(priced, table) if len(priced) == 1 and stacked else priced
 
 
-def _is_one_bar(table: Table, places: Sequence[int]) -> bool:
+def _is_one_bar(columns: Sequence[Floats]) -> bool:
     """Whether four columns move as a bar's prices do: closely, between a highest and a lowest."""
-    for four in itertools.combinations(places[:6], 4):
-        prices = np.array([table.numbers(place)[:200] for place in four])
+    for four in itertools.combinations(columns, 4):
+        prices = np.array(four)
         high, low = prices.max(axis=0), prices.min(axis=0)
         bounded = (prices == high).all(axis=1).any() and (prices == low).all(axis=1).any()
         if bounded and (high < 1.2 * low).mean() > 0.9:
@@ -87,46 +89,40 @@ def _is_one_bar(table: Table, places: Sequence[int]) -> bool:
     return False
 
 
-def closes_by_ticker(table: Table) -> dict[str, int]:
-    """The column of each ticker, in a table that holds a time and their closes alone.
+def are_closes(names: Sequence[str], numbers: Callable[[int], Floats]) -> bool:
+    """Whether columns of numbers are the closes of one ticker each.
 
-    C, V and LOW are tickers there, though they name roles elsewhere.
+    C, V and LOW are tickers among others, though they name roles elsewhere.
     """
+    if not 2 <= len(names) == len(set(names)) or not all(map(_TICKER.fullmatch, names)):
+        return False
+    first = names[:_SAMPLE]
+    fields = [name for name in first if role_of(name, BAR_WORDS) or _split_name(name)[0]]
+    named = (
+        len(name) > 4 and role_of(name, BAR_WORDS) in ("close", "adj_close") for name in fields
+    )
+    if any(named) or 2 * len(fields) > len(first) - (len(first) > 2):
+        return False
+    columns = [numbers(place)[:200] for place in range(len(first))]
+    returns = any((column < 0).any() for column in columns)
+    return not returns and not _is_one_bar(columns[:6])
+
+
+def closes_by_ticker(table: Table) -> dict[str, int]:
+    """The column of each ticker, in a table that holds a time and their closes alone."""
     places = [p for p, name in enumerate(table.names) if _TICKER.fullmatch(name)]
-    if len(places) < max(2, len(table.names) - 2) or table.options.columns.keys() - {
-        "time",
-        "date",
-    }:
+    chosen = table.options.columns.keys() - {"time", "date"}
+    if chosen or len(places) < max(2, len(table.names) - 3):
         return {}
     places = [place for place in places if table.kind(place) in ("number", "empty")]
-    fields = [
-        table.names[p]
-        for p in places
-        if role_of(table.names[p], BAR_WORDS) or _split_name(table.names[p])[0]
-    ]
-    named = any(
-        len(name) > 4 and role_of(name, BAR_WORDS) in ("close", "adj_close", "bid")
-        for name in fields
-    )
-    if len(places) < 2 or named or 2 * len(fields) > len(places) - (len(places) > 2):
+    others = {
+        role_of(table.names[p], BAR_WORDS) for p in set(range(len(table.names))) - set(places)
+    }
+    names = [table.names[place] for place in places]
+    plain = others and others <= {None, "time", "date"}
+    if not plain or not are_closes(names, lambda place: table.numbers(places[place])):
         return {}
-    others = set(range(len(table.names))).difference(places)
-    if (
-        not others
-        or any(table.kind(place) == "text" for place in others)
-        or _is_one_bar(table, places)
-    ):
-        return {}
-    if any(np.fmin.reduce(table.numbers(place)) < 0 for place in places[:20]):
-        return {}
-    found = {table.names[place]: place for place in places}
-    return found if len(found) == len(places) else {}
-
-
-def _one_spelling(written: str) -> str:
-    """The same for aapl, Aapl and AAPL. A small letter among capitals marks another share class."""
-    name = unicodedata.normalize("NFKC", written).strip("'.")
-    return name.upper() if name.islower() or (name.istitle() and len(name) > 3) else name
+    return dict(zip(names, places, strict=True))
 
 
 def row_symbols(table: Table) -> tuple[list[str], Codes | None]:
@@ -137,19 +133,9 @@ def row_symbols(table: Table) -> tuple[list[str], Codes | None]:
             table.assign("symbol", named[0])
     if "symbol" not in table:
         return [], None
-    labels, codes = table.categories("symbol")
-    spellings: dict[str, list[int]] = {}
-    for code, written in enumerate(labels):
-        spellings.setdefault(_one_spelling(written), []).append(code)
-    if len(spellings) > 1 and codes.min() < 0:
+    labels, codes = one_spelling(*table.categories("symbol"))
+    if len(labels) > 1 and codes.min() < 0:
         raise table.error(int(codes.argmin()), "there is no symbol")
-    if len(spellings) < len(labels):
-        counts = np.bincount(codes[codes >= 0], minlength=len(labels))
-        merged = np.zeros(len(labels), codes.dtype)
-        for code, own in enumerate(spellings.values()):
-            merged[own] = code
-        labels = [labels[max(own, key=counts.__getitem__)] for own in spellings.values()]
-        codes = merged[codes]
     # Spreadsheets keep a code such as 000001 as text by a leading apostrophe.
     return [label.lstrip("'") for label in labels], codes if len(labels) > 1 else None
 

@@ -22,18 +22,13 @@ def are_ticks(table: Table, stamps: Stamps, several_symbols: bool) -> bool:
     """Whether the rows of a table are single trades or quotes, and no bars."""
     if any(role in table for role in ("open", "high", "low", "adj_close")):
         return False
-    if "close" in table and "close" in name_key(table.name("close")):
-        return False
     local = stamps.local[:_SAMPLE]
     sample = ticks(local[~np.isnat(local)])
+    repeated = not several_symbols and 5 * np.count_nonzero(sample[1:] == sample[:-1]) > len(sample)
     if (sample % MINUTE).any():
-        return True
+        return repeated or not ("close" in table and "close" in name_key(table.name("close")))
     # Some vendors stamp trades with their minute alone.
-    repeated = 5 * np.count_nonzero(sample[1:] == sample[:-1]) > len(sample)
-    return (
-        bool(repeated and not several_symbols and (sample % DAY).any())
-        and size_column(table) is not None
-    )
+    return bool(repeated and (sample % DAY).any()) and size_column(table) is not None
 
 
 def _own_sizes(rows: Rows) -> None:
