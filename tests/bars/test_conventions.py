@@ -219,7 +219,7 @@ def test_a_column_of_closes_for_each_ticker(save):
         1,
         2,
     )
-    with pytest.raises(fs.ForestepError, match="no column for open"):
+    with pytest.raises(fs.ForestepError, match="no column for close"):
         fs.read_bars(save("Date,PO,PH,PL,PC\n2024-01-12,10,11,9.5,10\n"))
 
 

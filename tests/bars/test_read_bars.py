@@ -359,3 +359,20 @@ def test_a_plain_frame_reads_as_any_other_and_is_not_shared(count, zone):
     frame.iloc[7, 4] = np.inf
     with pytest.raises(ForestepError, match="row 8: the volume is not a finite number"):
         fs.read_bars(frame)
+
+
+def test_many_files_read_together_as_each_does_alone(save, tmp_path):
+    bodies = [ONE + TWO, TWO + ONE + ONE, ONE + TWO[:-1], TWO.replace("2000", ""), ONE, "\n" + ONE]
+    for count in (5, 6):
+        paths = [save(HEADER + body, f"S{n}.csv") for n, body in enumerate(bodies[:count])]
+        for path, bars in zip(paths, fs.read_bars(tmp_path).values(), strict=True):
+            alone = fs.read_bars(path)
+            assert (values(bars), days(bars), bars.notes) == (
+                values(alone),
+                days(alone),
+                alone.notes,
+            )
+    for wrong, message in (("x", "'x'"), ("8", "the high 8 is below")):
+        save(HEADER + ONE + TWO.replace("14", wrong), "S5.csv")
+        with pytest.raises(ForestepError, match=f"S5.csv, line 3: {message}"):
+            fs.read_bars(tmp_path)

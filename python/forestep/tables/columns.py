@@ -154,6 +154,11 @@ class Columns:
             )
         return cells
 
+    def first(self, key: Key) -> object:
+        """A column's first cell that is not blank, as the source holds it."""
+        cells = self._grid.columns[self.position(key)]
+        return cell if (cell := cells[0]) is not None else next(iter(cells.drop_nulls()), "")
+
     def line(self, row: int) -> int:
         """The line of the file, or the row of the sheet or frame, that a row came from."""
         return int(self._grid.lines[row])

@@ -68,6 +68,12 @@ def read_tables(
         yield Table(grid.without_gaps(), vocabulary, options)
 
 
+def read_text_table(name: str, text: bytes, vocabulary: Vocabulary, options: ReadOptions) -> Table:
+    """The table in delimited UTF-8 text."""
+    grid = read_delimited(name, text, lexicon(vocabulary), options)
+    return Table(grid.without_gaps(), vocabulary, options)
+
+
 def read_table(
     source: Source, vocabulary: Vocabulary = TIME_WORDS, options: ReadOptions | None = None
 ) -> Table:

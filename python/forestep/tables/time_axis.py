@@ -1,5 +1,6 @@
 """Finds a table's time axis: in one column, in a date and a clock, or in year, month and day."""
 
+import datetime
 import re
 from typing import Any
 
@@ -29,15 +30,14 @@ _UTC_IN_NAME = re.compile(r"(?i)(?<![a-z])(?:utc|gmt)(?![a-z]) ?([-+]\d\d?(?::?\
 
 
 def _first(table: Columns, place: int) -> str:
-    cells = table.cells(place)
-    first = cells[0] if cells[0] is not None else next(iter(cells.drop_nulls()), "")
-    return str(first).strip()
+    return str(table.first(place)).strip()
 
 
 def _is_clock(table: Columns, place: int) -> bool:
     """Whether a column holds times of day, written as such."""
-    typed = table.cells(place).dtype in (pl.Time, pl.Duration)
-    return typed or is_clock(_first(table, place))
+    return isinstance(table.first(place), datetime.time | datetime.timedelta) or is_clock(
+        _first(table, place)
+    )
 
 
 def _may_be_clock(table: Columns, place: int) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from forestep.errors import ForestepError, unknown
-from forestep.time import stamp_text, ticks, to_utc, utc_and_local
+from forestep.time import stamp_text, ticks, to_local, to_utc, utc_and_local
 from forestep.trading.data.arrays import (
     TIME_UNIT,
     column,
@@ -34,6 +34,7 @@ _PRICES = ("open", "high", "low", "close")
 _OPTIONAL = ("spread", "dividend", "split", "raw_close")
 FIELDS = (*_PRICES, "volume", *_OPTIONAL)
 RESERVED = ("time", "local_time", "start", "end", "session_close", *FIELDS)
+_ABSENT = dict.fromkeys(RESERVED)
 
 
 class Bars:
@@ -47,6 +48,8 @@ class Bars:
     """Each bar's stamp: its open time, or its date. It is UTC where the source has a zone."""
     local_time: Times
     """The same stamps on the source's own clock."""
+    zoned: bool
+    """Whether the source has a time zone or offsets."""
     start: Times
     """When each bar opens, on the clock of `time`. An order trades in it only if it is no older."""
     end: Times
@@ -97,44 +100,60 @@ class Bars:
         currency: str | None = None,
         adjusted: bool = False,
         notes: Iterable[str] = (),
-        checked: Flaws | None = None,
     ) -> None:
         """Without `end`, each bar ends one `interval` after its stamp, which the stamps show.
 
-        `timezone` names the zone of `local_time`. Without that, it is the zone of `time` itself.
-        A reader that has `checked` the arrays passes on what it found, so that one pass is enough.
+        `timezone` names the zone of `local_time`. Without that, a `time` with no zone is on its clock.
         """
-        if local_time is None:
-            timezone = zone_of(time) or timezone
-            time, local_time = utc_and_local(time)
-        if local_time is None and timezone:
-            local_time = frozen("time", time, TIME_UNIT)
-            time = to_utc(local_time, timezone)
-        self.symbol, self.currency, self.adjusted = symbol, currency, adjusted
-        self.notes = tuple(notes)
-        self.zoned = local_time is not None
-        self.time = self.local_time = frozen("time", time, TIME_UNIT)
-        if local_time is not None and local_time is not time:
-            self.local_time = frozen("local_time", local_time, TIME_UNIT)
-        self.start = (
-            self.time if start is None or start is time else frozen("start", start, TIME_UNIT)
-        )
-        for name, values in (("end", end), ("session_close", session_close)):
-            setattr(self, name, None if values is None else frozen(name, values, TIME_UNIT))
-        volume = zeros(len(self.time)) if volume is None else volume
+        utc, local = utc_and_local(time) if local_time is None else (time, local_time)
+        stamps = frozen("time", utc, TIME_UNIT)
+        if timezone and local_time is None:
+            stamps = stamps if local is not None else sealed(to_utc(stamps, timezone))
+            local = to_local(stamps, timezone)
+        times = {"local_time": local, "start": start, "end": end, "session_close": session_close}
+        arrays = {"time": stamps} | {
+            name: stamps if values is time else frozen(name, values, TIME_UNIT)
+            for name, values in times.items()
+            if values is not None
+        }
         given = (open, high, low, close, volume, spread, dividend, split, raw_close)
         for name, values in zip(FIELDS, given, strict=True):
-            absent = values is None and name in _OPTIONAL
-            setattr(self, name, None if absent else frozen(name, values))  # type: ignore[arg-type]
-        self._note_narrow_ranges(checked or self._check())
+            if values is not None or name in _PRICES:
+                arrays[name] = frozen(name, values)  # type: ignore[arg-type]
+        self.symbol, self.currency, self.adjusted = symbol, currency, adjusted
+        self.notes = tuple(notes)
         length = None if interval is None else int(interval // np.timedelta64(1, "us"))
-        if end is None:
-            first, last, length = spans(self.time, self.local_time, length)
-            self.start, self.end = sealed(first) if start is None else self.start, sealed(last)
-        self._clock = SourceClock(self.time, self.local_time, length, timezone)
-        self.columns, self.categories = {}, {}
+        self._adopt(arrays, None, length, timezone or zone_of(time))
         if columns:
             vars(self).update(self._more_columns(columns))
+
+    @classmethod
+    def from_checked(
+        cls, arrays: dict[str, NDArray[Any]], flaws: Flaws, length: int | None, timezone: str | None
+    ) -> Self:
+        """Bars of a reader's own arrays, which it has checked and found these harmless flaws in."""
+        bars = object.__new__(cls)
+        bars.symbol, bars.currency, bars.adjusted, bars.notes = "asset", None, False, ()
+        for array in arrays.values():
+            sealed(array)
+        bars._adopt(arrays, flaws, length, timezone)
+        return bars
+
+    def _adopt(
+        self,
+        arrays: dict[str, NDArray[Any]],
+        flaws: Flaws | None,
+        length: int | None,
+        timezone: str | None,
+    ) -> None:
+        time = arrays["time"]
+        vars(self).update(_ABSENT, local_time=time, start=time, volume=zeros(len(time)))
+        vars(self).update(arrays, zoned="local_time" in arrays, columns={}, categories={})
+        self._note_narrow_ranges(flaws or self._check())
+        if "end" not in arrays:
+            start, end, length = spans(time, self.local_time, length)
+            self.start, self.end = arrays.get("start", sealed(start)), sealed(end)
+        self._clock = SourceClock(time, self.local_time, length, timezone)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """Every array that the bars have, by name, apart from the extra `columns`."""
@@ -174,7 +193,7 @@ class Bars:
         return flaws
 
     def _note_narrow_ranges(self, flaws: Flaws) -> None:
-        self._narrow_ranges = flaws.count(Flaw.OPEN_OUTSIDE | Flaw.CLOSE_OUTSIDE)
+        self._narrow_ranges = flaws.any and flaws.count(Flaw.OPEN_OUTSIDE | Flaw.CLOSE_OUTSIDE)
         if self._narrow_ranges:
             note = (
                 f"{self._narrow_ranges:,} bar(s) open or close outside their range, which orders "

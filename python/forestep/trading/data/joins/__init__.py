@@ -24,7 +24,7 @@ def attach(bars: AnyBars, data: Mapping[str, Any] | None = None, members: Any = 
         isinstance(data, Mapping) and all(isinstance(n, str) for n in data)
     ):
         raise ForestepError('data must name each source, as in data={"eps": fs.Data("eps.csv")}.')
-    found = {bars.symbol: bars} if isinstance(bars, Bars) else bars
+    found: Any = {bars.symbol: bars} if isinstance(bars, Bars) else bars
     if not isinstance(found, Mapping) or not all(isinstance(one, Bars) for one in found.values()):
         return bars  # The caller words what is wrong with them.
     for name, source in (data or {}).items():

@@ -122,12 +122,12 @@ def _check(rows: Rows, flaws: Flaws) -> None:
 def _fill_extras(rows: Rows, done: list[str]) -> None:
     values = rows.values
     for role in ("volume", "adj_volume", "dividend", "split", "spread"):
-        if (
-            role not in values
-            or (least := values[role].min()) > 0
-            or (least == 0 and role != "split")
-        ):
+        if role not in values:
             continue
+        least, most = np.minimum.reduce(values[role]), np.maximum.reduce(values[role])
+        if most < np.inf and (least > 0 or (least == 0 and role != "split")):
+            continue
+        rows.refuse(np.isinf(values[role]), f"the {role} is not a finite number")
         if role == "volume" and (values[role] == -1).all():
             # Brokers write that for a market that reports no volume.
             del values[role]

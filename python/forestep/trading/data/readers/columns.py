@@ -5,7 +5,6 @@ from contextlib import suppress
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
 from forestep.tables import Stamps, Table, name_key
@@ -16,6 +15,7 @@ from forestep.trading.data.readers.extras import extra_column, extra_columns
 from forestep.trading.data.readers.rows import CURRENCY, Rows
 from forestep.trading.data.readers.spreads import settle_spread
 from forestep.trading.data.readers.tickers import (
+    Codes,
     by_ticker,
     closes_by_ticker,
     qualified,
@@ -191,7 +191,7 @@ def _assign_lone_price(table: Table) -> bool:
     return True
 
 
-def _timeline(table: Table, codes: NDArray[np.integer] | None) -> Stamps:
+def _timeline(table: Table, codes: Codes | None) -> Stamps:
     stamps = table.timeline(codes)
     if stamps is None:
         if "time" in table or "date" in table:
@@ -240,8 +240,11 @@ def _add_extras(rows: Rows, table: Table, used: set[int], wanted: bool) -> None:
     rows.labels = {name: labels for name, (_, labels) in found.items() if labels}
 
 
-def symbol_rows(table: Table, merging: bool = False) -> Iterator[Rows]:
-    """The rows of each symbol in a table. Ticks that are for `merging` keep no other columns."""
+def symbol_rows(table: Table, merging: bool = False, files: Codes | None = None) -> Iterator[Rows]:
+    """The rows of each symbol in a table. Ticks that are for `merging` keep no other columns.
+
+    `files` says which file each row is from, in a table that is several files of one symbol each.
+    """
     if places := closes_by_ticker(table):
         timed = _timed(table, _timeline(table.without(places.values()), None))
         yield from wide_rows(timed, ((name, table.numbers(p)) for name, p in places.items()))
@@ -254,7 +257,7 @@ def symbol_rows(table: Table, merging: bool = False) -> Iterator[Rows]:
             table.require("close", *PRICES[:3])
         except ForestepError as error:
             raise NoBarsError(str(error)) from None
-    symbols, codes = row_symbols(table)
+    symbols, codes = row_symbols(table) if files is None else ([""] * (files[-1] + 1), files)
     stamps = _timeline(table, codes)
     if not table.has_header:
         _name_by_position(table)

@@ -12,8 +12,8 @@ import polars as pl
 
 from forestep.tables import name_key
 from forestep.tables.containers.frames import FRAME, unchanging
-from forestep.time import utc_and_local
-from forestep.trading.data.arrays import TIME_UNIT, Floats, frozen, zone_of
+from forestep.time import Times, utc_and_local
+from forestep.trading.data.arrays import TIME_UNIT, Floats, zone_of
 from forestep.trading.data.readers.columns import wide_rows
 from forestep.trading.data.readers.rows import Rows
 from forestep.trading.data.readers.tickers import are_closes
@@ -46,6 +46,11 @@ def _where(row: int) -> str:
     return f"{FRAME}, row {row + 1}"
 
 
+def _stamps(time: Any) -> Times:
+    stamps: Times = time.to_numpy() if isinstance(time, pl.Series) else time.values
+    return stamps.astype(TIME_UNIT)
+
+
 def _timed(time: Any) -> Rows | None:
     """Rows that have their times, and no values yet."""
     if not len(time) or not (
@@ -54,10 +59,11 @@ def _timed(time: Any) -> Rows | None:
         else time.dtype.kind == "M"
     ):
         return None
-    zone = zone_of(time)
     utc, local = utc_and_local(time)
-    stamps = frozen("time", utc.to_numpy(), TIME_UNIT)
-    own = stamps if local is None else frozen("time", local.to_numpy(), TIME_UNIT)
+    stamps = own = _stamps(utc)
+    zone = None
+    if local is not None:
+        own, zone = _stamps(local), zone_of(time)
     return Rows(None, [FRAME], stamps, own, local is not None, {}, _where, zone=zone)
 
 

@@ -18,6 +18,7 @@ from forestep.trading.data.readers.cleaning import Cleaned, Duplicates, clean
 from forestep.trading.data.readers.columns import NoBarsError, symbol_rows
 from forestep.trading.data.readers.conventions import lots_to_shares
 from forestep.trading.data.readers.corporate_actions import apply_adjustment
+from forestep.trading.data.readers.files.batches import batches, read_together
 from forestep.trading.data.readers.files.file_symbols import UNNAMED, name_symbols
 from forestep.trading.data.readers.files.paths import Item, items
 from forestep.trading.data.readers.files.plugins import Reader, Readers
@@ -49,6 +50,19 @@ class _Collection:
         self.finished: dict[str, Bars] = {}
         self.claimed: set[str] = set()
         self.notes = readers.notes
+
+    def add_all(self, todo: list[Item], progress: Callable[[int, int], None] | None) -> None:
+        done = 0
+        for batch in batches(todo, self.readers) if len(todo) > 2 else ([item] for item in todo):
+            together = read_together(batch, self.options) if len(batch) > 1 else None
+            if together is None:
+                for item in batch:
+                    self.add(item)
+            else:
+                self.rows += together
+            done += len(batch)
+            if progress:
+                progress(done, len(todo))
 
     def add(self, item: Item) -> None:
         if left := self._offer(item):
@@ -134,7 +148,7 @@ def _times(rows: Rows, stamp: Stamp | None) -> dict[str, Any]:
     """The stamps of the bars, and their ends where the stamps alone would not show them."""
     times: dict[str, Any] = {"time": rows.time, "local_time": rows.local}
     if rows.ticks:
-        times |= {"end": rows.time + _INSTANT, "interval": _INSTANT}
+        times |= {"end": rows.time + _INSTANT, "length": 1}
     elif stamp == "end" or (stamp is None and rows.stamped_at_end):
         if spans := from_end_stamps(rows.time, rows.local):
             offset = rows.local - rows.time
@@ -143,7 +157,7 @@ def _times(rows: Rows, stamp: Stamp | None) -> dict[str, Any]:
                 # A day is known by the date on which it closes.
                 time = (spans.end + offset - _INSTANT).astype("M8[D]") - offset
             times = {"time": time, "local_time": time + offset, "end": spans.end}
-            times |= {"start": spans.start, "interval": np.timedelta64(spans.length, "us")}
+            times |= {"start": spans.start, "length": spans.length}
             rows.notes.append("The stamps are the ends of the bars, which now carry their starts.")
         else:
             rows.notes.append("The stamps are dates of trading days, so none is shifted.")
@@ -159,8 +173,10 @@ def _shared_times(rows: Rows, other: Bars | None) -> dict[str, Any] | None:
     pairs = [(rows.time, other.time), (rows.local, other.local_time)][: 1 + rows.zoned]
     if not all(own is theirs or np.array_equal(ticks(own), ticks(theirs)) for own, theirs in pairs):
         return None
-    names = ("time", "start", "end", "interval", "local_time")[: 4 + rows.zoned]
-    return {name: getattr(other, name) for name in names}
+    names = ("time", "start", "end", "local_time")[: 3 + rows.zoned]
+    return {name: getattr(other, name) for name in names} | {
+        "length": other.interval.astype(int).item()
+    }
 
 
 def _to_bars(rows: Rows, cleaned: Cleaned, adjust: bool, times: dict[str, Any]) -> Bars:
@@ -168,14 +184,9 @@ def _to_bars(rows: Rows, cleaned: Cleaned, adjust: bool, times: dict[str, Any]) 
         lots_to_shares(rows)
     adjusted, currency = apply_adjustment(rows, adjust), _currency(rows)
     arrays = {role: rows.values[role] for role in FIELDS if role in rows.values}
-    bars = Bars(
-        **{name: sealed(array) for name, array in (arrays | times).items()},
-        symbol=str(rows.symbol),
-        timezone=rows.zone,
-        currency=currency,
-        adjusted=adjusted,
-        checked=cleaned.flaws,
-    )
+    length = times.pop("length", None)
+    bars = Bars.from_checked(arrays | times, cleaned.flaws, length, rows.zone)
+    bars.symbol, bars.currency, bars.adjusted = str(rows.symbol), currency, adjusted
     if rows.extras:
         bars.columns = {name: sealed(values) for name, values in rows.extras.items()}
         bars.categories = rows.labels
@@ -279,11 +290,7 @@ def read_bars(
         whole_lines=whole_lines,
     )
     collection = _Collection(Readers(reader), options, merging)
-    todo = list(items(source, collection.readers))
-    for done, item in enumerate(todo, 1):
-        collection.add(item)
-        if progress:
-            progress(done, len(todo))
+    collection.add_all(list(items(source, collection.readers)), progress)
     found = collection.finished
     calendars: dict[tuple[int, int], Bars] = {}
     for symbol, parts in collection.by_symbol().items():

@@ -1,5 +1,6 @@
 """What all the stamps of a source show. A slice of its bars keeps it, and so resamples alike."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -56,7 +57,8 @@ class SourceClock:
     @cached_property
     def zone(self) -> str | None:
         """The name of the local clock's zone. Where only offsets are known, one that has them."""
-        if self.stated_zone:
+        # An offset such as +05:30 is no name that polars takes.
+        if self.stated_zone and not re.match(r"(UTC|GMT)?[-+]", self.stated_zone):
             return self.stated_zone
         offsets = ticks(self.local) - ticks(self.time)
         hours, minutes = divmod(int(offsets[0]), HOUR)
