@@ -10,6 +10,7 @@ import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow.csv
@@ -34,7 +35,7 @@ def write_csv(path: Path, count: int, step: str = "m", seed: int = 0, **dialect:
 def compare(label: str, ours: Job, rounds: int, calls: int = 1, **peers: Job) -> None:
     own, *others = best_seconds(ours, *peers.values(), rounds=rounds, calls=calls)
     for peer, seconds in zip(peers, others, strict=True):
-        target = 1.5 if (label, peer) == ("1M rows", "pandas") else None
+        target = 1.5 if peer == "pandas" and label.startswith(("1M", "500 files")) else None
         detail = f"{own * 1e3:.2f} ms, {peer} {seconds * 1e3:.2f} ms"
         report(f"{label}: speed over {peer}", seconds / own, at_least=target, detail=detail)
 
@@ -81,6 +82,36 @@ def large_files(folder: Path, rows: int) -> None:
         1,
         pandas=lambda: pd.read_csv(path, parse_dates=["Date"], **dialect),
     )
+
+
+def ticks(folder: Path, rows: int) -> None:
+    """Trades and quotes into minute bars, beside polars parsing the same file and no more."""
+    random = np.random.default_rng(0)
+    trades = pl.DataFrame(
+        {
+            "timestamp": 1_715_002_200_000 + np.cumsum(random.integers(0, 200, rows)),
+            "side": pl.Series(["buy", "sell"]).gather(random.integers(0, 2, rows)),
+            "price": (10_000 + np.cumsum(random.normal(0, 0.3, rows))).round(2),
+            "amount": random.exponential(1, rows).round(4),
+        }
+    ).select(pl.lit("BTCUSD").alias("symbol"), pl.all())
+    quotes = trades.select(
+        pl.from_epoch("timestamp", "ms"), bid="price", ask=pl.col("price") + 0.25
+    )
+    path, stamp = folder / "ticks.csv", "%Y-%m-%d %H:%M:%S.%3f"
+    dates = pl.col("timestamp").str.to_datetime(stamp, cache=False)
+    for name, frame, decimals, parse in (
+        ("trades", trades, None, lambda: pl.read_csv(path, schema=trades.schema)),
+        ("quotes", quotes, 2, lambda: pl.scan_csv(path).with_columns(dates).collect()),
+    ):
+        frame.write_csv(path, float_precision=decimals, datetime_format=stamp)
+        own, peer = best_seconds(lambda: fs.read_bars(path, resample="1m"), parse, rounds=3)
+        label, detail = (
+            f"{rows:,} {name} to minute bars: time over parsing",
+            f"{own:.2f} s, polars {peer:.2f} s",
+        )
+        report(label, own / peer, at_most=2, detail=detail)
+    path.unlink()
 
 
 def small_files(folder: Path, count: int) -> None:
@@ -176,9 +207,15 @@ def refusals(folder: Path) -> None:
         report(f"Refusing {name} under a 2 GB cap", time.perf_counter() - start, "s", at_most=10)
 
 
+PARTS = {
+    "large": lambda folder: large_files(folder, 10**6),
+    "ticks": lambda folder: ticks(folder, 10**7),
+    "small": lambda folder: small_files(folder, 500),
+    "containers": lambda folder: containers(folder, 10**6),
+    "refusals": refusals,
+}
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        large_files(Path(scratch), 10**6)
-        small_files(Path(scratch), 500)
-        containers(Path(scratch), 10**6)
-        refusals(Path(scratch))
+        for part in sys.argv[1:] or PARTS:
+            PARTS[part](Path(scratch))

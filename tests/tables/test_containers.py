@@ -64,7 +64,8 @@ CONTAINERS = {
 
 
 @pytest.mark.parametrize("content", CONTAINERS.values(), ids=CONTAINERS)
-def test_a_container_is_known_by_its_bytes_and_refused_if_cut(table, content):
+def test_a_container_is_known_by_its_bytes_and_refused_if_cut(table, content, monkeypatch):
+    monkeypatch.setattr(unpacking, "_WORTH_MAPPING", 1)
     found = table(content)
     assert found.timeline().time.tolist() == TIMES
     assert found.text("order").to_list() == ["007", "B"]

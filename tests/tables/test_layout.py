@@ -46,7 +46,9 @@ SAVED = {
 
 
 @pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
-def test_a_file_reads_the_same_however_it_was_saved(table, content):
+@pytest.mark.parametrize("mapped_from", [1, 10**9], ids=["mapped", "read"])
+def test_a_file_reads_the_same_however_it_was_saved(table, content, mapped_from, monkeypatch):
+    monkeypatch.setattr("forestep.tables.containers.compression._WORTH_MAPPING", mapped_from)
     orders = table(content)
     assert orders.text("order").to_list() == ["A", "007", "B"]
     assert orders.text("machine").to_list() == ["Saw", "Mill", "Saw"]

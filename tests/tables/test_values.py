@@ -192,3 +192,10 @@ def test_a_time_zone_is_checked_and_converts_zoned_stamps(table):
         table("time,x\n2024-03-31 02:30,1\n", timezone="Europe/Berlin").timeline()
     with pytest.raises(ForestepError, match="Did you mean 'Europe/Berlin'"):
         table("time,x\n2024-03-31,1\n", timezone="Europe/Berlim").timeline()
+
+
+def test_a_long_column_of_times_may_vary_in_its_decimals():
+    cells = ["2024-01-05 09:30:00.250"] * 30_000 + ["2024-01-05 09:30:01", "2024-01-05 09:30:01.5"]
+    assert np.array_equal(
+        read_table(pl.DataFrame({"x": cells})).times("x").time, np.array(cells, "M8[us]")
+    )

@@ -40,19 +40,19 @@ def _grids(source: Source, words: Lexicon, options: ReadOptions) -> Iterator[Gri
         raise ForestepError(f"Expected a path or a frame, not {type(source).__name__}.")
     else:
         for name, content in unpack(source):
-            if content.startswith((frames.PARQUET, frames.ARROW)):
-                yield frames.from_columnar(name, content, words)
+            if content[:8].startswith((frames.PARQUET, frames.ARROW)):
+                yield frames.from_columnar(name, content[:], words)
             elif is_workbook(content):
                 from forestep.tables.containers.workbooks import read_workbook
 
-                yield read_workbook(name, content, words, options.sheet)
+                yield read_workbook(name, content[:], words, options.sheet)
             else:
                 with decoding(name):
                     text = to_utf8(name, content, options.encoding)
-                    if options.whole_lines and not text.endswith((b"]", b"}")):
+                    if options.whole_lines and text[-1:] not in b"]}":
                         text = text[: text.rfind(b"\n") + 1]
-                    if is_json(text):
-                        yield read_json(name, text)
+                    if is_json(text[:4096]):
+                        yield read_json(name, text[:])
                     else:
                         yield read_delimited(name, text, words, options)
 
@@ -94,4 +94,4 @@ def sheet_names(path: StrPath) -> list[str]:
         return []
     from forestep.tables.containers.workbooks import sheets
 
-    return sheets(name, content)
+    return sheets(name, content[:])

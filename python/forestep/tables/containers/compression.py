@@ -3,10 +3,12 @@
 import importlib
 import io
 import lzma
+import mmap
 import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import PurePath
 from typing import IO
 
@@ -23,8 +25,18 @@ TABLE_SUFFIXES |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gz", ".bz2", ".x
 _JSON = {".json", ".jsonl", ".ndjson"}
 TABLE_SUFFIXES |= _JSON
 DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+_WORTH_MAPPING = 1 << 22
 _CHUNK = 1 << 20
 _HELD_UNCOUNTED = 1 << 28
+
+
+class MappedFile(mmap.mmap):
+    """A large file's bytes, left on the disk: copying them takes a third as long as parsing them."""
+
+    path: str
+
+
+Content = bytes | MappedFile
 
 
 def table_files(names: Iterable[str]) -> list[str]:
@@ -46,9 +58,9 @@ def table_files(names: Iterable[str]) -> list[str]:
     ]
 
 
-def is_workbook(content: bytes) -> bool:
+def is_workbook(content: Content) -> bool:
     """Whether bytes that `unpack` gave are a spreadsheet's."""
-    return content.startswith((ZIP, _OLD_EXCEL))
+    return content[:4] in (ZIP, _OLD_EXCEL)
 
 
 def _inflate(source: str, open_stream: Callable[[], IO[bytes]]) -> bytes:
@@ -66,15 +78,16 @@ def _inflate(source: str, open_stream: Callable[[], IO[bytes]]) -> bytes:
         return stream.read(size)
 
 
-def _members(source: str, content: bytes) -> Iterator[tuple[str, bytes]]:
-    if module := next((m for magic, m in _COMPRESSORS.items() if content.startswith(magic)), None):
+def _members(source: str, content: Content) -> Iterator[tuple[str, Content]]:
+    head = content[:16]
+    if module := next((m for magic, m in _COMPRESSORS.items() if head.startswith(magic)), None):
         opener = importlib.import_module(module).open
-        yield source, _inflate(source, lambda: opener(io.BytesIO(content)))
+        yield source, _inflate(source, lambda: opener(io.BytesIO(content[:])))
         return
-    if not content.startswith(ZIP):
+    if not head.startswith(ZIP):
         yield source, content
         return
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+    with zipfile.ZipFile(io.BytesIO(content[:])) as archive:
         files = {member.filename: member for member in archive.infolist() if not member.is_dir()}
         size = sum(member.file_size for member in files.values())
         limits.check_limit(source, size, limits.MAX_UNPACKED_BYTES, "bytes once unpacked")
@@ -95,15 +108,24 @@ def _piped(source: str, file: IO[bytes]) -> bytes:
     return content
 
 
-def unpack(path: StrPath) -> Iterator[tuple[str, bytes]]:
+def _bytes_of(source: str, file: IO[bytes], size: int) -> Content:
+    if size >= _WORTH_MAPPING:
+        with suppress(OSError):  # Not every file system can.
+            mapped = MappedFile(file.fileno(), size, access=mmap.ACCESS_READ)
+            mapped.path = source
+            return mapped
+    # A pipe has no size.
+    return file.read(size) if size else _piped(source, file)
+
+
+def unpack(path: StrPath) -> Iterator[tuple[str, Content]]:
     """The name and the bytes of a file, or of each table in an archive."""
     source = os.fspath(path)
     try:
         with open(source, "rb") as file:  # noqa: PTH123
             size = os.fstat(file.fileno()).st_size
             limits.check_limit(source, size, limits.MAX_BYTES, "bytes")
-            # A pipe has no size.
-            content = file.read(size) if size else _piped(source, file)
+            content = _bytes_of(source, file, size)
     except FileNotFoundError:
         raise ForestepError(f"{source}: no such file.") from None
     except (OSError, ValueError) as error:

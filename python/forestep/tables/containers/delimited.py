@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from forestep.errors import ForestepError
 from forestep.tables import limits
-from forestep.tables.containers.lines import PADDING, Body, split
+from forestep.tables.containers.compression import Content
+from forestep.tables.containers.lines import PADDING, Body, line_ends, split
 from forestep.tables.grid import Grid, no_rows
 from forestep.tables.layout.cells import kind_of
 from forestep.tables.layout.regions import HEAD_ROWS, TAIL_ROWS, Layout, Row, find_layout
@@ -27,7 +28,7 @@ _SHORT_HEAD = 5
 
 
 class _Survey(NamedTuple):
-    content: bytes
+    content: Content
     separator: str
     rows: list[list[str]]
     layout: Layout
@@ -35,7 +36,7 @@ class _Survey(NamedTuple):
     """The byte at which the data begins."""
 
 
-def _head(source: str, content: bytes, count: int) -> list[str]:
+def _head(source: str, content: Content, count: int) -> list[str]:
     """The first lines, with no copy of the rest."""
     lines: list[str] = []
     start = 0
@@ -99,7 +100,7 @@ def _rows(lines: Sequence[str], separator: str) -> list[list[str]]:
     return rows
 
 
-def _end(content: bytes, start: int, separator: str, layout: Layout) -> tuple[int, list[Row]]:
+def _end(content: Content, start: int, separator: str, layout: Layout) -> tuple[int, list[Row]]:
     """Where the line of the last row of data ends, and the footers after it."""
     idle = f' \t\r\n"\x00\x1a{separator}'.encode()
     end = len(content)
@@ -122,7 +123,7 @@ def _end(content: bytes, start: int, separator: str, layout: Layout) -> tuple[in
         end = begin
 
 
-def _refuse_cut(source: str, content: bytes, start: int, separator: str) -> None:
+def _refuse_cut(source: str, content: Content, start: int, separator: str) -> None:
     """A last line that has no line end, and fewer cells than those before it, was cut short."""
     tail = content[max(start, len(content) - _GLANCE) :].split(b"\n")[1:][-3:]
     if len(tail) > 1:
@@ -130,7 +131,7 @@ def _refuse_cut(source: str, content: bytes, start: int, separator: str) -> None
         cells = len(split(last, separator))
         open_quote = last.count('"') % 2 and not any(line.count('"') % 2 for line in before)
         if open_quote or all(len(split(line, separator)) > cells for line in before):
-            line = content.count(b"\n") + 1
+            line = line_ends(content, 0, len(content)) + 1
             raise ForestepError(f"{source}, line {line}: the file is cut short in this line.")
 
 
@@ -157,12 +158,12 @@ def _numeric(sample: Sequence[Row], layout: Layout) -> set[int]:
     }
 
 
-def _survey(source: str, content: bytes, count: int, lexicon: Lexicon) -> _Survey | None:
+def _survey(source: str, content: Content, count: int, lexicon: Lexicon) -> _Survey | None:
     """What the first `count` lines show. None if they are empty."""
     lines = _head(source, content, count)
     separator = _separator(lines)
     if separator == " ":
-        content = re.sub(rb" +", b"\t", re.sub(rb"(?m)^ +| +(?=\r?$)", b"", content))
+        content = re.sub(rb" +", b"\t", re.sub(rb"(?m)^ +| +(?=\r?$)", b"", content[:]))
         lines, separator = _head(source, content, count), "\t"
     limits.check_shape(source, 1, max(line.count(separator) for line in lines))
     rows = _rows(lines, separator)
@@ -179,12 +180,12 @@ def _is_evident(survey: _Survey, lexicon: Lexicon) -> bool:
     return start == 1 and lexicon.hits(names or ()) >= 3 and all(map(any, survey.rows[:-1]))
 
 
-def read_delimited(source: str, content: bytes, lexicon: Lexicon, options: ReadOptions) -> Grid:
+def read_delimited(source: str, content: Content, lexicon: Lexicon, options: ReadOptions) -> Grid:
     """The grid in UTF-8 text."""
-    if _MARKUP.match(content, 0, _GLANCE):
+    if _MARKUP.match(content[:_GLANCE]):
         raise ForestepError(f"{source}: this is a web page or XML, not a table.")
-    if _LONE_RETURN.search(content, 0, _GLANCE):
-        content = content.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if _LONE_RETURN.search(content[:_GLANCE]):
+        content = content[:].replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     survey = _survey(source, content, _SHORT_HEAD, lexicon)
     if not (survey and _is_evident(survey, lexicon)):
         survey = _survey(source, content, HEAD_ROWS, lexicon)
@@ -195,7 +196,7 @@ def read_delimited(source: str, content: bytes, lexicon: Lexicon, options: ReadO
     end, footers = _end(content, start, separator, layout)
     if not sample or end == start:
         raise no_rows(source)
-    if end == len(content) and not content.endswith(b"\n"):
+    if end == len(content) and content[-1:] != b"\n":
         _refuse_cut(source, content, start, separator)
 
     sample = sample[:: max(1, len(sample) // _SAMPLE_ROWS)]

@@ -20,7 +20,7 @@ _START = re.compile(rb'\s*(?:\{\s*["}]|\[\s*[\[{\]])')
 
 def is_json(content: bytes) -> bool:
     """Whether UTF-8 text begins as a table in JSON would."""
-    return bool(_START.match(content, 0, 4096))
+    return bool(_START.match(content))
 
 
 def _is_value(item: object) -> bool:

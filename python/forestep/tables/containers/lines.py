@@ -5,6 +5,7 @@ import functools
 import io
 from collections.abc import Container
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -12,8 +13,10 @@ from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
 from forestep.tables import limits
+from forestep.tables.containers.compression import Content, MappedFile
 
 PADDING = " \t\r\x00\x1a\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}"
+_PIECE = 1 << 18
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -26,12 +29,19 @@ def split(line: str, separator: str) -> list[str]:
     return [cell.strip(PADDING) for cell in cells]
 
 
+def line_ends(content: Content, start: int, end: int) -> int:
+    """How many line feeds a stretch holds. numpy counts them several times faster than `bytes`."""
+    letters = np.frombuffer(content, np.uint8)[start:end]
+    pieces = (letters[first : first + _PIECE] for first in range(0, len(letters), _PIECE))
+    return sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
+
+
 @dataclass
 class Body:
     """The lines of data in a text. polars parses them, unless they are ragged or loosely quoted."""
 
     source: str
-    content: bytes
+    content: Content
     start: int
     end: int
     first_line: int
@@ -40,7 +50,10 @@ class Body:
 
     def read(self, numeric: Container[int]) -> tuple[list[pl.Series], range | NDArray[np.int64]]:
         """The columns, and each row's line. They are all text unless every `numeric` one is so."""
-        if self.end - self.start > min(limits.MAX_ROWS, limits.MAX_CELLS // self.width):
+        most = min(limits.MAX_ROWS, limits.MAX_CELLS // self.width)
+        # Short lines that are too many are counted before they take memory, and others after.
+        early = line_ends(self.content, self.start, min(self.start + _PIECE, self.end))
+        if 2 * (early + 1) * max(1, (self.end - self.start) / _PIECE) > most:
             limits.check_shape(self.source, self._count_lines(), self.width)
         frame = self._by_polars(numeric) if numeric else None
         if frame is None:
@@ -53,14 +66,23 @@ class Body:
         return self._as_text[0].to_series(place)
 
     def _count_lines(self) -> int:
-        return self.content.count(b"\n", self.start, self.end - 1) + 1
+        return line_ends(self.content, self.start, self.end - 1) + 1
+
+    def _for_polars(self) -> Path | bytes:
+        """The file itself where the data runs to its end, and it has not grown."""
+        if isinstance(self.content, MappedFile):
+            path = Path(self.content.path).absolute()
+            if self.end == path.stat().st_size:
+                return path
+        return self.content[: self.end]
 
     def _by_polars(self, numeric: Container[int]) -> pl.DataFrame | None:
         """None unless each line is one row, and each cell fits its column."""
         schema = {str(p): pl.Float64 if p in numeric else pl.String for p in range(self.width)}
         try:
             frame = pl.read_csv(
-                self.content[: self.end],
+                self._for_polars(),
+                glob=False,
                 has_header=False,
                 separator=self.separator,
                 skip_lines=self.first_line - 1,
@@ -68,6 +90,7 @@ class Body:
             )
         except (pl.exceptions.PolarsError, OSError):
             return None
+        limits.check_shape(self.source, len(frame), self.width)
         if self.content.find(b'"', self.start, self.end) < 0:
             return frame if len(frame) else None
         # A quote that polars has left in a cell may be one that follows a space.

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from forestep.errors import ForestepError
 from forestep.files import StrPath
-from forestep.tables.containers.compression import unpack
+from forestep.tables.containers.compression import Content, unpack
 
 _SAMPLE_BYTES = 1 << 20
 # A run begins with no digit, which could be the last byte of a Chinese character.
@@ -23,7 +23,7 @@ def _detect(sample: bytes) -> str | None:
     return chardet.detect(sample, encoding_era=era, max_bytes=_SAMPLE_BYTES)["encoding"]
 
 
-def to_utf8(source: str, content: bytes, encoding: str | None = None) -> bytes:
+def to_utf8(source: str, content: Content, encoding: str | None = None) -> Content:
     """Text in any encoding, as UTF-8. Call it, and decode the result, under `decoding`."""
     if encoding is None:
         # chardet's models are of prose, and rows of figures would drown a header's few words.
@@ -31,9 +31,9 @@ def to_utf8(source: str, content: bytes, encoding: str | None = None) -> bytes:
     if encoding is None:
         raise ForestepError(f"{source}: this is no text table, Parquet file or workbook.")
     if encoding in ("ascii", "utf-8"):
-        return content.removeprefix(codecs.BOM_UTF8)
+        return content[3:] if content[:3] == codecs.BOM_UTF8 else content
     try:
-        return content.decode(encoding).removeprefix("\ufeff").encode()
+        return str(content, encoding).removeprefix("\ufeff").encode()
     except LookupError:
         raise ForestepError(f"Unknown text encoding {encoding!r}.") from None
 
@@ -53,4 +53,4 @@ def read_text(path: StrPath, encoding: str | None = None) -> str:
     if others:
         raise ForestepError(f"{path}: the archive holds several files. Unpack the one to read.")
     with decoding(source):
-        return to_utf8(source, content, encoding).decode()
+        return str(to_utf8(source, content, encoding), "utf-8")

@@ -42,7 +42,8 @@ def _epochs(values: NDArray[np.float64], low: float, high: float) -> Times:
     if 1e8 < low < high / 300:
         # Some vendors change the unit partway.
         unit = micros[np.searchsorted(steps, values)]
-    ticks = np.rint(values * unit)
+    ticks = values * unit
+    np.rint(ticks, out=ticks)
     head = ticks[:1000][np.isfinite(ticks[:1000])]
     # Bars fall on whole minutes, but hardly ever all on whole thousands of seconds.
     if not (head % (1000 * SECOND)).any() and (

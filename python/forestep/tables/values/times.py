@@ -12,11 +12,12 @@ from forestep.errors import ForestepError, unknown
 from forestep.tables.values.faults import AmbiguityError, CellError
 from forestep.tables.values.numbers import BLANKS
 from forestep.tables.values.time_formats import Spelling, offset_minutes, spelling_of
-from forestep.time import Times
+from forestep.time import Times, ticks
 
 UNIT = "datetime64[us]"
-_EARLIEST = np.datetime64("1000-01-01", "us")
+_EARLIEST = np.array("1000-01-01", UNIT)
 _MOST_SPELLINGS = 200
+_WORTH_THREADS = 20_000
 _NOT_A_DATE = "is not a date. If it is one, give its pattern, as in --date-format '%d/%m/%Y'"
 
 
@@ -34,16 +35,30 @@ class Stamps(NamedTuple):
     """The name of that clock's zone, where the source or the user gives one."""
 
 
+def _parsed(cells: pl.Series, pattern: str) -> pl.Series:
+    if len(cells) < _WORTH_THREADS:
+        return cells.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
+    digits = len((cells[0] or "").rpartition(".")[2])
+    if pattern.endswith("%.f") and digits in (3, 6, 9):
+        # polars is many times faster with a fixed number of decimals.
+        times = _parsed(cells, pattern.replace("%.f", f".%{digits}f"))
+        rest = times.is_null().arg_true()
+        others = cells.gather(rest).str.to_datetime(pattern, time_unit="us", strict=False)
+        return times.scatter(rest, others) if len(rest) else times
+    parse = pl.first().str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
+    return cells.to_frame().lazy().select(parse).collect(engine="streaming").to_series()
+
+
 def strptime(cells: pl.Series, pattern: str) -> Times:
     """NaT where the pattern does not fit."""
-    times = cells.str.to_datetime(pattern, time_unit="us", strict=False, cache=False).to_numpy()
+    times = _parsed(cells, pattern).to_numpy()
     if "%y" in pattern:
         # Two digits name the latest year that is at most ten years away.
         late = times >= np.datetime64(str(datetime.date.today().year + 11))
         if late.any():
             earlier = pl.Series(times).dt.offset_by("-100y").to_numpy()
             times = np.where(late, earlier, times)
-    elif (wild := times < _EARLIEST).any():
+    elif (wild := ticks(times) < ticks(_EARLIEST)).any():
         times = np.where(wild, np.datetime64("NaT", "us"), times)
     return times
 

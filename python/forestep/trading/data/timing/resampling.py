@@ -12,7 +12,7 @@ from forestep.time import DAY, HOUR, Period, Periods, Times, parse_period, ticks
 from forestep.trading.data.timing.clock import SourceClock
 from forestep.trading.data.timing.lengths import weekday
 from forestep.trading.data.timing.sessions import Sessions, TradingHours
-from forestep.trading.data.timing.trading_days import Ticks
+from forestep.trading.data.timing.trading_days import ROUND, Ticks
 
 Rows = NDArray[np.intp]
 Floats = NDArray[np.float64]
@@ -133,7 +133,8 @@ def _intraday(source: Source, length: int) -> Groups:
         first, last = _runs(begins)
         begins = begins[first]
     else:
-        days = source.clock.days
+        # A market opens at a round time, so the shortest bars fit any.
+        days = source.clock.days if ROUND % length else None
         # When the clocks go back, one hour's stamps come twice.
         zoned = length <= HOUR and source.local is not source.time
         repeated = np.diff(local - time).astype(bool) if zoned else None

@@ -9,6 +9,8 @@ from forestep.time import DAY, HOUR, MINUTE, WEEK, Times, ticks
 
 Ticks = NDArray[np.int64]
 
+ROUND = 5 * MINUTE
+"""Markets open at a multiple of this."""
 _BREAK = 3 * HOUR  # Longer than any lunch break.
 _EVENING = 15 * HOUR
 _USUAL = 0.2
@@ -42,7 +44,7 @@ def _weekday(stamps: Ticks) -> Ticks:
 def _usual(clocks: Ticks) -> Ticks:
     """The times of day that many runs open at, the commonest first. They are round ones."""
     values, counts = np.unique(clocks, return_counts=True)
-    step = np.where(counts > 1, 5 * MINUTE, 15 * MINUTE)
+    step = np.where(counts > 1, ROUND, 3 * ROUND)
     usual = (counts >= _USUAL * len(clocks)) & (values % step == 0)
     return values[usual][np.argsort(-counts[usual], kind="stable")]
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from forestep.errors import ForestepError
 from forestep.tables import ReadOptions
+from forestep.tables.containers.lines import line_ends
 from forestep.tables.reading import read_text_table
 from forestep.trading.data.readers.columns import symbol_rows
 from forestep.trading.data.readers.files.paths import Item
@@ -65,7 +66,7 @@ def read_together(batch: list[Item], options: ReadOptions) -> list[Rows] | None:
         counts = []
         for text in texts:
             pieces.append(memoryview(text)[len(header) :])
-            counts.append(np.count_nonzero(np.frombuffer(pieces[-1], np.uint8) == ord("\n")))
+            counts.append(line_ends(text, len(header), len(text)))
             if not text.endswith(b"\n"):
                 if text[text.rfind(b"\n") :].count(b",") < max(1, header.count(b",")):
                     return None  # It may be cut short.
