@@ -18,7 +18,7 @@ target_include_directories(_core PRIVATE cpp)
 target_link_libraries(_core PRIVATE Threads::Threads)
 
 # An order passes through all the broker's files, and as one unit their functions inline.
-file(GLOB broker cpp/core/trading/*.cpp)
+file(GLOB broker cpp/core/trading/*.cpp cpp/core/trading/execution/*.cpp)
 set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 set_source_files_properties(${broker} PROPERTIES UNITY_GROUP broker)
 

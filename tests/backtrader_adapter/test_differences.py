@@ -29,7 +29,10 @@ CASES = {
     "day limit": ([lambda self: limit(self, 95, valid=bt.Order.DAY)], bars_of(FLAT, DIP), []),
     "no new bar": (
         [lambda self: limit(self, 95)],
-        {"A": bars_of(DIP), "B": bars_of(100, 100)},
+        {
+            "A": bars_of(DIP, 100, time=np.array(["2024-01-01", "2024-01-03"], "M8[D]")),
+            "B": bars_of(100, 100, 100),
+        },
         [(1, 95)],
     ),
     "unaffordable buy, then a sell": (

@@ -53,6 +53,8 @@ def test_target_weights_agree_with_our_engine():
         {"deposits": {"2015-06-01": 5_000, "2015-09-01": -2_000}},
         {"start": "2015-04-01", "end": "2015-12-01"},
         {"leverage": 2, "maintenance_margin": 0},
+        {"spread": 0.05},
+        {"risk_free": 0.03},
     ],
     ids=lambda settings: next(iter(settings)),
 )
@@ -64,7 +66,7 @@ def test_settings_are_honoured(settings):
 @pytest.mark.parametrize(
     ("settings", "name"),
     [
-        *[({name: 0.1}, name) for name in ("spread", "volume_cap", "borrow_rate", "swap_long")],
+        *[({name: 0.1}, name) for name in ("volume_cap", "borrow_rate", "swap_long")],
         ({"instruments": {"A": {"swap_short": 0.1}}}, "swap_short"),
         ({"leverage": 2}, "maintenance_margin"),
         ({"path": "better"}, "path"),

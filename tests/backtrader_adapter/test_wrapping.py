@@ -155,6 +155,8 @@ def test_an_error_shows_its_own_line():
 def test_the_feed_holds_what_backtraders_own_pandas_feed_does(bars, timeframe):
     columns = {name: getattr(bars, name) for name in ("open", "high", "low", "close", "volume")}
     frame = pd.DataFrame(columns | {"openinterest": 0.0}, index=bars.time)
+    if timeframe[0] >= bt.TimeFrame.Days:  # Its CSV feeds stamp a day at the end of the session.
+        frame.index += pd.Timedelta(days=1, microseconds=-10)
     cerebro = bt.Cerebro(stdstats=False)
     ours = cerebro.adddata(BarsFeed(bars))
     theirs = cerebro.adddata(bt.feeds.PandasData(dataname=frame))

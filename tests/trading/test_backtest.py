@@ -56,6 +56,7 @@ def test_statistics_equal_their_definitions():
     closed = result.trades.filter(~pl.col("open"))["pnl"].to_numpy()
     at_peak = np.flatnonzero(np.append(equity >= peaks, True))
     held = fs.backtest("buy-and-hold", BARS, commission=0.001, risk_free=0.02).stats
+    first_night = (BARS.time[1] - BARS.time[0]) / np.timedelta64(365, "D")
     expected = {
         "total_return": equity[-1] / 100_000 - 1,
         "annual_return": (equity[-1] / 100_000) ** (1 / years) - 1,
@@ -69,7 +70,8 @@ def test_statistics_equal_their_definitions():
         "win_rate": np.mean(closed > 0),
         "profit_factor": closed[closed > 0].sum() / -closed[closed < 0].sum(),
         "fees": 0.001 * (result.fills["qty"].abs() * result.fills["price"]).sum(),
-        "buy_and_hold_return": BARS.close[-1] / (BARS.open[1] * 1.001) - 1,
+        "buy_and_hold_return": (1 + 0.02 * first_night) * BARS.close[-1] / (BARS.open[1] * 1.001)
+        - 1,
         "buy_and_hold_sharpe": held["sharpe"],
     }
     assert {name: stats[name] for name in expected} == approx(expected, rel=1e-9)
@@ -147,7 +149,7 @@ def test_momentum_rotation_holds_the_leader_and_skips_a_delisted_symbol():
     from forestep_plugins.strategies.rotation import MomentumRotation
 
     weights = MomentumRotation(lookback=3, top=1, every=3).weights(fs.Universe(bars))
-    assert weights[[3, 6, 9]].tolist() == [[0, 1, 0], [0, 1, 0], [1, 0, 0]]
+    assert weights[[3, 6, 9]].tolist() == [[0, 1, 0], [1, 0, 0], [1, 0, 0]]
     assert np.isnan(np.delete(weights, [3, 6, 9], axis=0)).all()
 
 
@@ -159,10 +161,8 @@ def test_breakout_leaves_by_its_stop_and_reversion_by_its_signal():
     assert reasons == {"breakout": {"trailing_stop"}, "rsi-reversion": {"exit"}}
 
 
-def test_bars_of_different_lengths_or_clocks_do_not_share_an_account():
+def test_bars_with_and_without_a_zone_do_not_share_an_account():
     hourly = fs.sample_bars(1_000, step="h")
-    with pytest.raises(fs.ForestepError, match="before they close"):
-        fs.backtest(Cross(), {"A": hourly, "B": hourly.resample("1d")})
     zoned = fs.Bars(**hourly.arrays())
     with pytest.raises(fs.ForestepError, match="time zone"):
         fs.backtest(Cross(), {"A": hourly, "B": zoned})
@@ -228,8 +228,7 @@ def test_the_core_refuses_arrays_that_do_not_fit():
         lambda: core.attach_series(fs.Track(), run, 0, short),
         lambda: core.attach_account(fs.Context(), run, 7),
         lambda: core.attach_account(object(), run, 0),
-        lambda: core.Market(np.zeros(0, np.int64), [], 0, 1.0, [], False),
-        run.finish,
+        lambda: core.Market({"end": np.zeros(0, np.int64), "instruments": []}),
     ):
         with pytest.raises(fs.ForestepError):
             call()

@@ -210,7 +210,7 @@ def test_prices_below_zero_give_money_results_and_no_meaningless_return():
 def test_a_ruined_account_is_liquidated_and_its_figures_stay_sane():
     result = play({0: lambda ctx: ctx.sell(weight=1)}, bars_of(100, 100, 250, 260, 50), cash=1_000)
     assert result.fills["reason"].to_list() == ["market", "liquidation"]
-    assert result.stats["total_return"] == approx(-1.6)
+    assert result.stats["total_return"] == approx(-1.5)
     assert result.stats["sharpe"] < 0
     assert np.isnan(result.stats["annual_return"])
 

@@ -241,7 +241,7 @@ def test_skipping_the_idle_steps_of_a_portfolio_changes_nothing(seed):
 
     class Held(fs.Strategy):
         def rules(self, bars):
-            return fs.Rules(enter=np.arange(len(bars)) == 0)
+            return fs.Rules(enter=np.arange(len(bars)) == 0, invest_deposits=True)
 
     # At this leverage the weights run the account to ruin.
     settings = random_settings(random) if seed % 4 else {"leverage": 20, "maintenance_margin": 0}

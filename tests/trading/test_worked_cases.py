@@ -102,7 +102,12 @@ def test_a_day_order_lives_through_the_next_daily_bar(side, rows, fills):
 
 
 def test_an_order_waits_for_its_symbols_next_bar(side):
-    bars = {"A": side.bars((100, 100, 90, 100)), "B": side.bars(FLAT, FLAT, FLAT)}
+    bars = {
+        "A": side.bars(
+            (100, 100, 90, 100), FLAT, time=np.array(["2024-01-01", "2024-01-04"], "M8[D]")
+        ),
+        "B": side.bars(*[FLAT] * 4),
+    }
     waiting = []
     script = {
         0: lambda ctx: side.buy(ctx["A"], qty=1, limit=95),
@@ -178,9 +183,9 @@ def test_multiplier(side, closed):
 def test_liquidation_below_maintenance(side):
     bars = side.bars(100, 100, 96, 85, 84, 120)
     result = play({0: side.buying(qty=40)}, bars, cash=1_000, leverage=4, maintenance_margin=0.15)
-    assert side.fills(result) == [(40, 100, "market"), (-40, 84, "liquidation")]
+    assert side.fills(result) == [(40, 100, "market"), (-40, 85, "liquidation")]
     assert result.trades["exit_reason"].to_list() == ["liquidation"]
-    assert result.equity[-1] == approx(360)
+    assert result.equity[-1] == approx(400)
 
 
 def test_minimum_fee(side):

@@ -35,41 +35,59 @@ int submit(Run& run, int symbol, int side, const py::dict& keywords) {
   return run.desk().submit(symbol, request);
 }
 
-py::list waiting(const Run& run, int symbol) {
-  py::list ids;
-  for (const Order& order : run.broker.books().at(symbol).orders) {
-    if (order.role == Role::entry || order.reason == Reason::exit) ids.append(order.id);
+void continue_on(Run& run, std::shared_ptr<HeldMarket> longer) {
+  if (run.advancing || !longer) fail("The run cannot change its market now.");
+  Array<double> equity = run.equity;
+  if (const py::ssize_t needed = longer->steps() - longer->first_step; needed > equity.size()) {
+    equity = Array<double>(needed + needed / 2);
+    std::copy_n(run.equity.data(), run.equity.size(), equity.mutable_data());
   }
-  return ids;
+  run.broker.continue_on(*longer, {equity.mutable_data(), static_cast<std::size_t>(equity.size())});
+  run.equity = equity;
+  run.market = std::move(longer);
+  run.script = {};
+  run.arrays.clear();
 }
 
 // The fields of Python's `Totals`.
 py::dict totals(const Broker& broker) {
   const Account& account = broker.ledger().account;
   const TradeStatistics closed = measure_trades(broker.ledger().trades);
-  return py::dict("cash"_a = account.cash, "fees"_a = account.fees, "spread"_a = account.spread,
-                  "slippage"_a = account.slippage, "carry"_a = account.carry,
-                  "dividends"_a = account.dividends, "deposits"_a = account.deposits,
-                  "ambiguous_bars"_a = broker.ambiguous_bars(),
-                  "exposed_steps"_a = broker.exposed_steps(), "wins"_a = closed.wins,
-                  "won"_a = closed.won, "lost"_a = closed.lost, "best"_a = closed.best,
-                  "worst"_a = closed.worst, "steps_held"_a = closed.steps);
+  return py::dict(
+      "cash"_a = account.cash, "fees"_a = account.fees, "spread"_a = account.spread,
+      "slippage"_a = account.slippage, "carry"_a = account.carry, "funding"_a = account.funding,
+      "interest"_a = account.interest, "dividends"_a = account.dividends,
+      "deposits"_a = account.deposits, "sized_by_equity"_a = broker.sized_by_equity(),
+      "ambiguous_bars"_a = broker.ambiguous_bars(), "exposed_steps"_a = broker.exposed_steps(),
+      "wins"_a = closed.wins, "won"_a = closed.won, "lost"_a = closed.lost, "best"_a = closed.best,
+      "worst"_a = closed.worst, "steps_held"_a = closed.steps);
 }
 
-// Moves out the fields of Python's `Records`.
-py::dict finish(Run& run) {
-  if (run.advancing || !run.broker.done()) fail("The run has not ended.");
-  Ledger& ledger = run.broker.ledger();
+// The fields of Python's `Records`: copies while the run may go on, and else the records
+// themselves.
+py::dict records(Run& run) {
+  if (run.advancing) fail("The run is advancing.");
+  Broker& broker = run.broker;
+  Ledger& ledger = broker.ledger();
   std::vector<Trade> open;
-  for (const Book& book : run.broker.books()) {
-    if (book.position.qty == 0) continue;
-    open.push_back(Ledger::marked_trade(book.position, run.broker.current_step()));
+  for (const Book& book : broker.books()) {
+    if (book.position.qty != 0)
+      open.push_back(Ledger::marked_trade(book.position, broker.current_step()));
   }
-  const py::dict sums = totals(run.broker);
-  return py::dict("equity"_a = run.equity, "fills"_a = to_numpy(std::move(ledger.fills)),
-                  "closed_trades"_a = to_numpy(std::move(ledger.trades)),
-                  "open_trades"_a = to_numpy(std::move(open)),
-                  "refusals"_a = to_numpy(std::move(ledger.refusals)), "totals"_a = sums);
+  py::dict fields("totals"_a = totals(broker), "open_trades"_a = to_numpy(std::move(open)),
+                  "pending"_a = to_numpy(broker.pending()));
+  const bool ended = broker.done() && !run.market->ongoing;
+  const py::ssize_t steps = broker.current_step() + 1 - run.market->first_step;
+  const auto take = [ended]<class Rows>(Rows& rows) {
+    return to_numpy(ended ? Rows(std::move(rows)) : Rows(rows));
+  };
+  fields["equity"] =
+      ended && steps == run.equity.size() ? run.equity : Array<double>(steps, run.equity.data());
+  fields["fills"] = take(ledger.fills);
+  fields["closed_trades"] = take(ledger.trades);
+  fields["refusals"] = take(ledger.refusals);
+  fields["exit_levels"] = take(ledger.exit_levels);
+  return fields;
 }
 
 py::tuple names(std::span<const char* const> all) {
@@ -112,7 +130,9 @@ void Run::decide(py::handle on_bar, py::handle on_fill, py::handle context) {
   const Raised decide_scope(deciding);
   const auto& fills = broker.ledger().fills;
   while (!on_fill.is_none() && reported_fills < fills.size()) {
-    on_fill(Fill(fills[reported_fills++]));
+    Fill fill = fills[reported_fills++];
+    fill.price = broker.books()[fill.symbol].as_seen(fill.price);
+    on_fill(fill);
   }
   script.decide(broker);
   if (on_bar.is_none()) return;
@@ -124,14 +144,19 @@ void Run::decide(py::handle on_bar, py::handle on_fill, py::handle context) {
 }
 
 void bind_trading(py::module_ module) {
-  PYBIND11_NUMPY_DTYPE(Fill, step, symbol, qty, price, fee, order, reason);
+  PYBIND11_NUMPY_DTYPE(Fill, step, symbol, qty, price, fee, order, reason, value, position);
+  PYBIND11_NUMPY_DTYPE(ExitLevels, step, symbol, order, part, stop, target);
+  PYBIND11_NUMPY_DTYPE(PendingOrder, symbol, order, role, reason, group, sent_step, on_close,
+                       reduce_only, qty, limit, stop, stop_loss, take_profit, trailing_stop);
   PYBIND11_NUMPY_DTYPE(Refusal, step, symbol, wanted, filled, order, obstacle);
   PYBIND11_NUMPY_DTYPE(Trade, symbol, order, entry_step, exit_step, qty, entry_value, exit_value,
-                       pnl, fees, carry, dividends, exit_reason, exit_order);
+                       stake, pnl, fees, carry, dividends, exit_reason, exit_order);
   module.attr("SIZINGS") = names(kSizings);
   module.attr("VALIDITIES") = names(kValidities);
   module.attr("REASONS") = names(kReasons);
   module.attr("OBSTACLES") = names(kObstacles);
+  module.attr("ROLES") = names(kRoles);
+  module.attr("SESSION_CLOSE") = kSessionClose;
   bind_trading_market(module);
 
   py::class_<Fill>(module, "Fill")
@@ -160,18 +185,32 @@ void bind_trading(py::module_ module) {
              run.arrays.clear();
            })
       .def("advance", &Run::advance)
-      .def("finish", &finish)
+      .def("continue_on", &continue_on)
+      .def("records", &records)
       .def("submit", &submit)
       .def("modify",
            [](Run& run, int symbol, int id, const py::dict& changes) {
              return run.desk().modify(symbol, id, read_request(changes));
            })
-      .def("waiting", &waiting)
-      .def("cancel", [](Run& run, int symbol, int id) { run.desk().cancel(symbol, id); })
-      .def("close_position",
-           [](Run& run, int symbol, bool on_close) {
-             return run.desk().close_position(symbol, on_close);
+      .def("is_waiting",
+           [](const Run& run, int symbol, int id) { return run.broker.is_waiting(symbol, id); })
+      .def("waiting",
+           [](const Run& run, int symbol) {
+             py::list ids;
+             for (const int id : run.broker.waiting(symbol)) ids.append(id);
+             return ids;
            })
+      .def("move_exits",
+           [](Run& run, int symbol, const py::dict& exits) {
+             run.desk().move_exits(symbol, read_request(exits).exits);
+           })
+      .def("cancel", [](Run& run, int symbol, int id) { run.desk().cancel(symbol, id); })
+      .def(
+          "close_position",
+          [](Run& run, int symbol, bool on_close, py::handle fraction) {
+            return run.desk().close_position(symbol, on_close, read_number(fraction, "fraction"));
+          },
+          "symbol"_a, "on_close"_a, "fraction"_a = 1.0)
       .def("set_exits",
            [](Run& run, int symbol, const py::dict& exits) {
              return run.desk().set_exits(symbol, read_request(exits).exits);

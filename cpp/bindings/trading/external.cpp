@@ -36,6 +36,14 @@ void bind_trading_external(py::module_& module) {
   py::class_<HeldExternal>(module, "External")
       .def(py::init<Run&>(), py::keep_alive<1, 2>())
       .def("open", &open_step)
+      .def("count_spread", &External::count_spread)
+      .def("can_trade", &External::can_trade)
+      .def("cash",
+           [](const HeldExternal& external) { return external.run.broker.ledger().account.cash; })
+      .def("position",
+           [](const HeldExternal& external, int symbol) {
+             return external.run.broker.books().at(symbol).position.qty;
+           })
       .def("size", &External::size)
       .def("fill", &External::fill)
       .def("book",

@@ -3,24 +3,12 @@
 #include <algorithm>
 #include <limits>
 #include <optional>
-#include <string_view>
 
 namespace forestep::bindings {
 
 using namespace trading;
 
 namespace {
-
-// Calls `visit(name, value)` for each keyword that is not None.
-template <class Visit>
-void for_each(const py::dict& keywords, Visit visit) {
-  for (const auto [key, value] : keywords) {
-    if (value.is_none()) continue;
-    const char* name = PyUnicode_AsUTF8(key.ptr());
-    if (!name) throw py::error_already_set();
-    visit(std::string_view(name), value);
-  }
-}
 
 std::optional<Sizing> sizing_named(std::string_view name) {
   const auto found = std::ranges::find(kSizings, name);
@@ -60,9 +48,13 @@ double read_number(py::handle value, const char* name) {
 Request read_request(const py::dict& keywords) {
   Request request;
   for_each(keywords, [&](std::string_view name, py::handle value) {
-    const auto level = [&]() -> Level {
-      const auto [amount, kind] = unwrap(value, name);
+    const auto level_of = [&](py::handle given) -> Level {
+      const auto [amount, kind] = unwrap(given, name);
       return {read_number(amount, name.data()), kind, true};
+    };
+    const auto level = [&] { return level_of(value); };
+    const auto flag = [&]() -> bool {
+      return py::bool_(py::reinterpret_borrow<py::object>(value));
     };
     if (const auto sizing = sizing_named(name)) {
       request.sizing = *sizing;
@@ -76,7 +68,16 @@ Request read_request(const py::dict& keywords) {
     if (name == "take_profit") request.exits.take_profit = level();
     if (name == "trailing_stop") request.exits.trailing_stop = level();
     if (name == "max_bars") request.exits.max_bars = read_bars(value, "max_bars");
-    if (name == "on_close") request.on_close = py::bool_(py::reinterpret_borrow<py::object>(value));
+    if (name == "break_even") request.exits.break_even = level();
+    if (name == "flat_by") request.exits.flat_by = value.cast<Time>();
+    if (name == "targets") {
+      for (const py::handle pair : value) {
+        request.exits.targets.push_back(
+            {level_of(pair[py::int_(0)]), pair[py::int_(1)].cast<double>()});
+      }
+    }
+    if (name == "on_close") request.on_close = flag();
+    if (name == "reduce_only") request.reduce_only = flag();
     if (name == "tif") request.validity = static_cast<Validity>(value.cast<int>());
     if (name == "until") request.until = value.cast<Time>();
     if (name == "oco") request.oco = value.cast<int>();
@@ -91,11 +92,12 @@ Rules read_rules(const py::dict& keywords, int bars, std::vector<py::object>& ar
       return {
           reinterpret_cast<const std::uint8_t*>(borrow<bool>(value, bars, name.data(), arrays))};
     };
-    const auto column = [&]() -> Column {
-      const auto [amount, kind] = unwrap(value, name);
+    const auto column_of = [&](py::handle given) -> Column {
+      const auto [amount, kind] = unwrap(given, name);
       if (PyFloat_Check(amount.ptr())) return {nullptr, PyFloat_AsDouble(amount.ptr()), kind, true};
       return {borrow<double>(amount, bars, name.data(), arrays), kNone, kind, true};
     };
+    const auto column = [&] { return column_of(value); };
     if (const auto sizing = sizing_named(name)) {
       rules.sizing = *sizing;
       rules.size = column();
@@ -110,6 +112,18 @@ Rules read_rules(const py::dict& keywords, int bars, std::vector<py::object>& ar
     if (name == "take_profit") rules.take_profit = column();
     if (name == "trailing_stop") rules.trailing_stop = column();
     if (name == "max_bars") rules.max_bars = read_bars(value, "max_bars");
+    if (name == "break_even") rules.break_even = column();
+    if (name == "reduce") rules.reduce = signal();
+    if (name == "reduce_by") rules.reduce_by = column();
+    if (name == "move_stop") rules.move_stop = column();
+    if (name == "move_target") rules.move_target = column();
+    if (name == "flat_by") rules.flat_by = value.cast<Time>();
+    if (name == "invest_deposits") rules.invests_deposits = value.cast<bool>();
+    if (name == "targets") {
+      for (const py::handle pair : value) {
+        rules.targets.emplace_back(column_of(pair[py::int_(0)]), pair[py::int_(1)].cast<double>());
+      }
+    }
     if (name == "entry_bars") rules.entry_bars = read_bars(value, "entry_bars");
   });
   return rules;

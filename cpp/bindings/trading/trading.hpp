@@ -12,6 +12,7 @@ namespace forestep::bindings {
 // A market together with the arrays that it borrows. Python knows it as `Market`.
 struct HeldMarket : trading::Market {
   std::vector<py::object> arrays;
+  bool ongoing = false;  // more bars may follow
 };
 
 // One run of a strategy: a broker, and the arrays and callbacks that decide for it.

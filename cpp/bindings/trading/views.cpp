@@ -14,6 +14,7 @@ struct View {
   const Broker* broker;
   const Book* book;  // null for a whole portfolio
   const double* values;
+  int length;
 
   int index() const { return book ? book->bar : broker->current_step(); }
 };
@@ -45,10 +46,15 @@ PyObject* of_symbol(PyObject* self, void*) {
 
 template <auto Column>
 PyObject* price(const Book& book) {
-  return PyFloat_FromDouble(book.bar < 0 ? kNone : (book.instrument->*Column)[book.bar]);
+  return PyFloat_FromDouble(book.bar < 0 ? kNone : (book.instrument->seen.*Column)[book.bar]);
+}
+PyObject* volume(const Book& book) {
+  return PyFloat_FromDouble(book.bar < 0 ? kNone : book.instrument->seen_volume[book.bar]);
 }
 PyObject* position(const Book& book) { return PyFloat_FromDouble(book.position.qty); }
-PyObject* entry_price(const Book& book) { return PyFloat_FromDouble(book.position.entry_price); }
+PyObject* entry_price(const Book& book) {
+  return PyFloat_FromDouble(book.as_seen(book.position.entry_price));
+}
 PyObject* has_bar(const Book& book) { return PyBool_FromLong(book.fresh); }
 PyObject* bar_index(const View& view) { return PyLong_FromLong(view.index()); }
 PyObject* cash(const View& view) { return PyFloat_FromDouble(view.broker->ledger().account.cash); }
@@ -56,8 +62,16 @@ PyObject* equity(const View& view) {
   return PyFloat_FromDouble(view.broker->ledger().account.equity());
 }
 
+PyObject* weight(PyObject* self, void* unused) {
+  const auto& view = *reinterpret_cast<View*>(self);
+  if (!view.book || view.book->position.qty == 0) return of_symbol<position>(self, unused);
+  const Position& held = view.book->position;
+  return PyFloat_FromDouble(held.qty * held.point_value * held.mark /
+                            view.broker->ledger().account.equity());
+}
+
 PyObject* value_at(const View& view, Py_ssize_t back) {
-  if (!view.values) return not_running();
+  if (!view.values || view.index() >= view.length) return not_running();
   return PyFloat_FromDouble(back > view.index() ? kNone : view.values[view.index() - back]);
 }
 
@@ -108,25 +122,26 @@ void attach(py::handle type, py::handle target, const py::object& run, int symbo
   view.owners = py::make_tuple(run, values ? py::object(*values) : py::none()).release().ptr();
   view.broker = &broker;
   view.book = book;
+  view.length = length;
   view.values = values ? values->data() : nullptr;
 }
 
 }  // namespace
 
 void bind_trading_views(py::module_& module) {
-  static PyGetSetDef account_attributes[] = {
-      attribute("index", of_account<bar_index>),
-      attribute("cash", of_account<cash>),
-      attribute("equity", of_account<equity>),
-      attribute("position", of_symbol<position>),
-      attribute("entry_price", of_symbol<entry_price>),
-      attribute("has_bar", of_symbol<has_bar>),
-      attribute("open", of_symbol<price<&Instrument::open>>),
-      attribute("high", of_symbol<price<&Instrument::high>>),
-      attribute("low", of_symbol<price<&Instrument::low>>),
-      attribute("close", of_symbol<price<&Instrument::close>>),
-      attribute("volume", of_symbol<price<&Instrument::volume>>),
-      {}};
+  static PyGetSetDef account_attributes[] = {attribute("index", of_account<bar_index>),
+                                             attribute("cash", of_account<cash>),
+                                             attribute("equity", of_account<equity>),
+                                             attribute("position", of_symbol<position>),
+                                             attribute("weight", weight),
+                                             attribute("entry_price", of_symbol<entry_price>),
+                                             attribute("has_bar", of_symbol<has_bar>),
+                                             attribute("open", of_symbol<price<&Prices::open>>),
+                                             attribute("high", of_symbol<price<&Prices::high>>),
+                                             attribute("low", of_symbol<price<&Prices::low>>),
+                                             attribute("close", of_symbol<price<&Prices::close>>),
+                                             attribute("volume", of_symbol<volume>),
+                                             {}};
   static PyGetSetDef series_attributes[] = {attribute("now", now), {}};
   static PyMethodDef series_methods[] = {{"ago", ago, METH_O, nullptr}, {}}, no_methods[] = {{}};
 

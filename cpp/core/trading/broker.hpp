@@ -1,40 +1,21 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "core/trading/ledger.hpp"
+#include "core/trading/execution/book.hpp"
+#include "core/trading/execution/shelf.hpp"
 
 namespace forestep::trading {
 
 // A portfolio's equity over so many steps stays in the cache while each symbol is added to it.
 inline constexpr int kLongestSkip = 2048;
 
-// A holding to trade towards at the coming opens.
-struct Target {
-  double amount = kNone;  // none while nothing is asked
-  bool is_weight = true;
-  double reached_weight = kNone, reached_price = kNone;  // what the last rebalance settled on
-};
-
-// One symbol's state in a run.
-struct Book {
-  const Instrument* instrument = nullptr;
-  int symbol = 0;
-  int bar = -1;           // its latest bar
-  bool fresh = false;     // that bar belongs to the current step
-  bool eventful = false;  // a new bar can bring more than prices: a cap, carry, a dividend or split
-  double capacity = kInfinity;  // what the volume cap still allows in this bar
-  Target target;
-  Position position;
-  std::vector<Order> orders;
-
-  const Terms& terms() const { return instrument->terms; }
-};
-
-// Walks one account through a market. After `step()` a bar has closed, and what is then submitted
-// can first trade in that symbol's next bar. The rules are in docs/execution.md.
+// Walks one account through a market. After `step()` some bars have ended, and what is then sent
+// can trade only in bars that start later. The rules are in docs/execution.md, and the code is in
+// execution/.
 class Broker {
  public:
   // `equity` takes a value for each step from the market's first; leave it empty to keep none.
@@ -42,6 +23,8 @@ class Broker {
 
   // Starts over with a fresh account, whose first step will be `first_step`.
   void reset(int first_step);
+  // Goes on in a market that has the same bars so far, and more after them.
+  void continue_on(const Market& longer, std::span<double> equity);
 
   bool done() const { return step_ + 1 >= market_->steps(); }
   void step();
@@ -53,13 +36,21 @@ class Broker {
 
   // Each returns the new order's id, or 0 where there was nothing to do.
   int submit(int symbol, const Request& request);
-  int close_position(int symbol, bool on_close = false);
+  int close_position(int symbol, bool on_close = false, double fraction = 1);
+  // Replaces all exits of the position.
   int set_exits(int symbol, const Exits& exits);
+  // Changes what `exits` sets in the exits of each entry, and leaves the rest.
+  void move_exits(int symbol, const Exits& exits);
   void set_target(int symbol, double amount, bool is_weight);
   // Changes what `changes` sets in an order and in its live exits.
   bool modify(int symbol, int id, const Request& changes);
   // Cancels one waiting order, or with id 0 all that wait. Exits stay.
   void cancel(int symbol, int id);
+  bool is_waiting(int symbol, int id) const;
+  // The ids of the orders that the strategy sent and that may still fill, oldest first.
+  std::vector<int> waiting(int symbol) const;
+  // Everything that waits now, exits and targets included.
+  std::vector<PendingOrder> pending();
 
   const Market& market() const { return *market_; }
   const Ledger& ledger() const { return ledger_; }
@@ -68,6 +59,11 @@ class Broker {
   int current_step() const { return step_; }
   int ambiguous_bars() const { return ambiguous_bars_; }
   int exposed_steps() const { return exposed_steps_; }
+  // Whether any order or target has been sized as a share of equity.
+  bool sized_by_equity() const { return sized_by_equity_; }
+  bool is_delisted(const Book& book) const { return step_ >= book.instrument->delisted_step; }
+  // What will be paid in before the next step's open.
+  double next_deposit() const;
   // "at bar 12 of SPY", for messages.
   std::string where(int symbol) const;
 
@@ -76,17 +72,53 @@ class Broker {
   enum class Rank { closer, reducer, reverser, bracket, opener, waiting };
   struct Forks;
 
-  // broker.cpp: the clock
+  // steps.cpp: what happens in each time step
   void open_step();
+  void move_cash();
+  void open_bar(Book& book);
+  void check_orders(Book& book);
+  void trade_opens();
+  void trade_ranges();
   void close_step();
   void mark_closes();
-  void begin_bar(Book& book);
   void end_bar(Book& book);
-  void split(Book& book, double ratio);
-  void liquidate();
+  void sum_positions();
+  static void value_at_close(Book& book);
   void record(int step, double equity) {
     if (!equity_.empty()) equity_[step - first_step_] = equity;
   }
+
+  // events.cpp: what befalls a symbol apart from its prices
+  void apply_events(Book& book);
+  void charge_carry(Book& book);
+  void charge_funding(Book& book, double rate);
+  void split(Book& book, double ratio);
+  void roll(Book& book, double gap);
+  void delist(Book& book);
+  void refuse_unlisted_split(const Book& book) const;
+  static bool is_halted(Book& book);
+
+  // margin.cpp: sales that the strategy did not ask for
+  bool is_at_risk() const;
+  double margin_call_price(const Book& book) const;
+  bool breaches_margin_inside() const;
+  void check_margin();
+  void check_margin_inside();
+  void liquidate();
+  void sell_out(Book& book, double price);
+  void force_exit(Book& book, Reason reason);
+  void pay_withdrawals();
+
+  // staggered.cpp: bars that are still open while others end
+  bool must_delay(const Book& book) const {
+    return market_->staggered && (!book.fresh || in_step_);
+  }
+  void delay(const Book& book, std::function<void(Broker&, Book&)> apply, int sends = 0,
+             int cancels = -1);
+  void release(Book& book, Time decided_by);
+  void trade_staggered();
+  double claim(const Book& book) const;
+  double claims_of_open_bars(Time begun_by) const;
 
   // idle_steps.cpp
   void skip_alone(int end);
@@ -95,57 +127,94 @@ class Broker {
   // orders.cpp: taking orders in
   Book& book_for_order(int symbol);
   void check_level(const Book& book, const char* name, const Level& level) const;
-  void check_exits(const Book& book, int side, const Exits& exits) const;
   void check_size(const Book& book, Sizing sizing, double size, const Exits& exits) const;
+  void place(Book& book, int id, const Request& request);
+  int place_closer(Book& book, int id, bool on_close, double fraction);
+  bool change(Book& book, int id, Request changes);
+  void withdraw(Book& book, int id);
+  Order& queue(Book& book, Order order);
+  void drop_orders(Book& book);
+  void shelve(Book& book);
+  template <class Fetch>
+  void unshelve(Book& book, Fetch fetch) {
+    if (!book.shelved) return;
+    Shelf& shelf = shelves_[book.symbol];
+    fetch(shelf, book.orders);
+    if (std::exchange(book.shelved, shelf.size()) == shelf.size()) return;
+    if (!book.shelved) shelf = {};
+    std::ranges::sort(book.orders, {}, &Order::sequence);
+  }
+  void unshelve_all(Book& book);
+
+  // exits.cpp: the stops, targets and time limits of a position
+  void check_exits(const Book& book, int side, const Exits& exits, double price) const;
   void protect(Book& book, int id, double qty, double price, const Exits& exits);
-  void move_exits(Order& bracket, const Exits& exits, double price, int first_bar);
+  void add_bracket(Book& book, int id, double qty, const Exits& exits, double price, int first_bar);
+  void change_bracket(Book& book, int id, const Exits& exits, double price, int first_bar);
+  void follow_exit(Book& book, const Order& exit, double qty);
+  void tighten_stops(Book& book);
+  void leave_by_deadline(Book& book);
+  void note_levels(const Book& book, const Order& bracket);
+  Time deadline(const Book& book, Time flat_by) const;
+  static Time bar_length(const Book& book);
+  static bool is_intraday(const Book& book) { return bar_length(book) < kDay * 5 / 6; }
 
   // matching.cpp: which order trades when
   void auction(bool at_close);
   Rank rank(const Book& book, Order& order, double price, bool at_close) const;
   void settle(Book& book, double price, bool at_close, Rank stop_at);
-  void trade_range(Book& book);
-  void walk(Book& book, Forks& forks);
+  void trade_range(Book& book, bool watches_margin);
+  bool trade_worst_path(Book& book, bool watches_margin);
+  void walk(Book& book, Forks& forks, bool watches_margin);
 
   // filling.cpp: how much trades, and at what price
   void execute(Book& book, std::size_t index, double price);
-  double fill_price(const Book& book, int side, double price) const;
-  double half_spread(const Book& book) const;
   double quantity(const Book& book, const Order& order, double price, Obstacle& obstacle) const;
   double affordable(const Book& book, double closing, double price) const;
   void fill(Book& book, double qty, double price, double quoted, int id, Reason reason);
-  void post(Book& book, const Fill& fill, double quoted) {
-    const double held = book.position.qty;
-    ledger_.account.slippage += fill.qty * (fill.price - quoted) * book.terms().multiplier;
-    ledger_.book(book.position, book.terms(), fill);
-    if (held != 0 && held * book.position.qty <= 0) {
-      std::erase_if(book.orders, [](const Order& order) { return order.role != Role::entry; });
-    }
-  }
-  void follow_fill(Book& book, const Order& order, double opened, double price);
+  void post(Book& book, const Fill& fill, double quoted);
+  void follow_fill(Book& book, const Order& order, double qty, double opened, double price);
   void refuse(const Book& book, int id, double wanted, double filled, Obstacle obstacle);
   void reduce_to_targets();
   void add_to_targets();
 
   struct Purchase {
     Book* book;
-    double qty, price;
+    double qty, price, asked;
+  };
+  // What the strategy asked while the symbol's bar may have been open, kept for a later bar.
+  struct Instruction {
+    Time decided;
+    std::function<void(Broker&, Book&)> apply;
+    int sends, cancels;  // an order's id; to cancel, 0 is all and -1 is none
+  };
+  // The buying power that bars took up as they began, which is known only once they have ended.
+  struct Commitment {
+    int step;
+    Time start;
+    double amount;
   };
 
   const Market* market_;
   std::span<double> equity_;
-  Ledger ledger_;
   std::vector<Book> books_;
-  std::vector<Book*> working_;  // those with orders and a bar in this step
-  std::vector<Purchase> purchases_;
-  Book saved_book_;
+  std::vector<Book*> working_;  // those in play that have orders
   int first_step_ = 0, step_ = -1, last_id_ = 0;
   int ambiguous_bars_ = 0, exposed_steps_ = 0;
   std::size_t next_deposit_ = 0;
-  bool has_targets_ = false;
+  bool has_targets_ = false, in_step_ = false, uses_shelves_ = true, sized_by_equity_ = false;
   double sizing_equity_ = 0;          // equity before this auction's fills
   double rebalanced_equity_ = kNone;  // equity after the last rebalance
-  double unsettled_ = 0;              // freed inside this step's bars, by other symbols
+  double unavailable_ = 0;  // buying power that other symbols' bars have freed or may need
+  double owed_ = 0;         // the part of a withdrawal that holdings have yet to pay
+  int owed_since_ = 0;
+  Ledger ledger_;
+  std::vector<Purchase> purchases_;
+  std::vector<Shelf> shelves_;                     // by symbol, once one is needed
+  std::vector<std::vector<Instruction>> delayed_;  // by symbol, in a staggered market
+  std::vector<Balance> balances_;                  // as each step began, in a staggered market
+  std::vector<Commitment> commitments_;
+  Book saved_book_;
 };
 
 }  // namespace forestep::trading

@@ -9,28 +9,14 @@ namespace forestep::trading {
 
 namespace {
 
-// Remembers a ledger, so that the broker's own code can be tried out and then undone.
-struct Rehearsal {
-  explicit Rehearsal(Ledger& tried)
-      : ledger(tried),
-        account(tried.account),
-        fills(tried.fills.size()),
-        trades(tried.trades.size()) {}
-
-  // Returns the fills that it took back. Refusals stay.
-  std::vector<Fill> undo() {
-    std::vector<Fill> made(ledger.fills.begin() + static_cast<std::ptrdiff_t>(fills),
-                           ledger.fills.end());
-    ledger.account = account;
-    ledger.fills.resize(fills);
-    ledger.trades.resize(trades);
-    return made;
-  }
-
-  Ledger& ledger;
-  Account account;
-  std::size_t fills, trades;
-};
+// Undoes what the broker's own code was let try out, and returns its fills. Refusals stay.
+std::vector<Fill> undo(Ledger& ledger, Ledger::Checkpoint before) {
+  std::vector<Fill> made(ledger.fills.begin() + static_cast<std::ptrdiff_t>(before.fills),
+                         ledger.fills.end());
+  before.refusals = ledger.refusals.size();
+  ledger.rewind(before);
+  return made;
+}
 
 // An entry and its exits share an id.
 auto find_order(Book& book, int id, bool bracket) {
@@ -50,12 +36,13 @@ Book& External::book_of(int symbol) {
 
 // The fills that the broker's own open would make. Only what it settles about targets lasts.
 std::vector<Fill> External::rehearse_open() {
-  if (!broker_.has_targets_ && broker_.working_.empty()) return {};
+  if (!broker_.has_targets_ && broker_.working_.empty() && broker_.owed_ == 0) return {};
   auto& refusals = broker_.ledger_.refusals;
   const auto earlier = std::ssize(refusals);
   std::vector<Book> before = broker_.books_;
-  Rehearsal rehearsal(broker_.ledger_);
+  const Ledger::Checkpoint start = broker_.ledger_.checkpoint();
   broker_.auction(/*at_close=*/false);
+  if (broker_.owed_ > 0) broker_.pay_withdrawals();
   for (Book& book : broker_.books_) {
     before[book.symbol].target = book.target;
     book = std::move(before[book.symbol]);
@@ -63,7 +50,7 @@ std::vector<Fill> External::rehearse_open() {
   const auto of_an_order = [](const Refusal& refusal) { return refusal.order != 0; };
   refusals.erase(std::remove_if(refusals.begin() + earlier, refusals.end(), of_an_order),
                  refusals.end());
-  return rehearsal.undo();
+  return undo(broker_.ledger_, start);
 }
 
 std::vector<Ticket> External::open() {
@@ -75,7 +62,8 @@ std::vector<Ticket> External::open() {
 
   std::vector<Ticket> tickets;
   std::vector<std::pair<int, bool>> listed;
-  for (const Fill& fill : rehearse_open()) {
+  rehearsed_ = rehearse_open();
+  for (const Fill& fill : rehearsed_) {
     if (fill.order == 0) {
       tickets.push_back({fill.symbol, true, {.side = sign(fill.qty), .size = std::abs(fill.qty)}});
       continue;
@@ -90,8 +78,13 @@ std::vector<Ticket> External::open() {
   const auto at_open = std::ssize(tickets);
   for (const Book& book : broker_.books_) {
     for (const Order& order : book.orders) {
-      if (std::ranges::count(listed, std::pair{order.id, order.role == Role::bracket})) continue;
-      tickets.push_back({book.symbol, book.fresh, order});
+      if (order.part || !order.exits.targets.empty() || order.deadline != kNever) {
+        fail("targets and flat_by work on forestep's own engine alone.");
+      }
+      if (order.id == 0 ||
+          std::ranges::count(listed, std::pair{order.id, order.role == Role::bracket}))
+        continue;
+      tickets.push_back({book.symbol, book.in_play, order});
     }
   }
   std::ranges::stable_sort(tickets.begin() + at_open, tickets.end(), {}, [](const Ticket& ticket) {
@@ -103,7 +96,7 @@ std::vector<Ticket> External::open() {
 double External::size(int symbol, int id, bool bracket, double price) {
   Book& book = book_of(symbol);
   const auto order = find_order(book, id, bracket);
-  if (order == book.orders.end() || !book.fresh) return 0;
+  if (order == book.orders.end() || !book.in_play) return 0;
   if (!std::isfinite(price)) fail("The engine's price is ", price, " ", broker_.where(symbol), ".");
   Ledger& ledger = broker_.ledger_;
   if (order->on_close && !std::exchange(at_close_, true)) {
@@ -112,9 +105,9 @@ double External::size(int symbol, int id, bool bracket, double price) {
   }
   ledger.mark(book.position, book.terms(), price);
   Book before = book;
-  Rehearsal rehearsal(ledger);
+  const Ledger::Checkpoint start = ledger.checkpoint();
   broker_.execute(book, order - book.orders.begin(), price);
-  const std::vector<Fill> made = rehearsal.undo();
+  const std::vector<Fill> made = undo(ledger, start);
   if (made.empty()) return 0;
   book = std::move(before);
   return std::abs(made.front().qty);
@@ -122,7 +115,14 @@ double External::size(int symbol, int id, bool bracket, double price) {
 
 void External::fill(int symbol, int id, bool bracket, double qty, double price, double quoted,
                     double fee) {
-  if (id == 0) return book(symbol, id, Reason::rebalance, qty, price, quoted, fee);
+  if (id == 0) {
+    const auto own = std::ranges::find_if(rehearsed_, [&](const Fill& fill) {
+      return fill.symbol == symbol && fill.order == 0 && fill.qty == qty;
+    });
+    const Reason reason =
+        own == rehearsed_.end() ? Reason::rebalance : static_cast<Reason>(own->reason);
+    return book(symbol, id, reason, qty, price, quoted, fee);
+  }
   Book& held = book_of(symbol);
   const auto found = find_order(held, id, bracket);
   if (found == held.orders.end())
@@ -133,7 +133,7 @@ void External::fill(int symbol, int id, bool bracket, double qty, double price, 
   const bool at_target = bracket && !order.stop_reached(quoted);
   book(symbol, id, at_target ? Reason::take_profit : order.reason, qty, price, quoted, fee);
   held.target.reached_weight = kNone;
-  broker_.follow_fill(held, order, std::abs(qty) - closable, price);
+  broker_.follow_fill(held, order, std::abs(qty), std::abs(qty) - closable, price);
 }
 
 void External::book(int symbol, int id, Reason reason, double qty, double price, double quoted,
@@ -157,7 +157,10 @@ void External::refuse(int symbol, int id, double wanted, double filled, Obstacle
 
 void External::close() {
   if (!std::exchange(in_step_, false)) fail("No time step is open.");
-  for (Book* book : broker_.working_) broker_.end_bar(*book);
+  if (broker_.is_at_risk() && !at_close_ && broker_.breaches_margin_inside()) {
+    fail("The account is ruined inside the bar of time step ", broker_.step_,
+         ", and only forestep's own engine can liquidate it there.");
+  }
   broker_.working_.clear();  // so that the broker's own close matches nothing
   broker_.close_step();
 }

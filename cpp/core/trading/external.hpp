@@ -17,7 +17,7 @@ struct Ticket {
 // price an order trades; the broker still sizes it, keeps its exits and books the result.
 class External {
  public:
-  explicit External(Broker& broker) : broker_(broker) {}
+  explicit External(Broker& broker) : broker_(broker) { broker.uses_shelves_ = false; }
 
   // Begins a step. Orders that can trade at the open come first, in the sequence that funds them.
   std::vector<Ticket> open();
@@ -29,12 +29,19 @@ class External {
   void book(int symbol, int id, Reason reason, double qty, double price, double quoted, double fee);
   void refuse(int symbol, int id, double wanted, double filled, Obstacle obstacle);
   void close();
+  // Counts the spread on a fill as part of the fee that the engine charged.
+  void count_spread(int symbol, double qty) {
+    broker_.ledger_.account.spread += std::abs(qty) * book_of(symbol).half_spread();
+  }
+  // Whether the symbol has a bar in this step, and is not halted.
+  bool can_trade(int symbol) { return book_of(symbol).in_play; }
 
  private:
   Book& book_of(int symbol);
   std::vector<Fill> rehearse_open();
 
   Broker& broker_;
+  std::vector<Fill> rehearsed_;
   bool in_step_ = false, at_close_ = false;
 };
 

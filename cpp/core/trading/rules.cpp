@@ -4,17 +4,39 @@
 #include <bit>
 #include <cstring>
 
-#include "core/dispatch.hpp"
 #include "core/error.hpp"
 
 namespace forestep::trading {
 
 namespace {
 
-FORESTEP_KERNEL bool all_above_zero(const double* prices, int count) {
-  std::int64_t found = 0;
-  for (int bar = 0; bar < count; ++bar) found |= prices[bar] <= 0;
-  return !found;
+// Spends the coming deposit, and any idle cash, in equal parts on the holdings that `chosen` takes.
+template <class Chosen>
+void invest_deposit(Broker& broker, Chosen chosen) {
+  const double deposit = broker.next_deposit();
+  if (deposit <= 0) return;
+  double idle = broker.ledger().account.equity();
+  int held = 0, unbought = 0;
+  for (const Book& book : broker.books()) {
+    const Position& position = book.position;
+    if (position.qty != 0) idle -= std::abs(position.qty * position.point_value * position.mark);
+    held += position.qty != 0;
+    unbought += position.qty == 0 && !broker.is_delisted(book);
+  }
+  const double each = (deposit + (unbought ? 0 : std::max(idle, 0.0))) / (held + unbought);
+  for (const Book& book : broker.books()) {
+    if (book.position.qty == 0 || !chosen(book)) continue;
+    broker.submit(book.symbol,
+                  {.side = sign(book.position.qty), .sizing = Sizing::value, .size = each});
+  }
+}
+
+// The first step after the current one that is followed by a deposit.
+int step_before_deposit(const Broker& broker) {
+  const auto& deposits = broker.market().deposits;
+  const auto next =
+      std::ranges::upper_bound(deposits, broker.current_step() + 1, {}, &Deposit::step);
+  return next == deposits.end() ? kNoBar : next->step - 1;
 }
 
 }  // namespace
@@ -35,7 +57,8 @@ int Signal::search(int from, int bars) {
 int Rules::next_decision(const Book& book) {
   const int from = book.bar + 1, bars = book.instrument->bars, held = sign(book.position.qty);
   const bool waiting = std::ranges::count(book.orders, Role::entry, &Order::role) > 0;
-  int next = bars;
+  if (held != 0 && (move_stop.set || move_target.set)) return from;
+  int next = held != 0 && reduce.flags ? reduce.next(from, bars) : bars;
   if (held <= 0 || waiting) next = std::min(next, enter.next(from, bars));
   if (held >= 0 || waiting) next = std::min(next, enter_short.next(from, bars));
   if (held > 0 || waiting) next = std::min(next, exit.next(from, bars));
@@ -55,16 +78,41 @@ void Rules::decide(Broker& broker, const Book& book) const {
   if (waiting != book.orders.end() && (enters || leaves(waiting->side))) {
     broker.cancel(book.symbol, waiting->id);
   }
-  if (held != 0 && leaves(held)) broker.close_position(book.symbol);
-  if (!enters) return;
-  broker.submit(book.symbol,
-                {.side = wanted,
-                 .sizing = sizing,
-                 .size = size.at(bar).amount,
-                 .limit = limit.at(bar),
-                 .stop = stop.at(bar),
-                 .exits = {stop_loss.at(bar), take_profit.at(bar), trailing_stop.at(bar), max_bars},
-                 .bars = entry_bars});
+  if (held != 0 && leaves(held)) {
+    broker.close_position(book.symbol);
+  } else if (held != 0) {
+    manage(broker, book);
+  }
+  if (!enters || !book.instrument->is_member(bar)) return;
+  Request request{.side = wanted,
+                  .sizing = sizing,
+                  .size = size.at(bar).amount,
+                  .limit = limit.at(bar),
+                  .stop = stop.at(bar),
+                  .exits = {stop_loss.at(bar), take_profit.at(bar), trailing_stop.at(bar),
+                            break_even.at(bar), max_bars, flat_by},
+                  .bars = entry_bars};
+  for (const auto& [level, fraction] : targets)
+    request.exits.targets.push_back({level.at(bar), fraction});
+  broker.submit(book.symbol, request);
+}
+
+void Rules::manage(Broker& broker, const Book& book) const {
+  const int bar = book.bar;
+  if (reduce.at(bar)) broker.close_position(book.symbol, false, reduce_by.at(bar).amount);
+  if (!move_stop.set && !move_target.set) return;
+  Exits moved;
+  if (given(move_stop.at(bar).amount)) moved.stop_loss = move_stop.at(bar);
+  if (given(move_target.at(bar).amount)) moved.take_profit = move_target.at(bar);
+  if (moved.any()) broker.move_exits(book.symbol, moved);
+}
+
+void Script::invest(Broker& broker) const {
+  if (rules.empty() || broker.market().deposits.empty()) return;
+  invest_deposit(broker, [this](const Book& book) {
+    const bool leaving = std::ranges::count(book.orders, Role::closer, &Order::role);
+    return rules[book.symbol].invests_deposits && !leaving;
+  });
 }
 
 void Script::decide(Broker& broker) const {
@@ -72,12 +120,14 @@ void Script::decide(Broker& broker) const {
   for (std::size_t symbol = 0; symbol < rules.size(); ++symbol) {
     if (books[symbol].fresh) rules[symbol].decide(broker, books[symbol]);
   }
+  invest(broker);
   if (!weights) return;
   const double* row = weights + broker.current_step() * books.size();
   for (const Book& book : books) {
     const double weight = row[book.symbol];
     if (!given(weight)) continue;
-    const bool stays_flat = weight == 0 && book.position.qty == 0 && !given(book.target.amount);
+    const bool stays_flat = weight == 0 && book.position.qty == 0 && !given(book.target.amount) &&
+                            !broker.market().staggered;
     if (!stays_flat) broker.set_target(book.symbol, weight, /*is_weight=*/true);
   }
 }
@@ -88,14 +138,14 @@ int Script::next_decision(const Broker& broker, int last) {
   const int next = broker.current_step() + 1;
   if (books.size() > 1 || weights)
     last = broker.may_skip() ? std::min(last, next + kLongestSkip) : next;
+  if (!market.deposits.empty()) last = std::min(last, step_before_deposit(broker));
   for (std::size_t symbol = 0; symbol < rules.size() && last > next; ++symbol) {
     const Instrument& bars = *books[symbol].instrument;
     const int bar = rules[symbol].next_decision(books[symbol]);
     if (bars.bars == market.steps()) {
       last = std::min(last, bar);
-    } else if (bar < bars.bars && bars.time[bar] < market.time[last]) {
-      const Time* time = market.time.data();
-      last = static_cast<int>(std::lower_bound(time + next, time + last, bars.time[bar]) - time);
+    } else if (bar < bars.bars && bars.end[bar] < market.end[last]) {
+      last = market.step_of(bars, bar);
     }
   }
   if (!weights) return last;
@@ -109,10 +159,12 @@ void Script::decide_those_due(Broker& broker) {
   due_.resize(rules.size());
   for (std::size_t symbol = 0; symbol < rules.size(); ++symbol) {
     const Book& book = broker.books()[symbol];
-    if (book.bar < due_[symbol] && book.orders.empty()) continue;
+    const int side = sign(book.position.qty);
+    if (book.bar < due_[symbol].bar && side == due_[symbol].side && book.orders.empty()) continue;
     if (book.fresh) rules[symbol].decide(broker, book);
-    due_[symbol] = book.orders.empty() ? rules[symbol].next_decision(book) : 0;
+    due_[symbol] = {book.orders.empty() ? rules[symbol].next_decision(book) : 0, side};
   }
+  invest(broker);
 }
 
 void Script::play(Broker& broker, int end) {
@@ -123,6 +175,7 @@ void Script::play(Broker& broker, int end) {
     if (broker.current_step() < due) broker.step();
     if (lone_rules) {
       rules[0].decide(broker, broker.books()[0]);
+      invest(broker);
     } else if (weights) {
       decide(broker);
     } else {
@@ -134,27 +187,41 @@ void Script::play(Broker& broker, int end) {
 
 bool buy_and_hold(const Market& market, std::span<double> equity) {
   Broker broker(market, equity);
-  std::vector<std::pair<Time, int>> debuts;
+  // Each symbol is bought after its first bar, and again whenever it joins the index.
+  std::vector<std::pair<int, int>> debuts;
   for (const Book& book : broker.books()) {
     const Instrument& bars = *book.instrument;
     const int first = book.bar + 1;
-    if (first == bars.bars) continue;
-    if (!all_above_zero(bars.low + first, bars.bars - first)) return false;
-    debuts.emplace_back(bars.time[first], book.symbol);
+    const auto not_above_zero = [](double low) { return low <= 0; };
+    if (!bars.above_zero && std::any_of(bars.low + first, bars.low + bars.bars, not_above_zero))
+      return false;
+    for (int bar = first; bar < (bars.member ? bars.bars : std::min(first + 1, bars.bars)); ++bar) {
+      if (bars.is_member(bar) && (bar == first || !bars.is_member(bar - 1))) {
+        debuts.emplace_back(market.step_of(bars, bar), book.symbol);
+      }
+    }
   }
   std::ranges::sort(debuts);
-  const auto go_to = [&broker](int step) {
-    while (broker.current_step() < step) {
-      broker.skip_idle(step + 1);
-      if (broker.current_step() < step) broker.step();
-    }
+  const auto shares = [&broker] {
+    return std::ranges::count_if(broker.books(), [&](const Book& book) {
+      if (!book.instrument->member) return true;
+      return book.bar >= 0 && book.instrument->is_member(book.bar) && !broker.is_delisted(book);
+    });
   };
   try {
-    for (const auto& [time, symbol] : debuts) {
-      go_to(static_cast<int>(std::ranges::lower_bound(market.time, time) - market.time.begin()));
-      broker.submit(symbol, {.sizing = Sizing::weight, .size = 1.0 / market.instruments.size()});
+    for (auto debut = debuts.begin(); !broker.done();) {
+      const int due = std::min({debut == debuts.end() ? kNoBar : debut->first,
+                                step_before_deposit(broker), market.steps() - 1});
+      while (broker.current_step() < due) {
+        broker.skip_idle(due + 1);
+        if (broker.current_step() < due) broker.step();
+      }
+      if (!market.deposits.empty()) invest_deposit(broker, [](const Book&) { return true; });
+      if (debut == debuts.end() || debut->first != due) continue;
+      const Request purchase{.sizing = Sizing::weight, .size = 1.0 / shares()};
+      for (; debut != debuts.end() && debut->first == due; ++debut)
+        broker.submit(debut->second, purchase);
     }
-    go_to(market.steps() - 1);
   } catch (const InputError&) {
     return false;
   }

@@ -29,16 +29,21 @@ struct Signal {
 
 // One symbol's array strategy.
 struct Rules {
-  Signal enter, exit, enter_short, exit_short;
+  Signal enter, exit, enter_short, exit_short, reduce;
   Sizing sizing = Sizing::weight;
-  Column size, limit, stop, stop_loss, take_profit, trailing_stop;
+  Column size, limit, stop, stop_loss, take_profit, trailing_stop, break_even;
+  Column reduce_by{.constant = 0.5}, move_stop, move_target;
+  std::vector<std::pair<Column, double>> targets;  // each with its fraction
   int max_bars = 0, entry_bars = 0;
+  Time flat_by = kNever;
+  bool invests_deposits = false;
 
   // Sends the orders that the bar just closed calls for.
   void decide(Broker& broker, const Book& book) const;
   // The first bar after the current one at which `decide` could do something.
   int next_decision(const Book& book);
 
+  void manage(Broker& broker, const Book& book) const;
   int wanted_side(int bar) const {
     return (enter.at(bar) && !exit.at(bar)) - (enter_short.at(bar) && !exit_short.at(bar));
   }
@@ -58,12 +63,18 @@ struct Script {
   // The next step at which `decide` could do something, or `last` if that comes first.
   int next_decision(const Broker& broker, int last);
   void decide_those_due(Broker& broker);
+  void invest(Broker& broker) const;
 
-  std::vector<int> due_;  // for each symbol without orders, the next bar that needs a decision
+  // The next bar that needs a decision, for a symbol that has no orders and stays on this side.
+  struct Due {
+    int bar = 0, side = 0;
+  };
+  std::vector<Due> due_;
 };
 
-// Writes the equity of equal shares of the symbols, bought once and held. False where that means
-// nothing, because a price is not above zero or a withdrawal cannot be paid.
+// Writes the equity of equal shares of the symbols, bought once and held, and added to with each
+// deposit. False where that means nothing, because a price is not above zero, a withdrawal cannot
+// be paid, or a split may be missing.
 bool buy_and_hold(const Market& market, std::span<double> equity);
 
 }  // namespace forestep::trading

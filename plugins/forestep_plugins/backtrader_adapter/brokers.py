@@ -1,6 +1,6 @@
 """backtrader's broker, with what it does passed on to our ledger."""
 
-import collections
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -34,16 +34,19 @@ class LedgerBroker(bt.brokers.BackBroker):  # type: ignore[misc]
         self.ledger = fs.ExternalBroker(session, decides=self.mirrors)
         self.steps_done = -warm_up
         self.places = {symbol: place for place, symbol in enumerate(market.universe.symbols)}
-        self.deposits: dict[int, float] = collections.defaultdict(float)
-        for step, amount in market.deposits:
-            self.deposits[step - market.first_step] += amount
+        self.delisted: dict[int, list[str]] = {}
+        for symbol, step in market.universe.delistings.items():
+            self.delisted.setdefault(step, []).append(symbol)
         self.quoted: float | None = None
         self.turned_down: list[Any] = []
 
     def next(self) -> None:
         if self.steps_done >= 0:
-            self.cash += self.deposits.pop(self.steps_done, 0.0)
-            self.work(self.ledger.open())
+            cash = self.ledger.cash
+            tickets = self.ledger.open()
+            self.cash += self.ledger.cash - cash
+            self.close_delisted()
+            self.work(tickets)
             super().next()
             for order in self.turned_down:
                 self.refuse(order)
@@ -52,6 +55,14 @@ class LedgerBroker(bt.brokers.BackBroker):  # type: ignore[misc]
             if self.progress and self.steps_done % 256 == 0:
                 self.progress(self.steps_done, len(self.session.market.time))
         self.steps_done += 1
+
+    def close_delisted(self) -> None:
+        """The ledger has paid for these positions, so backtrader only has to forget them."""
+        market = self.session.market
+        for symbol in self.delisted.get(market.first_step + self.steps_done, ()):
+            if symbol in self.cerebro.datasbyname:
+                position = self.getposition(self.cerebro.datasbyname[symbol])
+                position.update(-position.size, position.price)
 
     def submit(self, order: Any, check: bool = True) -> Any:
         # Orders begin with the close of the first bar after the warm-up.
@@ -65,12 +76,15 @@ class LedgerBroker(bt.brokers.BackBroker):  # type: ignore[misc]
         if order.status in (order.Partial, order.Completed):
             bit = order.executed.exbits[-1]
             self.book(order, bit.size, bit.price, self.before_slippage(bit.price), bit.comm)
+            self.ledger.count_spread(self.places[order.data._name], bit.size)
         elif order.status in (order.Margin, order.Rejected):
             self.turned_down.append(order)
         super().notify(order)
 
     def work(self, tickets: list[fs.Ticket]) -> None:
         """Take the orders of a forestep strategy."""
+        if tickets:
+            raise cannot_honour("a withdrawal that is larger than the free cash")
 
     def book(self, order: Any, qty: float, price: float, quoted: float, fee: float) -> None:
         reason = _REASONS.get(order.exectype, "market")
@@ -95,6 +109,14 @@ class LedgerBroker(bt.brokers.BackBroker):  # type: ignore[misc]
 
     def _try_exec(self, order: Any) -> None:
         self.quoted = None
+        feed = order.data
+        is_flat = feed.high[0] == feed.low[0] and not feed.volume[0]
+        gone = self.session.market.universe.delistings.get(feed._name, math.inf)
+        if self.session.market.first_step + self.steps_done >= gone:
+            return
+        if is_flat and not self.ledger.can_trade(self.places[feed._name]):
+            return
+        self.getcommissioninfo(feed).feed = feed
         super()._try_exec(order)
 
     def _slip_up(self, pmax: float, price: float, doslip: bool = True, lim: bool = False) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 import forestep as fs
 from forestep.trading.strategy.signals import decide
 from forestep_plugins.backtrader_adapter.brokers import LedgerBroker, MirrorBroker
-from forestep_plugins.backtrader_adapter.feed import BarsFeed, day_numbers
+from forestep_plugins.backtrader_adapter.feed import END_OF_DAY, BarsFeed, day_numbers, is_daily
 from forestep_plugins.backtrader_adapter.lookahead import Watch, compare_reruns
 from forestep_plugins.backtrader_adapter.terms import configure
 from forestep_plugins.backtrader_adapter.wrapping import Wrapped, indicator_tracks
@@ -36,9 +36,9 @@ def _cerebro(broker: LedgerBroker, universe: fs.Universe, first_step: int, **opt
     """A Cerebro with this broker, and the bars from `first_step` on."""
     cerebro = bt.Cerebro(**options)
     cerebro.setbroker(broker)
-    numbers = day_numbers(universe)
+    numbers = day_numbers(universe, END_OF_DAY if all(map(is_daily, universe.values())) else None)
     for symbol, bars in universe.items():
-        steps = np.searchsorted(universe.time, bars.time)
+        steps = universe.steps_of(symbol)
         first = int(np.searchsorted(steps, first_step))
         if first < len(bars):
             cerebro.adddata(BarsFeed(bars[first:], numbers[steps[first:]]), name=symbol)
@@ -69,8 +69,9 @@ def _prepare(session: fs.Session, wrapped: Wrapped, shown: fs.Universe, progress
     )
     cerebro = _cerebro(broker, shown, 0, cheat_on_open=sees_open)
     cerebro.addstrategy(original, **wrapped.original_params())
-    times = (market.universe[feed._name].time for feed in cerebro.datas)
-    warm_up = [int(np.searchsorted(time, market.time[0], side="right")) for time in times]
+    warm_up = [
+        market.universe.rows_before(feed._name, market.first_step + 1) for feed in cerebro.datas
+    ]
     cerebro.addanalyzer(_WarmUp, bars=warm_up)
     return cerebro
 

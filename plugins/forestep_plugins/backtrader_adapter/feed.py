@@ -10,6 +10,8 @@ import forestep as fs
 
 _SECOND = np.timedelta64(1, "s")
 _LINES = ("datetime", "open", "high", "low", "close", "volume", "openinterest")
+_EPOCH = datetime.date(1970, 1, 1)
+END_OF_DAY = datetime.time(23, 59, 59, 999_990)
 _DAY = 86_400_000_000
 # The shortest step, in seconds, that counts as each timeframe, and the length of its unit.
 _TIMEFRAMES = (
@@ -23,14 +25,25 @@ _TIMEFRAMES = (
 )
 
 
-def day_numbers(bars: fs.Bars | fs.Universe) -> NDArray[np.float64]:
-    """Times as backtrader counts them: on the source's own clock, or in UTC if that runs back."""
+def day_numbers(bars: fs.Bars | fs.Universe, day_end: datetime.time | None) -> NDArray[np.float64]:
+    """Times as backtrader counts them: on the source's own clock, or in UTC if that runs back.
+
+    backtrader's own feeds stamp a day or a longer bar at `day_end`, and its timers rely on that.
+    """
+    earliest = 0.0
+    if day_end is not None:
+        earliest = bt.date2num(datetime.datetime.combine(_EPOCH, day_end)) - _EPOCH.toordinal()
     for time in (bars.local_time, bars.time):
         days, rest = np.divmod(time.view(np.int64), _DAY)
-        numbers: NDArray[np.float64] = days + datetime.date(1970, 1, 1).toordinal() + rest / _DAY
+        numbers: NDArray[np.float64] = days + _EPOCH.toordinal() + np.maximum(rest / _DAY, earliest)
         if (np.diff(numbers) > 0).all():
             return numbers
     raise fs.ForestepError("backtrader cannot tell apart bars less than 10 microseconds apart.")
+
+
+def is_daily(bars: fs.Bars) -> bool:
+    """Whether the bars last a day or longer."""
+    return (float(bars.interval / _SECOND) or 86_400) >= 20 * 3_600
 
 
 class BarsFeed(bt.feed.DataBase):  # type: ignore[misc]
@@ -41,15 +54,18 @@ class BarsFeed(bt.feed.DataBase):  # type: ignore[misc]
     def __init__(self, bars: fs.Bars, numbers: NDArray[np.float64] | None = None) -> None:
         if not isinstance(bars, fs.Bars):
             raise fs.ForestepError(f"BarsFeed takes one symbol's Bars, not {type(bars).__name__}.")
-        low, high = bars.traded_range()
-        numbers = day_numbers(bars) if numbers is None else numbers
-        columns = numbers, bars.open, high, low, bars.close, bars.volume, np.zeros(len(bars))
-        self._rows = np.column_stack(columns)
         self.p.name = self.p.name or bars.symbol
         if self.p.timeframe is None:
             seconds = float(bars.interval / _SECOND) or 86_400
             self.p.timeframe, _, unit = next(frame for frame in _TIMEFRAMES if seconds >= frame[1])
             self.p.compression = max(round(seconds / unit), 1)
+        if numbers is None:
+            day_end = self.p.sessionend or END_OF_DAY
+            day_end = day_end.time() if isinstance(day_end, datetime.datetime) else day_end
+            numbers = day_numbers(bars, day_end if self.p.timeframe >= bt.TimeFrame.Days else None)
+        low, high = bars.traded_range()
+        columns = numbers, bars.open, high, low, bars.close, bars.volume, np.zeros(len(bars))
+        self._rows = np.column_stack(columns)
 
     def start(self) -> None:
         super().start()

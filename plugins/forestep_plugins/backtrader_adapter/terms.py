@@ -1,12 +1,13 @@
 """Our settings in backtrader's words, and the refusal of those that it has no words for."""
 
+from numbers import Real
 from typing import Any
 
 import backtrader as bt
 
 import forestep as fs
 
-_UNSUPPORTED = ("spread", "volume_cap", "borrow_rate", "swap_long", "swap_short")
+_UNSUPPORTED = ("volume_cap", "swap_long", "swap_short", "contract_margin", "derivative")
 
 
 def cannot_honour(what: str, remedy: str = "Leave it out") -> fs.ForestepError:
@@ -19,11 +20,17 @@ def cannot_honour(what: str, remedy: str = "Leave it out") -> fs.ForestepError:
 class Costs(bt.CommissionInfo):  # type: ignore[misc]
     """backtrader's scheme for shares, with our other fees and a multiplier that scales value."""
 
-    params = (("fee_per_unit", 0.0), ("fee_flat", 0.0), ("fee_minimum", 0.0))
+    params = (("fee_per_unit", 0.0), ("fee_flat", 0.0), ("fee_minimum", 0.0), ("spreads", {}))
+    feed: Any = None
+    """That of the order being tried, whose current bar has the spread."""
 
     def _getcommission(self, size: float, price: float, pseudoexec: bool) -> Any:
         fee = super()._getcommission(size, abs(price) * self.p.mult, pseudoexec)
-        return max(fee + abs(size) * self.p.fee_per_unit + self.p.fee_flat, self.p.fee_minimum)
+        fee = max(fee + abs(size) * self.p.fee_per_unit + self.p.fee_flat, self.p.fee_minimum)
+        spread = 0.0 if self.feed is None else self.p.spreads.get(self.feed._name, 0.0)
+        if not isinstance(spread, float):
+            spread = float(spread[len(self.feed) - 1 - self.feed.buflen()])
+        return fee + abs(size) * self.p.mult * spread / 2
 
     def getsize(self, price: float, cash: float) -> Any:
         return super().getsize(price * self.p.mult, cash)
@@ -36,8 +43,22 @@ class Costs(bt.CommissionInfo):  # type: ignore[misc]
 
 
 def _check(bars: fs.Bars, terms: dict[str, Any], *, sizes_itself: bool) -> None:
-    if names := [name for name in (*_UNSUPPORTED, *["lot"] * sizes_itself) if terms[name]]:
+    if names := [name for name in (*_UNSUPPORTED, *["lot", "tick"] * sizes_itself) if terms[name]]:
         raise cannot_honour(f"the setting {' or '.join(names)}")
+    if terms["funding"] is not None or not (
+        isinstance(terms["borrow_rate"], Real) and terms["borrow_rate"] == 0
+    ):
+        raise cannot_honour("the settings borrow_rate and funding")
+    if sizes_itself and "member" in bars.columns:
+        raise cannot_honour("members")
+    if (
+        terms["fee_per_unit"]
+        and bars.raw_close is not None
+        and (bars.raw_close != bars.close).any()
+    ):
+        raise cannot_honour(
+            f"fee_per_unit on the real shares of {bars.symbol}, whose prices are adjusted"
+        )
     if terms["maintenance_margin"]:
         raise cannot_honour(
             "maintenance_margin, which leverage implies: it never liquidates", "Set it to 0"
@@ -58,13 +79,18 @@ def configure(broker: Any, market: fs.Market, *, sizes_itself: bool) -> None:
     if settings.path != "worse":
         raise cannot_honour("the setting path: it has no choice of paths inside a bar")
     broker.set_cash(float(settings.cash))
-    slippages, schemes = set(), {}
+    if market.has_exchange_rates:
+        raise cannot_honour("symbols in other currencies than the account's")
+    slippages, schemes, spreads = set(), {}, dict[str, Any]()
     for symbol, bars in market.universe.items():
         terms = settings.terms(symbol)
         _check(bars, terms, sizes_itself=sizes_itself)
         slippages.add((terms["slippage"], terms["slippage_points"]))
         shared = ("commission", "leverage", "fee_per_unit", "fee_flat", "fee_minimum")
-        schemes[symbol] = Costs(mult=terms["multiplier"], **{name: terms[name] for name in shared})
+        spreads[symbol] = bars.spread if terms["spread"] == "file" else float(terms["spread"])
+        schemes[symbol] = Costs(
+            mult=terms["multiplier"], spreads=spreads, **{name: terms[name] for name in shared}
+        )
     for symbol, scheme in schemes.items():
         # As the default, a scheme can be replaced by a strategy's own `setcommission`.
         broker.addcommissioninfo(scheme, name=symbol if symbol in settings.instruments else None)

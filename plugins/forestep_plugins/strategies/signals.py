@@ -7,10 +7,10 @@ from forestep import indicators as ta
 
 
 class BuyAndHold(fs.Strategy):
-    """Buys equal shares of the symbols at the first chance, and holds them."""
+    """Buys equal shares of the symbols at the first chance, holds them, and invests deposits."""
 
     def rules(self, bars: fs.Bars) -> fs.Rules:
-        return fs.Rules(enter=True)
+        return fs.Rules(enter=True, invest_deposits=True)
 
 
 class SmaCross(fs.Strategy):

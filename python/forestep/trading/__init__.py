@@ -11,6 +11,7 @@ from forestep.trading.execution.engine import Engine, Session
 from forestep.trading.execution.market import Market
 from forestep.trading.execution.settings import Settings
 from forestep.trading.guard.status import LookAheadError, UnrepeatableError
+from forestep.trading.instruments.futures import futures_chain
 from forestep.trading.results.records import Records
 from forestep.trading.results.result import Result
 from forestep.trading.results.tracked import Tracked
@@ -83,6 +84,7 @@ __all__ = [
     "backtest",
     "check_lookahead",
     "deflated_sharpe",
+    "futures_chain",
     "percent",
     "points",
     "read_bars",

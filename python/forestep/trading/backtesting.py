@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from forestep.time import stamp_text
 from forestep.trading.data.bars import Bars
 from forestep.trading.data.universe import Universe
 from forestep.trading.execution.engine import Engine, Progress
+from forestep.trading.execution.keywords import SettingKeywords, takes_settings
 from forestep.trading.execution.market import Market
 from forestep.trading.execution.settings import Settings
 from forestep.trading.guard.lookahead import check
@@ -71,6 +72,7 @@ def unseen_market(
     ]
 
 
+@takes_settings
 def backtest(
     strategy: StrategyLike,
     bars: Bars | Mapping[str, Bars],
@@ -78,7 +80,7 @@ def backtest(
     engine: str | None = None,
     guard: bool = True,
     progress: Progress | None = None,
-    **settings: Any,
+    **settings: Unpack[SettingKeywords],
 ) -> Result:
     """Run a strategy on one symbol's bars, or on a mapping of symbol to bars with one account.
 

@@ -80,9 +80,7 @@ Accounts::Standing Accounts::step(std::int64_t account, std::int64_t action) {
   has_seen_a_bar = true;
   // Nothing reads these records, which would grow with the episode.
   trading::Ledger& ledger = broker.ledger();
-  ledger.fills.clear();
-  ledger.trades.clear();
-  ledger.refusals.clear();
+  ledger.clear_records();
   return {book.bar, static_cast<std::int8_t>(trading::sign(book.position.qty)),
           ledger.account.equity()};
 }

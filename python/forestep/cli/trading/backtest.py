@@ -27,13 +27,18 @@ def command(
     reading: BarFlags = BarFlags(),
 ) -> Mapping[str, float]:
     """Run a strategy on historical bars."""
-    inputs = [name, *params, engine, *reading.inputs(bars)]
+    inputs = [name, *params, engine, *reading.inputs(bars), *broker.inputs()]
     outputs.check(inputs, *outputs.exported(export, export_format), report=report)
     strategy = registry.create("strategy", name, **parse_assignments(params))
     prices = reading.load(bars)
     with progress_bar("Backtesting") as progress:
         result = backtest(
-            strategy, prices, engine=engine, guard=guard, progress=progress, **broker.keywords()
+            strategy,
+            prices,
+            engine=engine,
+            guard=guard,
+            progress=progress,
+            **broker.keywords(reading),
         )
     if json:
         note(*summary.remarks(result))

@@ -34,7 +34,9 @@ def command(
     strategy = registry.create("strategy", name, **parse_assignments(params))
     prices = reading.load(bars)
     with progress_bar("Checking") as progress:
-        seen = check_lookahead(strategy, prices, cuts=cuts, progress=progress, **broker.keywords())
+        seen = check_lookahead(
+            strategy, prices, cuts=cuts, progress=progress, **broker.keywords(reading)
+        )
     arrays = sorted(seen.arrays)
     if not json:
         if seen.failed_reruns:

@@ -61,7 +61,7 @@ def command(
         How many of the best trials to print.
     """
     journal = Path(f"{out}.sweep") if out and not store else None
-    inputs = [name, *params, engine, *reading.inputs(bars)]
+    inputs = [name, *params, engine, *reading.inputs(bars), *broker.inputs()]
     outputs.check(inputs, store, journal, table=out, report=report)
     strategy, grid = load_grid(name, params)
     prices = reading.load(bars)
@@ -81,7 +81,7 @@ def command(
             guard=guard,
             progress=progress,
             **vars(search),
-            **broker.keywords(),
+            **broker.keywords(reading),
         )
     study = table.study
     if out:

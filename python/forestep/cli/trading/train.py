@@ -51,11 +51,15 @@ def command(
 ) -> dict[str, Any]:
     """Train a strategy on one symbol, choose on validation bars, and test it on later ones."""
     values = parse_assignments(params)
-    outputs.check([name, *params, running.resume, *reading.inputs(bars)], model=out, report=report)
+    outputs.check(
+        [name, *params, running.resume, *reading.inputs(bars), *broker.inputs()],
+        model=out,
+        report=report,
+    )
     strategy = registry.create("strategy", name, **values)
     prices = reading.load(bars)
     with running.keywords() as shared:
-        training = train(strategy, prices, split=split, **shared, **broker.keywords())
+        training = train(strategy, prices, split=split, **shared, **broker.keywords(reading))
     if out:
         training.save(out)
     if json:

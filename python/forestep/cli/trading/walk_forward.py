@@ -68,7 +68,7 @@ def command(
             "A walk-forward test hands one account from strategy to strategy, which only "
             "forestep's own engine can do. Replay a window with backtest --engine --start --end."
         )
-    inputs = [name, *params, *reading.inputs(bars)]
+    inputs = [name, *params, *reading.inputs(bars), *broker.inputs()]
     outputs.check(inputs, *outputs.exported(export, export_format), table=out, report=report)
     strategy, grid = load_grid(name, params)
     prices = reading.load(bars)
@@ -88,7 +88,7 @@ def command(
             guard=guard,
             progress=progress,
             **vars(search),
-            **broker.keywords(),
+            **broker.keywords(reading),
         )
     if json:
         note(*summary.remarks(walk.result))

@@ -57,6 +57,11 @@ def zone_of(time: Any) -> str | None:
     return getattr(dtype, "time_zone", None) or getattr(zone, "key", getattr(zone, "zone", None))
 
 
+def own(array: NDArray[Any]) -> NDArray[Any]:
+    """The array if nobody can change it, or else a copy that its giver cannot reach."""
+    return array if frozen_owner(array) is not None else array.copy()
+
+
 def one_each(values: ArrayLike, count: int, name: str) -> Floats:
     """`values` as contiguous floats, checked to hold `count` of them."""
     try:

@@ -42,6 +42,14 @@ class Session:
         """Take up to `steps` time steps, each followed by its decisions. False at the end."""
         return self.run.advance(steps, *self.callbacks())
 
+    def continue_on(self, market: Market, decisions: Decisions) -> None:
+        """Go on in a market that has the same bars so far and more, with arrays for all of them."""
+        self.run.continue_on(market.native)
+        self.market, self.tracks = market, [tracked for _, tracked in decisions.tracks]
+        decisions.load(self.run, market.universe)
+        if self.context:
+            self.context.follow(market.universe)
+
     def callbacks(self) -> tuple[Any, Any, Context | None]:
         """`on_bar`, `on_fill` and the context, as the run takes them."""
         on_bar = self.strategy.on_bar if self._on_bar else None
@@ -51,7 +59,9 @@ class Session:
         """Tell the strategy of a fill."""
         assert self.context is not None
         universe, order = self.market.universe, fill.order
-        stamp, symbol = universe.time[fill.step], universe.symbols[fill.symbol]
+        stamp, symbol = universe.local_time[fill.step], universe.symbols[fill.symbol]
+        if universe.staggered and (own := self.context[symbol]).has_bar:
+            stamp = own.time
         reason, tag = core.REASONS[fill.reason], self.tags.get(order)
         self.strategy.on_fill(
             self.context, Fill(stamp, symbol, fill.qty, fill.price, fill.fee, reason, order, tag)
@@ -105,7 +115,7 @@ class Engine(Configurable):
             session.tags,
             session.tracks,
             strategy.metrics,
-            session.notes,
+            market.notes + session.notes,
             strategy=strategy,
             decisions=decisions,
         )

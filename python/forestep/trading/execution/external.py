@@ -9,6 +9,7 @@ from forestep._core import trading as core
 from forestep.errors import ForestepError, unknown
 from forestep.time import stamp_text
 from forestep.trading.execution.engine import Session
+from forestep.trading.execution.market import Market
 from forestep.trading.results.records import Records
 
 _NO_CALLBACKS = None, None, None
@@ -31,7 +32,21 @@ class Ticket(NamedTuple):
     on_close: bool
     ioc: bool
     has_bar: bool
-    """Whether its symbol has a bar in this step; if not, it must wait."""
+    """Whether its symbol has a bar in this step, and is not halted. If not, it must wait."""
+
+
+def _check_market(market: Market) -> None:
+    """Refuse what only a broker that matches the orders itself can do."""
+    universe, settings = market.universe, market.settings
+    needs = {
+        "bars that differ in length or in their hours": universe.staggered,
+        "finer": settings.finer is not None,
+        'futures chains, or unadjusted splits without signal_prices="raw"': any(
+            market.traded(symbol) is not bars for symbol, bars in universe.items()
+        ),
+    }
+    for what in filter(needs.get, needs):
+        raise ForestepError(f"Only forestep's own engine can honour {what}.")
 
 
 class ExternalBroker:
@@ -43,6 +58,7 @@ class ExternalBroker:
     """
 
     def __init__(self, session: Session, *, decides: bool = True) -> None:
+        _check_market(session.market)
         self._session = session
         self._native = core.External(session.run)
         self._callbacks = session.callbacks() if decides else _NO_CALLBACKS
@@ -51,6 +67,19 @@ class ExternalBroker:
     def open(self) -> list[Ticket]:
         """Begin the next step. Returns every waiting order, in the sequence in which to try them."""
         return [Ticket(**fields) for fields in self._native.open()]
+
+    @property
+    def cash(self) -> float:
+        """The account's cash. `open` changes it by deposits, interest and delistings."""
+        return self._native.cash()
+
+    def position(self, symbol: int) -> float:
+        """The signed quantity held. `open` closes it once the symbol is delisted."""
+        return self._native.position(symbol)
+
+    def can_trade(self, symbol: int) -> bool:
+        """Whether the symbol has a bar in this step, and is not halted."""
+        return self._native.can_trade(symbol)
 
     def size(self, ticket: Ticket, quoted: float) -> float:
         """What a ticket trades at this price: 0 if an earlier fill cancelled it, or it is refused."""
@@ -76,6 +105,10 @@ class ExternalBroker:
         if reason not in core.REASONS:
             raise ForestepError(unknown("reason", reason, core.REASONS))
         self._native.book(symbol, order, core.REASONS.index(reason), qty, price, quoted, fee)
+
+    def count_spread(self, symbol: int, qty: float) -> None:
+        """Note that the fee of a fill included half the spread, for the figure `spread_cost`."""
+        self._native.count_spread(symbol, qty)
 
     def refuse(
         self, symbol: int, order: int, wanted: float, filled: float, *, for_cash: bool

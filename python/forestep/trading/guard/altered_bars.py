@@ -19,14 +19,12 @@ _CALENDAR_CYCLE = np.timedelta64(28 * 365 + 7, "D")
 
 
 def steps_of(universe: Universe, symbol: str) -> NDArray[np.intp]:
-    return universe.time.searchsorted(universe[symbol].time)
+    return universe.steps_of(symbol)
 
 
 def rows_before(universe: Universe, symbol: str | None, step: int) -> int:
     """How many of a symbol's bars come before a time step. Without a symbol, rows are steps."""
-    if symbol is None or len(universe[symbol]) == len(universe.time):
-        return min(step, len(universe.time))
-    return int(steps_of(universe, symbol).searchsorted(step))
+    return min(step, len(universe.time)) if symbol is None else universe.rows_before(symbol, step)
 
 
 class Probe(NamedTuple):

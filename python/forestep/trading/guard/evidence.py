@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from forestep.trading.data.universe import Universe
 from forestep.trading.execution.engine import Session
 from forestep.trading.execution.market import Market
-from forestep.trading.guard.altered_bars import rows_before, steps_of
+from forestep.trading.guard.altered_bars import rows_before
 from forestep.trading.results.records import Records
 from forestep.trading.strategy.base import Strategy
 from forestep.trading.strategy.isolation import isolated
-from forestep.trading.strategy.rules import SIGNALS
+from forestep.trading.strategy.rules import SIGNALS, WHILE_HELD
 from forestep.trading.strategy.signals import decide
 
 Key = tuple[str, str | None]
@@ -36,7 +36,9 @@ class Difference(NamedTuple):
 
 
 def _read_at_entries(name: str) -> bool:
-    return name not in (*SIGNALS, "weights", "orders") and not name.startswith("track ")
+    return name not in (*SIGNALS, *WHILE_HELD, "weights", "orders") and not name.startswith(
+        "track "
+    )
 
 
 def _active(values: NDArray[Any]) -> NDArray[np.bool_]:
@@ -93,7 +95,7 @@ class Evidence:
         )
         if symbol is None or len(universe[symbol]) == len(universe.time):
             return rows
-        return steps_of(universe, symbol)[rows]
+        return universe.steps_of(symbol)[rows]
 
     def differences(
         self, other: "Evidence", first: int, cut: int, tolerance: float = _TOLERANCE

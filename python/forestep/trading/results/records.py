@@ -17,8 +17,14 @@ class Totals(NamedTuple):
     spread: float
     slippage: float
     carry: float
+    funding: float
+    """The part of `carry` that is funding."""
+    interest: float
+    """Earned on cash, less that paid on loans."""
     dividends: float
     deposits: float
+    sized_by_equity: bool
+    """Whether any order or target was sized as a share of equity."""
     ambiguous_bars: int
     exposed_steps: int
     wins: int
@@ -38,10 +44,14 @@ class Records(NamedTuple):
     open_trades: NDArray[np.void]
     refusals: NDArray[np.void]
     totals: Totals
+    exit_levels: NDArray[np.void]
+    """`step, symbol, order, part, stop, target`, whenever an entry's exits are set or moved."""
+    pending: NDArray[np.void]
+    """The orders that wait after the last step, sized as if the next open were the last close."""
 
     @classmethod
     def of(cls, run: core.Run) -> "Records":
-        """Take the records of a run that has ended."""
-        fields = run.finish()
+        """The records so far. A run that has ended for good gives them up."""
+        fields = run.records()
         fields["equity"].flags.writeable = False
         return cls(**fields | {"totals": Totals(**fields["totals"])})

@@ -1,6 +1,5 @@
 """The outcome of a backtest."""
 
-import dataclasses
 import html
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -133,11 +132,8 @@ class Result:
         """
         if not self.rerun or not self.records.totals.ambiguous_bars:
             return None
-        settings = self.market.settings
-        other = dataclasses.replace(
-            settings, path="better" if settings.path == "worse" else "worse"
-        )
-        return self.rerun(Market(self.market.universe, other))
+        other = "better" if self.market.settings.path == "worse" else "worse"
+        return self.rerun(self.market.with_settings(path=other))
 
     def known_other_path(self) -> "Result | None":
         """`other_path`, if that takes none of the strategy's code or has been read already."""

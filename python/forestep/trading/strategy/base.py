@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from forestep._core import trading as core
 from forestep.errors import ForestepError
 from forestep.params import Configurable
-from forestep.trading.data.arrays import one_each
+from forestep.trading.data.arrays import one_each, own
 from forestep.trading.data.universe import Universe
 from forestep.trading.results.tracked import Tracked
 from forestep.trading.strategy.context import Context, Fill
@@ -78,7 +78,7 @@ class Strategy(Configurable):
         universe, current, tracks = self._scope
         symbol = current if symbol is None else symbol
         count = len(universe.time if symbol is None else universe[symbol])
-        tracks.append((Track(), Tracked(one_each(values, count, "track"), symbol, name)))
+        tracks.append((Track(), Tracked(own(one_each(values, count, "track")), symbol, name)))
         return tracks[-1][0]
 
     def clone(self) -> Self:

@@ -1,5 +1,6 @@
 """What `on_bar` and `on_fill` see and do."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
@@ -8,9 +9,10 @@ import numpy as np
 from forestep._core import trading as core
 from forestep.errors import ForestepError, unknown
 from forestep.time import When, moment
+from forestep.trading.data.arrays import decoded
 from forestep.trading.data.bars import Bars
 from forestep.trading.data.universe import Universe, UnknownSymbol
-from forestep.trading.strategy.rules import Distance
+from forestep.trading.strategy.rules import Distance, flat_by_code, target_pairs
 
 Level = float | Distance | None
 
@@ -24,6 +26,12 @@ class Exits(TypedDict, total=False):
     """A distance. The stop follows the closes, and only ever tightens."""
     max_bars: int | None
     """Leave at the open after this many bars held."""
+    targets: Sequence[tuple[Level, float]] | None
+    """Levels that each take profit on a fraction of the entry: `[(110, 0.5), (120, 0.25)]`."""
+    break_even: Level
+    """Once the price has reached this level, the stop moves to the entry price."""
+    flat_by: str | None
+    """Leave by this time of day, such as "15:55", or with "close" at the session's close."""
 
 
 class OrderOptions(Exits, total=False):
@@ -40,6 +48,8 @@ class OrderOptions(Exits, total=False):
     trail: Level
     """Makes the order a stop that follows the closes at this distance."""
     on_close: bool
+    reduce_only: bool
+    """Never opens or reverses a position, and is cancelled when the position closes."""
     tif: Literal["gtc", "day", "ioc"]
     until: When | None
     oco: "Order | None"
@@ -50,12 +60,16 @@ class OrderOptions(Exits, total=False):
 _OPTIONS = OrderOptions.__optional_keys__
 
 
-_TRANSLATED = frozenset(("tif", "until", "oco"))
+_PLAIN = _OPTIONS - {"tif", "until", "oco", "targets", "flat_by"}
 
 
 def _known(options: Any, allowed: frozenset[str] = Exits.__optional_keys__) -> Any:
     if not allowed.issuperset(options):
         raise ForestepError(unknown("order keyword", min(options.keys() - allowed), allowed))
+    if options.get("targets") is not None:
+        options["targets"] = target_pairs(options["targets"])
+    if options.get("flat_by") is not None:
+        options["flat_by"] = flat_by_code(options["flat_by"])
     return options
 
 
@@ -82,7 +96,7 @@ class Order:
     @property
     def waiting(self) -> bool:
         """Whether some of it may still fill."""
-        return self.id in self._context._run.waiting(self._context._symbol)
+        return self._context._run.is_waiting(self._context._symbol, self.id)
 
     def cancel(self) -> None:
         """Withdraw what has not filled. The exits of what has filled stay."""
@@ -106,7 +120,7 @@ class Context(core.AccountView):
     """The account and one symbol as the bar just closed leaves them. Orders trade from the next.
 
     Attributes: `index`, `time`, `open`, `high`, `low`, `close`, `volume`, `position`,
-    `entry_price`, `has_bar`, `cash` and `equity`. In a portfolio, `ctx[symbol]` is that symbol's
+    `weight`, `entry_price`, `has_bar`, `cash` and `equity`. In a portfolio, `ctx[symbol]` is that symbol's
     context, whose `index` counts its own bars.
     """
 
@@ -135,6 +149,11 @@ class Context(core.AccountView):
         by_symbol.update({name: make(place) for place, name in enumerate(universe.symbols)})
         return make(0 if len(universe) == 1 else -1)
 
+    def follow(self, universe: Universe) -> None:
+        """Read from now on the bars of a run that has been given more of them."""
+        for context in (self, *self._by_symbol.values()):
+            context._universe = universe
+
     def release(self) -> None:
         """Let the run's memory go now; the symbols' contexts would otherwise hold it in a cycle."""
         self._by_symbol.clear()
@@ -157,12 +176,19 @@ class Context(core.AccountView):
 
     @property
     def time(self) -> np.datetime64:
-        """The open time of the bar just closed, on the source's own clock."""
-        clock = self._universe if self._symbol < 0 else self._universe[self.symbol]
-        stamp: np.datetime64 = (
-            clock.local_time[self.index] if self.index >= 0 else np.datetime64("NaT", "us")
-        )
+        """The stamp of the bar just closed, on the run's clock: that of the first symbol's source."""
+        universe, index = self._universe, self.index
+        stamps = universe.local_time if self._symbol < 0 else universe.local_stamps(self.symbol)
+        stamp: np.datetime64 = stamps[index] if index >= 0 else np.datetime64("NaT", "us")
         return stamp
+
+    def value(self, name: str) -> Any:
+        """An extra column or outside data at the bar just closed: a number, or a category's label."""
+        bars, index = self._universe[self.symbol], self.index
+        if bars.categories and name in bars.categories:
+            codes = bars.values(name)[max(index, 0) : index + 1]
+            return decoded(codes, bars.categories[name])[0] if len(codes) else None
+        return bars.values(name).item(index) if index >= 0 else np.nan
 
     @property
     def orders(self) -> list[Order]:
@@ -184,9 +210,11 @@ class Context(core.AccountView):
         """Send an order to sell, which goes short past what is held."""
         return self._send(-1, options)
 
-    def close_position(self, *, on_close: bool = False, tag: str | None = None) -> None:
-        """Close what is held at the next open, or at the next close."""
-        order = self._run.close_position(self._chosen(), on_close)
+    def close_position(
+        self, fraction: float = 1.0, *, on_close: bool = False, tag: str | None = None
+    ) -> None:
+        """Close what is held, or this fraction of it, at the next open or at the next close."""
+        order = self._run.close_position(self._chosen(), on_close, fraction)
         if order and tag is not None:
             self._tags[order] = str(tag)
 
@@ -199,6 +227,10 @@ class Context(core.AccountView):
     def set_exits(self, **exits: Unpack[Exits]) -> None:
         """Replace the exits of the whole position; distances count from the last close."""
         self._run.set_exits(self._chosen(), _known(exits))
+
+    def move_exits(self, **exits: Unpack[Exits]) -> None:
+        """Change only these exits, for the whole position, and keep all its others."""
+        self._run.move_exits(self._chosen(), _known(exits))
 
     def cancel(self, order: Order | None = None) -> None:
         """Cancel one order, or all that wait: this symbol's, or the whole portfolio's."""
@@ -215,23 +247,25 @@ class Context(core.AccountView):
         return self._symbol
 
     def _send(self, side: int, options: Any) -> Order:
-        if not _TRANSLATED.isdisjoint(_known(options, _OPTIONS)):
-            _translate(options)
+        if not _PLAIN.issuperset(options):
+            self._translate(_known(options, _OPTIONS))
         order = self._run.submit(self._chosen(), side, options)
         if (tag := options.get("tag")) is not None:
             self._tags[order] = str(tag)
         return Order(order, self)
 
-
-def _translate(options: dict[str, Any]) -> None:
-    """Turn the keywords that are no numbers into the engine's numbers."""
-    validity = str(options.get("tif", "gtc")).lower()
-    if validity not in core.VALIDITIES:
-        raise ForestepError(unknown("tif", validity, core.VALIDITIES))
-    options["tif"] = core.VALIDITIES.index(validity)
-    if (until := options.get("until")) is not None:
-        options["until"] = int(moment(until, "until", last=True).view(np.int64))
-    if (oco := options.get("oco")) is not None:
-        if not isinstance(oco, Order):
-            raise ForestepError("oco takes the order that buy or sell returned.")
-        options["oco"] = oco.id
+    def _translate(self, options: dict[str, Any]) -> None:
+        """Turn the keywords that are no numbers into the engine's numbers."""
+        validity = str(options.get("tif", "gtc")).lower()
+        if validity not in core.VALIDITIES:
+            raise ForestepError(unknown("tif", validity, core.VALIDITIES))
+        options["tif"] = core.VALIDITIES.index(validity)
+        if (until := options.get("until")) is not None:
+            stamp = moment(until, "until", last=True)
+            if self.index >= 0:  # The engine reads the symbol's own clock.
+                stamp += self._universe[self.symbol].local_time[self.index] - self.time
+            options["until"] = int(stamp.view(np.int64))
+        if (oco := options.get("oco")) is not None:
+            if not isinstance(oco, Order):
+                raise ForestepError("oco takes the order that buy or sell returned.")
+            options["oco"] = oco.id

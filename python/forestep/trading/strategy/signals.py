@@ -5,8 +5,6 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from forestep._core import trading as core
 from forestep.errors import ForestepError, blame
 from forestep.trading.data.bars import Floats
@@ -14,6 +12,7 @@ from forestep.trading.data.universe import Universe
 from forestep.trading.results.tracked import Tracked
 from forestep.trading.strategy.base import Strategy, Track
 from forestep.trading.strategy.rules import CheckedRules, Rules, check_rules
+from forestep.trading.strategy.weights import check_weights
 
 _STYLES = ("rules", "weights", "on_bar")
 
@@ -79,22 +78,6 @@ class Decisions:
                 core.attach_series(track, run, symbol, tracked.values)
 
 
-def _check_weights(weights: Any, universe: Universe) -> Floats:
-    shape = (len(universe.time), len(universe))
-    if hasattr(weights, "columns") and set(weights.columns) == set(universe.symbols):
-        weights = weights[list(universe.symbols)]  # A frame's columns may come in any order.
-    try:
-        matrix = np.ascontiguousarray(weights, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise ForestepError(f"weights() must return numbers ({error}).") from None
-    if matrix.shape != shape and not (shape[1] == 1 and matrix.shape == shape[:1]):
-        raise ForestepError(
-            f"weights() must return a row per time step and a column per symbol, {shape}, "
-            f"not {matrix.shape}."
-        )
-    return matrix.reshape(shape)
-
-
 def _name_tracks(strategy: Strategy, tracks: list[tuple[Track, Tracked]]) -> None:
     """An unnamed track takes the name of the attribute that holds it, or else its number."""
     holders = {id(value): name for name, value in vars(strategy).items()}
@@ -115,7 +98,7 @@ def decide(strategy: Strategy, universe: Universe) -> Decisions:
             strategy._scope = (universe, only, decisions.tracks)
             strategy.setup(universe[universe.symbols[0]] if universe.single else universe)
             if style == "weights":
-                decisions.weights = _check_weights(strategy.weights(universe), universe)
+                decisions.weights = check_weights(strategy.weights(universe), universe)
             for symbol in universe.symbols if style == "rules" else ():
                 bars = universe[symbol]
                 strategy._scope = (universe, symbol, decisions.tracks)

@@ -35,6 +35,8 @@ def bar_length(time: Times) -> tuple[int, bool]:
     if not len(steps):
         return 0, True
     shortest = int(steps.min())
+    if len(steps) < 5 and DAY < shortest < WEEK - DAY and not (steps % DAY).any():
+        return DAY, True  # A handful of dates is a daily series with gaps.
     share = np.count_nonzero(steps == shortest) / len(steps)
     # A thinly traded symbol misses most of its minutes or days.
     thin = share >= _PRESENT and (shortest <= 5 * MINUTE or shortest == DAY)

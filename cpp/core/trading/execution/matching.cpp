@@ -13,7 +13,9 @@ namespace {
 struct Nearest {
   double above = kInfinity, below = -kInfinity;
 
-  explicit Nearest(const Book& book) {
+  // `margin_call` is the price at which the position would be liquidated, or NaN.
+  Nearest(const Book& book, double margin_call) {
+    watch(margin_call, book.position.qty < 0);
     for (const Order& order : book.orders) {
       if (order.on_close || order.capped_bar == book.bar) continue;
       watch(order.stop, order.side > 0);
@@ -67,6 +69,7 @@ Broker::Rank Broker::rank(const Book& book, Order& order, double price, bool at_
   if (given(order.limit) && !order.limit_reached(price)) return Rank::waiting;
   const double held = book.position.qty;
   if (order.side * held >= 0) return Rank::opener;
+  if (order.reduce_only) return Rank::reducer;
   return order.sizing == Sizing::qty && order.size <= std::abs(held) ? Rank::reducer
                                                                      : Rank::reverser;
 }
@@ -89,9 +92,7 @@ void Broker::settle(Book& book, double price, bool at_close, Rank stop_at) {
 
 void Broker::auction(bool at_close) {
   sizing_equity_ = ledger_.account.equity();
-  const auto price_of = [at_close](const Book& book) {
-    return (at_close ? book.instrument->close : book.instrument->open)[book.bar];
-  };
+  const auto price_of = [](const Book& book) { return book.position.mark; };
   const bool rebalancing = has_targets_ && !at_close;
   if (working_.size() > 1 || rebalancing) {
     // Sales fund purchases, and the purchases go in the order sent.
@@ -127,14 +128,14 @@ void Broker::auction(bool at_close) {
 }
 
 // Moves the price from level to level. It has to visit the high and the low, and end at the close.
-void Broker::walk(Book& book, Forks& forks) {
-  const Instrument& bars = *book.instrument;
-  const double high = bars.high[book.bar], low = bars.low[book.bar], close = bars.close[book.bar];
-  bool high_seen = bars.open[book.bar] == high, low_seen = bars.open[book.bar] == low;
+void Broker::walk(Book& book, Forks& forks, bool watches_margin) {
+  const double high = book.high(), low = book.low(), close = book.close();
+  bool high_seen = book.open() == high, low_seen = book.open() == low;
   int direction = 1;
   forks.met = 0;
   while (true) {
-    const Nearest nearest(book);
+    const double margin_call = watches_margin && !book.liquidated ? margin_call_price(book) : kNone;
+    const Nearest nearest(book, margin_call);
     const bool can_rise = nearest.above <= high, can_fall = nearest.below >= low;
     high_seen |= !can_rise;
     low_seen |= !can_fall;
@@ -149,43 +150,60 @@ void Broker::walk(Book& book, Forks& forks) {
     const double price = direction > 0 ? nearest.above : nearest.below;
     high_seen |= price == high;
     low_seen |= price == low;
+    const double held = book.position.qty;
     settle(book, price, /*at_close=*/false, Rank::waiting);
+    if (price == margin_call && book.position.qty == held) {
+      sell_out(book, price);
+      book.liquidated = true;
+    }
   }
 }
 
-void Broker::trade_range(Book& book) {
-  if (book.orders.empty()) return;
+// Trades what lies between a bar's open and its close, through its finer bars if it has them.
+void Broker::trade_range(Book& book, bool watches_margin) {
   const Instrument& bars = *book.instrument;
-  const Nearest nearest(book);
-  if (nearest.above > bars.high[book.bar] && nearest.below < bars.low[book.bar]) return;
+  if (book.prices != &bars.finer) {
+    ambiguous_bars_ += trade_worst_path(book, watches_margin);
+    return;
+  }
+  bool ambiguous = false;
+  for (; book.at < bars.finer_end[book.bar] && !book.liquidated; ++book.at) {
+    ledger_.mark(book.position, bars.terms, book.open());
+    settle(book, book.open(), /*at_close=*/false, Rank::waiting);
+    ambiguous |= trade_worst_path(book, watches_margin);
+  }
+  ambiguous_bars_ += ambiguous;
+  book.prices = &bars;
+  book.at = book.bar;
+}
+
+// Tries each path through the bar in play. Returns whether their outcomes differ.
+bool Broker::trade_worst_path(Book& book, bool watches_margin) {
+  const Nearest nearest(book, watches_margin ? margin_call_price(book) : kNone);
+  if (nearest.above > book.high() && nearest.below < book.low()) return false;
 
   saved_book_ = book;
-  const Account account = ledger_.account;
-  const std::size_t fills = ledger_.fills.size(), trades = ledger_.trades.size();
-  const std::size_t refusals = ledger_.refusals.size();
+  const Ledger::Checkpoint before = ledger_.checkpoint();
   const auto rewind = [&] {
     book = saved_book_;
-    ledger_.account = account;
-    ledger_.fills.resize(fills);
-    ledger_.trades.resize(trades);
-    ledger_.refusals.resize(refusals);
+    ledger_.rewind(before);
   };
   const auto worth = [&] {
-    return ledger_.account.cash + book.position.qty * bars.terms.multiplier * bars.close[book.bar];
+    return ledger_.account.cash + Valuation(book.position, book.terms(), book.close()).value;
   };
 
   Forks forks;
-  walk(book, forks);
-  if (forks.met == 0) return;
+  walk(book, forks, watches_margin);
+  if (forks.met == 0) return false;
 
   Forks chosen = forks;
   const double first_worth = worth(), first_qty = book.position.qty;
-  const double noise = 1e-13 * (std::abs(account.cash) + std::abs(first_worth));
+  const double noise = 1e-13 * (std::abs(before.account.cash) + std::abs(first_worth));
   double chosen_worth = first_worth;
   bool ambiguous = false;
   while (forks.next()) {
     rewind();
-    walk(book, forks);
+    walk(book, forks, watches_margin);
     ambiguous |= std::abs(worth() - first_worth) > noise ||
                  std::abs(book.position.qty - first_qty) > 1e-9 * std::abs(first_qty);
     if ((market_->better_path ? worth() - chosen_worth : chosen_worth - worth()) > noise) {
@@ -194,8 +212,8 @@ void Broker::trade_range(Book& book) {
     }
   }
   rewind();
-  walk(book, chosen);
-  ambiguous_bars_ += ambiguous;
+  walk(book, chosen, watches_margin);
+  return ambiguous;
 }
 
 }  // namespace forestep::trading
