@@ -8,6 +8,11 @@ namespace {
 
 // Bounds the cost of a step. Further routes wait in the backlog, the most pressing first.
 constexpr std::size_t kMaxOpenRoutes = 256;
+constexpr std::size_t kOpenRoutesPerMachine = 3;
+// Of more routes than kMaxOpenRoutes, a few for each place on the shortlist are ranked at every
+// step, and some of those give way to better ones. All are ranked again once a share of them has
+// moved.
+constexpr int kActiveRoutesPerPlace = 4, kExchangesPerStep = 6, kRoutesPerStepAside = 8;
 // Offline, how many units ahead a tardiness plan looks for releases.
 constexpr double kForesight = 2;
 
@@ -32,9 +37,11 @@ void Simulator::step(std::size_t action) {
   outlook_.remove(*floor_.routes, floor_.next_operation[route]);
   floor_.place_next(route, chosen.option);
   planned_work_ += shop_.option_duration[chosen.option];
+  heads_[chosen.slot].best_rank = -kNever;  // Unknown, so it is not set aside.
   if (!floor_.operations_left(route)) {
     --open_routes_[floor_.order_of(route)];
     open_.erase(open_.begin() + chosen.slot);
+    heads_.erase(heads_.begin() + chosen.slot);
   }
   shortlist_.clear();
   if (aside_) aside_demands_[shop_.option_machine[chosen.option]].best = Demand{}.best;
@@ -43,6 +50,7 @@ void Simulator::step(std::size_t action) {
 
 void Simulator::look() {
   if (--steps_aside_ <= 0) aside_ = 0;
+  if (aside_) exchange_routes();
   advance_clock();
   if (floor_.done()) return;  // Only outside work was left.
   outlook_.refresh(floor_, open_, unit_, !aside_);
@@ -56,10 +64,13 @@ void Simulator::look() {
     if (open_.size() <= std::max(kMaxOpenRoutes, 8 * width_)) return;
     set_aside();
   }
-  summary_ = aside_summary_;
   for (const int machine : demanded_) demands_[machine] = aside_demands_[machine];
   demanded_.clear();
+  const Summary whole = summary_;
   survey(aside_, count);
+  summary_.total_weight = whole.total_weight;
+  summary_.weight = whole.weight;
+  summary_.late = whole.late;
   shortlist(aside_, count);
   for (int slot = aside_; slot < count; ++slot) {
     const int op = heads_[slot].operation;
@@ -68,33 +79,85 @@ void Simulator::look() {
   }
 }
 
+int Simulator::active_routes() const {
+  return kActiveRoutesPerPlace * std::max<int>(width_, kLanes);
+}
+
 // A shop of very many machines keeps as many routes open. Only the most promising of them are
-// looked at in the next steps, so that a step costs about the square root of their number.
+// looked at in the next steps, so that the cost of a step does not grow with the shop.
 void Simulator::set_aside() {
   const int count = static_cast<int>(open_.size());
-  const int kept = std::max<int>(4 * width_, static_cast<int>(3 * std::sqrt(count)));
-  aside_ = count - kept;
-  steps_aside_ = kept / 4;
+  aside_ = count - active_routes();
+  steps_aside_ = count / kRoutesPerStepAside;
   std::vector<std::pair<double, int>> ranked(count);
   for (int slot = 0; slot < count; ++slot) ranked[slot] = {heads_[slot].best_rank, open_[slot]};
   auto best = ranked;
-  std::nth_element(best.begin(), best.begin() + kept, best.end());
+  std::nth_element(best.begin(), best.begin() + active_routes(), best.end());
   std::stable_partition(ranked.begin(), ranked.end(),
-                        [&](auto one) { return !(one < best[kept]); });
+                        [&](auto one) { return !(one < best[active_routes()]); });
   for (int slot = 0; slot < count; ++slot) open_[slot] = ranked[slot].second;
 
-  // What `urgency` divides by must still be that of the whole shop.
-  const Summary whole = std::exchange(summary_, {});
+  const Summary whole = summary_;
   survey(0, aside_);
-  aside_summary_ = std::exchange(summary_, whole);
+  summary_ = whole;
   std::fill(demands_.begin(), demands_.end(), Demand{});
   shortlist(0, aside_);
   aside_demands_ = demands_;
   demanded_.clear();
+  waiting_aside_ = {};
+  for (int slot = 0; slot < aside_; ++slot) waiting_aside_.emplace(turn_of(slot), slot);
+}
+
+// The active routes that rank worst change places with those aside that rank better.
+void Simulator::exchange_routes() {
+  const int count = static_cast<int>(open_.size());
+  const auto worst = [&] {
+    const auto by_rank = [](const Head& a, const Head& b) { return a.best_rank < b.best_rank; };
+    return static_cast<int>(std::max_element(heads_.begin() + aside_, heads_.end(), by_rank) -
+                            heads_.begin());
+  };
+  const auto put_aside = [&](int from, int slot) {
+    std::swap(open_[from], open_[slot]);
+    std::swap(heads_[from], heads_[slot]);
+    count_aside(slot, 1);
+    waiting_aside_.emplace(turn_of(slot), slot);
+  };
+  while (count - aside_ > active_routes()) {
+    put_aside(worst(), aside_);
+    ++aside_;
+  }
+  while (count - aside_ < active_routes() && aside_) count_aside(--aside_, -1);
+  for (int exchanges = 0; exchanges < kExchangesPerStep && !waiting_aside_.empty(); ++exchanges) {
+    const auto [turn, slot] = waiting_aside_.top();
+    const int active = worst();
+    if (slot < aside_ && turn >= turn_of(active)) return;
+    waiting_aside_.pop();
+    if (slot >= aside_) continue;
+    count_aside(slot, -1);
+    put_aside(active, slot);
+    heads_[active].best_rank = -kNever;
+  }
+}
+
+// Adds a route to what the machines count on from those aside, or takes it out.
+void Simulator::count_aside(int slot, double sign) {
+  const Head& head = heads_[slot];
+  const int first = shop_.first_option[head.operation],
+            last = shop_.first_option[head.operation + 1];
+  for (int at = first; at < last; ++at) {
+    Demand& demand = aside_demands_[shop_.option_machine[at]];
+    demand.work =
+        std::max(demand.work + sign * outlook_.share[at] * shop_.option_duration[at], 0.0);
+    demand.pressure += sign * outlook_.share[at] * head.urgency;
+    demand.delay_cost += sign * head.delay_cost / (last - first);
+    if (demand.best[0].slot == slot) std::swap(demand.best[0], demand.best[1]);
+    if (demand.best[1].slot == slot) demand.best[1] = Demand{}.best[1];
+    demanded_.push_back(shop_.option_machine[at]);
+  }
 }
 
 void Simulator::advance_clock() {
-  const std::size_t room = std::max<std::size_t>(kMaxOpenRoutes, shop_.machines());
+  const std::size_t room = std::max(kMaxOpenRoutes, kOpenRoutesPerMachine * shop_.machines());
   double clock = kNever;
   for (const int route : std::span(open_).subspan(aside_)) {
     clock = std::min(clock, floor_.available(route));

@@ -60,6 +60,9 @@ class Simulator {
   void step(std::size_t action);
 
  private:
+  using LeastFirst = std::priority_queue<std::pair<double, int>,
+                                         std::vector<std::pair<double, int>>, std::greater<>>;
+
   // An open route's next operation.
   struct Head {
     int operation;
@@ -102,6 +105,11 @@ class Simulator {
   void survey(int first_slot, int last_slot);
   void shortlist(int first_slot, int last_slot);
   void set_aside();
+  void exchange_routes();
+  void count_aside(int slot, double sign);
+  int active_routes() const;
+  // A route's rank as a time, which compares with those of earlier steps.
+  double turn_of(int slot) const { return floor_.now + heads_[slot].best_rank * unit_; }
   float urgency(int route, double start, double duration, double tail) const;
   double delay_cost(int route, double start) const;
   double bound() const;
@@ -124,8 +132,7 @@ class Simulator {
   Floor floor_;
   Outlook outlook_;
   std::vector<int> open_;  // The routes that compete for the shortlist.
-  std::priority_queue<std::pair<double, int>, std::vector<std::pair<double, int>>, std::greater<>>
-      backlog_;  // Startable routes that wait for room among them.
+  LeastFirst backlog_;     // Startable routes that wait for room among them.
   std::vector<Head> heads_;
   std::vector<Demand> demands_;
   std::vector<Candidate> shortlist_;
@@ -134,7 +141,7 @@ class Simulator {
   Summary summary_;
   // The first `aside_` open routes sit out the next steps, and count as they were last seen.
   int aside_ = 0, steps_aside_ = 0;
-  Summary aside_summary_;
+  LeastFirst waiting_aside_;  // Their slots, by `turn_of`.
   std::vector<Demand> aside_demands_;
   std::vector<int> demanded_;  // The machines that other routes have asked for since then.
   double unit_ = 1, per_unit_ = 1, known_work_ = 0, planned_work_ = 0;
