@@ -3,6 +3,7 @@
 import csv
 import functools
 import io
+import mmap
 from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,6 +79,9 @@ class Body:
 
     def _by_polars(self, numeric: Container[int]) -> pl.DataFrame | None:
         """None unless each line is one row, and each cell fits its column."""
+        quoted = self.content.find(b'"', self.start, self.end) >= 0
+        if isinstance(self.content, MappedFile) and hasattr(mmap, "MADV_DONTNEED"):
+            self.content.madvise(mmap.MADV_DONTNEED)  # polars maps the file for itself.
         schema = {str(p): pl.Float64 if p in numeric else pl.String for p in range(self.width)}
         try:
             frame = pl.read_csv(
@@ -91,7 +95,7 @@ class Body:
         except (pl.exceptions.PolarsError, OSError):
             return None
         limits.check_shape(self.source, len(frame), self.width)
-        if self.content.find(b'"', self.start, self.end) < 0:
+        if not quoted:
             return frame if len(frame) else None
         # A quote that polars has left in a cell may be one that follows a space.
         texts = frame.select(pl.col(pl.String))

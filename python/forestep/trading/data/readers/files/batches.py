@@ -55,12 +55,12 @@ def _where(source: str, row: int) -> str:
 
 def read_together(batch: list[Item], options: ReadOptions) -> list[Rows] | None:
     """The rows of each file. None unless all are a header and plain rows of bars, and sound."""
-    if options.columns or options.encoding or options.whole_lines:
+    if options.columns or options.whole_lines:
         return None
     try:
         texts = [item.path.read_bytes() for item in batch if item.path]
         header = texts[0][: texts[0].find(b"\n") + 1]
-        if not header or not all(text.startswith(header) and text.isascii() for text in texts):
+        if not header or not all(text.startswith(header) for text in texts):
             return None
         pieces: list[bytes | memoryview] = [header]
         counts = []
