@@ -71,7 +71,9 @@ def read_tables(
 def read_text_table(name: str, text: bytes, vocabulary: Vocabulary, options: ReadOptions) -> Table:
     """The table in the bytes of delimited text."""
     with decoding(name):
-        grid = read_delimited(name, to_utf8(name, text, options.encoding), lexicon(vocabulary), options)
+        grid = read_delimited(
+            name, to_utf8(name, text, options.encoding), lexicon(vocabulary), options
+        )
     return Table(grid.without_gaps(), vocabulary, options)
 
 
