@@ -71,3 +71,18 @@ def test_groups_may_be_a_label_for_each_symbol():
         cs.rank([[1, 3, 10, 7]], ["Tech"])
     with pytest.raises(fs.ForestepError, match="must be a matrix"):
         cs.rank([1, 2])
+
+
+def test_a_scheduled_rotation_is_proven_and_one_that_reads_ahead_is_stopped():
+    class Rotation(fs.Strategy):
+        ahead: int = 0
+
+        def weights(self, bars):
+            close = bars.matrix("close")
+            score = ta.rocp(np.roll(close, -self.ahead, axis=0) if self.ahead else close, 5)
+            return bars.rebalance("weekly", cs.top_n(score, 1, at=bars.schedule("weekly")))
+
+    stocks = {name: fs.sample_bars(400, seed=seed) for seed, name in enumerate("ABC")}
+    assert fs.backtest(Rotation(), stocks).guard == "proven"
+    with pytest.raises(fs.LookAheadError):
+        fs.backtest(Rotation(ahead=5), stocks)

@@ -58,11 +58,20 @@ class TracedUniverse(Universe):
     def __init__(self, universe: Universe, trace: Trace, most: int) -> None:
         self.single, self.symbols = universe.single, universe.symbols
         self._whole, self._trace, self._most = universe, trace, most
-        self._bars = {
-            symbol: TracedBars.of(bars if len(bars) <= most else bars[:most], trace, symbol)
-            for symbol, bars in universe.items()
-        }
         self.steps_source = universe.symbols[0] if len(universe) == 1 else None
+
+    def __len__(self) -> int:
+        return len(self.symbols)
+
+    @cached_property
+    def _bars(self) -> dict[str, Bars]:  # type: ignore[override]
+        """Code that asks only for matrices never needs them."""
+        return {
+            symbol: TracedBars.of(
+                bars if len(bars) <= self._most else bars[: self._most], self._trace, symbol
+            )
+            for symbol, bars in self._whole.items()
+        }
 
     @cached_property
     def _head(self) -> Universe:
@@ -86,3 +95,19 @@ class TracedUniverse(Universe):
         trace.reach = math.inf
         matrix = trace.attempt(self._head.matrix, follow if callable(values) else values)
         return Traced(np.asarray(matrix), trace, self.steps_source)
+
+    def schedule(self, name: str) -> Any:
+        self._trace.reach = math.inf
+        return Traced(
+            self._trace.attempt(self._head.schedule, name), self._trace, self.steps_source
+        )
+
+    def rebalance(self, schedule: str, weights: Any) -> Any:
+        trace = self._trace
+        trace.reach = math.inf
+        # One row for all steps is a constant, but a row for each scheduled step may come from anywhere.
+        if type(weights) is Traced or len(self) == 1 or np.ndim(weights) != 1:
+            weights = _causal(weights, self.steps_source, trace)
+        return Traced(
+            trace.attempt(self._head.rebalance, schedule, weights), trace, self.steps_source
+        )
