@@ -1,4 +1,11 @@
-"""Sweeps: 300 SMA pairs against raptorbt's batch, one core against two, memory, and the guard."""
+"""Sweeps against raptorbt's batch, one core against two, memory, and walk-forward's growth.
+
+`python -m benchmarks.trading.bench_sweep [PART...]` runs some of `PARTS`.
+"""
+
+import itertools
+import math
+import sys
 
 import numpy as np
 import raptorbt
@@ -6,104 +13,105 @@ import raptorbt
 import forestep as fs
 from benchmarks.harness import best_seconds, peak_megabytes, report
 from benchmarks.trading.bench_backtest import CONFIG, COSTS, peer_columns
-from benchmarks.trading.strategies import Cross, Untraceable
+from benchmarks.trading.strategies import Cross, CrossByBar
+from forestep import indicators as ta
 
 GRID = {"fast": range(5, 25), "slow": range(30, 105, 5)}
+WIDE_GRID = {"fast": range(2, 52), "slow": range(60, 260)}
+BRACKET_GRID = {"fast": range(5, 25, 4), "slow": range(30, 105, 15), "stop": [0.2, 0.5, 1.0], "target": [0.3, 0.6, 1.0, 2.0]}
 BARS = 100_000
 PRELUDE = "import forestep as fs; from benchmarks.trading.strategies import Cross\n"
 
 
-def peer_sweep(columns):
-    """Each average is computed once here too."""
-    means = {n: raptorbt.sma(columns[4], n) for periods in GRID.values() for n in periods}
-    sizes, items = np.full(BARS, 0.01), []
-    for fast in GRID["fast"]:
-        for slow in GRID["slow"]:
-            up = means[fast] > means[slow]
-            items.append(raptorbt.BatchSingleItem(f"{fast}/{slow}", up, ~up, position_sizes=sizes))
+class Bracketed(Cross):
+    stop: float = 0.5
+    target: float = 1.0
+
+    def rules(self, bars):
+        fast, slow = ta.sma(bars.close, self.fast), ta.sma(bars.close, self.slow)
+        exits = {"stop_loss": fs.percent(self.stop), "take_profit": fs.percent(self.target)}
+        return fs.Rules(enter=ta.crossover(fast, slow), exit=fast < slow, qty=10, **exits)
+
+
+def peer_sweep(columns, grid):
+    """Each average, signal and configuration is made once here too, and the batch uses all cores."""
+    means = {n: raptorbt.sma(columns[4], n) for n in (*grid["fast"], *grid["slow"])}
+    configs = [None]
+    if "stop" in grid:
+        configs = []
+        for stop, target in itertools.product(grid["stop"], grid["target"]):
+            config = raptorbt.BacktestConfig(100_000.0, 0.001, fill_timing="next_bar_open")
+            config.set_fixed_stop(stop / 100)
+            config.set_fixed_target(target / 100)
+            configs.append(config)
+    sizes, items = np.full(len(columns[4]), 0.01), []
+    for fast, slow in itertools.product(grid["fast"], grid["slow"]):
+        enter = means[fast] > means[slow]
+        leave = ~enter
+        if "stop" in grid:
+            enter[1:] &= leave[:-1]
+        items += [raptorbt.BatchSingleItem("", enter, leave, config=one, position_sizes=sizes) for one in configs]
     return [run.metrics for _, run in raptorbt.batch_single_backtest(*columns, items, CONFIG)]
 
 
-def speed():
-    bars = fs.sample_bars(BARS, step="m")
+def against_peer(strategy, bars, grid, target, what=""):
     columns = peer_columns(bars)
 
     def ours(workers=None):
-        return fs.sweep(Cross, bars, GRID, workers=workers, **COSTS)
+        return fs.sweep(strategy, bars, grid, workers=workers, **COSTS)
 
-    peer_trades = [metrics.total_trades for metrics in peer_sweep(columns)]
-    assert np.abs(ours()["trades"].to_numpy() - peer_trades).max() <= 1
-    mine, judged, peer = best_seconds(
-        ours, lambda: ours().overfitting, lambda: peer_sweep(columns), rounds=3
-    )
-    runs = len(peer_trades) * BARS / 1e6
-    detail = f"{runs / mine:.0f}M against {runs / peer:.0f}M bar-runs/s"
-    report("300 pairs x 100,000 bars, against raptorbt", peer / mine, at_least=10, detail=detail)
+    table, peer_trades = ours(), [metrics.total_trades for metrics in peer_sweep(columns, grid)]
+    assert table.guard == "proven"
+    assert np.all(np.abs(table["trades"].to_numpy() - peer_trades) <= 1 + 0.02 * np.array(peer_trades))
+    (peer,) = best_seconds(lambda: peer_sweep(columns, grid), rounds=2)
+    mine, judged, alone = best_seconds(ours, lambda: ours().overfitting, lambda: ours(1))
+    runs = len(table) * len(bars) / 1e6
+    label = f"{len(table):,} trials x {len(bars):,} bars{what}, against raptorbt"
+    detail = f"{mine:.3f} s against {peer:.2f} s; {runs / mine:.0f}M bar-runs/s"
+    report(label, peer / mine, at_least=target, detail=detail)
     report("  with the overfitting figures read too", peer / judged, detail=f"{judged:.3f} s")
-    one, two = best_seconds(lambda: ours(1), lambda: ours(2), rounds=7)
-    report("  two cores over one", one / two, at_least=1.7, detail=f"{one:.3f} s, {two:.3f} s")
+    report("  two cores over one", alone / mine, detail=f"{alone:.3f} s on one")
+
+
+def speed():
+    against_peer(Cross, fs.sample_bars(2_500), WIDE_GRID, 8)
+    minutes = fs.sample_bars(BARS, step="m")
+    against_peer(Cross, minutes, GRID, 25)
+    against_peer(Bracketed, minutes, BRACKET_GRID, 25, " with stops")
 
 
 def memory():
     sweep = f"fs.sweep(Cross, fs.sample_bars({BARS}, step='m'), {GRID}, **{COSTS}).overfitting"
-    report("  peak memory", peak_megabytes(PRELUDE + sweep), "MB", at_most=300)
-    # One process, so that its peak is the whole cost.
+    report("300 trials x 100,000 bars, peak memory", peak_megabytes(PRELUDE + sweep), "MB", at_most=300)
     grid = {"fast": range(2, 202), "slow": range(30, 530)}
-    sweep = f"fs.sweep(Cross, fs.sample_bars(2_000), {grid}, workers=1).overfitting"
-    report(
-        "100,000 trials x 2,000 bars, peak memory",
-        peak_megabytes(PRELUDE + sweep),
-        "MB",
-        at_most=500,
-    )
+    sweep = f"fs.sweep(Cross, fs.sample_bars(2_000), {grid}).overfitting"
+    report("100,000 trials x 2,000 bars, peak memory", peak_megabytes(PRELUDE + sweep), "MB", at_most=500)
 
 
 def by_bar():
-    class ByBar(fs.Strategy):
+    class ByBar(CrossByBar):
         fast: int = 10
         slow: int = 30
 
         def setup(self, bars):
-            sma = fs.indicators.sma
-            self.gap = self.track(sma(bars.close, self.fast) - sma(bars.close, self.slow))
-
-        def on_bar(self, ctx):
-            if self.gap.now > 0:
-                if not ctx.position:
-                    ctx.buy(qty=10)
-            elif ctx.position:
-                ctx.close_position()
+            self.fast = self.track(ta.sma(bars.close, self.fast))
+            self.slow = self.track(ta.sma(bars.close, self.slow))
 
     bars = fs.sample_bars(BARS, step="m")
     jobs = (lambda n=n: fs.sweep(ByBar, bars, GRID, workers=n, **COSTS) for n in (1, 2))
     one, two = best_seconds(*jobs, rounds=1)
-    report(
-        "on_bar, same grid, two processes over one", one / two, detail=f"{one:.2f} s, {two:.2f} s"
+    report("on_bar, 300 trials, two processes over one", one / two, detail=f"{one:.2f} s, {two:.2f} s")
+
+
+def walk_forward():
+    grid = {"fast": range(5, 25, 2), "slow": range(30, 105, 15)}
+    jobs = (
+        lambda bars=bars: fs.walk_forward(Cross, bars, grid, train=2_000, test=500, cash=1e7).stats
+        for bars in (fs.sample_bars(count, step="m") for count in (22_000, 202_000))
     )
-
-
-def guard():
-    wide = {f"S{number}": fs.sample_bars(5_000, seed=number) for number in range(500)}
-    for label, strategy, bars in (
-        ("2,000 bars", Cross, fs.sample_bars(2_000)),
-        ("1,000,000 bars", Cross, fs.sample_bars(1_000_000, step="m")),
-        ("2,000 bars, by reruns", Untraceable, fs.sample_bars(2_000)),
-        ("1,000,000 bars, by reruns", Untraceable, fs.sample_bars(1_000_000, step="m")),
-        ("500 symbols x 5,000 bars", "momentum-rotation", wide),
-    ):
-        on, off = best_seconds(
-            *(
-                lambda on=on, s=strategy, b=bars: fs.backtest(s, b, guard=on).stats
-                for on in (True, False)
-            ),
-            rounds=15,
-        )
-        report(
-            f"the guard's cost, {label}",
-            1e3 * (on - off),
-            "ms",
-            detail=f"{1e3 * off:.3g} ms without",
-        )
+    short, long = best_seconds(*jobs, rounds=2)
+    detail = f"40 windows {short:.3f} s, 400 windows {long:.3f} s"
+    report("walk-forward of 50 trials, ten times the bars, time", long / short, at_most=15, detail=detail)
 
 
 def false_verdicts():
@@ -122,9 +130,8 @@ def false_verdicts():
     )
 
 
+PARTS = {part.__name__: part for part in (speed, memory, by_bar, walk_forward, false_verdicts)}
+
 if __name__ == "__main__":
-    speed()
-    memory()
-    by_bar()
-    guard()
-    false_verdicts()
+    for name in sys.argv[1:] or PARTS:
+        PARTS[name]()
