@@ -66,6 +66,23 @@ def _uninterrupted() -> Iterator[None]:
             handler(*pressed[0])
 
 
+@contextlib.contextmanager
+def _children_deaf_to_ctrl_c() -> Iterator[None]:
+    """A process inherits the blocked signal, and so prints no traceback while it is starting."""
+    import multiprocessing
+
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    # The first lock starts a helper of multiprocessing's, which would unblock the signal.
+    multiprocessing.get_context("spawn").Lock()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _leave_with(parent_id: int) -> None:
     import multiprocessing
 
@@ -76,23 +93,23 @@ def _leave_with(parent_id: int) -> None:
     os._exit(1)
 
 
-def _start_process(key: str, packed: bytes) -> None:
+def _start_process() -> None:
     # Ctrl-C is the parent's to handle. It would wait for ever on an answer that was half sent.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_leave_with, args=(os.getppid(),), daemon=True).start()
     sys.stdout = sys.stderr  # Standard output is the parent's, which may be writing JSON there.
-    _SENT_JOB[key] = packed
 
 
 @contextlib.contextmanager
-def _processes(count: int, key: str, packed: bytes) -> Iterator[Executor]:
+def _processes(count: int) -> Iterator[Executor]:
     """Spawned processes that need no `__main__` guard, and that leave if this one is killed."""
     import loky
 
-    processes = loky.ProcessPoolExecutor(
-        count, initializer=_start_process, initargs=(key, packed), env=_ONE_THREAD_EACH
-    )
+    # The job is no argument of theirs: loky would wait for ever to hand much to one that had died.
+    processes = loky.ProcessPoolExecutor(count, initializer=_start_process, env=_ONE_THREAD_EACH)
     try:
+        with _uninterrupted(), _children_deaf_to_ctrl_c():
+            processes.submit(int)  # The first call starts them.
         yield processes
     except futures.BrokenExecutor as error:
         raise ForestepError(
@@ -151,6 +168,7 @@ def _run_chunk(key: str, packed: bytes | None, chunk: Sequence[Any]) -> tuple[An
 def _run_on(
     executor: Executor,
     key: str,
+    packed: Callable[[], bytes],
     items: Sequence[Item],
     deliver: Callable[[Any], None],
     workers: int,
@@ -158,7 +176,6 @@ def _run_on(
     """Submit the items in equal chunks. The job itself goes only to a worker that asks for it."""
     size = min(len(items) // (_CHUNKS_PER_WORKER * workers) + 1, _LONGEST_CHUNK)
     waiting = collections.deque(items[at : at + size] for at in range(0, len(items), size))
-    packed = functools.cache(lambda: pack(_OWN_JOBS[key]))
     running: dict[Future[Any], Sequence[Item]] = {}
     finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
 
@@ -222,17 +239,18 @@ def spread(
     if executor is not None and not hasattr(executor, "submit"):
         raise ForestepError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
     count, key = min(worker_count(workers), max(len(items), 1)), uuid.uuid4().hex
+    packed = functools.cache(lambda: pack(job))
     with contextlib.ExitStack() as stack:
         if executor is None and count > 1 and threads:
             executor = stack.enter_context(futures.ThreadPoolExecutor(count))
         elif executor is None and count > 1:
             items = items if workers else _run_here(job, items, deliver, stop=True)
             with contextlib.suppress(*(() if workers else (UnshippableError,))):
-                if len(items) > 1:
-                    executor = stack.enter_context(_processes(count, key, pack(job)))
+                if len(items) > 1 and packed():
+                    executor = stack.enter_context(_processes(count))
         if executor is None:
             _run_here(job, items, deliver, stop=False)
             return
         _OWN_JOBS[key] = job
         stack.callback(_OWN_JOBS.pop, key)
-        _run_on(executor, key, items, deliver, count)
+        _run_on(executor, key, packed, items, deliver, count)
