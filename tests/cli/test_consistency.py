@@ -37,7 +37,7 @@ def test_a_flag_has_one_spelling_and_one_meaning(options):
         if flag not in OWN_WORDING:
             assert len(helps) == 1, flag
             defaults = {argument.field_info.default for argument in arguments.values()}
-            assert len(defaults) == 1 or flag == "--split", flag
+            assert len(defaults) == 1 or flag in ("--split", "--now"), flag
 
 
 def test_commands_of_one_sort_have_the_same_flags(options):
@@ -46,7 +46,12 @@ def test_commands_of_one_sort_have_the_same_flags(options):
     for flag in ("--out", "--param", "--seed", "--seeds", "--workers", "--device", "--report"):
         assert trainers <= set(options[flag]), flag
     assert set(options["--export"]) == set(options["--export-format"])
-    assert set(options["--encoding"]) == set(MODULES) - {"generate-shop", "plugins", "new"}
+    assert set(options["--encoding"]) == set(MODULES) - {
+        "generate-shop",
+        "example-shop",
+        "plugins",
+        "new",
+    }
 
 
 @pytest.mark.parametrize("name", MODULES)

@@ -55,7 +55,7 @@ def test_a_rush_order_and_a_breakdown_in_date_times(cli, browse):
     assert cli("check-plan", *shop, "n.csv").status == 0
     page = browse("r.html")
     assert "<img" not in page
-    assert all(f">{name}<" in page for name in ("Rush, late", "Closed", "Now"))
+    assert all(f">{name}<" in page for name in ("Rush", "Closed", "Now"))
 
 
 def test_plain_numbers_are_not_counted_from_a_guessed_start(cli):

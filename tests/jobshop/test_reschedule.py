@@ -19,8 +19,9 @@ def test_started_work_stays_and_nothing_else_starts_in_the_past():
         down = np.vstack([shop.closed, [(0, now, 1.3 * now + 1)]])
         agent = Search(iterations=200) if seed % 3 else "atc"
         result = reschedule(shop.replace(closed=down), plan, now, agent, workers=1)
-        # Only work that was running on the failed machine may leave it.
-        left = (plan.machine == 0) & (plan.end > now) & (result.plan.machine[old] != 0)
+        # Only work that was running on a machine that is down may leave it.
+        failed = np.isin(plan.machine, down[(down[:, 1] <= now) & (down[:, 2] > now), 0])
+        left = failed & (plan.end > now) & (result.plan.machine[old] != plan.machine)
         started = np.flatnonzero((plan.start < now - 1e-9) & ~left)
         assert np.flatnonzero(result.started).tolist() == started.tolist(), seed
         assert (result.plan.start[started] == plan.start[started]).all(), seed

@@ -25,10 +25,15 @@ COMMANDS = {
         "check-lookahead": "Test a strategy thoroughly for use of future bars.",
     },
     "Scheduling": {
-        "schedule": "Plan a flexible job shop.",
-        "reschedule": "Replan a running shop after new orders or a breakdown.",
+        "schedule": "Plan a shop: orders, routings, machines, workers and shifts.",
+        "reschedule": "Replan a running shop after feedback, new orders or a breakdown.",
+        "promise": "Find when a new order can end, without making others late.",
+        "why-late": "Explain each wait of a late order.",
+        "bottlenecks": "List machines and workers by their load.",
+        "diff-plans": "Show what two plans differ in.",
         "check-plan": "Verify a plan against its shop.",
         "compare": "Run several schedulers on the same shops.",
+        "example-shop": "Write a filled-in workbook to start from.",
         "generate-shop": "Write a seeded synthetic shop.",
     },
     "Learning and forecasting": {

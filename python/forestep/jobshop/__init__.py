@@ -1,5 +1,9 @@
-"""Flexible job shop scheduling: shops, plans, the checker and the scheduler plugin class."""
+"""Production scheduling: shops, plans, replanning, answers about them, and scheduler plugins."""
 
+from forestep.jobshop.answers.delays import Cause, Delay, Explanation, why_late
+from forestep.jobshop.answers.differences import Differences, OrderChange, plan_differences
+from forestep.jobshop.answers.load import Load, bottlenecks
+from forestep.jobshop.answers.promising import Promise, promise
 from forestep.jobshop.builder import ShopBuilder
 from forestep.jobshop.checker import Violation, check_plan, require_valid
 from forestep.jobshop.io.fjsplib import parse_fjsplib
@@ -18,26 +22,37 @@ from forestep.jobshop.solve.run import Previous, Run
 from forestep.jobshop.solve.scheduler import Scheduler, schedule
 
 __all__ = [
+    "Cause",
+    "Delay",
+    "Differences",
+    "Explanation",
     "Feature",
+    "Load",
     "Objective",
+    "OrderChange",
     "Plan",
     "Previous",
+    "Promise",
     "Replan",
     "Run",
     "Scheduler",
     "Shop",
     "ShopBuilder",
     "Violation",
+    "bottlenecks",
     "check_plan",
     "decode",
     "decode_values",
     "parse_fjsplib",
+    "plan_differences",
     "plan_frame",
+    "promise",
     "read_plan",
     "read_shop",
     "require_valid",
     "reschedule",
     "schedule",
+    "why_late",
     "write_plan",
     "write_shop",
 ]

@@ -95,12 +95,12 @@ def example_factory() -> ShopBuilder:
             ("Bush", 120, 0, 3),
             ("Shaft", 60, 0, 7),
             ("Flange", 80, 0, 4),
-            ("Housing", 25, 1, 4),
+            ("Housing", 45, 1, 3),
         ),
         *(
             ("Shaft", 20, 1, 4),
             ("Pump", 20, 1, 8),
-            ("Flange", 60, 1, 4),
+            ("Flange", 80, 1, 4),
             ("Bush", 100, 1, 4),
             ("Housing", 50, 2, 4),
         ),
@@ -108,10 +108,10 @@ def example_factory() -> ShopBuilder:
             ("Shaft", 40, 2, 8),
             ("Flange", 70, 2, 7),
             ("Bush", 150, 2, 7),
-            ("Housing", 45, 2, 7),
-            ("Flange", 90, 3, 7),
+            ("Housing", 70, 2, 4),
+            ("Flange", 90, 3, 6),
         ),
-        *(("Housing", 35, 3, 7), ("Bush", 60, 3, 4), ("Shaft", 50, 3, 9), ("Housing", 60, 3, 8)),
+        *(("Housing", 50, 3, 4), ("Bush", 60, 3, 4), ("Shaft", 50, 3, 9), ("Housing", 60, 3, 4)),
     )
     for number, (product, quantity, released, due) in enumerate(book, 101):
         factory.add_order(
@@ -164,7 +164,7 @@ def random_factory(
     """A seeded factory with every feature, and about five operations an order.
 
     It has shifts, a holiday, overtime, breakdowns, workers, changeovers, waits, outside work, branching
-    routings, assemblies, work that may not pause, rush orders, deadlines and pins. Orders are released
+    routings, assemblies, work that may not pause, rush orders, earliest starts, deadlines and pins. Orders are released
     at the rate that fills the share `load` of the machines' open time.
     """
     require_within(0, 2**63 - 1, seed=seed)
@@ -204,13 +204,18 @@ def random_factory(
         name, release = f"Order {order + 1}", _MONDAY + timedelta(days=day)
         rush, needs = random.random() < 0.05, order > 3 and random.random() < 0.08
         due = (release + timedelta(days=int(random.integers(1, 7)) + 4 * needs)).date()
+        product, one_off = f"Part {random.integers(products) + 1}", order % 50 == 4
+        if one_off:  # A job with a routing of its own, whose second step awaits material.
+            factory.add_operation(10, "Centre 1", 60, order=name)
+            arrival = release + timedelta(days=1)
+            factory.add_operation(20, f"Centre {centres}", 90, order=name, not_before=arrival)
         factory.add_order(
             name,
-            f"Part {random.integers(products) + 1}",
+            None if one_off else product,
             10 * int(random.integers(1, 6)),
             release=release,
             due=due,
-            deadline=due + timedelta(days=3) if random.random() < 0.05 else None,
+            deadline=due + timedelta(days=3) if random.random() < 0.05 or one_off else None,
             weight=5 if rush else int(random.integers(1, 4)),
             rush=rush,
             needs=[f"Order {order - back}" for back in (0, 2)] * needs,

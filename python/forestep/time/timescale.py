@@ -121,3 +121,9 @@ class Timescale:
         hours, minutes = divmod(round(seconds / 60), 60)
         parts = zip((*divmod(hours, 24), minutes), ("d", "h", "min"), strict=True)
         return "-" * int(length < 0) + " ".join(f"{n:,} {word}" for n, word in parts if n)
+
+    def hours_text(self, length: float) -> str:
+        """Working time in hours, since a day of it would be taken for a day on the calendar."""
+        if self.unit is None or 0 < length * self.seconds < 3_600:
+            return self.length_text(length)
+        return f"{length * self.seconds / 3_600:,.1f} h"

@@ -67,7 +67,10 @@ Agent = Annotated[str, Parameter(help="A scheduler plugin's name, or file.py:Cla
 Seconds = Annotated[float | None, Parameter(help="The time limit for planning, in seconds.")]
 Online = Annotated[Switch, Parameter(help="Keep each order unknown until its release.")]
 PlanOut = Annotated[
-    Path | None, Parameter(help="Write the plan to this .csv, .tsv, .parquet or .json file.")
+    Path | None,
+    Parameter(
+        help="Write the plan to this .csv, .tsv, .parquet or .json file, or to .xlsx with lists for the floor."
+    ),
 ]
 
 SeriesFile = Annotated[

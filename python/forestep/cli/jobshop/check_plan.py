@@ -6,7 +6,7 @@ from typing import Any
 from forestep.cli.common import flags, outputs
 from forestep.cli.common.console import note
 from forestep.cli.jobshop.plan_output import print_plan
-from forestep.cli.jobshop.shop_flags import ShopFlags
+from forestep.cli.jobshop.shop_flags import Now, ShopFlags
 
 
 def command(
@@ -14,7 +14,7 @@ def command(
     plan: Path,
     /,
     *,
-    now: str | None = None,
+    now: Now[str | None] = None,
     report: flags.Report = None,
     json: flags.Json = False,
     reading: ShopFlags = ShopFlags(),
@@ -27,8 +27,6 @@ def command(
         The shop, as for `schedule`.
     plan
         A table of order, operation, machine, start, end and perhaps worker, or a JSON plan.
-    now
-        For a replan, its time. What came before is history, to which the rules do not apply.
     """
     outputs.check([plan, *reading.inputs(shop)], report=report)
     given = reading.load_valid_plan(shop, plan, now)

@@ -8,7 +8,7 @@ from forestep import registry
 from forestep.cli.common import flags, outputs
 from forestep.cli.common.console import note, progress_bar
 from forestep.cli.jobshop.plan_output import check_outputs, print_replan, replan_summary, save
-from forestep.cli.jobshop.shop_flags import ShopFlags
+from forestep.cli.jobshop.shop_flags import Now, ShopFlags
 from forestep.errors import ForestepError
 from forestep.jobshop import Shop, reschedule
 from forestep.params import parse_assignments
@@ -30,7 +30,7 @@ def command(
     /,
     *,
     plan: Path,
-    now: str,
+    now: Now[str],
     out: flags.PlanOut = None,
     agent: flags.Agent = "search",
     params: flags.Params = (),
@@ -50,9 +50,7 @@ def command(
     shop
         The shop as it is now, with new orders and without cancelled ones.
     plan
-        The running plan.
-    now
-        The time now: a number, or a date-time where the shop has them.
+        The saved plan.
     change_cost
         How much of the objective it is worth to leave one operation in its place. By default that is
         a small share of the objective. At 0, few moves only decide between equal plans.

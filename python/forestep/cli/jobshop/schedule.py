@@ -8,7 +8,7 @@ from forestep import registry
 from forestep.cli.common import flags, outputs
 from forestep.cli.common.console import note, progress_bar
 from forestep.cli.jobshop.plan_output import check_outputs, print_plan, save
-from forestep.cli.jobshop.shop_flags import ShopFlags
+from forestep.cli.jobshop.shop_flags import Now, ShopFlags
 from forestep.jobshop import schedule
 from forestep.params import parse_assignments
 
@@ -21,7 +21,7 @@ def command(
     params: flags.Params = (),
     seconds: flags.Seconds = None,
     online: flags.Online = False,
-    now: str | None = None,
+    now: Now[str | None] = None,
     out: flags.PlanOut = None,
     seed: flags.Seed = 0,
     workers: flags.Workers = None,
@@ -39,8 +39,6 @@ def command(
         A folder or workbook of tables (orders, routings, machines, workers, shifts, holidays), one
         table with a row per operation and machine, or an FJSPLIB or OR-Library file. `forestep
         example-shop` writes one to start from. Without any, a synthetic sample is used.
-    now
-        Plan nothing before this time. With progress, it is by default the last time reported.
     """
     check_outputs([agent, *params, *reading.inputs(shop)], out, report)
     scheduler = registry.create("scheduler", agent, **parse_assignments(params))

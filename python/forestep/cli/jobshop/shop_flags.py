@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
 
 from forestep.cli.common.console import note
-from forestep.cli.common.flags import Repeated
+from forestep.cli.common.flags import Repeated, Text
 from forestep.cli.common.table_flags import TableFlags
 from forestep.errors import ForestepError
 from forestep.jobshop import Objective, Plan, Shop, check_plan, read_shop
@@ -17,6 +19,13 @@ from forestep.time.timescale import Unit
 if TYPE_CHECKING:
     from forestep.tables import Table
 
+Now = Annotated[
+    Text,
+    Parameter(
+        help="The time now: a number, or a date-time where the shop has them. What came before it is "
+        "history. For a saved replan, the time at which it was made."
+    ),
+]
 _MOST_FAULTS = 30
 
 

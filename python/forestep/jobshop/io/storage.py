@@ -98,10 +98,10 @@ def read_shop(
     )
     if shop is None:
         tables.add_shop(source)
-    if progress is not None and tables.tables.pop("progress", None):
+    if progress is not None and tables.tables.pop("progress", []):
         tables.remarks.append("Not used: the shop's own table of progress, as another was given.")
     for kind, table in [*given.items(), *(("orders", more) for more in _several(add))]:
-        tables.add(kind, table)  # type: ignore[arg-type]
+        tables.add(kind, table)
     tables.tables["closed"] += [
         cells.typed_period("--down", own, "machine", options) for own in _several(down)
     ]

@@ -25,6 +25,8 @@ class History:
     start: Floats
     end: Floats
     remaining: Floats
+    from_reports: bool = False
+    """Whether the floor has ever reported on it, so that it may differ from what was planned."""
 
     @property
     def done(self) -> Flags:

@@ -16,6 +16,7 @@ from forestep.jobshop.solve.running_shop import Running
 
 Solve = Callable[[Shop, Previous], Plan]
 _EXTENSIONS = 4
+_ROUNDING = 1e-3  # More than a saved plan loses of a time.
 
 
 def within_horizon(shop: Shop, make: Callable[[Shop], Plan]) -> Plan:
@@ -29,19 +30,33 @@ def within_horizon(shop: Shop, make: Callable[[Shop], Plan]) -> Plan:
     return plan
 
 
-def _stopped(running: Running, now: float) -> Flags:
-    """The operations whose machine or worker is down, outside regular hours, between now and their end."""
-    span = running.machine.clip(0), running.worker, np.maximum(running.start, now), running.end
-    shop = running.shop
-    return np.asarray(regular_time(shop).between(*span) > shop.open_time.between(*span) + SAME)
+def _stopped(running: Running, now: float, until: float = np.inf) -> Flags:
+    """The operations that a machine or worker holds up from now on, by being down in regular hours."""
+    shop, span = running.shop, (running.start.clip(now), running.end.clip(max=until))
+    where = running.machine.clip(0), running.worker
+    return np.asarray(
+        regular_time(shop).between(*where, *span) > shop.open_time.between(*where, *span) + SAME
+    )
+
+
+def _interrupted(new: Running, old: Running, stayed: Flags, waiting: Flags) -> bool:
+    """Whether running work that stays in its place has been put aside for other work."""
+    for operation in np.flatnonzero(stayed):
+        rivals = new.machine == new.machine[operation]
+        rivals |= (new.worker == new.worker[operation]) & (new.worker >= 0)
+        first = (new.start[rivals & waiting] < old.end[operation] - SAME).sum() <= 1
+        if not first or abs(new.end[operation] - old.end[operation]) > SAME:
+            return True
+    return False
 
 
 def _frozen(part: Running, until: float, now: float) -> Flags:
     """The operations that were to start by `until`, and still can as planned, if later."""
     shop = part.shop
-    frozen = (
-        (shop.chosen(part.machine, part.worker) >= 0) & (part.start < until) & ~_stopped(part, now)
-    )
+    option = shop.chosen(part.machine, part.worker)
+    room = shop.open_time.between(part.machine.clip(0), part.worker, part.start, part.end)
+    hit = _stopped(part, now) & (room < shop.option_duration[option] - _ROUNDING)
+    frozen = (option >= 0) & (part.start < until) & ~hit
     frozen &= np.isnan(shop.pinned_start) | (abs(shop.pinned_start - part.start) <= SAME)
     later, earlier = shop.arcs.T
     while (thawed := frozen[later] & ~frozen[earlier]).any():
@@ -98,7 +113,9 @@ def _continued(before: Running, now: float, solve: Solve, freeze: float) -> Plan
     old = _with_past(before, history)
     # Running work may leave a machine or a worker that is down, if it has anywhere to go.
     movable = history.begun & ~history.done & (np.diff(shop.first_option) > 1)
-    movable = movable & _stopped(old, now) if movable.any() else movable
+    if movable.any():
+        is_news = (old.end > before.end + _ROUNDING) | _stopped(old, now, now + _ROUNDING)
+        movable &= _stopped(old, now) & is_news
     while True:
         new, waiting = _with_past(before, history), ~history.begun | movable
         if not waiting.any():
@@ -109,13 +126,12 @@ def _continued(before: Running, now: float, solve: Solve, freeze: float) -> Plan
         part.start, part.end = old.start[waiting], old.end[waiting]
         new.adopt(waiting, rest := _plan_rest(part, now, freeze, solve))
         stayed = movable & (new.machine == old.machine) & (new.worker == old.worker)
-        # What stays is not put aside for other work, so the rest must be planned around it.
-        if not (stayed & (abs(new.end - old.end) > SAME)).any():
+        if not _interrupted(new, old, stayed, waiting):
             new.start[stayed] = old.start[stayed]
             plan = new.plan(rest.interrupted, history)
             plan.bound, plan.by_rule = _bound(plan, rest, waiting), rest.by_rule
             break
-        movable &= ~stayed
+        movable &= ~stayed  # It is not broken off for nothing: the rest is planned around it.
     plan.assumptions = notes
     return plan
 

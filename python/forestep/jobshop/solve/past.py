@@ -140,25 +140,23 @@ class _Past:
     def infer_predecessors(self) -> None:
         """Where work has really started, the unreported work before it is done."""
         old, shop, guessed = self.before, self.shop, []
-        known = (old.machine >= 0) | (old.machine < 0).all()
-        waiting = np.flatnonzero(np.isfinite(self.start)).tolist()
+        # A step that the old plan lacks is new, such as rework, and still to be done.
+        unsure = ((old.machine >= 0) | (old.machine < 0).all()) & ~self.reported & ~old.was_done
+        waiting = np.flatnonzero(self.reported & np.isfinite(self.start) & ~old.had_begun).tolist()
         while waiting:
             limit = self.start[later := waiting.pop()]
             for operation in self.predecessors[later]:
-                if self.reported[operation] or not known[operation] or self.end[operation] <= limit:
+                if not unsure[operation] or self.end[operation] <= limit + self.slack:
                     continue
-                planned = old.machine[operation] >= 0
-                if not planned:
+                if self.machine[operation] < 0:
                     option = shop.first_option[operation]
-                    self.machine[operation], self.worker[operation] = (
-                        shop.option_machine[option],
-                        shop.option_worker[option],
-                    )
-                if not (planned and old.start[operation] < limit) and not self.done[operation]:
-                    guessed.append(operation)
-                self.start[operation] = min(old.start[operation], limit) if planned else limit
-                self.end[operation] = min(old.end[operation], limit) if planned else limit
-                self.done[operation], self.remaining[operation] = True, np.nan
+                    self.machine[operation] = shop.option_machine[option]
+                    self.worker[operation] = shop.option_worker[option]
+                if not self.start[operation] < limit:
+                    guessed += [operation] * (not self.done[operation])
+                    self.start[operation] = limit
+                self.end[operation], self.remaining[operation] = limit, np.nan
+                self.done[operation] = True
                 waiting.append(operation)
         if guessed:
             self.notes.append(
@@ -191,112 +189,121 @@ class _Past:
             ) or shop.worker_hours.has_overtime(old.worker[operation], *span):
                 work[operation] = whole[operation]
         work = np.where(np.isfinite(old.work), old.work, work)
-        return work, (abs(work - given) > self.slack) & (old.end > old.certain_until) & (
-            old.start >= 0
-        )
+        return work, (abs(work - given) > self.slack) & ~old.was_done & (old.start >= 0)
+
+    def _holders(self, operation: int) -> list[int]:
+        """An operation's machine and worker, numbered in one series."""
+        shop, machine, worker = self.shop, int(self.machine[operation]), int(self.worker[operation])
+        return [machine] * (not shop.outside[machine]) + [shop.machines + worker] * (worker >= 0)
 
     def assume_the_rest(self) -> None:
         """What the old plan started before now ran as planned, as far as the known facts allow."""
-        old, shop, now, slack = self.before, self.shop, self.now, self.slack
+        old, now = self.before, self.now
         work, changed = self._planned_work()
-        taken: dict[tuple[str, int], list[int]] = defaultdict(list)
-        last: dict[tuple[str, int], int] = {}
-
-        def holders(operation: int) -> list[tuple[str, int]]:
-            machine, worker = int(self.machine[operation]), int(self.worker[operation])
-            return [("machine", machine)] * (not shop.outside[machine]) + [("worker", worker)] * (
-                worker >= 0
-            )
-
-        as_planned = (abs(self.start - old.start) <= slack) & (abs(self.end - old.end) <= slack)
-        news = np.isfinite(self.start) & ~(
-            as_planned & (self.machine == old.machine) & (self.worker == old.worker)
-        )
-        for operation in np.flatnonzero(news)[np.argsort(self.start[news], kind="stable")].tolist():
-            for holder in holders(operation):
+        taken: dict[int, list[int]] = defaultdict(list)
+        for operation in np.flatnonzero(np.isfinite(self.start) & ~self._as_planned()).tolist():
+            for holder in self._holders(operation):
                 taken[holder].append(operation)
-        silent = np.flatnonzero(old.started(now) & ~self.reported & ~self.done)
+        last: dict[int, int] = {}
+        silent = np.flatnonzero((old.started(now) | old.had_begun) & ~self.reported)
         for operation in silent[np.lexsort((old.end[silent], old.start[silent]))].tolist():
-            start, end, own = old.start[operation], old.end[operation], holders(operation)
-            if start >= old.certain_until - slack:
-                start = self._delayed(operation, [last[holder] for holder in own if holder in last])
-            blocks = sorted(
-                (other for holder in own for other in taken[holder]), key=self.start.__getitem__
-            )
-            for other in blocks if end > old.certain_until else ():
-                if self.start[other] <= start + slack < self.end[other]:
-                    start = self.end[other]
-            if start > old.start[operation] or changed[operation]:
-                if start >= old.certain_until and np.isfinite(start):  # It began at an open moment.
-                    start = max(start, self._finish(operation, start, 2 * slack) - 2 * slack - 1e-9)
-                end = self._finish(operation, start, work[operation]) if start < now else np.inf
-            if not start < now - 1e-9:
-                continue
-            if end > old.certain_until:
-                end = min(
-                    [
-                        end,
-                        *(
-                            self.start[other]
-                            for other in blocks
-                            if self.start[other] > start + slack
-                        ),
-                    ]
+            start, end, holders = old.start[operation], old.end[operation], self._holders(operation)
+            if not old.was_done[operation]:
+                rivals = self._rivals(
+                    operation, [own for holder in holders for own in taken[holder]]
                 )
-            self.start[operation], self.end[operation], self.done[operation] = (
-                start,
-                end,
-                end <= now + slack,
-            )
-            self.remaining[operation] = (
-                np.nan if self.done[operation] else self._worked(operation, now, end)
-            )
-            last |= dict.fromkeys(own, operation)
+                if not old.had_begun[operation]:
+                    forerunners = [last[holder] for holder in holders if holder in last]
+                    start = self._delayed(operation, forerunners, rivals)
+                if start < now and (start > old.start[operation] or changed[operation]):
+                    end = self._finish(operation, start, work[operation])
+                    start = start if old.had_begun[operation] else self._opens(operation, start)
+                # Where reported work has followed it, it was over by then.
+                end = min([end, *(self.start[own] for own in rivals if self.start[own] > start)])
+            if start < now - 1e-9 or old.had_begun[operation]:
+                self.start[operation], self.end[operation] = start, end
+                done = self.done[operation] = end <= now + self.slack
+                self.remaining[operation] = np.nan if done else self._worked(operation, now, end)
+                last |= dict.fromkeys(holders, operation)
 
-    def _delayed(self, operation: int, forerunners: list[int]) -> float:
-        """An operation's planned start, or later where work before it has ended late."""
-        old, shop = self.before, self.shop
+    def _as_planned(self) -> Flags:
+        old, slack = self.before, self.slack
+        times = (abs(self.start - old.start) <= slack) & (abs(self.end - old.end) <= slack)
+        return np.asarray(times & (self.machine == old.machine) & (self.worker == old.worker))
+
+    def _opens(self, operation: int, time: float) -> float:
+        closed = self.shop.open_time.closed(self.machine[operation], self.worker[operation])
+        at = np.searchsorted(closed.start, time + 1e-9, "right") - 1
+        return float(max(time, closed.end[at])) if at >= 0 else time
+
+    def _rivals(self, operation: int, reported: list[int]) -> list[int]:
+        """Reported work in an operation's place, by its start. What the old plan had begun there is no news."""
+        old, slack = self.before, self.slack
+        known = [
+            own
+            for own in reported
+            if abs(old.start[own] - self.start[own]) <= slack
+            and (old.machine[own], old.worker[own]) == (self.machine[own], self.worker[own])
+            and old.start[own] < old.end[operation] - slack
+            and old.end[own] > old.start[operation] + slack
+        ]
+        return sorted(set(reported) - set(known), key=self.start.__getitem__)
+
+    def _delayed(self, operation: int, forerunners: list[int], rivals: list[int]) -> float:
+        """An operation's planned start, or later where the work that was to end before it is late."""
+        old, shop, slack = self.before, self.shop, self.slack
         start: float = old.start[operation]
-        for other in self.predecessors[operation]:
-            if old.machine[other] < 0 and not self.reported[other]:
-                continue  # It was added since.
-            if np.isnan(self.end[other]):
-                return np.inf
-            if self.end[other] > old.end[other] + self.slack:
-                start = max(start, self.end[other] + shop.wait[other])
-        for other in forerunners:
-            if (free := self.end[other]) > old.end[other] + self.slack:
-                if len(shop.changeovers) and self.machine[other] == self.machine[operation]:
-                    setup = shop.changeover_table(self.machine[other])[
-                        shop.family[other], shop.family[operation]
-                    ]
-                    free = shop.open_time.closed(self.machine[other]).finish(
-                        np.array([free]), setup
-                    )[0]
-                start = max(start, free)
+
+        def overran(other: int) -> bool:
+            was_before = old.end[other] <= old.start[operation] + slack
+            return bool(was_before and not self.end[other] <= old.end[other] + slack)
+
+        for other in filter(overran, self.predecessors[operation]):
+            if old.machine[other] >= 0 or self.reported[other]:  # Otherwise it was added since.
+                start = max(start, np.nan_to_num(self.end[other], nan=np.inf) + shop.wait[other])
+        for other in filter(overran, forerunners):
+            free, machine = self.end[other], self.machine[other]
+            if len(shop.changeovers) and machine == self.machine[operation]:
+                setup = shop.changeover_table(machine)[shop.family[other], shop.family[operation]]
+                free = shop.open_time.closed(machine).finish(np.array([free]), setup)[0]
+            start = max(start, free)
+        for other in rivals:
+            if self.start[other] <= start + slack < self.end[other]:
+                start = self.end[other]
         return start
 
 
 def history_at(now: float, before: Running) -> tuple[History, list[str]]:
     """The shop's feedback is the truth, and where it is silent, the old plan. Also what was assumed."""
-    past = _Past(before, now)
-    if before.shop.feedback:
-        past.take_reports(before.shop.feedback)
-        past.infer_predecessors()
+    past, feedback = _Past(before, now), before.shop.feedback
+    if (early := before.was_done & (before.end > now + past.slack)).any():
+        when, operation = before.shop.clock.text, int(early.argmax())
+        raise ForestepError(
+            f"By the plan, {before.shop.label(operation)} was done at {when(before.end[operation])}, which is "
+            f"after now, {when(now)}."
+        )
+    if feedback:
+        past.take_reports(feedback)
     past.assume_the_rest()
+    past.infer_predecessors()
     touched = np.isfinite(past.start) | np.isfinite(past.remaining)
     machine, worker = (
         np.where(touched, own, -1).astype(np.int32) for own in (past.machine, past.worker)
     )
-    return History(
-        now, machine, worker, past.start, np.where(past.done, past.end, np.nan), past.remaining
-    ), past.notes
+    end, reported = np.where(past.done, past.end, np.nan), before.from_reports or bool(feedback)
+    return History(now, machine, worker, past.start, end, past.remaining, reported), past.notes
 
 
 def as_recorded(rows: Running, now: float | None = None) -> History | None:
     """The history behind a saved plan: the shop's feedback, and the plan's own rows before now."""
     feedback = rows.shop.feedback
-    if now is None and feedback is None and np.isnan(rows.remaining_work).all():
-        return None
-    now = now if now is not None else feedback.latest if feedback else 0.0
+    if now is None:
+        if not (feedback or rows.had_begun.any() or np.isfinite(rows.remaining_work).any()):
+            return None
+        known = [
+            feedback.latest if feedback else 0.0,
+            *rows.start[rows.had_begun],
+            *rows.end[rows.was_done],
+        ]
+        now = max(known)
     return history_at(now, rows)[0]

@@ -48,8 +48,10 @@ class Running:
         """The working time between start and end as it was planned, where that is known."""
         self.remaining_work = np.full(shop.operations, np.nan)
         """Where a row stands for the rest of an operation that was broken off, that rest."""
-        self.certain_until = -np.inf
-        """What ends by then is known to have run so."""
+        self.had_begun = np.zeros(shop.operations, bool)
+        self.was_done = np.zeros(shop.operations, bool)
+        """In a replan, the starts and the ends that were history already."""
+        self.from_reports = False
         self.dropped: list[tuple[str, str]] = []
         """The orders and operations that the plan had, and the shop has not."""
 
@@ -59,7 +61,8 @@ class Running:
         running, shop = cls(plan.shop), plan.shop
         running.adopt(np.ones(shop.operations, bool), plan)
         if history := plan.history:
-            running.certain_until = history.now
+            running.had_begun, running.was_done = plan.started, history.done
+            running.from_reports = history.from_reports
             resumed = np.isfinite(history.remaining) & ~plan.started
             rests = history.durations(shop)[shop.chosen(plan.machine, plan.worker)]
             running.remaining_work[resumed] = rests[resumed]
@@ -100,7 +103,11 @@ class Running:
             plan.machine, plan.worker, plan.start, plan.end
         )[kept]
         running.remaining_work[places] = own.remaining_work[kept]
-        running.certain_until = own.certain_until + shift
+        running.had_begun[places], running.was_done[places] = (
+            own.had_begun[kept],
+            own.was_done[kept],
+        )
+        running.from_reports = own.from_reports
         running.dropped = [name for name, at in zip(_full_names(old), kept, strict=True) if not at]
         return running
 
@@ -140,7 +147,7 @@ class Running:
         rows = (own[waiting] for own in (plan.machine, plan.start, plan.end, plan.worker))
         old = self.previous(waiting)
         moved = core.moved(
-            plan.shop.select(waiting).core,
+            self.shop.select(waiting).core,
             core.Previous(old.machine, old.start, old.worker),
             core.Plan(*rows),
         )  # type: ignore[arg-type]
@@ -148,7 +155,7 @@ class Running:
 
     def moves(self, plan: Plan, moved: Indices) -> list[Move]:
         """Some operations' places here and in another plan, the soonest first."""
-        shop = plan.shop
+        shop = self.shop
         moved = moved[np.argsort(np.minimum(self.start, plan.start)[moved], kind="stable")]
         named = (
             (shop.order_names, shop.order_of[moved]),

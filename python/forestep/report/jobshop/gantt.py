@@ -1,212 +1,175 @@
-"""A plan as a Gantt chart, by machine or by order."""
+"""A plan as a Gantt chart: the data that gantt.js draws, by machine, by worker and by order."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
+from importlib import resources
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from forestep.jobshop import Plan, Shop
-from forestep.jobshop.model.arrays import Floats
-from forestep.report.common.page import BLUE, GREY, ORANGE, RED, View, label
+from forestep.jobshop import Load, Plan
+from forestep.jobshop.model import graph
+from forestep.jobshop.model.arrays import Floats, Indices
+from forestep.jobshop.model.open_time import Closed
+from forestep.time import Timescale
 
-_MOST_BARS = 12_000
-_MOST_LABELS = 1_500
-_MOST_LANES = 150
-# Cool tones tell orders apart, and leave orange and red their meanings.
-_TONES = np.array(
-    ["#7fa8f0", "#79cdb8", "#b3a2ee", "#8fcfee", "#a9cf8d", "#6f94c4", "#c9b3d9", "#5fb3b3"]
-)
-Indices = NDArray[np.intp]
+MOST_BARS = 30_000
+_MOST_PERIODS = 2_000
 
 
-class _Chart:
-    """Bars on lanes, over the plan's time."""
-
-    def __init__(self, shop: Shop, lanes: Sequence[str]) -> None:
-        self.clock, self.lanes = shop.clock, lanes
-        self.traces: list[dict[str, Any]] = []
-
-    def place(self, times: Any) -> Any:
-        """Plotly counts a date axis in milliseconds."""
-        if self.clock.origin is None:
-            return times
-        origin = np.datetime64(self.clock.origin.replace(tzinfo=None), "ms").astype(float)
-        return origin + times * self.clock.seconds * 1e3
-
-    def bars(self, name: str, lane: Any, start: Floats, end: Floats, **style: Any) -> None:
-        if len(start):
-            left = self.place(start)
-            trace = {
-                "type": "bar",
-                "orientation": "h",
-                "name": name,
-                "y": lane,
-                "base": left.tolist(),
-            }
-            self.traces.append(
-                {**trace, "x": self.place(end) - left, "width": 0.72, "hoverinfo": "name", **style}
-            )
-
-    def view(self, name: str, span: tuple[float, float], now: float | None, caption: str) -> View:
-        margin = 0.01 * (span[1] - span[0]) or 1
-        layout: dict[str, Any] = {
-            "barmode": "overlay",
-            "hovermode": "closest",
-            "uniformtext": {"mode": "hide", "minsize": 9},
-            "showlegend": True,
-            "xaxis": {
-                "type": "date" if self.clock.origin else "linear",
-                "range": [self.place(span[0] - margin), self.place(span[1] + margin)],
-            },
-            "yaxis": {
-                "tickvals": list(range(len(self.lanes))),
-                "ticktext": [label(lane[:32]) for lane in self.lanes],
-                "range": [len(self.lanes) - 0.4, -0.6],
-                "ticksuffix": " ",
-                "showgrid": False,
-            },
-        }
-        if now is not None:
-            at = self.place(now)
-            line = {"type": "line", "x0": at, "x1": at, "y0": 0, "y1": 1, "yref": "paper"}
-            layout["shapes"] = [
-                {
-                    **line,
-                    "line": {"color": "#1b2230", "dash": "dash", "width": 2},
-                    "name": "Now",
-                    "showlegend": True,
-                }
-            ]
-        height = 110 + len(self.lanes) * (36 if len(self.lanes) <= 16 else 20)
-        return View(name, self.traces, layout, caption, height)
+def _rounded(times: Floats) -> list[Any]:
+    return [time if np.isfinite(time) else None for time in times.round(6).tolist()]
 
 
-def _work(
-    chart: _Chart,
-    plan: Plan,
-    shown: Indices,
-    lane: NDArray[Any],
-    texts: list[str],
-    started: NDArray[np.bool_],
-) -> None:
-    shop, when = plan.shop, plan.shop.clock.text
-    order = shop.order_of[shown]
-    late, rush = plan.lateness[order] > 0, shop.rush[order]
-    for name, chosen, colour, edge in (
-        ("On time" if shop.has_due_times else "Operations", ~late & ~rush, None, "#fff"),
-        ("Late", late & ~rush, "#f3b4ba", RED),
-        ("Rush", ~late & rush, ORANGE, "#fff"),
-        ("Rush, late", late & rush, ORANGE, RED),
-    ):
-        operations = shown[chosen]
-        tips = [
-            label(f"{shop.label(operation)} on {shop.machine_names[plan.machine[operation]]}")
-            + f"<br>{when(plan.start[operation])} to {when(plan.end[operation])}"
-            for operation in operations.tolist()
-        ]
-        few = len(shown) <= _MOST_LABELS
-        chart.bars(
-            name,
-            lane[operations],
-            plan.start[operations],
-            plan.end[operations],
-            marker={
-                "color": colour or _TONES[order[chosen] % len(_TONES)].tolist(),
-                "opacity": np.where(started[operations], 0.45, 1),
-                "line": {"color": edge, "width": 1 if few else 0},
-            },
-            hovertext=tips,
-            hoverinfo="text",
-            text=[label(texts[operation]) for operation in operations.tolist()] if few else None,
-            textposition="inside",
-            insidetextanchor="start",
-            textangle=0,
-            textfont={"color": "#1b2230"},
-        )
+def _texts(times: Floats, clock: Timescale) -> list[str]:
+    if clock.origin is None:
+        return [clock.text(time) for time in times.tolist()]
+    minutes = (clock.local(times) + np.timedelta64(30, "s")).astype("datetime64[m]")
+    return [text.replace("T", " ") for text in minutes.astype(str).tolist()]
 
 
-def by_machine(plan: Plan, started: NDArray[np.bool_], now: float | None) -> View:
-    """A lane for each machine, with its changeovers and closed periods."""
-    shop = plan.shop
-    chart = _Chart(shop, shop.machine_names[:_MOST_LANES])
+def _shown(plan: Plan) -> Indices:
+    """All operations or, in a huge plan, the first that are not long past."""
     by_start = np.argsort(plan.start, kind="stable")
-    by_start = by_start[plan.machine[by_start] < _MOST_LANES]
-    skipped = max(
-        0, min(int(started[by_start].sum()) - _MOST_BARS // 10, len(by_start) - _MOST_BARS)
-    )
-    shown = by_start[skipped : skipped + _MOST_BARS]
-    span = plan.start[shown].min(initial=plan.makespan), plan.end[shown].max(initial=0)
-    _work(
-        chart,
-        plan,
-        shown,
-        plan.machine,
-        [shop.order_names[order] for order in shop.order_of.tolist()],
-        started,
-    )
-    begin = plan.changeover_start()
-    changed = shown[begin[shown] < plan.start[shown]]
-    chart.bars(
-        "Changeover",
-        plan.machine[changed],
-        begin[changed],
-        plan.start[changed],
-        marker={"color": "#39414f"},
-        width=0.26,
-    )
-    machine, start, end = shop.closed.T
-    closed = np.flatnonzero((start < span[1]) & (end > span[0]) & (machine < _MOST_LANES))[
-        :_MOST_BARS
-    ]
-    hatch = {
-        "color": "rgba(226,229,235,0.8)",
-        "pattern": {"shape": "/", "fgcolor": GREY, "solidity": 0.15, "fillmode": "overlay"},
-    }
-    chart.bars("Closed", machine[closed], start[closed], end[closed], marker=hatch, width=1)
-    caption = "Drag to zoom in, and double-click to zoom out." + " Pale work had started." * (
-        now is not None
-    )
-    if len(shown) < shop.operations:
-        caption += f" The chart shows {len(shown):,} of {shop.operations:,} operations."
-    return chart.view("By machine", span, now, caption)
+    skipped = min(int(plan.started.sum()) - MOST_BARS // 10, len(by_start) - MOST_BARS)
+    return by_start[max(skipped, 0) :][:MOST_BARS]
 
 
-def by_order(plan: Plan, orders: Indices, started: NDArray[np.bool_], now: float | None) -> View:
-    """A lane for each of the first `orders`, with its release and due time."""
+def _periods(closed: Closed, span: tuple[float, float]) -> list[list[float]]:
+    met = (closed.end > span[0]) & (closed.start < span[1])
+    periods: list[list[float]] = (
+        np.column_stack([closed.start, closed.end])[met]
+        .clip(*span)
+        .round(6)[:_MOST_PERIODS]
+        .tolist()
+    )
+    return periods
+
+
+def _folds(plan: Plan, span: tuple[float, float]) -> list[list[float]]:
+    """The time in which most machines are closed, and none is at work."""
     shop = plan.shop
-    orders = orders[:_MOST_LANES]
-    orders = orders[np.argsort(plan.completion[orders], kind="stable")]
-    lanes = np.full(shop.orders, -1)
-    lanes[orders] = np.arange(len(orders))
-    lane = lanes[shop.order_of]
-    chart = _Chart(shop, [shop.order_names[order] for order in orders])
-    shown = np.flatnonzero(lane >= 0)[:_MOST_BARS]
-    _work(
-        chart,
-        plan,
-        shown,
-        lane,
-        [shop.machine_names[machine] for machine in plan.machine.tolist()],
-        started,
+    machines = np.unique(plan.machine[~shop.outside[plan.machine]])
+    edges = np.unique(np.append(shop.closed[:, 1:], span).clip(*span))
+    if not len(shop.closed) or len(edges) * len(machines) > 2e7:
+        return []
+    closed, working = np.zeros(len(edges) - 1), np.zeros(len(edges) - 1, bool)
+    for machine in machines.tolist():
+        is_closed = np.diff(shop.open_time.closed(machine).until(edges)) > np.diff(edges) / 2
+        own = plan.machine == machine
+        busy = Closed.of(np.column_stack([plan.start[own], plan.end[own]]))
+        closed += is_closed
+        working |= ~is_closed & (np.diff(busy.until(edges)) > 1e-6)
+    folded = (2 * closed > len(machines)) & ~working
+    return _periods(Closed.of(np.column_stack([edges[:-1], edges[1:]])[folded]), span)
+
+
+def _ticks(span: tuple[float, float], clock: Timescale) -> list[list[Any]]:
+    """Rows of time, rank and label. The chart labels the highest ranks that it has room for."""
+    if clock.origin is None:
+        step = 10 ** np.floor(np.log10(span[1] - span[0]) - 2)
+        counts = range(int(np.ceil(span[0] / step)), int(span[1] / step) + 1)
+        return [
+            [n * step, sum(n % size == 0 for size in (5, 10, 50, 100)), clock.text(n * step)]
+            for n in counts
+        ]
+    first, last = clock.local(span)
+    days = (last - first) / np.timedelta64(1, "D")
+    unit, every = (
+        ("m", 15) if days < 2 else ("h", 1) if days < 100 else ("D", 1 + int(days / 3_000))
     )
-    for name, times, symbol, colour in (
-        ("Release", shop.release, "triangle-right", BLUE),
-        ("Due", shop.due, "diamond", RED),
-    ):
-        marked = orders[np.isfinite(times[orders]) & (times[orders] > 0)]
-        if len(marked):
-            marker = {"symbol": symbol, "color": colour, "size": 8}
-            chart.traces.append(
-                {
-                    "type": "scatter",
-                    "mode": "markers",
-                    "name": name,
-                    "x": chart.place(times[marked]),
-                    "y": lanes[marked],
-                    "marker": marker,
-                    "hoverinfo": "name+x",
-                }
+    stamps = np.arange(
+        first.astype("M8[D]").astype(f"M8[{unit}]"), last.astype(f"M8[{unit}]") + 1, every
+    ).astype("M8[us]")
+    ticks: list[list[Any]] = []
+    for time, at in zip(clock.local_times(stamps).tolist(), stamps.tolist(), strict=True):
+        if at.hour or at.minute:
+            ticks.append(
+                [
+                    time,
+                    (not at.minute) * (1 + (at.hour % 2 == 0) + (at.hour % 6 == 0)),
+                    f"{at:%H:%M}",
+                ]
             )
-    caption = f"The first {len(orders)} orders of the table below." * (len(orders) < shop.orders)
-    return chart.view("By order", (shop.release[orders].min(), plan.end[shown].max()), now, caption)
+        else:
+            ticks.append([time, 4 + (at.weekday() == 0), f"{at:%a} {at.day} {at:%b}"])
+    # The first day has begun before the chart does, and still needs its name.
+    begun = [[span[0], 4, tick[2]] for tick in ticks if tick[1] >= 4 and tick[0] <= span[0]][-1:]
+    return begun + [tick for tick in ticks if span[0] < tick[0] <= span[1]]
+
+
+def gantt(plan: Plan, loads: Sequence[Load], reasons: Mapping[int, str], moved: Indices) -> str:
+    """The chart's HTML. `reasons` say why some orders are late."""
+    shop, clock, shown = plan.shop, plan.shop.clock, _shown(plan)
+    begin = plan.changeover_start()
+    span = float(begin[shown].min()), float(plan.end[shown].max())
+    span = span if span[1] > span[0] else (span[0], span[0] + 1)
+    load = {(own.is_worker, own.name): own.load for own in loads}
+    calendars: dict[int, tuple[int, list[list[float]]]] = {}
+
+    def lane(name: str, is_worker: bool, closed: Closed) -> dict[str, Any]:
+        if id(closed) not in calendars:
+            calendars[id(closed)] = len(calendars), _periods(closed, span)
+        return {
+            "name": name,
+            "load": load.get((is_worker, name)),
+            "calendar": calendars[id(closed)][0],
+        }
+
+    lateness = plan.lateness
+    data = {
+        "span": span,
+        "now": plan.history.now if plan.history else None,
+        "unit": "" if clock.origin else clock.unit or "",
+        "ticks": _ticks(span, clock),
+        "folds": _folds(plan, span),
+        "machines": [
+            lane(name, False, shop.open_time.closed(at))
+            for at, name in enumerate(shop.machine_names)
+        ],
+        "workers": [
+            lane(name, True, shop.open_time.closed(-1, at))
+            for at, name in enumerate(shop.worker_names)
+        ],
+        "calendars": [periods for _, periods in calendars.values()],
+        "orders": {
+            "name": shop.order_names,
+            "due": _rounded(shop.due),
+            "dueText": [clock.due_text(due) for due in shop.due.tolist()],
+            "endText": _texts(plan.completion, clock),
+            "late": [clock.length_text(late) if late else "" for late in lateness.tolist()],
+            "rush": shop.rush.tolist(),
+            "needs": graph.lists(shop.needs, shop.orders),
+            "reason": {str(order): text for order, text in reasons.items()},
+        },
+        "bars": {
+            "order": shop.order_of[shown].tolist(),
+            "name": [shop.operation_names[at] for at in shown.tolist()],
+            "machine": plan.machine[shown].tolist(),
+            "worker": plan.worker[shown].tolist(),
+            "changeover": _rounded(begin[shown]),
+            "start": _rounded(plan.start[shown]),
+            "end": _rounded(plan.end[shown]),
+            "startText": _texts(plan.start[shown], clock),
+            "endText": _texts(plan.end[shown], clock),
+            "started": plan.started[shown].tolist(),
+            "moved": np.isin(shown, moved).tolist(),
+        },
+        "arcs": _arcs(plan, shown),
+    }
+    files = resources.files(__package__)
+    style, script = (
+        files.joinpath(name).read_text(encoding="utf-8") for name in ("gantt.css", "gantt.js")
+    )
+    # With every < escaped, no name can close the script element around it.
+    encoded = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+    return f'<style>{style}</style><div id="gantt"></div><script type="application/json" id="gantt-data">{encoded}</script><script>{script}</script>'
+
+
+def _arcs(plan: Plan, shown: Indices) -> list[list[int]]:
+    """Rows of (bar, the bar before it)."""
+    bar = np.full(plan.shop.operations, -1)
+    bar[shown] = np.arange(len(shown))
+    arcs = bar[plan.shop.arcs]
+    rows: list[list[int]] = arcs[(arcs >= 0).all(1)].tolist()
+    return rows

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -43,9 +44,7 @@ def _shifts(rows: Rows, clock: Timescale) -> dict[str, Calendar]:
     rows.refuse(
         rows.filled("break"), "a break needs its times: end one shift there and begin another"
     )
-    starts, ends = (
-        rows.by_table(lambda t, role=role: _time_of_day(t, role)) for role in ("from", "to")
-    )  # type: ignore[misc]
+    starts, ends = (rows.by_table(partial(_time_of_day, role=role)) for role in ("from", "to"))
     for row, (cell, days) in enumerate(zip(rows.text("calendar"), rows.text("days"), strict=True)):
         if days is None and "days" in rows:
             raise rows.error(row, "the days are missing")

@@ -125,8 +125,11 @@ def durations(
 
     Only the header of a `named` column can give a unit: that of a matrix names a family.
     """
+    if table.kind(key) == "empty":
+        table.text(key, required)
+        return np.full(len(table), np.nan)
     seconds, unit = written_seconds(table, key), column_unit(table, key) if named else None
-    if seconds is None and (unit in (None, clock.unit) or table.kind(key) == "empty"):
+    if seconds is None and unit in (None, clock.unit):
         return _in_range(table, key, table.numbers(key, required))
     if clock.unit is None:
         raise ForestepError(

@@ -132,7 +132,7 @@ def _usable(shop: Shop) -> Shop:
     unbroken = ~shop.may_pause[shop.operation_of]
     fits = (longest > 1e-9) & (~unbroken | (shop.option_duration <= longest + 1e-9))
     if (operation := first(np.bincount(shop.operation_of, fits) == 0)) is not None:
-        options = slice(*shop.first_option[operation : operation + 2])
+        options = np.arange(*shop.first_option[operation : operation + 2])
         label, text = shop.label(operation), shop.clock.length_text
         whom = (
             "its machine and worker are"

@@ -246,6 +246,7 @@ PLAN_WORDS: Vocabulary = {
     "start": _START,
     "end": _END,
     "remaining": COLUMNS["progress"]["remaining"],
+    "status": _STATUS,
 }
 TABLE_NAMES: dict[Kind, Sequence[str]] = {
     "orders": words(

@@ -185,7 +185,7 @@ def read_operations(
             steps.one_each(role, values, routings.step_of, "operation"), nan=default
         )[step]
 
-    each("outside", 1.0 * work.inside)
+    each("outside", work.inside.astype(float))
     fields = {
         "machines": len(machines.names),
         "machine_names": machines.names,

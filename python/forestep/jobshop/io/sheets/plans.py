@@ -14,7 +14,7 @@ from forestep.errors import ForestepError
 from forestep.files import StrPath, write_bytes
 from forestep.jobshop.io.sheets import floor
 from forestep.jobshop.io.sheets.cells import earliest, holds_dates
-from forestep.jobshop.io.sheets.columns import PLAN_WORDS
+from forestep.jobshop.io.sheets.columns import DONE, PLAN_WORDS
 from forestep.jobshop.io.sheets.frames import length_name, machine_column, name_column, time_column
 from forestep.jobshop.io.sheets.rows import Rows
 from forestep.jobshop.model.arrays import Indices, first
@@ -45,6 +45,9 @@ def plan_frame(plan: Plan) -> pl.DataFrame:
     }
     if shop.workers:
         columns["worker"] = name_column(shop.worker_names, plan.worker)
+    if plan.history and plan.history.from_reports:
+        status = np.select([plan.history.done, plan.started], [0, 1], -1)
+        columns["status"] = name_column(["done", "running"], status)
     if np.isfinite(remaining := Running.of(plan).remaining_work).any():
         columns[length_name("remaining", shop.clock)] = time_column(remaining)
     return pl.DataFrame(columns)
@@ -116,6 +119,10 @@ def _running(rows: Rows, operation: Indices, shop: Shop) -> Running:
     running.remaining_work[operation] = running.work[operation] = rows.lengths(
         "remaining", shop.clock
     )
+    status = rows.text("status").str.to_lowercase().fill_null("")
+    running.was_done[operation] = status.is_in(DONE)
+    running.had_begun[operation] = status.is_in([*DONE, "running"])
+    running.from_reports = "status" in rows
     running.shop = shop.until(running.end.max())
     return running
 
