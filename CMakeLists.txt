@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.24)
 project(forestep LANGUAGES CXX)
 
 option(FORESTEP_DISPATCH "Pick vector instructions at run time" ON)
+option(FORESTEP_UNITY "Compile each area as one unit: a quicker build, but slower rebuilds" ${SKBUILD})
 option(FORESTEP_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -17,9 +18,23 @@ pybind11_add_module(_core NO_EXTRAS ${sources})
 target_include_directories(_core PRIVATE cpp)
 target_link_libraries(_core PRIVATE Threads::Threads)
 
+# Most of a file's compile time goes into the headers of pybind11 and the standard library, and the
+# files of one unit share that work.
+function(compile_together group)
+  file(GLOB_RECURSE files ${ARGN})
+  set_source_files_properties(${files} PROPERTIES UNITY_GROUP ${group})
+endfunction()
+set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+if(FORESTEP_UNITY)
+  compile_together(bindings cpp/bindings/*.cpp)
+  compile_together(bindings_jobshop cpp/bindings/jobshop/*.cpp)
+  compile_together(bindings_trading cpp/bindings/trading/*.cpp)
+  compile_together(jobshop cpp/core/jobshop/*.cpp)
+  compile_together(dispatch cpp/core/jobshop/dispatch/*.cpp)
+  compile_together(broker cpp/core/trading/*.cpp)
+endif()
 # An order passes through all the broker's files, and as one unit their functions inline.
 file(GLOB broker cpp/core/trading/*.cpp cpp/core/trading/execution/*.cpp)
-set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 set_source_files_properties(${broker} PROPERTIES UNITY_GROUP broker)
 
 # Fused multiply-add would make results differ between processors.
@@ -32,8 +47,11 @@ endif()
 if(FORESTEP_DISPATCH)
   include(CheckCXXSourceCompiles)
   check_cxx_source_compiles([[
+    #ifndef __x86_64__
+    #error AVX2 is for x86-64 alone.
+    #endif
     __attribute__((target("avx2,fma"))) int twice(int x) { return 2 * x; }
-    int main() { return __builtin_cpu_supports("avx2") ? twice(0) : 0; }
+    int main() { return twice(0); }
   ]] FORESTEP_CAN_DISPATCH)
   if(FORESTEP_CAN_DISPATCH)
     target_compile_definitions(_core PRIVATE FORESTEP_DISPATCH)

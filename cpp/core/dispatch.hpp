@@ -16,7 +16,7 @@
 namespace forestep {
 
 #if defined(FORESTEP_DISPATCH)
-inline bool has_avx2() { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
+bool has_avx2();  // With fused multiply-add.
 
 template <class Work>
 __attribute__((target("avx2,fma"), noinline)) auto with_avx2(const Work& work) {
