@@ -86,3 +86,9 @@ def test_the_forecaster_learns_under_the_reward_and_decides_under_the_cost(cli):
     misses = np.array([[-1.0], [1.0]])
     pinball = registry.create("forecast-reward", "pinball")
     assert pinball.score(misses, np.zeros((2, 1))) == approx([-0.8, -0.2])
+
+
+def test_the_agent_learns_the_problem(cli):
+    plugins = ("ridge", "--problem", "backlog", "--agent", "random-search", "--horizon", "2")
+    policies = cli("train", *plugins, "--json").json["decisions"]["policies"]
+    assert policies["agent"]["test"] < 0.9 * policies["untrained"]["test"]

@@ -81,8 +81,6 @@ def _lot_sizes(demand: Floats, terms: Terms) -> Floats:
             settled[first : step + 1][::-1] + terms.shortage * np.r_[0, backwards * waits].cumsum()
         )
         arrived[step], shortage_start[step] = costs.min() + terms.ordering, step - costs.argmin()
-        if step and demand[step - 1] <= 0 and arrived[step - 1] < arrived[step]:
-            arrived[step], shortage_start[step] = arrived[step - 1], shortage_start[step - 1]
     lots, end = np.full(count, np.nan), shortage_start[count]
     while end:
         start = lot_start[end]

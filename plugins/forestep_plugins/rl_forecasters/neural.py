@@ -12,6 +12,8 @@ from forestep_plugins.rl_forecasters.settings import SupervisedSettings
 class Supervised(SupervisedSettings):
     """A network that is fitted to the changes from the last value."""
 
+    follows_reward = False
+
     def fit(self, task: Task) -> None:
         from forestep_plugins.rl_forecasters import sequence_models
 

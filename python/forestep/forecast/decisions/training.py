@@ -131,6 +131,7 @@ def _with_savings(costs: dict[str, dict[str, float]], usual: str) -> dict[str, d
 def practice_on(problem: Problem, outlooks: Sequence[Outlook]) -> Practice:
     """Some forecasts as an agent practises on them, with the rules tuned on the same."""
     require_horizon(problem, outlooks[0].forecast.shape[1])
+    outlooks = [one[one.origins + 1 < len(one.series)] for one in outlooks]
     history, scales = History(problem, outlooks), Scales.fit(outlooks)
     contest, rules = (
         _Contest(history, History(problem, [outlooks[0][:1]])),

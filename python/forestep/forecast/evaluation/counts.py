@@ -67,15 +67,15 @@ def fit(forecast: Floats, usual: Usual, actual: Floats) -> tuple[float, float]:
 def quantiles(
     forecast: Floats, usual: Usual, dispersion: float, weight: float, levels: Floats
 ) -> Floats:
-    """The smallest counts that reach `levels`, which broadcast to [histories, any, horizon]."""
+    """The smallest counts that reach `levels`, which broadcast to [histories, horizon, any]."""
     size = 1 / dispersion
     share = np.maximum(weight, _WEIGHT_WHEN_IDLE * usual.idle)[:, None, None]
-    means = forecast[:, None].clip(min=0), usual.mean[:, None, None]
+    means = forecast[..., None].clip(min=0), usual.mean[:, None, None]
     chances = [
         part * (1 + m / size) ** -size for part, m in zip((1 - share, share), means, strict=True)
     ]
     reached = chances[0] + chances[1]
-    found = np.zeros(np.broadcast_shapes(reached.shape, levels.shape))
+    found = np.zeros(np.broadcast_shapes(reached.shape, levels.shape), np.int16)
     for count in range(100 * LARGEST_MEAN):
         beyond: Flags = reached < levels
         if not beyond.any():
@@ -84,4 +84,4 @@ def quantiles(
         for chance, mean in zip(chances, means, strict=True):
             chance *= (count + size) / (count + 1) * mean / (mean + size)
         reached += chances[0] + chances[1]
-    return found
+    return found.astype(float)

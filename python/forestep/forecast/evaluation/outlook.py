@@ -15,7 +15,7 @@ from forestep.forecast.data.histories import Histories, actual_after
 from forestep.forecast.data.series import Series
 from forestep.forecast.evaluation import counts
 
-_DRAWN_VALUES = 4_000_000
+_DRAWN_VALUES = 250_000
 
 
 @functools.cache
@@ -96,21 +96,24 @@ class Outlook:
 
     def _values(self, levels: Floats) -> Floats:
         """The values at probabilities that broadcast to [origins, any, horizon]."""
-        shape = self.shape
+        # NumPy is several times faster with the long axis last.
+        shape, levels = self.shape, np.ascontiguousarray(levels.swapaxes(1, 2))
+
+        def counted(own: Outlook, chances: Floats) -> Floats:
+            return counts.quantiles(
+                own.forecast, own.usual, shape.dispersion, shape.usual_weight, chances
+            )
+
+        if self.small.all():
+            return counted(self, levels).swapaxes(1, 2)
         errors = np.interp(levels, shape.levels, shape.errors)
-        values: Floats = self.forecast[:, None] + self.scale[:, None] * errors
+        values: Floats = self.forecast[..., None] + self.scale[..., None] * errors
         np.maximum(values, self.floor[:, None, None], out=values)
         np.rint(values, out=values, where=self.whole[:, None, None])
         if self.small.any():
-            own = self[self.small]
-            values[self.small] = counts.quantiles(
-                own.forecast,
-                own.usual,
-                shape.dispersion,
-                shape.usual_weight,
-                levels[self.small] if len(levels) == len(self) else levels,
-            )
-        return values
+            chances = levels[self.small] if len(levels) == len(self) else levels
+            values[self.small] = counted(self[self.small], chances)
+        return values.swapaxes(1, 2)
 
     def quantiles(self, levels: Sequence[float] | Floats) -> Floats:
         """[origins, horizon, levels]: the values that the truth stays under with these chances."""
@@ -143,7 +146,8 @@ class Outlook:
         chances = own._chances(1, count, np.random.default_rng(0))
         size = max(_DRAWN_VALUES // (count * horizon), 1)
         sums = (own[at : at + size]._values(chances).sum(2) for at in range(0, len(own), size))
-        parts = [np.quantile(part, wanted, axis=1, method="inverted_cdf").T for part in sums]
+        places = np.quantile(np.arange(count), wanted, method="inverted_cdf")
+        parts = [np.sort(part)[:, places] for part in sums]
         return np.concatenate([np.empty((0, len(wanted))), *parts])
 
     def coverage(self, level: float = 0.9) -> float:
