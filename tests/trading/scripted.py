@@ -1,6 +1,7 @@
 """Short scripted runs, written for a long and mirrored for a short."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -65,3 +66,23 @@ class Side:
         """(qty, price, reason) of each fill, as the long would have it."""
         rows = result.fills.select("qty", "price", "reason").rows()
         return [(round(self.sign * q, 9), round(self.price(p), 9), why) for q, p, why in rows]
+
+
+def fault(name, **reading):
+    """Made-up bars on which a backtest once went wrong."""
+    return fs.read_bars(Path(__file__).parent / "inputs" / name, **reading)
+
+
+def stamps(first, count, minutes):
+    return np.datetime64(first, "m") + np.arange(count) * minutes
+
+
+def rows(frame, *names):
+    """Some columns of a table as tuples, with times as text and numbers rounded."""
+
+    def plain(cell):
+        if hasattr(cell, "strftime"):
+            return cell.strftime("%m-%d %H:%M").removesuffix(" 00:00")
+        return round(cell, 6) if isinstance(cell, float) else cell
+
+    return [tuple(map(plain, row)) for row in frame.select(*names).rows()]
