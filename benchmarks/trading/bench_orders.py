@@ -8,7 +8,7 @@ from raptorbt.strategy import orders
 
 import forestep as fs
 from benchmarks.harness import best_seconds, report
-from benchmarks.trading.bench_backtest import CONFIG, peer_columns
+from benchmarks.trading.bench_backtest import CONFIG, peer_bar_by_bar, peer_columns
 from benchmarks.trading.strategies import Cross
 
 COUNT = 50_000
@@ -111,9 +111,7 @@ def by_bar(name, options, peer_order, sizes):
     columns = peer_columns(sizes[0])
 
     def peer():
-        return raptorbt.run_strategy_backtest(
-            PeerBusy, *columns, config=CONFIG, bar_stamp="close"
-        ).metrics
+        return peer_bar_by_bar(PeerBusy, columns)
 
     compare(f"on_bar, {name} orders", Busy, peer if peer_order else None, *sizes)
 

@@ -20,6 +20,15 @@ class Untraceable(Cross):
         return super().rules(bars[: len(bars)])
 
 
+class InPandas(Cross):
+    def rules(self, bars):
+        import pandas as pd  # Here, so that the memory of the other strategies' runs is their own.
+
+        close = pd.Series(bars.close)
+        up = (close.rolling(self.fast).mean() > close.rolling(self.slow).mean()).to_numpy()
+        return fs.Rules(enter=up, exit=~up, qty=10)
+
+
 class CrossByBar(fs.Strategy):
     def setup(self, bars):
         self.fast = self.track(ta.sma(bars.close, 10))

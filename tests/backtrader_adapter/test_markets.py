@@ -36,6 +36,7 @@ class Expiring(bt.Strategy):
         on_timer(when=datetime.time(15, 30), weekdays=[1]),
         Expiring,
     ],
+    ids=["session end", "15:30", "valid"],
 )
 def test_timers_and_dates_work_as_on_backtraders_csv_feeds(strategy, tmp_path):
     table = BARS.to_polars()

@@ -131,7 +131,7 @@ def test_instruments_come_from_a_table(tmp_path, cli):
     flags = ["--instruments", table, "--instrument", "ES:lot=1,fee-per-unit=2", "--json"]
     assert (
         cli("backtest", "buy-and-hold", tmp_path / "ES.csv", *flags).json["final_equity"]
-        == 100_000 + 20 * 48
+        == 100_000 + 19 * 48
     )
 
 
@@ -145,7 +145,8 @@ def naive_fills(result):
 
 def test_e_minis_across_two_rolls_agree_with_a_plain_ledger(shared):
     contracts = fs.read_bars(shared / "bars/markets/futures")
-    chain = fs.futures_chain(contracts)
+    chain = fs.futures_chain(contracts, ["2013-12-12", "2013-12-19"])
+    assert fs.futures_chain(contracts).notes == ("Rolls into ESH14 on 2013-12-16.",)
     result = fs.backtest(
         SmaCross(fast=3, slow=8, short=True), chain, cash=1e6, lot=1, fee_per_unit=2, **FUTURE
     )

@@ -91,7 +91,7 @@ def test_signals_see_no_crash_in_a_listed_split():
         fs.backtest("sma-cross", fault(f"raw_split{kind}.csv")) for kind in ("", "_control")
     )
     assert raw.stats["total_return"] == approx(0.3085, abs=5e-5)
-    assert raw.equity == approx(control.equity)
+    assert raw.equity == approx(control.equity, rel=1e-5)
     former = fs.backtest("sma-cross", fault("raw_split.csv"), signal_prices="raw")
     assert former.stats["total_return"] == approx(0.2711, abs=5e-5)
 

@@ -57,7 +57,7 @@ def test_no_account_survives_negative_equity(side, symbols, path):
         def rules(self, bars):
             return fs.Rules(enter=side.sign > 0, enter_short=side.sign < 0, weight=10 / symbols)
 
-    bars = dict.fromkeys("AB"[:symbols], side.bars(*[FLAT] * 5, (100, 101, 70, 120), 120, 130))
+    bars = dict.fromkeys("AB"[:symbols], side.bars(*[FLAT] * 5, (100, 105, 70, 105), 120, 130))
     result = fs.backtest(Levered(), bars, leverage=10, maintenance_margin=0, path=path)
     assert result.equity[5:].tolist() == [0, 0, 0]
     assert set(result.trades["exit_reason"]) == {"liquidation"}

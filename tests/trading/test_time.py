@@ -46,7 +46,9 @@ def test_a_bar_shows_only_once_it_has_ended(side):
 
 
 @pytest.mark.parametrize(
-    "second_thought", [lambda order: order.cancel(), lambda order: order.modify(limit=80)]
+    "second_thought",
+    [lambda order: order.cancel(), lambda order: order.modify(limit=80)],
+    ids=["cancel", "modify"],
 )
 def test_an_order_cannot_be_taken_back_from_a_bar_that_has_begun(second_thought):
     bars = {

@@ -21,7 +21,7 @@ def run(make, bars=BARS):
     return fs.backtest(Given(), bars)
 
 
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame], ids=["pandas", "polars"])
 def test_a_frames_columns_go_by_name(frame):
     def named(**weights):
         return lambda bars: frame({name: np.full(len(bars.time), w) for name, w in weights.items()})
@@ -86,7 +86,7 @@ def test_a_schedule_reads_no_later_bar(name):
 def test_holdings_drift_between_rebalances():
     result = run(lambda bars: bars.rebalance("month_end", ROW))
     assert result.fills["time"].dt.day().max() <= 4
-    assert result.fills["time"].n_unique() == 5
+    assert result.fills["time"].n_unique() == 6
 
 
 def test_a_scratch_array_may_be_refilled_for_each_symbol():

@@ -26,7 +26,6 @@ void Broker::release(Book& book, Time decided_by) {
 
 // The buying power that a book's orders and target would take up at its last price.
 double Broker::claim(const Book& book) const {
-  if (book.bar < 0) return 0;
   const Position& position = book.position;
   const auto cost = [&](double signed_qty, double price) {
     const double opened = std::abs(position.qty + signed_qty) - std::abs(position.qty);
@@ -52,8 +51,10 @@ double Broker::claims_of_open_bars(Time begun_by) const {
   double total = 0;
   for (const Book& book : books_) {
     const Instrument& bars = *book.instrument;
-    const bool begins_later = book.bar + 1 < bars.bars && bars.start[book.bar + 1] > begun_by;
-    if (!book.fresh && !begins_later) total += claim(book);
+    if (book.fresh || book.bar < 0) continue;
+    // A bar that is not known yet is taken to have begun when the last one ended.
+    const Time start = book.bar + 1 < bars.bars ? bars.start[book.bar + 1] : bars.end[book.bar];
+    if (start <= begun_by) total += claim(book);
   }
   return total;
 }
