@@ -59,6 +59,9 @@ def with_vectorbt(frame):
     closes = closes.loc[:, best.any()]
     targets = np.full(closes.shape, np.nan)
     targets[ends + 1] = best[closes.columns] * (0.99 / HELD)
+    # Sales first. Sorting the orders of every day, as call_seq="auto" does, takes several times as long.
+    sequence = np.tile(np.arange(closes.shape[1]), (len(closes), 1))
+    sequence[ends + 1] = np.argsort(np.diff(targets[ends + 1], axis=0, prepend=0), axis=1)
     value = vectorbt.Portfolio.from_orders(
         closes,
         targets,
@@ -67,7 +70,7 @@ def with_vectorbt(frame):
         init_cash=CASH,
         cash_sharing=True,
         group_by=True,
-        call_seq="auto",
+        call_seq=sequence,
         max_orders=2 * HELD * len(ends),
         freq="1D",
     ).value()
@@ -77,8 +80,10 @@ def with_vectorbt(frame):
 
 def rotation(make, symbols, days, target=None):
     frame = make(symbols, days)
-    assert abs(ours(frame)[0] / with_vectorbt(frame)[0] - 1) < 1e-6
-    own, peer = best_seconds(lambda: ours(frame), lambda: with_vectorbt(frame), rounds=2)
+    equity = []
+    jobs = [lambda run=run: equity.append(run(frame)[0]) for run in (ours, with_vectorbt)]
+    own, peer = best_seconds(*jobs, rounds=1 if target else 3)
+    assert np.ptp(equity) < 1e-6 * equity[0]
     label = f"rotation, {symbols:,} x {days:,}, {make.__name__.replace('_', ' ')}"
     detail = f"{own:.3g} s; pandas with vectorbt {peer:.3g} s"
     report(label, peer / own, at_least=target, detail=detail)
