@@ -68,8 +68,8 @@ def test_it_opens_offline_and_markup_stays_text(browse, tmp_path):
     text = html.escape(MARKUP, quote=False)
     for place in ("<option>", '<td class="left">', "<p>", '">'):
         assert place + text in shown
-    assert shown.count(f">{text}</text>") == 2  # The symbol and the track, in the legend.
-    assert shown.count("js-plotly-plot") == 5  # Four at first, and the symbol chosen.
+    assert shown.count(f">{text}</text>") == 3  # The symbol, its track and its holdings.
+    assert shown.count("js-plotly-plot") == 10  # Nine at first, and the symbol chosen.
 
 
 def test_the_command_writes_it_for_either_engine(cli, tmp_path):
@@ -105,7 +105,8 @@ def test_thinning_keeps_every_extreme():
     close = fs.sample_bars(200_003).close.copy()
     close[[77_777, -2]] = 999.25, 1.5
     walk = fs.sample_bars(len(close))
-    result = fs.backtest(Spiky, shifted(walk, 0, open=close, high=close, low=close, close=close))
+    bars = shifted(walk, 0, open=close, high=close, low=close, close=close)
+    result = fs.backtest(Spiky, bars, gaps="real")
     report = Report(result)
     traces = report.traces(PRICES)
     assert len(traces["asset"]["x"]) <= candles.CANDLES

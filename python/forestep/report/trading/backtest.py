@@ -1,17 +1,19 @@
 """The report of a backtest."""
 
+from collections.abc import Sequence
+
 from forestep.report.common.page import Page
-from forestep.report.trading import candles, equity, ledger
+from forestep.report.trading import account, candles, equity, ledger, risk
 from forestep.report.trading.bar_notes import reading_notes, synthetic_notes
 from forestep.trading import Result
 from forestep.trading.results import summary
 
 
-def opening(result: Result) -> Page:
+def opening(result: Result, prefix: str = "", remarks: Sequence[str] = ()) -> Page:
     """A page with the run's title, its remarks and its headline figures."""
     stats, held = result.stats, result.market.buy_and_hold_statistics
-    notes = synthetic_notes(result.market.universe) + summary.remarks(result)
-    page = Page(summary.title(result), summary.scope(result), dict.fromkeys(notes))
+    notes = [*synthetic_notes(result.market.universe), *remarks, *summary.remarks(result)]
+    page = Page(prefix + summary.title(result), summary.scope(result), dict.fromkeys(notes))
 
     def text(name: str) -> str:
         return summary.figure_text(name, stats[name])
@@ -25,7 +27,10 @@ def opening(result: Result) -> Page:
         )
         for name in compared
     ]
-    page.figures([*tiles, ("Trades", text("trades"), f"win rate {text('win_rate')}")])
+    tiles.append(("Trades", text("trades"), f"win rate {text('win_rate')}"))
+    if result.benchmark:
+        tiles.append(("Alpha", text("alpha"), f"beta {text('beta')} to {result.benchmark.symbol}"))
+    page.figures(tiles)
     return page
 
 
@@ -35,6 +40,9 @@ def add_details(page: Page, result: Result) -> None:
     equity.add_monthly_returns(page, result)
     ledger.add_figures(page, result)
     ledger.add_costs(page, result)
+    risk.add_drawdowns(page, result)
+    risk.add_rolling_sharpe(page, result)
+    risk.add_positions(page, result)
     ledger.add_trades(page, result)
     ledger.add_refusals(page, result)
     page.text("How the data was read", *reading_notes(result.market.universe))
@@ -44,5 +52,6 @@ def backtest_page(result: Result) -> Page:
     """The whole report, to which more sections can be added."""
     page = opening(result)
     equity.add_curves(page, result)
+    account.add_account(page, result)
     add_details(page, result)
     return page

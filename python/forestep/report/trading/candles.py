@@ -1,5 +1,6 @@
 """A backtest on the price chart: candles, entries, exits and tracked indicators."""
 
+import copy
 import itertools
 from collections.abc import Iterator
 from typing import Any
@@ -10,9 +11,10 @@ from numpy.typing import NDArray
 
 from forestep.report.common.page import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Page, View, label
 from forestep.report.trading import tracks
-from forestep.report.trading.equity import drawdown
 from forestep.time import stamp_texts
 from forestep.trading import Result
+from forestep.trading.analysis.attribution import as_seen
+from forestep.trading.analysis.curves import drawdown
 from forestep.trading.data.bars import Floats
 
 CANDLES, CLOSE_UP, MOST_SYMBOLS = 500, 250, 30
@@ -26,78 +28,103 @@ _MARKERS = {
 }
 
 
-def _rounded(values: Floats) -> list[float]:
+def rounded(values: Floats) -> list[float]:
     """Nine digits hold any quote, in half the room."""
     return [float(f"{value:.9g}") for value in values.tolist()]
 
 
-class PriceChart:
+def trade_key(number: int) -> str:
+    """The name by which a marker finds its trade's row."""
+    return f"trade {number}"
+
+
+class SymbolRun:
+    """One symbol's bars and fills, at the prices that the strategy saw: with no split and no roll."""
+
+    def __init__(self, result: Result, symbol: str) -> None:
+        universe, ties = result.market.universe, result.attribution
+        self._market, self._steps = result.market, universe.steps_of(symbol)
+        self.bars, self.stamps = universe[symbol], universe.local_stamps(symbol)
+        self.low, self.high = self.bars.traded_range()
+        rows = np.flatnonzero(ties.fills["symbol"] == universe.symbols.index(symbol))
+        bars = self.bars_at(ties.fills["step"][rows])
+        self.fills: dict[str, NDArray[Any]] = {
+            "row": rows,
+            "bar": bars,
+            "price": self.as_seen(ties.fills["price"][rows], bars),
+            "order": ties.fills["order"][rows],
+            "enters": ties.opened[rows] != 0,
+            "exits": ties.closed[rows] != 0,
+            "entered": ties.trade_entered[rows],
+            "left": ties.trade_left[rows],
+        }
+
+    def bars_at(self, steps: NDArray[Any]) -> NDArray[np.intp]:
+        """The symbol's latest bar at each of these time steps."""
+        return self._steps.searchsorted(steps, "right") - 1
+
+    def as_seen(self, prices: Floats, bars: NDArray[np.intp]) -> Floats:
+        return as_seen(self._market, self.bars.symbol, prices, bars)
+
+    def during(self, start: int, end: int) -> "SymbolRun":
+        """The same, with only the fills of these bars."""
+        part, (first, stop) = copy.copy(self), self.fills["bar"].searchsorted([start, end])
+        part.fills = {name: column[first:stop] for name, column in self.fills.items()}
+        return part
+
+
+def candle_trace(run: SymbolRun, start: int, end: int, width: int) -> dict[str, Any]:
+    """The bars from `start` up to `end`, `width` of them to a candle."""
+    starts = np.arange(start, end, width)
+    return {
+        "type": "candlestick",
+        "name": label(run.bars.symbol),
+        "open": rounded(run.bars.open[starts]),
+        "high": rounded(np.maximum.reduceat(run.high[:end], starts)),
+        "low": rounded(np.minimum.reduceat(run.low[:end], starts)),
+        "close": rounded(run.bars.close[np.minimum(starts + width, end) - 1]),
+        "increasing": {"line": {"color": GREY, "width": 1}, "fillcolor": "#ffffff"},
+        "decreasing": {"line": {"color": GREY, "width": 1}, "fillcolor": GREY},
+    }
+
+
+class PriceChart(SymbolRun):
     """One symbol's part in a run, of which any stretch of bars can be drawn."""
 
     def __init__(self, result: Result, symbol: str) -> None:
-        universe = result.market.universe
-        self.result, self.bars = result, universe[symbol]
-        self.first = int(np.searchsorted(self.bars.time, result.time[0]))
-        self.low, self.high = self.bars.traded_range()
+        super().__init__(result, symbol)
+        self.result = result
+        self.first = result.market.universe.rows_before(symbol, result.market.first_step)
         self.lines, self.undrawn = tracks.arrange(result, self.bars)
-        self.fills = self._fills(universe.symbols.index(symbol))
-        # An open trade has no exit time, which sorts after the last bar.
-        trades = result.trades.filter(symbol=symbol)
-        self.trades = self._with_bars(trades, entry="entry_time", exit="exit_time")
-        for end in ("entry", "exit"):
-            # A trade of many fills has mean prices, which can lie far from its first and last bar.
-            at = self.trades[end].to_numpy()
-            price = np.clip(self.trades[f"{end}_price"].to_numpy(), self.low[at], self.high[at])
-            self.trades = self.trades.with_columns(pl.Series(f"{end}_price", price))
-
-    def _with_bars(self, frame: pl.DataFrame, /, **times: str) -> pl.DataFrame:
-        """The frame with new columns that hold the bar of each of its columns of times."""
-        return frame.with_columns(
-            pl.Series(name, np.searchsorted(self.bars.time, frame[time].to_numpy(), "right") - 1)
-            for name, time in times.items()
+        own = result.fills[self.fills["row"]].select("qty", "reason", "tag", paid="price")
+        self.marks = pl.DataFrame(self.fills).hstack(own)
+        bar, price = pl.col("bar"), pl.col("price")
+        entries = self.marks.filter("enters").group_by(number="entered", maintain_order=True)
+        exits = self.marks.filter("exits").group_by(number="left")
+        trades = entries.agg(entry=bar.first(), entry_price=price.first()).join(
+            exits.agg(exit=bar.last(), exit_price=price.last()),
+            "number",
+            "left",
+            maintain_order="left",
         )
-
-    def _fills(self, place: int) -> pl.DataFrame:
-        """The fills, each marked as an entry, an exit or both."""
-        result = self.result
-        rows = np.flatnonzero(result.records.fills["symbol"] == place)
-        steps = result.records.fills["step"][rows] - result.market.first_step
-        qty = result.records.fills["qty"][rows]
-        # Only each step's closing position is recorded, so the step's later fills are taken back.
-        traded = np.cumsum(qty)
-        after = result.position(self.bars.symbol)[steps] - (
-            traded[np.searchsorted(steps, steps, "right") - 1] - traded
-        )
-        dust = 1e-9 * qty**2
-        return (
-            result.fills[rows]
-            .with_columns(enters=after * qty > dust, exits=(after - qty) * qty < -dust)
-            .pipe(self._with_bars, bar="time")
+        trades = trades.hstack(result.trades[trades["number"]].select("pnl", "open"))
+        self.trades = trades.with_columns(
+            exit=pl.when("open").then(len(self.bars) - 1).otherwise("exit"),
+            exit_price=pl.when("open").then(self.bars.close[-1]).otherwise("exit_price"),
         )
 
     def view(self, name: str, start: int, end: int) -> View:
         """The bars from `start` up to `end`, merged where they are more than `CANDLES`."""
-        bars, width = self.bars, -(-(end - start) // CANDLES)
+        width = -(-(end - start) // CANDLES)
         starts = np.arange(start, end, width)
-        x = np.array(stamp_texts(bars.local_time[starts]), dtype=object)
+        x = np.array(stamp_texts(self.stamps[starts]), dtype=object)
         for repeated in np.flatnonzero(~pl.Series(x.tolist()).is_first_distinct().to_numpy()):
             x[repeated] += " (again)"  # The clocks went back.
-        candles = {
-            "type": "candlestick",
-            "name": label(bars.symbol),
-            "x": x,
-            "open": _rounded(bars.open[starts]),
-            "high": _rounded(np.maximum.reduceat(self.high[:end], starts)),
-            "low": _rounded(np.minimum.reduceat(self.low[:end], starts)),
-            "close": _rounded(bars.close[np.minimum(starts + width, end) - 1]),
-            "increasing": {"line": {"color": GREY, "width": 1}, "fillcolor": "#ffffff"},
-            "decreasing": {"line": {"color": GREY, "width": 1}, "fillcolor": GREY},
-        }
-        traces: list[dict[str, Any]] = [candles]
+        traces: list[dict[str, Any]] = [candle_trace(self, start, end, width) | {"x": x}]
         for number, line in enumerate(self.lines):
             places, values = tracks.thinned(line.values[start:end], width)
             style = {"width": 1.2, "color": _TRACK_COLOURS[number % len(_TRACK_COLOURS)]}
-            trace = {"name": label(line.name), "x": x[places], "y": _rounded(values), "line": style}
+            trace = {"name": label(line.name), "x": x[places], "y": rounded(values), "line": style}
             axis = f"y{line.pane + 1}" if line.pane else "y"
             traces.append(
                 {**trace, "mode": "lines", "yaxis": axis, "opacity": 1 if width < 5 else 0.55}
@@ -116,7 +143,7 @@ class PriceChart:
 
     def _activity(self, start: int, end: int) -> tuple[pl.DataFrame, pl.DataFrame, list[str]]:
         """The fills and the whole trades in a stretch, or as many as can be told apart."""
-        fills = self.fills.filter(pl.col("bar").is_between(start, end - 1))
+        fills = self.marks.filter(pl.col("bar").is_between(start, end - 1))
         trades = self.trades.filter(pl.col("entry") >= start, pl.col("exit") < end)
         if len(fills) <= _MOST_FILLS:
             return fills, trades, []
@@ -136,7 +163,7 @@ class PriceChart:
             yield self.view(name, start, start + CLOSE_UP)
         edges = np.linspace(self.first, count, pages + 1, dtype=int) if pages <= _MOST_PAGES else ()
         for start, end in itertools.pairwise(map(int, edges)):
-            name = " to ".join(stamp_texts(self.bars.local_time[[start, end - 1]]))
+            name = " to ".join(stamp_texts(self.stamps[[start, end - 1]]))
             yield self.view(name, start, end)
 
     def _spots(self) -> dict[str, int]:
@@ -150,8 +177,9 @@ class PriceChart:
                 spots[f"The {name} trade"] = (entry + exit) // 2
             else:
                 spots[f"The end of the {name} trade"] = exit
-        deepest = self.result.time[drawdown(self.result.growth).argmin()]
-        return spots | {"The deepest drawdown": int(np.searchsorted(self.bars.time, deepest))}
+        return spots | {
+            "The deepest drawdown": self.first + int(drawdown(self.result.growth).argmin())
+        }
 
 
 def _trade_lines(
@@ -193,8 +221,9 @@ def _fill_markers(
                     f"{qty:+,.6g} at {price:,.7g}, {reason.replace('_', ' ')}"
                     + (f", {tag}" if tag else "")
                 )
-                for qty, price, reason, tag in rows.select("qty", "price", "reason", "tag").rows()
+                for qty, price, reason, tag in rows.select("qty", "paid", "reason", "tag").rows()
             ],
+            "customdata": [trade_key(n) for n in rows["left" if name == "Exit" else "entered"]],
             "hoverinfo": "text",
             "mode": "markers",
             "marker": {
@@ -239,9 +268,8 @@ def add_candles(page: Page, result: Result) -> None:
     """One symbol's whole run and close-ups of it, or the symbols that won and lost most."""
     universe = result.market.universe
     pnl = dict(result.trades.group_by("symbol").agg(pl.col("pnl").sum().abs()).rows())
-    running = [
-        name for name, bars in universe.items() if len(bars) and bars.time[-1] >= result.time[0]
-    ]
+    first = universe.end[result.market.first_step]
+    running = [name for name, bars in universe.items() if len(bars) and bars.end[-1] >= first]
     symbols = sorted(running, key=lambda symbol: -pnl.get(symbol, -1))[:MOST_SYMBOLS]
     views = []
     for symbol in symbols:

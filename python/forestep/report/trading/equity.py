@@ -5,9 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from forestep.report.common.page import BLUE, GREEN, GREY, ORANGE, RED, Page, View, extremes
+from forestep.report.common.page import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PURPLE,
+    RED,
+    Page,
+    View,
+    extremes,
+    label,
+)
 from forestep.time import stamp_texts
 from forestep.trading import Market, Result
+from forestep.trading.analysis.curves import drawdown
 from forestep.trading.data.bars import Floats, Times
 from forestep.trading.results import summary
 
@@ -19,20 +31,16 @@ def local_time(market: Market) -> Times:
     return market.universe.local_time[market.first_step :]
 
 
-def drawdown(growth: Floats) -> Floats:
-    """The share by which a curve lies below its peak so far, as 0 or less."""
-    return growth / np.maximum.accumulate(growth) - 1
-
-
 def points(time: Times, values: Floats) -> dict[str, Any]:
     """The x and y of a curve, thinned where it is long."""
     kept = extremes(values, _POINTS)
     return {"x": stamp_texts(time[kept]), "y": values[kept]}
 
 
-def _line(time: Times, values: Floats, name: str, colour: str, **options: Any) -> dict[str, Any]:
-    line = {"color": colour, "width": 1.2 if colour == GREY else 1.6}
-    return {**points(time, values), "name": name, "mode": "lines", "line": line, **options}
+def line(time: Times, values: Floats, name: str, colour: str, **options: Any) -> dict[str, Any]:
+    """The trace of a curve through time."""
+    style = {"color": colour, "width": 1.2 if colour == GREY else 1.6}
+    return {**points(time, values), "name": label(name), "mode": "lines", "line": style, **options}
 
 
 def _band_caption(result: Result) -> str:
@@ -56,36 +64,14 @@ def _band_caption(result: Result) -> str:
     )
 
 
-def add_curves(page: Page, result: Result) -> None:
-    """Equity beside buy-and-hold, the band between the two paths, and drawdown below."""
-    time, held = local_time(result.market), result.market.buy_and_hold()
-    other = result.known_other_path()
-    below: dict[str, Any] = {"yaxis": "y2", "showlegend": False}
-    traces, lowest = [], result.equity.min()
-    if np.isfinite(held[-1]):
-        fall = drawdown(result.market.growth(held))
-        traces += [
-            _line(time, held, "Buy and hold", GREY, legendgroup="held", legendrank=1002),
-            _line(time, fall, "Buy and hold", GREY, legendgroup="held", **below),
-        ]
-    own: dict[str, Any] = {"legendgroup": "own"}
-    band = {}
-    if other is not None:
-        name = f"On the {other.market.settings.path} path inside bars"
-        traces.append(_line(time, other.equity, name, ORANGE, legendrank=1001))
-        band = {"fill": "tonexty", "fillcolor": f"{ORANGE}33"}
-        lowest = min(lowest, other.equity.min())
-    shaded = {"fill": "tozeroy", "fillcolor": f"{BLUE}22"}
-    traces += [
-        _line(time, result.equity, "Strategy", BLUE, **own, **band),
-        _line(time, drawdown(result.growth), "Strategy", BLUE, **own, **shaded, **below),
-    ]
+def curves_layout(*, with_log_scale: bool) -> dict[str, Any]:
+    """Curves above, and their drawdowns below on the axis y2."""
     scales = [
         {"label": scale.capitalize(), "method": "relayout", "args": [{"yaxis.type": scale}]}
         for scale in ("linear", "log")
     ]
     switch = {"type": "buttons", "direction": "right", "x": 1, "y": -0.08, "yanchor": "top"}
-    layout = {
+    return {
         "showlegend": True,
         "legend": {"traceorder": "normal"},
         "hovermode": "x unified",
@@ -98,8 +84,50 @@ def add_curves(page: Page, result: Result) -> None:
             "hoverformat": ".2%",
             "autorangeoptions": {"maxallowed": 0},
         },
-        "updatemenus": [{**switch, "buttons": scales}] if lowest > 0 else [],
+        "updatemenus": [{**switch, "buttons": scales}] if with_log_scale else [],
     }
+
+
+def add_curves(page: Page, result: Result) -> None:
+    """Equity beside buy-and-hold, the band between the two paths, and drawdown below."""
+    time, held = local_time(result.market), result.market.buy_and_hold()
+    other = result.known_other_path()
+    below: dict[str, Any] = {"yaxis": "y2", "showlegend": False}
+    traces, lowest = [], result.equity.min()
+    if np.isfinite(held[-1]):
+        fall = drawdown(result.market.growth(held))
+        traces += [
+            line(time, held, "Buy and hold", GREY, legendgroup="held", legendrank=1002),
+            line(time, fall, "Buy and hold", GREY, legendgroup="held", **below),
+        ]
+    if result.benchmark:
+        curve, name = result.benchmark.curve(result.growth), f"Benchmark {result.benchmark.symbol}"
+        known = np.isfinite(curve)
+        group: dict[str, Any] = {"legendgroup": "benchmark"}
+        traces += [
+            line(
+                time[known],
+                result.benchmark.equity(result.equity)[known],
+                name,
+                PURPLE,
+                **group,
+                legendrank=1003,
+            ),
+            line(time[known], drawdown(curve[known]), name, PURPLE, **group, **below),
+        ]
+    own: dict[str, Any] = {"legendgroup": "own"}
+    band = {}
+    if other is not None:
+        name = f"On the {other.market.settings.path} path inside bars"
+        traces.append(line(time, other.equity, name, ORANGE, legendrank=1001))
+        band = {"fill": "tonexty", "fillcolor": f"{ORANGE}33"}
+        lowest = min(lowest, other.equity.min())
+    shaded = {"fill": "tozeroy", "fillcolor": f"{BLUE}22"}
+    traces += [
+        line(time, result.equity, "Strategy", BLUE, **own, **band),
+        line(time, drawdown(result.growth), "Strategy", BLUE, **own, **shaded, **below),
+    ]
+    layout = curves_layout(with_log_scale=lowest > 0)
     page.chart("Equity and drawdown", traces, layout, caption=_band_caption(result), height=440)
 
 

@@ -51,7 +51,7 @@ def arrange(result: Result, bars: Bars) -> tuple[list[Line], list[str]]:
             continue
         values = track.values
         if track.symbol is None:
-            values = values[np.searchsorted(result.market.universe.time, bars.time)]
+            values = values[result.market.universe.steps_of(bars.symbol)]
         values = np.where(np.isfinite(values), values, np.nan)
         if np.isnan(values).all():
             continue

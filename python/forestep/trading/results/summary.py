@@ -1,7 +1,7 @@
 """A result in words, for the terminal, the notebook and the report."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,8 +9,10 @@ import numpy as np
 from forestep._core import trading as core
 from forestep.notes import printable
 from forestep.time import stamp_text
+from forestep.trading.analysis.benchmark import Benchmark
 from forestep.trading.execution.market import Market
-from forestep.trading.execution.settings import Settings
+from forestep.trading.execution.settings import Settings, is_number
+from forestep.trading.guard.status import EXPLANATIONS
 from forestep.trading.results.records import Records
 
 _MONEY, _PERCENT, _RATIO, _COUNT = ",.2f", ".2%", ".2f", ",.0f"
@@ -31,14 +33,24 @@ FIGURES = {
     "fees": ("Fees", _MONEY),
     "spread_cost": ("  of which spread", _MONEY),
     "slippage_cost": ("Slippage", _MONEY),
-    "carry": ("Borrow and swap", _MONEY),
+    "carry": ("Borrow, swap and funding", _MONEY),
+    "interest": ("Interest earned", _MONEY),
     "dividends": ("Dividends", _MONEY),
     "deposits": ("Deposits", _MONEY),
 }
-_OWN_STYLES = {"hit_rate": _PERCENT, "in_market": _PERCENT}
-_ONLY_IF_ANY = ("spread_cost", "slippage_cost", "carry", "dividends", "deposits")
-_SHARES = ("commission", "slippage", "volume_cap", "borrow_rate", "maintenance_margin")
-_NO_COST = ("lot", "multiplier", "leverage", "maintenance_margin", "volume_cap")
+_OWN_STYLES = dict.fromkeys(("hit_rate", "in_market", "alpha", "tracking_error"), _PERCENT)
+_OWN_STYLES |= {"beta": _RATIO, "information_ratio": _RATIO, "benchmark_return": _PERCENT}
+_ONLY_IF_ANY = ("spread_cost", "slippage_cost", "carry", "interest", "dividends", "deposits")
+_TRADING_COSTS = {"commission", "fee_per_unit", "fee_flat", "fee_minimum"}
+_TRADING_COSTS |= {"slippage", "slippage_points", "spread"}
+_SHARES = (
+    "commission",
+    "slippage",
+    "volume_cap",
+    "borrow_rate",
+    "maintenance_margin",
+    "delisting_haircut",
+)
 
 
 class Outcome(Protocol):
@@ -50,6 +62,8 @@ class Outcome(Protocol):
     params: Mapping[str, Any]
     notes: list[str]
     engine: str
+    guard: str
+    benchmark: Benchmark | None
 
     @property
     def stats(self) -> dict[str, float]: ...
@@ -83,26 +97,44 @@ def scope(result: Outcome) -> str:
     return f"{what}, {first} to {last}, {len(market.time):,} bars, starting cash {cash}{engine}"
 
 
-def figure_rows(result: Outcome) -> list[tuple[str, str, str]]:
-    """A header, then each figure beside buy-and-hold's."""
-    stats, held = result.stats, result.market.buy_and_hold_statistics
-    names = [name for name in FIGURES if name not in _ONLY_IF_ANY or stats[name]]
-    names += list(stats)[list(stats).index("buy_and_hold_max_drawdown") + 1 :]
-    return [("", "Strategy", "Buy and hold")] + [
-        (
+def shown_figures(result: Outcome) -> list[str]:
+    """The usual figures, the costs that there were, and any of a benchmark or a plugin."""
+    stats = result.stats
+    names = [name for name in FIGURES if name not in _ONLY_IF_ANY or stats.get(name)]
+    return names + list(stats)[list(stats).index("buy_and_hold_max_drawdown") + 1 :]
+
+
+def figure_rows(result: Outcome) -> list[list[str]]:
+    """A header, then each figure beside buy-and-hold's and the benchmark's."""
+    columns = {"Strategy": result.stats, "Buy and hold": result.market.buy_and_hold_statistics}
+    if result.benchmark:
+        own = result.benchmark.own_statistics()
+        del own["longest_drawdown_bars"]  # Its bars may be of another length.
+        columns["Benchmark"] = own
+    return [["", *columns]] + [
+        [
             figure_name(name),
-            figure_text(name, stats[name]),
-            figure_text(name, held[name]) if name in held else "",
-        )
-        for name in names
+            *(figure_text(name, one[name]) if name in one else "" for one in columns.values()),
+        ]
+        for name in shown_figures(result)
+        if name != "benchmark_return"
     ]
+
+
+def answer(result: Outcome) -> dict[str, Any]:
+    """What a command prints under --json."""
+    return {**result.stats, "guard": result.guard}
 
 
 def _terms_text(terms: Mapping[str, Any]) -> str:
     def text(name: str, value: Any) -> str:
-        if value is None or isinstance(value, str):
-            return "from the file" if value else "by default"
-        return f"{value * 100:g}%" if name in _SHARES else f"{value:g}"
+        if value is None or isinstance(value, bool):
+            return "by default" if value is None else str(value).lower()
+        if is_number(value):
+            return f"{value * 100:g}%" if name in _SHARES else f"{value:g}"
+        if name in ("gaps", "currency"):
+            return str(value)
+        return "from the file" if name == "spread" else "from a series"
 
     return ", ".join(
         f"{name.replace('_', ' ')} {text(name, value)}" for name, value in terms.items()
@@ -114,8 +146,8 @@ def assumptions(settings: Settings) -> str:
     terms = settings.changed_terms()
     parts = [_terms_text(terms)] * bool(terms)
     parts += [f"{symbol}: {_terms_text(own)}" for symbol, own in settings.instruments.items()]
-    costs = {name for own in (terms, *settings.instruments.values()) for name in own if own[name]}
-    if not costs.difference(_NO_COST):
+    every = (terms, *settings.instruments.values())
+    if not any(own[name] for own in every for name in _TRADING_COSTS & own.keys()):
         parts.insert(0, "none (no commission, spread or slippage, which flatters frequent trading)")
     more = f"; and {len(parts) - 6} more symbols" if len(parts) > 6 else ""
     return f"Costs assumed: {'; '.join(parts[:6])}{more}."
@@ -130,8 +162,11 @@ def remarks(result: Outcome) -> list[str]:
             f"Annualised by the {periods:,.0f} bars a year observed, at a risk-free rate of "
             f"{settings.risk_free * 100:g}%."
         )
-    if math.isnan(stats["buy_and_hold_return"]) and not settings.deposits:
-        lines.append("Buy and hold has no return here, since some prices are not above zero.")
+    if math.isnan(stats["buy_and_hold_return"]):
+        lines.append(
+            "Buy and hold has no return here: a price is not above zero, a split is not listed, or "
+            "it could not pay a withdrawal."
+        )
     if not stats["trades"]:
         lines.append("The strategy made no trade.")
     if stats["open_trades"]:
@@ -147,14 +182,26 @@ def remarks(result: Outcome) -> list[str]:
         lines.append(f"{stats['refused_orders']:,} order(s) refused or cut: {causes}.")
     if (records.closed_trades["exit_reason"] == core.REASONS.index("liquidation")).any():
         lines.append("The account fell below its maintenance margin and was liquidated.")
-    return lines + result.notes
+    lines += result.benchmark.remarks() if result.benchmark else ()
+    return [
+        *lines,
+        f"Look-ahead check: {result.guard}. {EXPLANATIONS[result.guard]}",
+        *result.notes,
+    ]
+
+
+def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
+    """The lines of a table whose first `left` columns are flush left, and the rest flush right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    pads = [str.ljust if place < left else str.rjust for place in range(len(widths))]
+    return [
+        "  ".join(
+            pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True)
+        ).rstrip()
+        for row in rows
+    ]
 
 
 def as_text(result: Outcome) -> str:
-    rows = figure_rows(result)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = [
-        f"{name:<{widths[0]}}  {own:>{widths[1]}}  {held:>{widths[2]}}".rstrip()
-        for name, own, held in rows
-    ]
+    table = aligned(figure_rows(result))
     return printable("\n".join([title(result), scope(result), "", *table, "", *remarks(result)]))

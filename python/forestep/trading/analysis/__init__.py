@@ -1,0 +1,1 @@
+"""What a result shows beyond its figures: a benchmark, drawdowns, and where the profit came from."""
