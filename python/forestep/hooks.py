@@ -16,6 +16,8 @@ KINDS: dict[str, str | None] = {
     "reader": "forestep.trading:Reader",
     "metric": None,
     "engine": "forestep.trading:Engine",
+    "feed": "forestep.trading:Feed",
+    "notifier": "forestep.trading:Notifier",
     "reward": "forestep.trading.rewards:Reward",
     "scheduler": "forestep.jobshop:Scheduler",
     "forecaster": "forestep.forecast:Forecaster",

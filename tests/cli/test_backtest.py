@@ -18,7 +18,8 @@ def test_json_holds_the_statistics_and_the_sample_is_called_synthetic(cli):
     outcome = cli("backtest", "sma-cross", "-p", "fast=5", "--commission", "0.001", "--json")
     from forestep_plugins.strategies.signals import SmaCross
 
-    assert outcome.json == fs.backtest(SmaCross(fast=5), fs.sample_bars(), commission=0.001).stats
+    result = fs.backtest(SmaCross(fast=5), fs.sample_bars(), commission=0.001)
+    assert outcome.json == result.stats | {"guard": "proven"}
     assert "synthetic" in outcome.err
 
 

@@ -14,7 +14,16 @@ MODULES = {
     name: f"{FOLDERS[name]}.{name.replace('-', '_')}" for name in NAMES if name != "train"
 } | {f"train {name}": f"{folder}.train" for name, folder in TRAINERS.items()}
 # One idea, in the words of each domain: what is written, set, optimised or begun.
-OWN_WORDING = {"--out", "--param", "--objective", "--start"}
+OWN_WORDING = {
+    "--agent",
+    "--problem",
+    "--cash",
+    "--end",
+    "--out",
+    "--param",
+    "--objective",
+    "--start",
+}
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +56,7 @@ def test_commands_of_one_sort_have_the_same_flags(options):
         assert trainers <= set(options[flag]), flag
     assert set(options["--export"]) == set(options["--export-format"])
     assert set(options["--encoding"]) == set(MODULES) - {
+        "fetch",
         "generate-shop",
         "example-shop",
         "plugins",

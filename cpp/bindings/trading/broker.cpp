@@ -186,7 +186,15 @@ void bind_trading(py::module_ module) {
            })
       .def("advance", &Run::advance)
       .def("continue_on", &continue_on)
+      .def("invest", [](Run& run) { run.script.invest(run.broker); })
       .def("records", &records)
+      .def("pending", [](Run& run) { return to_numpy(run.broker.pending()); })
+      .def("fills_since",
+           [](Run& run, std::size_t first) {
+             const auto& fills = run.broker.ledger().fills;
+             return to_numpy(
+                 std::vector(fills.begin() + std::min(first, fills.size()), fills.end()));
+           })
       .def("submit", &submit)
       .def("modify",
            [](Run& run, int symbol, int id, const py::dict& changes) {

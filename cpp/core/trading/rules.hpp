@@ -58,12 +58,13 @@ struct Script {
   void decide(Broker& broker) const;
   // Takes the steps before `end`, each followed by its decisions.
   void play(Broker& broker, int end);
+  // The part of `decide` that sends orders for a deposit which the next step brings.
+  void invest(Broker& broker) const;
 
  private:
   // The next step at which `decide` could do something, or `last` if that comes first.
   int next_decision(const Broker& broker, int last);
   void decide_those_due(Broker& broker);
-  void invest(Broker& broker) const;
 
   // The next bar that needs a decision, for a symbol that has no orders and stays on this side.
   struct Due {

@@ -8,6 +8,8 @@ _PLUGINS = (
     ("reader", "sqlite", "reader:Sqlite"),
     ("metric", "ulcer-index", "metric:ulcer_index"),
     ("engine", "typical-price", "engine:TypicalPrice"),
+    ("feed", "database", "feed:Database"),
+    ("notifier", "webhook", "notifier:Webhook"),
     ("reward", "patient", "reward:Patient"),
     ("scheduler", "least-slack", "scheduler:LeastSlack"),
     ("forecaster", "smoothing", "forecaster:Smoothing"),

@@ -23,6 +23,9 @@ COMMANDS = {
         "sweep": "Backtest many parameter sets, and see if the best one is overfitted.",
         "walk-forward": "Choose or train on past windows, and trade the window after each.",
         "check-lookahead": "Test a strategy thoroughly for use of future bars.",
+        "orders": "List what to send after the last bar, for the account that you really hold.",
+        "paper": "Trade new bars as they close, on a simulated account.",
+        "fetch": "Save a feed's history as Parquet, adding only what is missing.",
     },
     "Scheduling": {
         "schedule": "Plan a shop: orders, routings, machines, workers and shifts.",

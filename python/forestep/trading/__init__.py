@@ -23,9 +23,17 @@ if TYPE_CHECKING:
     from forestep.trading.data.joins.data import Data
     from forestep.trading.data.readers import Reader, read_bars
     from forestep.trading.execution.external import ExternalBroker, Ticket
+    from forestep.trading.feeds.feed import Feed, FeedUnavailable
+    from forestep.trading.feeds.fetching import fetch
+    from forestep.trading.feeds.file_feed import FileFeed
     from forestep.trading.guard.thorough import check_lookahead
     from forestep.trading.learning.learner import Learner, Task
     from forestep.trading.learning.training import train
+    from forestep.trading.live.session import LiveSession
+    from forestep.trading.paper.events import Event, Notifier
+    from forestep.trading.paper.orders import orders_for
+    from forestep.trading.paper.trader import PaperTrader
+    from forestep.trading.results.comparison import Comparison, compare
     from forestep.trading.sweeps.grid import Between
     from forestep.trading.sweeps.overfitting import Overfitting, deflated_sharpe
     from forestep.trading.sweeps.sweep import read_sweep, sweep
@@ -44,6 +52,14 @@ else:
         "sweeps.sweep": ("read_sweep", "sweep"),
         "walkforward.walk_forward": ("WalkForward", "walk_forward"),
         "learning.training": ("train",),
+        "results.comparison": ("Comparison", "compare"),
+        "feeds.feed": ("Feed", "FeedUnavailable"),
+        "feeds.fetching": ("fetch",),
+        "feeds.file_feed": ("FileFeed",),
+        "live.session": ("LiveSession",),
+        "paper.events": ("Event", "Notifier"),
+        "paper.orders": ("orders_for",),
+        "paper.trader": ("PaperTrader",),
     }
 
     def __getattr__(name: str) -> object:
@@ -56,17 +72,25 @@ else:
 __all__ = [
     "Bars",
     "Between",
+    "Comparison",
     "Context",
     "Data",
     "Engine",
+    "Event",
     "ExternalBroker",
+    "Feed",
+    "FeedUnavailable",
+    "FileFeed",
     "Fill",
     "Fit",
     "Learner",
+    "LiveSession",
     "LookAheadError",
     "Market",
+    "Notifier",
     "Order",
     "Overfitting",
+    "PaperTrader",
     "Reader",
     "Records",
     "Result",
@@ -83,8 +107,11 @@ __all__ = [
     "WalkForward",
     "backtest",
     "check_lookahead",
+    "compare",
     "deflated_sharpe",
+    "fetch",
     "futures_chain",
+    "orders_for",
     "percent",
     "points",
     "read_bars",

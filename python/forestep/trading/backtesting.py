@@ -10,6 +10,7 @@ from forestep import registry
 from forestep.errors import ForestepError
 from forestep.params import parameters
 from forestep.time import stamp_text
+from forestep.trading.analysis.benchmark import Benchmark
 from forestep.trading.data.bars import Bars
 from forestep.trading.data.universe import Universe
 from forestep.trading.execution.engine import Engine, Progress
@@ -77,6 +78,7 @@ def backtest(
     strategy: StrategyLike,
     bars: Bars | Mapping[str, Bars],
     *,
+    benchmark: Bars | None = None,
     engine: str | None = None,
     guard: bool = True,
     progress: Progress | None = None,
@@ -86,7 +88,8 @@ def backtest(
 
     `strategy` is an instance, a class, a plugin's name or "file.py:Class". The `settings` are the
     fields of `Settings`: `cash`, `commission`, `start` and so on. `guard` checks the run,
-    and raises `LookAheadError` if its past decisions change with other futures.
+    and raises `LookAheadError` if its past decisions change with other futures. A `benchmark` adds
+    alpha, beta and the information ratio to the figures.
     """
     blueprint: Strategy = registry.instance("strategy", strategy).clone()
     engine = engine or blueprint.engine
@@ -94,7 +97,9 @@ def backtest(
     market, notes = unseen_market(
         blueprint, Universe(bars), settings_for(type(blueprint), settings)
     )
+    paired = None if benchmark is None else Benchmark(benchmark, market)
     result = runner.run(blueprint.clone(), market, progress=progress, guarded=guard)
+    result.benchmark = paired
     result.notes += notes
     result.engine = engine
     if guard:

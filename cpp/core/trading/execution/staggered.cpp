@@ -46,15 +46,13 @@ double Broker::claim(const Book& book) const {
          cost(target.amount * (target.is_weight ? per_weight : 1) - position.qty, position.mark);
 }
 
-// What bars that had begun by then, and have not yet ended, may have spent.
+// What bars that may have begun by then, and have not yet ended, may have spent. When a symbol's
+// next bar begins is not known before it has ended, so only its last one tells.
 double Broker::claims_of_open_bars(Time begun_by) const {
   double total = 0;
   for (const Book& book : books_) {
-    const Instrument& bars = *book.instrument;
-    if (book.fresh || book.bar < 0) continue;
-    // A bar that is not known yet is taken to have begun when the last one ended.
-    const Time start = book.bar + 1 < bars.bars ? bars.start[book.bar + 1] : bars.end[book.bar];
-    if (start <= begun_by) total += claim(book);
+    const bool begins_later = book.bar >= 0 && book.instrument->end[book.bar] > begun_by;
+    if (!book.fresh && !begins_later) total += claim(book);
   }
   return total;
 }

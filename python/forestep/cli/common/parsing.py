@@ -11,8 +11,10 @@ from typing import Any
 from cyclopts import App, Group, Parameter
 from cyclopts.exceptions import MissingArgumentError, UnknownOptionError
 
+from forestep import registry
 from forestep.cli.common.console import styled_console
 from forestep.errors import ForestepError
+from forestep.params import parse_assignments
 
 
 def new_app(name: str, **settings: Any) -> App:
@@ -30,6 +32,12 @@ def new_app(name: str, **settings: Any) -> App:
     for flag in app.help_flags:
         app[flag].show = False
     return app
+
+
+def named_plugin(kind: str, text: str, **given: Any) -> Any:
+    """The plugin in "ccxt,exchange=kraken". Only a comma before KEY= begins a parameter."""
+    name, *assignments = re.split(r",(?=\s*[\w-]+\s*=)", text)
+    return registry.create(kind, name, **given | parse_assignments(assignments))
 
 
 def _usage(name: str, command: Callable[..., Any]) -> str:

@@ -268,6 +268,15 @@ class Universe(Mapping[str, Bars]):
         }
         return other
 
+    def continued(
+        self, members: dict[str, Bars], steps: Steps, local_time: Times, delistings: dict[str, int]
+    ) -> Self:
+        """The same symbols with more bars, whose steps are known. All go on but the delisted."""
+        other = self._with(members)
+        other.ongoing = frozenset(members.keys() - delistings.keys())
+        vars(other).update(_steps=steps, local_time=local_time, delistings=delistings)
+        return other
+
     def _with(self, members: dict[str, Bars]) -> Self:
         other = object.__new__(type(self))
         other.single, other.symbols, other._bars = self.single, self.symbols, members

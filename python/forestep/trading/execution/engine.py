@@ -47,6 +47,7 @@ class Session:
         self.run.continue_on(market.native)
         self.market, self.tracks = market, [tracked for _, tracked in decisions.tracks]
         decisions.load(self.run, market.universe)
+        self.run.invest()  # Only now is it known whether the next step brings a deposit.
         if self.context:
             self.context.follow(market.universe)
 

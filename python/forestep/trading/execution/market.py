@@ -80,7 +80,8 @@ def _for_symbols(settings: Settings, universe: Universe, notes: list[str]) -> Se
 class Market:
     """What every run on the same bars and settings shares. Threads may share one too.
 
-    For the symbols in `ongoing`, more bars may still come: see `Session.continue_on`.
+    For the symbols in `ongoing`, more bars may still come: see `Session.continue_on`. A caller who
+    knows the `first_step` saves the search for `start`, and trades to the last bar.
     """
 
     universe: Universe
@@ -94,6 +95,8 @@ class Market:
         bars: Bars | Mapping[str, Bars],
         settings: Settings | None = None,
         ongoing: Collection[str] = (),
+        *,
+        first_step: int | None = None,
     ) -> None:
         known = isinstance(bars, Universe) and bars.ongoing.issuperset(ongoing)
         whole: Any = bars if known else Universe(bars, ongoing)
@@ -103,7 +106,9 @@ class Market:
         if settings.signal_prices != "raw" and any(one.split is not None for one in whole.values()):
             continuous = {symbol: one.split_adjusted() for symbol, one in whole.items()}
             whole = whole.with_bars(continuous, whole.time)
-        self.first_step, steps = self._span(whole)
+        self.first_step, steps = (
+            self._span(whole) if first_step is None else (first_step, len(whole.end))
+        )
         self.universe = universe = whole.head(steps)
         self.time = universe.time[self.first_step :]
         ticks = self.time.view(np.int64)

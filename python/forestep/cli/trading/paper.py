@@ -1,0 +1,174 @@
+"""`forestep paper`."""
+
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from forestep import registry
+from forestep.cli.common import flags, outputs
+from forestep.cli.common.console import note, print_table
+from forestep.cli.common.parsing import named_plugin
+from forestep.cli.trading.bar_flags import BarFlags
+from forestep.cli.trading.broker_flags import BrokerFlags
+from forestep.errors import ForestepError
+from forestep.params import parse_assignments
+from forestep.report import write_report
+from forestep.report.trading import account
+from forestep.report.trading.bar_notes import brief_notes
+from forestep.time import stamp_text
+from forestep.trading.feeds.feed import Feed
+from forestep.trading.feeds.file_feed import FileFeed
+from forestep.trading.paper.events import ROUTINE, Event, EventKind
+from forestep.trading.paper.orders import order_rows
+from forestep.trading.paper.trader import PaperTrader
+from forestep.trading.results import summary
+
+_FILLS_SHOWN = 10
+# Writing the report and the tables takes at most this share of the time.
+_SHARE_FOR_OUTPUTS = 0.1
+
+
+def _feed(text: str, sources: Sequence[str], reading: BarFlags) -> Feed:
+    feed: Feed = named_plugin("feed", text, **{"sources": sources} if sources else {})
+    if isinstance(feed, FileFeed):
+        feed.reading = reading.keywords()
+    elif unused := [
+        name for name, one in reading.keywords().items() if one != BarFlags().keywords()[name]
+    ]:
+        raise ForestepError(f"--{unused[0].replace('_', '-')} is for files, not for another feed.")
+    return feed
+
+
+def _print_events(events: Sequence[Event], *, routine: bool) -> None:
+    fills = [event for event in events if event.kind is EventKind.FILL]
+    skipped = {event.number for event in fills[:-_FILLS_SHOWN]}
+    if routine and skipped:
+        print(f"{len(skipped):,} earlier fills are in the journal.")
+    for event in events:
+        if event.kind not in ROUTINE:
+            note(f"{event.time}  {event.text}")
+        elif routine and event.number not in skipped:
+            print(f"{event.time}  {event.text}")
+
+
+def _print_status(trader: PaperTrader) -> None:
+    if session := trader.session:
+        held = [f"{qty:,.8g} {symbol}" for symbol, qty in session.positions.items()]
+        holds = f"{len(held):,} positions" if len(held) > 4 else ", ".join(held) or "nothing"
+        print(
+            f"{stamp_text(session.time)}  Equity {session.equity:,.2f}, cash {session.cash:,.2f}, "
+            f"holding {holds}.",
+            flush=True,
+        )
+
+
+def _print_account(trader: PaperTrader) -> None:
+    result = trader.result
+    print("", result, sep="\n")
+    tables = {
+        "Positions": account.position_rows(result),
+        "Next orders": order_rows(result.next_orders),
+    }
+    for title, (header, *rows) in tables.items():
+        print(f"\n{title}" if rows else f"\n{title}: none")
+        if rows:
+            print_table(header, rows, left=3 if title == "Next orders" else 1)
+
+
+def command(
+    name: flags.StrategyName,
+    /,
+    *bars: Annotated[str, Parameter(help="Files or folders to follow, or the symbols of a feed.")],
+    journal: Path,
+    params: flags.Params = (),
+    once: flags.Switch = False,
+    feed: str = "files",
+    notify: flags.Repeated = (),
+    every: float | None = None,
+    wait: float = 60.0,
+    delisted: flags.Repeated = (),
+    guard: flags.Guard = True,
+    export: flags.Export = None,
+    export_format: flags.ExportFormat = "csv",
+    report: flags.Report = None,
+    json: flags.Json = False,
+    broker: BrokerFlags = BrokerFlags(),
+    reading: BarFlags = BarFlags(),
+) -> Mapping[str, Any]:
+    """Trade new bars as they close, on a simulated account. No real order is sent.
+
+    Parameters
+    ----------
+    journal
+        The file that keeps the run. With an existing one, the run goes on where it stopped.
+    once
+        Take the bars that are there, and exit.
+    feed
+        A feed plugin and its parameters, as in ccxt,exchange=kraken,timeframe=1h.
+    notify
+        A notifier plugin and its parameters, as in json-lines,path=events.jsonl. Repeat it for more.
+    every
+        Seconds between two looks at the feed. By default 1 for files, and 5 for an exchange.
+    wait
+        Seconds for which the newest bars wait for a symbol that lags.
+    delisted
+        A symbol whose bars have ended for good. Repeat it for more.
+    """
+    source = _feed(feed, bars, reading)
+    files = [Path(one) for one in bars] if isinstance(source, FileFeed) else []
+    inputs = [name, *params, feed, *reading.inputs(files), *broker.inputs()]
+    outputs.check(inputs, journal, *outputs.exported(export, export_format), report=report)
+    outside = {"data": reading.sources() or None, "members": reading.members}
+    trader = PaperTrader(
+        registry.create("strategy", name, **parse_assignments(params)),
+        source,
+        journal,
+        notifiers=[named_plugin("notifier", text) for text in notify],
+        wait=wait,
+        delisted=delisted,
+        guard=guard,
+        **broker.keywords(reading) | outside,
+    )
+
+    def write_outputs() -> None:
+        if export:
+            trader.result.export(export, export_format)
+        if report:
+            write_report(trader, report, reload_seconds=None if once else 60)
+
+    with trader:
+        resumed, said, due, shown = trader.session is not None, list[str](), 0.0, None
+        if trader.session:
+            note(f"Going on with {journal} after {stamp_text(trader.session.time)}.")
+        unwritten = False
+        try:
+            for events in [trader.poll()] if once else trader.follow(every):
+                if not resumed and trader.session:
+                    resumed = True
+                    note(*brief_notes(trader.session.bars))
+                _print_events(events, routine=not json)
+                note(*(line for line in trader.remarks() if line not in said))
+                said = trader.remarks()
+                if once or not trader.session:
+                    continue
+                unwritten |= bool(events) or trader.session.end != shown
+                if trader.session.end != shown:
+                    shown = trader.session.end
+                    _print_status(trader)
+                if unwritten and (began := time.monotonic()) >= due:
+                    write_outputs()
+                    unwritten, due = False, began + (time.monotonic() - began) / _SHARE_FOR_OUTPUTS
+        except KeyboardInterrupt:
+            if not (trader.session and trader.in_step_with_journal):
+                raise
+            note(f"Stopped. The same command goes on from {journal}.")
+        write_outputs()
+        if json:
+            note(*summary.remarks(trader.result))
+        else:
+            _print_account(trader)
+        note(*(f"Wrote {path}" for path in (export, report) if path))
+        return summary.answer(trader.result)

@@ -1,0 +1,1 @@
+"""Feeds of closed bars, and saving their history."""

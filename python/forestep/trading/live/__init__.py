@@ -1,0 +1,1 @@
+"""Trading bar by bar, on the broker of the backtests."""

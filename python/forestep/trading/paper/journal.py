@@ -1,0 +1,162 @@
+"""The journal of a paper run: one SQLite file, which one process at a time may hold.
+
+It keeps the bars as they were traded, the fills and the events. The account is not stored: a run
+that starts again replays the bars, and goes on only if that gives the same fills.
+"""
+
+import contextlib
+import dataclasses
+import itertools
+import json
+import sqlite3
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from forestep.errors import ForestepError
+from forestep.files import StrPath, check_outputs
+from forestep.trading.data.bars import Bars
+from forestep.trading.paper import stored_bars
+from forestep.trading.paper.events import Event, EventKind
+
+FORMAT = 1
+_APPLICATION = int.from_bytes(b"fspj")
+_SCHEMA = (
+    f"PRAGMA application_id = {_APPLICATION}",
+    f"PRAGMA user_version = {FORMAT}",
+    "CREATE TABLE state (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    "CREATE TABLE layouts (id INTEGER PRIMARY KEY, layout TEXT NOT NULL UNIQUE)",
+    "CREATE TABLE bars (symbol TEXT NOT NULL, layout INTEGER NOT NULL, rows BLOB NOT NULL)",
+    "CREATE TABLE fills (time TEXT, symbol TEXT, qty REAL, price REAL, fee REAL, reason TEXT,"
+    " tag TEXT)",
+    "CREATE TABLE events (number INTEGER PRIMARY KEY, kind TEXT NOT NULL, time TEXT NOT NULL,"
+    " text TEXT NOT NULL, symbol TEXT, details TEXT NOT NULL)",
+)
+# SQLite takes no value of more than a gigabyte.
+_BARS_A_ROW = 1_000_000
+
+
+class Journal:
+    """An open journal. It stays locked until `close`, or until the process ends in any way."""
+
+    def __init__(self, path: StrPath) -> None:
+        check_outputs([path])
+        self.path = Path(path)
+        with self._failing_clearly():
+            self._database = sqlite3.connect(
+                path, timeout=0, isolation_level=None, check_same_thread=False
+            )
+        try:
+            with self._failing_clearly():
+                self._database.execute("PRAGMA locking_mode = EXCLUSIVE")
+                self._database.execute("PRAGMA synchronous = FULL")
+            with self._transaction():
+                self._prepare()
+                rows = self._database.execute("SELECT name, value FROM state")
+                self.state: dict[str, Any] = {name: json.loads(value) for name, value in rows}
+                """Small facts by name, as last written."""
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._database.close()
+
+    @contextlib.contextmanager
+    def _failing_clearly(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, ValueError, KeyError, TypeError) as error:
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+                raise ForestepError(
+                    f"{self.path} is in use by another process. Stop that one first."
+                ) from None
+            raise ForestepError(f"Cannot use {self.path} as a journal: {error}.") from error
+
+    @contextlib.contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self._failing_clearly(), self._database:
+            self._database.execute("BEGIN EXCLUSIVE")
+            yield
+
+    def _prepare(self) -> None:
+        def ask(query: str) -> int:
+            return int(self._database.execute(query).fetchone()[0])
+
+        application = ask("PRAGMA application_id")
+        if not application and not ask("SELECT count(*) FROM sqlite_master"):
+            for statement in _SCHEMA:
+                self._database.execute(statement)
+            self._set({"run": uuid.uuid4().hex[:12]})
+        elif application != _APPLICATION:
+            raise ForestepError(f"{self.path} is not a paper journal. Choose another path.")
+        elif ask("PRAGMA user_version") > FORMAT:
+            raise ForestepError(f"{self.path} was written by a newer forestep. Upgrade to open it.")
+
+    def _set(self, state: Mapping[str, Any]) -> None:
+        rows = [(name, json.dumps(value)) for name, value in state.items()]
+        self._database.executemany("INSERT OR REPLACE INTO state VALUES (?, ?)", rows)
+
+    def write(
+        self,
+        state: Mapping[str, Any],
+        bars: Mapping[str, Bars] | None = None,
+        fills: Iterable[Sequence[Any]] = (),
+        events: Iterable[Event] = (),
+    ) -> list[Event]:
+        """Store all of it or, if the process dies first, none. Returns the events, numbered."""
+        execute, numbered = self._database.execute, []
+        with self._transaction():
+            self._set(state)
+            for symbol, own in (bars or {}).items():
+                for first in range(0, len(own), _BARS_A_ROW):
+                    layout, rows = stored_bars.encode(own[first : first + _BARS_A_ROW])
+                    execute("INSERT OR IGNORE INTO layouts (layout) VALUES (?)", (layout,))
+                    execute(
+                        "INSERT INTO bars SELECT ?, id, ? FROM layouts WHERE layout = ?",
+                        (symbol, rows, layout),
+                    )
+            self._database.executemany("INSERT INTO fills VALUES (?, ?, ?, ?, ?, ?, ?)", fills)
+            for event in events:
+                row = (event.kind, event.time, event.text, event.symbol, json.dumps(event.details))
+                number = execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
+                numbered.append(
+                    dataclasses.replace(event, number=number or 0, run=self.state["run"])
+                )
+        self.state |= state
+        return numbered
+
+    def bars(self) -> dict[str, list[Bars]]:
+        """Each symbol's bars in one or more stretches, with the symbols in their first order."""
+        with self._failing_clearly():
+            layouts = dict(self._database.execute("SELECT id, layout FROM layouts"))
+            stored: dict[str, list[tuple[int, bytes]]] = {}
+            query = "SELECT symbol, layout, rows FROM bars ORDER BY rowid"
+            for symbol, layout, rows in self._database.execute(query):
+                stored.setdefault(symbol, []).append((layout, rows))
+            return {
+                symbol: [
+                    stored_bars.decode(symbol, layouts[layout], b"".join(rows for _, rows in run))
+                    for layout, run in itertools.groupby(parts, key=lambda part: part[0])
+                ]
+                for symbol, parts in stored.items()
+            }
+
+    def fills(self) -> list[tuple[Any, ...]]:
+        """Each fill's time, symbol, quantity, price, fee, reason and tag."""
+        with self._failing_clearly():
+            return self._database.execute("SELECT * FROM fills ORDER BY rowid").fetchall()
+
+    def event_count(self) -> int:
+        with self._failing_clearly():
+            return int(self._database.execute("SELECT count(*) FROM events").fetchone()[0])
+
+    def events(self, after: int = 0) -> list[Event]:
+        """The events that follow the one of this number."""
+        with self._failing_clearly():
+            query = "SELECT * FROM events WHERE number > ? ORDER BY number"
+            return [
+                Event(EventKind(kind), *fields, json.loads(details), number, self.state["run"])
+                for number, kind, *fields, details in self._database.execute(query, (after,))
+            ]
