@@ -93,6 +93,8 @@ def test_the_traded_close_is_kept_beside_the_adjusted_one(save):
     # This vendor's plain close is adjusted for the split already.
     bars = events(save, "Adj Close,Stock Splits", [50, 50, 50], ["49,0", "50,0", "50,2"])
     assert (bars.close.tolist(), bars.raw_close.tolist()) == ([49, 50, 50], [100, 100, 50])
+    again = fs.read_bars(bars.to_pandas())
+    assert (again.raw_close.tolist(), again.split) == ([100, 100, 50], None)
 
 
 def test_night_bars_keep_the_files_order():
@@ -219,6 +221,8 @@ def test_a_column_of_closes_for_each_ticker(save):
         1,
         2,
     )
+    assert list(fs.read_bars(save("Date,C,T,KO\n2024-01-12,50,20,60\n"))) == ["C", "T", "KO"]
+    assert fs.read_bars(save("DATE,O,H,L,C,PE\n2024-01-12,10,11,9,10,14\n"))["PE"][0] == 14
     with pytest.raises(fs.ForestepError, match="no column for close"):
         fs.read_bars(save("Date,PO,PH,PL,PC\n2024-01-12,10,11,9.5,10\n"))
 

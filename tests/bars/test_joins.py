@@ -75,6 +75,10 @@ def test_a_column_says_when_each_value_was_known_and_old_news_replaces_nothing()
         frame("date,symbol,score|@2,A,1|@3,T,2|@3,Z,9"),
         frame("Date,A,T,Z|@2,1,,9|@3,,2,9"),
         pd.DataFrame({"A": [1, None], "T": [None, 2]}, pd.date_range("2024-01-02", periods=2)),
+        pd.Series(
+            [1, 2], pd.MultiIndex.from_arrays([pd.date_range("2024-01-02", periods=2), ["A", "T"]])
+        ),
+        frame("date,company,score|@2,a,1|@3,T,2"),
         {"A": {"2024-01-02": 1}, "T": pd.Series([2], pd.DatetimeIndex(["2024-01-03"]))},
     ],
 )
@@ -133,3 +137,12 @@ def test_members_without_bars_are_named():
     found = attach(PAIR, members=frame("symbol,start,end|A,@1,|GONE,@1,@3|OLD,,2020-01-01"))
     assert "no bars for the member(s) GONE." in found["A"].notes[-1]
     assert not found["T"]["member"].any()
+
+
+@pytest.mark.parametrize("label", ["2023Q4", "2023-12", "Dec 2023", "202312", "2023"])
+def test_a_period_is_known_when_it_is_over(label):
+    assert seen(DAYS, fs.Data(frame(f"period,v|{label},1"), lag="3d")) == "--111"
+
+
+def test_a_date_among_times_is_still_its_whole_day():
+    assert seen(HOURS, frame("filed,v|2023-11-01 09:00,1|2023-12-01 09:00,2|@2,3")) == "22222"

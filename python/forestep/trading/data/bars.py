@@ -19,6 +19,7 @@ from forestep.trading.data.arrays import (
     zone_of,
 )
 from forestep.trading.data.flaws import Flaw, Flaws
+from forestep.trading.data.frames import pandas_frame, polars_frame
 from forestep.trading.data.timing import resampling, sessions
 from forestep.trading.data.timing.clock import SourceClock
 from forestep.trading.data.timing.lengths import Spans, spans
@@ -373,29 +374,19 @@ class Bars:
         }
         return longer, groups
 
+    def _for_frames(self) -> tuple[Times, str | None, dict[str, NDArray[Any]]]:
+        # Events that the prices already hold would count twice if the frame were read again.
+        held = ("dividend", "split") if self.adjusted else ()
+        columns = {name: self[name] for name in self.names if name not in held}
+        return self.time, (self.timezone or "UTC") if self.zoned else None, columns
+
     def to_polars(self) -> "pl.DataFrame":
         """The bars and their extra columns. `time` carries the zone, where there is one."""
-        import polars as pl
-
-        time = pl.Series("time", self.time)
-        if self.zoned:
-            time = time.dt.replace_time_zone("UTC").dt.convert_time_zone(self.timezone or "UTC")
-        others = (
-            pl.Series(name, self[name].tolist(), pl.String)
-            if name in self.categories
-            else pl.Series(name, self[name], nan_to_null=True)
-            for name in self.names
-        )
-        return pl.DataFrame([time, *others])
+        return polars_frame(*self._for_frames())
 
     def to_pandas(self) -> "pd.DataFrame":
         """A copy of the bars and their extra columns, indexed by time in the bars' own zone."""
-        import pandas as pd
-
-        index = pd.DatetimeIndex(self.time, name="time")
-        if self.zoned:
-            index = index.tz_localize("UTC").tz_convert(self.timezone or "UTC")
-        return pd.DataFrame({name: self[name] for name in self.names}, index, copy=True)
+        return pandas_frame(*self._for_frames())
 
     def _rows(self, rows: slice | NDArray[np.intp]) -> Self:
         state, time = vars(self), self.time

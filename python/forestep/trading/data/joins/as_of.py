@@ -67,7 +67,7 @@ def joined(universe: Mapping[str, Bars], name: str, source: Any) -> dict[str, Ba
     for symbol, history in histories.items():
         key = id(history), id(universe[symbol].end)
         if key not in shared:
-            shared[key] = history.at_closes(universe[symbol], name, data.max_age)
+            shared[key] = history.at_closes(universe[symbol], name)
         columns[symbol] = shared[key]
     notes = _notes(name, data, found, [symbol for symbol in universe if symbol not in columns])
     if all(np.isnan(values).all() for values in shared.values()):

@@ -4,18 +4,33 @@ import os
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from forestep.errors import ForestepError
-from forestep.tables import ReadOptions, Stamps, Table, name_key, read_table, words
+from forestep.tables import (
+    TABLE_SUFFIXES,
+    ReadOptions,
+    Stamps,
+    Table,
+    name_key,
+    read_table,
+    role_of,
+    words,
+)
 from forestep.time import Times, moment, stamp_text, ticks
 from forestep.trading.data.arrays import Floats, category_codes
 from forestep.trading.data.bars import Bars
 from forestep.trading.data.joins.history import History, Span, are_dates
-from forestep.trading.data.joins.symbols import Rows, rows_by_symbol, symbol_columns
+from forestep.trading.data.joins.symbols import (
+    Rows,
+    find_symbol_column,
+    rows_by_symbol,
+    symbol_columns,
+)
 from forestep.trading.data.readers import BAR_WORDS, read_bars
 from forestep.trading.data.readers.extras import extra_column
 
@@ -96,16 +111,19 @@ class Data:
         if isinstance(source, Mapping) and not all(map(_is_date, source)):
             return {str(key): self._of_symbol(name, str(key), part) for key, part in source.items()}
         found = self._unlagged(name, symbols)
-        return {symbol: history.lagged(self.lag) for symbol, history in found.items()}
+        return {
+            symbol: history.delayed(self.lag, self.max_age) for symbol, history in found.items()
+        }
 
     def _of_symbol(self, name: str, symbol: str, part: Any) -> History:
-        if isinstance(part, str) and not re.search(r"\.[A-Za-z]\w{1,6}$", part):
+        if isinstance(part, str) and Path(part).suffix.lower() not in TABLE_SUFFIXES:
             return History.constant(category_codes([part])[0], part)
         own = part if isinstance(part, Data) else replace(self, source=part)
         found = own.histories(name, [symbol])
         if symbol not in found and len(found) > 1:
             raise ForestepError(f"{own.origin} holds several symbols, and {symbol} is not one.")
-        return found.get(symbol) or next(iter(found.values()))
+        history = found.get(symbol) or next(iter(found.values()))
+        return history.delayed(self.lag, self.max_age) if own is part else history
 
     def _unlagged(self, name: str, symbols: Collection[str]) -> Histories:
         source = self.source
@@ -120,6 +138,7 @@ class Data:
             **({"known_at": self.known_at} if self.known_at else {}),
         }
         table = read_table(source, DATA_WORDS, ReadOptions(**options))
+        find_symbol_column(table, symbols)
         if self.column is None and (wide := symbol_columns(table, symbols)):
             axis = _Axis.of(table.without(_value_places(table, wide.values())))
             if axis is not None:
@@ -132,21 +151,23 @@ class Data:
             return _constants(table, place)
         if "symbol" not in table or table.position("symbol") == place:
             return {None: axis.history(table, place)}
-        groups, column = (
-            rows_by_symbol(table),
-            extra_column(table, place),
-        )
+        groups, column = rows_by_symbol(table), extra_column(table, place)
         return {own: axis.history(table, place, rows, column) for own, rows in groups.items()}
 
     def _from_bars(self, source: Any, name: str) -> Histories:
-        found = source if isinstance(source, Bars) else read_bars(source, **self.options())
-        members = {None: found} if isinstance(found, Bars) else found
-        return {
-            symbol: History.of_bars(
-                bars, self.column or (name if name in bars.columns else "close")
+        if self.known_at or (isinstance(source, Bars) and any(self.options().values())):
+            raise ForestepError(
+                f"{name} comes from bars, whose values are known at their ends. It takes a lag, "
+                "but no known_at, and no setting for reading once it is read."
             )
-            for symbol, bars in members.items()
-        }
+        found = source if isinstance(source, Bars) else read_bars(source, **self.options())
+        histories = {}
+        for symbol, bars in ({None: found} if isinstance(found, Bars) else found).items():
+            column = self.column or (name if name in bars.columns else "close")
+            if column not in bars:
+                column = (role_of(column, BAR_WORDS) or column).removeprefix("adj_")
+            histories[symbol] = History.of_bars(bars, column)
+        return histories
 
 
 def _is_date(key: object) -> bool:
@@ -213,6 +234,28 @@ def _constants(table: Table, place: int) -> Histories:
     }
 
 
+def _period_ends(table: Table, stamps: Stamps) -> Stamps:
+    """A label such as 2024Q1 or 2024-03 stands for the last day of its period, when it is over."""
+    names = [name_key(name) for name in table.time_columns]
+    label = (
+        "" if len(names) > 1 else str(table.first(table.names.index(table.time_columns[0]))).strip()
+    )
+    if names in (["year", "month"], ["year"]):
+        months = 1 if len(names) > 1 else 12
+    elif re.fullmatch(r"\d{4}(\.0)?", label):
+        months = 12
+    elif re.fullmatch(r"\d{4}[- ]?Q\d|Q\d[- ]\d{4}", label):
+        months = 3
+    elif re.fullmatch(r"\d{4}[-/年]?\d\d?(月|\.0)?|(\d\d?|[^\W\d]+)[-/ ]\d{4}", label):
+        months = 1
+    else:
+        return stamps
+    last = (stamps.local.astype("M8[M]") + months).astype(stamps.local.dtype) - np.timedelta64(
+        1, "D"
+    )
+    return stamps._replace(time=stamps.time + (last - stamps.local), local=last)
+
+
 @dataclass(frozen=True)
 class _Axis:
     """When each row of a table was known, and the period that it is about."""
@@ -228,6 +271,8 @@ class _Axis:
         known = table.times("known_at") if others else None
         rest = table.without([*others, *(p for p, own in enumerate(table.names) if own == value)])
         stamps = rest.timeline() if rest.names else None
+        if stamps is not None:
+            stamps = _period_ends(rest, stamps)
         used = [*rest.time_columns, *(table.names[place] for place in others)]
         if (first := known or stamps) is None:
             return None

@@ -49,6 +49,7 @@ class History:
     """Whether the times are the ends of bars."""
     daily: bool = False
     """Whether it comes by the day, so that it can do without a time zone."""
+    max_age: Span | None = None
 
     @classmethod
     def of_bars(cls, bars: Bars, column: str) -> Self:
@@ -65,14 +66,24 @@ class History:
         time = np.array(["0001-01-01"], "M8[us]")
         return cls(time, time, False, np.array([code]), (label,), daily=True)
 
-    def lagged(self, lag: Span | None) -> Self:
-        """The same values, each known so much later."""
-        if lag is None:
-            return self
-        local = later(self.local, lag, "lag")
-        return replace(self, time=self.time + (local - self.local), local=local)
+    def delayed(self, lag: Span | None, max_age: Span | None) -> Self:
+        """The same values, each known so much later, and holding no longer than `max_age`."""
+        local = self.local if lag is None else later(self.local, lag, "lag")
+        time = self.time if lag is None else self.time + (local - self.local)
+        return replace(
+            self, time=time, local=local, max_age=self.max_age if max_age is None else max_age
+        )
 
-    def at_closes(self, bars: Bars, name: str, max_age: Span | None) -> Floats:
+    def _first_usable(self, known: Times) -> Times:
+        """A date does not say when in its day a value came out, so that day must be over. A value
+        stamped at the very instant of a close belongs to the bar that opens then."""
+        clock = ticks(self.local)
+        # Among filings, some may have a time and others a date alone.
+        sparse = self.daily or (len(clock) > 1 and np.median(np.diff(clock)) >= DAY)
+        delay = np.where(sparse & (clock % DAY == 0), DAY, 1)
+        return np.maximum.accumulate(known + delay.view("m8[us]"))
+
+    def at_closes(self, bars: Bars, name: str) -> Floats:
         """The last value that was known at each bar's close."""
         known, end = self.time, bars.end
         if self.zoned != bars.zoned:
@@ -84,14 +95,12 @@ class History:
                 )
             known, end = self.local, end + (bars.local_time - bars.time)
         if not self.closes:
-            # A date does not say when in its day a value came out, so the day must be over. A value
-            # stamped at the very instant of a close belongs to the bar that opens then.
-            known = known + np.timedelta64(DAY if self.daily and are_dates(self.local) else 1, "us")
+            known = self._first_usable(known)
         # Each value holds from the first bar that sees it until the next value takes over.
         first = np.searchsorted(ticks(end), ticks(known))
         spells = np.diff(first, prepend=0, append=len(end))
         values = np.repeat(np.append(np.nan, self.values), spells)
-        if max_age is not None:
-            expiry = np.repeat(np.append(end[:1], later(known, max_age, "max_age")), spells)
+        if self.max_age is not None:
+            expiry = np.repeat(np.append(end[:1], later(known, self.max_age, "max_age")), spells)
             values[end > expiry] = np.nan
         return sealed(values)

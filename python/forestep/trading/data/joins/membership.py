@@ -15,6 +15,7 @@ from forestep.trading.data.bars import Bars
 from forestep.trading.data.joins.as_of import with_column
 from forestep.trading.data.joins.data import Data
 from forestep.trading.data.joins.symbols import (
+    find_symbol_column,
     listed,
     require_match,
     rows_by_symbol,
@@ -119,6 +120,7 @@ def _read(source: Any, symbols: Collection[str]) -> Spells:
     if any(value is not None for value in (data.lag, data.known_at, data.column, data.max_age)):
         raise ForestepError("A table of members takes no lag, known_at, column or max_age.")
     table = read_table(data.source, _WORDS, ReadOptions(**data.options()))
+    find_symbol_column(table, symbols)
     if wide := symbol_columns(table, symbols):
         days = _dates(table.without(wide.values()))
         inside = {

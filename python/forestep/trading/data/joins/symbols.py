@@ -54,6 +54,18 @@ def symbol_columns(table: Table, symbols: Collection[str]) -> dict[str, int]:
     return {name: places[name] for name in found}
 
 
+def find_symbol_column(table: Table, symbols: Collection[str]) -> None:
+    """A column of text that holds the bars' symbols is that of the symbols, whatever its name."""
+    if "symbol" in table.options.columns:
+        return
+    texts = (place for place in range(min(len(table.names), 50)) if table.kind(place) == "text")
+    wanted = [symbol for symbol in symbols if symbol != UNNAMED]
+    for place in (*table.fits("symbol"), *texts):
+        if match(wanted, dict.fromkeys(table.categories(place)[0])):
+            table.assign("symbol", place)
+            return
+
+
 def listed(symbols: Collection[str]) -> str:
     """A few of them, for a message."""
     first = ", ".join(list(symbols)[:4])

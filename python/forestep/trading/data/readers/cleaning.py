@@ -121,23 +121,26 @@ def _check(rows: Rows, flaws: Flaws) -> None:
 
 def _fill_extras(rows: Rows, done: list[str]) -> None:
     values = rows.values
-    for role in ("volume", "adj_volume", "dividend", "split", "spread"):
+    for role in ("volume", "adj_volume", "dividend", "split", "spread", "raw_close"):
         if role not in values:
             continue
         least, most = np.minimum.reduce(values[role]), np.maximum.reduce(values[role])
-        if most < np.inf and (least > 0 or (least == 0 and role != "split")):
+        if most < np.inf and (least > 0 or (least == 0 and role not in ("split", "raw_close"))):
             continue
         rows.refuse(np.isinf(values[role]), f"the {role} is not a finite number")
         if role == "volume" and (values[role] == -1).all():
             # Brokers write that for a market that reports no volume.
             del values[role]
             continue
-        rows.refuse(values[role] < 0, f"the {role} {{{role}}} is negative")
+        rows.refuse(
+            (values[role] < 0) & (role != "raw_close"), f"the {role} {{{role}}} is negative"
+        )
         blank = np.isnan(values[role])
         if blank.all():
             del values[role]
-        elif role == "split":
-            values[role] = np.where(values[role] > 0, values[role], 1.0)
+        elif role in ("split", "raw_close"):
+            usual = 1.0 if role == "split" else values["close"]
+            values[role] = np.where(values[role] > 0, values[role], usual)
         elif blank.any():
             values[role] = (
                 carried(values[role]) if role == "spread" else np.nan_to_num(values[role])

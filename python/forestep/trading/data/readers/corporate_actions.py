@@ -98,7 +98,7 @@ def _scale(rows: Rows, adjusted: Floats) -> None:
     if "adj_volume" in values:
         values["volume"] = values["adj_volume"]
     if (traded != adjusted).any():
-        values["raw_close"] = traded
+        values.setdefault("raw_close", traded)
     if changed.any():
         for role in ("open", "high", "low", "spread"):
             if role in values:

@@ -98,10 +98,13 @@ def are_closes(names: Sequence[str], numbers: Callable[[int], Floats]) -> bool:
         return False
     first = names[:_SAMPLE]
     fields = [name for name in first if role_of(name, BAR_WORDS) or _split_name(name)[0]]
-    named = (
-        len(name) > 4 and role_of(name, BAR_WORDS) in ("close", "adj_close") for name in fields
-    )
-    if any(named) or 2 * len(fields) > len(first) - (len(first) > 2):
+    # Among a few columns, a word such as LAST is a field, and so are single letters by themselves.
+    shortest = 3 if len(names) < 10 else 5
+    roles = {role_of(name, BAR_WORDS) for name in fields if len(name) >= shortest}
+    words = sum(len(name) > 1 for name in fields)
+    if roles & {"close", "adj_close", "bid"} or len(fields) == len(first) or 2 * words > len(first):
+        return False
+    if len(names) < 10 and {role_of(name, BAR_WORDS) for name in fields} >= {"high", "low"}:
         return False
     columns = [numbers(place)[:200] for place in range(len(first))]
     returns = any((column < 0).any() for column in columns)
@@ -127,8 +130,9 @@ def closes_by_ticker(table: Table) -> dict[str, int]:
 
 def row_symbols(table: Table) -> tuple[list[str], Codes | None]:
     """The symbols in a long table, and which of them each row has."""
-    if "symbol" not in table and not table.has_header:
-        named = [p for p in range(min(2, len(table.names))) if table.kind(p) == "text"]
+    if "symbol" not in table:
+        nameless = (p for p, name in enumerate(table.names[:2]) if name == f"column {p + 1}")
+        named = [place for place in nameless if table.kind(place) == "text"]
         if named:
             table.assign("symbol", named[0])
     if "symbol" not in table:

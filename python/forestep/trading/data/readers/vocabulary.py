@@ -86,6 +86,7 @@ BAR_WORDS: Vocabulary = {
     + words(
         "adjusted, cierre ajustado, fechamento ajustado, 复权收盘价, 調整後終値, 수정종가, adj close adjusted*"
     ),
+    "raw_close": words("unadjusted close, close unadj"),
     "adj_volume": _adjusted("volume"),
     "adj_factor": words("adjustment factor, s dq adj factor, 复权因子"),
     "adj_divisor": words("cfacpr"),

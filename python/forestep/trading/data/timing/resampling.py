@@ -22,7 +22,7 @@ _UNIT = "datetime64[us]"
 # The names of extra columns that add up over a longer bar.
 _FLOWS = re.compile(
     r"(?i)(?!.*(?:avg|average|mean|rate|ratio|rel|%|[_ .]s?ma|率))"
-    r"(?:.*(?:volume|turnover|trades|transactions|trdval)|amount$|money$|(?:bar_?)?count$|成交[额額])"
+    r"(?:.*(?:volume|turnover|trades|trade_?count|transactions|trdval)|amount$|money$|(?:bar_?)?count$|成交[额額])"
 )
 
 
