@@ -44,7 +44,9 @@ def poisson():
         optimum, orders = lost_sales.solve(5, shortage, lead_time)
         problem = registry.create("problem", "inventory", shortage=shortage, lead_time=lead_time)
         options = {"window": 1, "horizon": lead_time + 1, "split": (7_000, 3_000, 200)}
-        models, seconds = trained(lost_sales.Mean(), known, problem, refit=False, baselines=(), **options)
+        models, seconds = trained(
+            lost_sales.Mean(), known, problem, refit=False, baselines=(), **options
+        )
         history = History(problem, [models[0].outlook(fresh, 200)[:-1]])
         view = problem.view(models[0].decisions.scales, models[0].decisions.tuned)
         facts, pieces = history.read(view.read), history.pieces(4_000)

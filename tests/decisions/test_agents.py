@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
+from benchmarks.agents.lost_sales import Mean
 from forestep import ForestepError, registry
 from forestep.forecast import Model, make_series, train
 from forestep.forecast.env import DecisionEnv
-from benchmarks.agents.lost_sales import Mean
 from tests.decisions.conftest import agent, costs, decided, problem
 from tests.forecast.conftest import small
 
@@ -46,7 +46,9 @@ def test_the_test_rows_change_nothing_that_is_chosen(demand):
 
 def test_the_batterys_agent_learns_what_the_forecast_misses(prices):
     # With a window of 1 the forecast sees no cycle, but the agent sees more of the past.
-    found = costs(decided(prices, problem("battery", efficiency=1, wear=0), agent(drawn=0), window=1))
+    found = costs(
+        decided(prices, problem("battery", efficiency=1, wear=0), agent(drawn=0), window=1)
+    )
     assert found["agent"] < min(found["planner"], found["untrained"]) - 2
 
 

@@ -108,7 +108,9 @@ def test_a_users_cost_sets_the_quantile():
             return np.where(actual > decision, 9 * (actual - decision), decision - actual)
 
     model = decided(
-        make_series(np.random.default_rng(0).normal(100, 10, 4_000)), Newsvendor(), forecaster=lost_sales.Mean()
+        make_series(np.random.default_rng(0).normal(100, 10, 4_000)),
+        Newsvendor(),
+        forecaster=lost_sales.Mean(),
     )
     assert model.decisions.tuned["quantile"][0] == approx(12.8, abs=2.5)
     assert costs(model)["foresight"] == 0

@@ -21,7 +21,7 @@ def test_it_passes_gymnasiums_checker(options):
 @pytest.mark.parametrize("reward", ["net", "candle-body"])
 def test_one_list_of_actions_gives_a_backtests_equity(sizing, reward):
     actions = np.random.default_rng(0).integers(3, size=len(BARS))
-    env = TradingEnv(BARS, reward=reward, start="2015-04-01", **sizing, **COSTS)
+    env = TradingEnv(BARS, reward=reward, reward_unit=1, start="2015-04-01", **sizing, **COSTS)
     _, info = env.reset()
     equity, rewards, truncated = [info["equity"]], [], False
     while not truncated:
@@ -84,7 +84,7 @@ def test_a_plugin_reward_sees_the_side_held_before():
         def rewards(self, steps):
             return -abs(steps.side - steps.held)
 
-    env = TradingEnv(BARS, reward=Turnover())
+    env = TradingEnv(BARS, reward=Turnover(), reward_unit=1)
     env.reset()
     assert [env.step(action)[1] for action in (0, 0, 1, 2)] == [-1, 0, -2, -1]
 
@@ -103,7 +103,7 @@ def test_an_observation_knows_no_later_bar():
 
 def test_ruin_terminates():
     prices = np.append(np.full(40, 100.0), [100, 300, 300, 300])
-    env = TradingEnv(candles(prices, prices), history=1)
+    env = TradingEnv(candles(prices, prices), history=1, gaps="real")
     env.reset()
     ends = [env.step(SELL)[2:4] for _ in range(8)]
     assert ends == [(False, False)] * 7 + [(True, False)]
@@ -125,15 +125,18 @@ def test_too_few_bars_are_refused():
         TradingEnv(BARS, reward=CandleBody(distance=260))
 
 
-def test_it_trains_under_stable_baselines3(sine):
-    baselines = pytest.importorskip("stable_baselines3")
-    env = TradingEnv(sine, history=2)
-    agent = baselines.DQN(
-        "MlpPolicy", env, 0.01, 2_000, gamma=0, policy_kwargs={"net_arch": [16]}, seed=0
+@pytest.mark.parametrize("reward", ["net", "candle-body"])
+def test_an_outside_policy_trades_unseen_bars_as_it_does_in_an_environment(reward):
+    def policy(observation):
+        return int(observation.sum() * 1e3) % 3
+
+    known = TradingEnv(BARS[:200], reward=reward, history=3, qty=50)
+    result = fs.backtest(known.strategy(policy), BARS, **COSTS)
+    env = TradingEnv(
+        BARS, reward=reward, history=3, qty=50, scaler=known.scaler, start=BARS.time[200], **COSTS
     )
-    agent.learn(1_000)
-    observation, rewards = env.reset()[0], []
-    for _ in range(100):
-        observation, reward, *_ = env.step(agent.predict(observation, deterministic=True)[0])
-        rewards.append(reward)
-    assert np.mean(np.array(rewards) > 0) > 0.75
+    observation, info = env.reset()
+    for equity in result.equity[1:]:
+        observation, *_, info = env.step(policy(observation))
+        assert info["equity"] == equity
+    assert result.stats["trades"] > 20

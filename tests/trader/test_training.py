@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import forestep as fs
-from benchmarks.trading.synthetic_bars import sine_bars
+from benchmarks.trading.synthetic_bars import signal_bars, sine_bars
 from forestep.checkpoint import Checkpoint, unnest
 from forestep.trading.learning.learner import Task
 from forestep.trading.learning.training import train
@@ -208,7 +208,7 @@ def test_an_outside_learner_needs_only_fit(sine):
 
 def test_a_model_of_format_1_still_trades_and_needs_no_torch():
     code = (
-        "import sys, forestep as fs; from benchmarks.trading.synthetic_bars import sine_bars\n"
+        "import sys, forestep as fs; from benchmarks.trading.synthetic_bars import signal_bars, sine_bars\n"
         "trader = fs.registry.create('strategy', 'dqn-trader', model=sys.argv[1])\n"
         "print(fs.backtest(trader, sine_bars(1_000)[0]).stats['hit_rate'], 'torch' in sys.modules)"
     )
@@ -217,3 +217,15 @@ def test_a_model_of_format_1_still_trades_and_needs_no_torch():
     hit_rate, has_torch = subprocess.check_output(command, cwd=here.parents[1], text=True).split()
     assert float(hit_rate) > 0.9
     assert has_torch == "False"
+
+
+def test_an_extra_column_is_a_feature():
+    (bars,) = signal_bars(900, 1, 0.8).values()
+    bars = bars.with_columns(mood=np.where(bars["signal"] > 0, "glad", "sad"))
+    for features in ("Signal", "mood=glad"):
+        training = train(small(features=features, history=1, learning_rate=0.01), bars)
+        assert training.best.test.scores["hit_rate"] > 0.7
+    with pytest.raises(fs.ForestepError, match="extra columns are: none"):
+        fs.backtest(training.strategy, bars.replaced({"columns": {}}))
+    with pytest.raises(fs.ForestepError, match="write the feature as mood=glad"):
+        train(small(features="mood"), bars)

@@ -3,6 +3,7 @@
 #include "bindings/trading/trading.hpp"
 #include "bindings/windows/windows.hpp"
 #include "core/trading/learning/episodes.hpp"
+#include "core/trading/learning/portfolios.hpp"
 
 namespace forestep::bindings {
 
@@ -12,6 +13,7 @@ namespace {
 
 using learning::Accounts;
 using learning::Episodes;
+using learning::Portfolios;
 
 void reset(Accounts& accounts, const Array<std::int64_t>& chosen, const Array<std::int64_t>& bars) {
   if (chosen.size() != bars.size()) fail("Each account needs one first bar.");
@@ -56,18 +58,29 @@ void restart(HeldEpisodes& episodes, const Array<std::int64_t>& chosen,
     episodes.restart(chosen.data()[i], firsts.data()[i], lasts.data()[i]);
 }
 
-py::tuple step_all(HeldEpisodes& episodes, const Array<std::int64_t>& actions) {
+// Gymnasium's step, of which `fill` writes the parts.
+template <class Fill>
+py::tuple outcome_of(HeldEpisodes& episodes, const Fill& fill) {
   const std::int64_t count = episodes.size();
   Array<float> observations({count, episodes.observed()});
   Array<double> rewards(count), equity(count);
   Array<bool> terminated(count), truncated(count);
   Array<std::int64_t> bars(count);
   Array<std::int8_t> sides(count);
-  episodes.step(view(actions), {bars.mutable_data(), sides.mutable_data(), equity.mutable_data(),
-                                observations.mutable_data(), rewards.mutable_data(),
-                                terminated.mutable_data(), truncated.mutable_data()});
+  fill(Episodes::Outcome{bars.mutable_data(), sides.mutable_data(), equity.mutable_data(),
+                         observations.mutable_data(), rewards.mutable_data(),
+                         terminated.mutable_data(), truncated.mutable_data()});
   return py::make_tuple(observations, rewards, terminated, truncated,
                         episodes.info(bars, sides, equity));
+}
+
+py::tuple step_all(HeldEpisodes& episodes, const Array<std::int64_t>& actions) {
+  return outcome_of(episodes, [&](const auto& out) { episodes.step(view(actions), out); });
+}
+
+py::tuple observe(HeldEpisodes& episodes) {
+  const py::tuple outcome = outcome_of(episodes, [&](const auto& out) { episodes.observe(out); });
+  return py::make_tuple(outcome[0], outcome[4]);
 }
 
 py::tuple step_one(HeldEpisodes& episodes, py::handle given) {
@@ -87,12 +100,14 @@ py::tuple step_one(HeldEpisodes& episodes, py::handle given) {
 void bind_episodes(py::module_& module) {
   py::class_<HeldEpisodes>(module, "Episodes")
       .def(py::init([](Accounts& accounts, const Array<float>& features, std::int64_t history,
-                       bool shows_side, std::optional<learning::CandleRule> candle) {
+                       bool shows_side, std::optional<learning::CandleRule> candle,
+                       double reward_unit) {
              const auto matrix = matrix_of(features);
              check_batch(accounts.size(), {history, 0}, matrix.columns);
-             return std::make_unique<HeldEpisodes>(accounts, matrix, history, shows_side, candle);
+             return std::make_unique<HeldEpisodes>(accounts, matrix, history, shows_side, candle,
+                                                   reward_unit);
            }),
-           py::arg(), py::arg().noconvert(), py::arg(), py::arg(), py::arg(),
+           py::arg(), py::arg().noconvert(), py::arg(), py::arg(), py::arg(), py::arg(),
            py::keep_alive<1, 2>(), py::keep_alive<1, 3>())
       .def("restart", &restart)
       .def("ended", [](const HeldEpisodes& episodes) { return to_numpy(episodes.ended()); })
@@ -101,8 +116,29 @@ void bind_episodes(py::module_& module) {
              return py::make_tuple(Array<std::int64_t>(episodes.size(), episodes.bars().data()),
                                    Array<std::int8_t>(episodes.size(), episodes.sides().data()));
            })
+      .def("observe", &observe)
       .def("step", &step_all)
       .def("step_one", &step_one);
+}
+
+py::tuple standing(const Portfolios& portfolios) {
+  const std::int64_t count = portfolios.size();
+  Array<std::int64_t> steps(count);
+  Array<double> equity(count), weights({count, portfolios.symbols()}),
+      profits({count, portfolios.symbols()});
+  portfolios.write({steps.mutable_data(), equity.mutable_data(), weights.mutable_data(),
+                    profits.mutable_data()});
+  return py::make_tuple(steps, equity, weights, profits);
+}
+
+void bind_portfolios(py::module_& module) {
+  py::class_<Portfolios>(module, "Portfolios")
+      .def(py::init<const HeldMarket&, std::int64_t>(), py::keep_alive<1, 2>())
+      .def("open", [](Portfolios& self, const Array<std::int64_t>& accounts,
+                      const Array<std::int64_t>& steps) { self.open(view(accounts), view(steps)); })
+      .def("step", [](Portfolios& self, const Array<double>& targets,
+                      const Array<bool>& moving) { self.step(view(targets), view(moving)); })
+      .def("standing", &standing);
 }
 
 }  // namespace
@@ -118,6 +154,7 @@ void bind_learning(py::module_ module) {
       .def("reset", &reset)
       .def("step", &step);
   bind_episodes(module);
+  bind_portfolios(module);
 }
 
 }  // namespace forestep::bindings

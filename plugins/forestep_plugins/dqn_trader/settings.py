@@ -3,20 +3,18 @@
 from typing import Any, Literal
 
 from forestep import Bars, ForestepError, registry
-from forestep.params import parameters, parse_assignments
+from forestep.params import parse_assignments
 from forestep.trading.learning.accounts import sizing_of
-from forestep.trading.learning.learner import Learner
+from forestep.trading.learning.recalling import RecallingLearner
 from forestep.trading.learning.state import Scaler, States
 from forestep.trading.rewards import CandleBody, Reward
 
-# What gives the weights their meaning. The other parameters may differ from the model's.
-_FIXED = ("history", "features", "hidden", "dueling", "reward")
 
-
-class TraderSettings(Learner):
+class TraderSettings(RecallingLearner):
     """What training and trading share."""
 
     kind = "dqn-trader"
+    _fixed = ("history", "features", "hidden", "dueling", "reward")
 
     history: int = 20
     features: tuple[str, ...] = ()
@@ -45,33 +43,10 @@ class TraderSettings(Learner):
 
     def __init__(self, **params: Any) -> None:
         super().__init__(**params)
-        self._given = set(params)
-        if self.has_model:
-            self._adopt_settings()
+        if "weight" in params and "qty" not in params:
+            self.qty = None  # A model's own quantity would win over the weight.
         self.candle()
         self.sizing()
-
-    def _adopt_settings(self) -> None:
-        declared, checkpoint = parameters(type(self)), self.checkpoint
-        for name in (checkpoint.settings.keys() & declared.keys()) - {"model"}:
-            trained = declared[name].convert(checkpoint.settings[name])
-            if name not in self._given:
-                if name != "qty" or "weight" not in self._given:
-                    setattr(self, name, trained)
-            elif name in _FIXED and getattr(self, name) != trained:
-                raise ForestepError(
-                    f"{checkpoint.source} has another feature schema or network: it was trained "
-                    f"with {name}={trained!r}, not {getattr(self, name)!r}."
-                )
-
-    def settings(self) -> dict[str, Any]:
-        """Every parameter but `model`, as the checkpoint keeps them."""
-        return {name: getattr(self, name) for name in parameters(type(self)) if name != "model"}
-
-    @property
-    def params(self) -> dict[str, Any]:
-        """The parameters that were given; the defaults and the model settle the rest."""
-        return {name: value for name, value in super().params.items() if name in self._given}
 
     def sizing(self) -> dict[str, float]:
         return sizing_of(self.weight, self.qty)

@@ -8,9 +8,9 @@ from forestep.checkpoint import unnest
 from forestep.errors import require_extra
 from forestep.trading.learning.accounts import judge
 from forestep.trading.learning.learner import Task
-from forestep.trading.learning.state import FEATURES, SETTLING
+from forestep.trading.learning.policies import action_held, change_side, track_added
+from forestep.trading.learning.state import SETTLING
 from forestep.trading.results.result import Result
-from forestep.trading.rewards import BUY, FLAT, SELL
 from forestep.training.fit import Fit
 from forestep_plugins.dqn_trader.policy import Policy
 from forestep_plugins.dqn_trader.settings import TraderSettings
@@ -39,9 +39,7 @@ class DqnTrader(TraderSettings):
         self._states = self.states(bars)
         with self.checkpoint.reading():
             self._policy = Policy(unnest(self.checkpoint.tensors, "best"), self._states.size)
-        # Tracked arrays are checked for look-ahead, which a user's indicator may have.
-        for column, name in enumerate(self._states.schema[len(FEATURES) :], start=len(FEATURES)):
-            self.track(self._states.values[:, column], f"{name} (scaled)")
+        track_added(self, self._states)
         self._size: Mapping[str, Any] = self.sizing()
         self._actions = b""
         self._first = self._stop = 0
@@ -58,15 +56,10 @@ class DqnTrader(TraderSettings):
         return int(self._policy.table(self.states(seen), len(seen) - 1, len(seen))[0, held])
 
     def on_bar(self, ctx: Context) -> None:
-        position = ctx.position
-        held = BUY if position > 0 else SELL if position < 0 else FLAT
+        held = action_held(ctx)
         action = self._rebuilt(ctx, held) if self.bar_by_bar else self._looked_up(ctx.index, held)
-        if action == held:
-            return
-        if position:
-            ctx.close_position()
-        if action != FLAT:
-            (ctx.buy if action == BUY else ctx.sell)(**self._size)
+        if action != held:
+            change_side(ctx, action, self._size)
 
     def metrics(self, result: Result) -> Mapping[str, float]:
         judgement = judge(result, self.candle())

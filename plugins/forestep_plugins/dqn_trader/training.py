@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from forestep import ForestepError
+from forestep import Bars, ForestepError
 from forestep.checkpoint import Checkpoint, nest, unnest
 from forestep.errors import require_within
 from forestep.rl import loop
@@ -130,18 +130,19 @@ def fit(trader: TraderSettings, task: Task) -> Fit:
     require_within(1, _LARGEST_BATCH, batch=trader.batch)
     if not 0 <= trader.caution < np.inf:
         raise ForestepError(f"caution must be 0 or more standard errors, not {trader.caution}.")
+    if not isinstance(task.bars, Bars):
+        raise ForestepError("dqn-trader trades one symbol. For several, train td3-portfolio.")
+    train_end = task.training.stop
     bars, reward, sizing = task.bars, trader.reward_plugin(), trader.sizing()
     resumed = trader.checkpoint if trader.has_model else None
     states = (
-        trader.states(bars)
-        if resumed
-        else States(bars, task.train_end, trader.history, trader.features)
+        trader.states(bars) if resumed else States(bars, train_end, trader.history, trader.features)
     )
-    train_rows = _rows(states, reward, 0, task.train_end, "training")
+    train_rows = _rows(states, reward, 0, train_end, "training")
     validation_rows = _rows(states, reward, task.train_end, len(bars), "validation")[
         -_MOST_VALIDATION_BARS:
     ]
-    rewards = all_rewards(reward, Market(bars[: task.train_end], task.settings), train_rows, sizing)
+    rewards = all_rewards(reward, Market(bars[:train_end], task.settings), train_rows, sizing)
     validation_rewards = all_rewards(reward, Market(bars, task.settings), validation_rows, sizing)
     unit = float(np.abs(rewards).mean()) or 1.0
 

@@ -47,6 +47,7 @@ class Episodes:
         history: int,
         shows_side: bool,
         candle: CandleRule | None,
+        reward_unit: float,
         /,
     ) -> None: ...
     def restart(self, accounts: _Rows, first_bars: _Rows, last_bars: _Rows, /) -> None:
@@ -55,7 +56,16 @@ class Episodes:
         """The accounts that must be restarted before the next step."""
     def standing(self) -> tuple[_Rows, _Sides]:
         """The bar at which each account decides next, and the side that it holds."""
+    def observe(self) -> tuple[_Singles, dict[str, Any]]:
+        """Close the first bar of the restarted accounts, and say what all of them see."""
     def step(self, actions: _Rows, /) -> tuple[_Singles, _Doubles, _Flags, _Flags, dict[str, Any]]:
         """Gymnasium's step of a vector environment."""
     def step_one(self, action: object, /) -> tuple[_Singles, float, bool, bool, dict[str, Any]]:
         """Gymnasium's step of a single one."""
+
+class Portfolios:
+    def __init__(self, market: Market, count: int, /) -> None: ...
+    def open(self, accounts: _Rows, steps: _Rows, /) -> None: ...
+    def step(self, targets: _Doubles, moving: _Flags, /) -> None: ...
+    def standing(self) -> tuple[_Rows, _Doubles, _Doubles, _Doubles]:
+        """Each account's step and equity, and each symbol's weight and profit in it."""

@@ -1,30 +1,68 @@
 """Gymnasium environments on the backtester's own broker. They need the extra `rl`."""
 
-from collections.abc import Sequence
-from typing import Any
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
 from forestep import _core, registry
-from forestep.errors import ForestepError, require_extra
+from forestep.errors import ForestepError, require_within
+from forestep.time import moment
 from forestep.trading.data.bars import Bars, Floats
+from forestep.trading.execution.keywords import SettingKeywords, takes_settings
 from forestep.trading.execution.market import Market
 from forestep.trading.execution.settings import Settings
-from forestep.trading.learning.accounts import open_accounts, sizing_of
+from forestep.trading.learning.accounts import all_rewards, open_accounts, sizing_of
+from forestep.trading.learning.episodes import (
+    AccountEnv,
+    AccountsEnv,
+    Info,
+    Outcome,
+    episode_bounds,
+)
+from forestep.trading.learning.policies import SidePolicy, WeightPolicy, as_action, as_weights
+from forestep.trading.learning.portfolio import (
+    Limits,
+    Portfolios,
+    PortfolioStates,
+    usual_move,
+    utility,
+)
 from forestep.trading.learning.state import MAX_DEVIATIONS, Rows, Scaler, Singles, States
-from forestep.trading.rewards import FLAT, SIDES, CandleBody, Net, Reward, Steps
+from forestep.trading.rewards import SIDES, CandleBody, Net, Reward, Steps
+from forestep.trading.strategy.base import Strategy
 
-require_extra("rl", "The trading environment")
+# isort: split
+import gymnasium as gym  # After `episodes`, which says what to install where it is missing.
+from gymnasium.vector import AutoresetMode
 
-import gymnasium as gym  # noqa: E402
-from gymnasium.vector.utils import batch_space  # noqa: E402
-
-Flags = NDArray[np.bool_]
-Info = dict[str, Any]
+_REWARDS_MEASURED = 512
 
 
-class VectorTradingEnv(gym.vector.VectorEnv[Singles, NDArray[np.int64], NDArray[Any]]):
+def _market(bars: Bars | Mapping[str, Bars], settings: Mapping[str, Any]) -> Market:
+    market = Market(bars, Settings.of(**settings))
+    if market.deposits:
+        raise ForestepError("An environment takes no deposits: they would count as rewards.")
+    return market
+
+
+def _checked_unit(reward_unit: float) -> float:
+    if not 0 < reward_unit < math.inf:
+        raise ForestepError(f"reward_unit must be above 0, not {reward_unit}.")
+    return reward_unit
+
+
+def _last_seen(market: Market, seen_until: object) -> np.datetime64:
+    universe = market.universe
+    last: np.datetime64 = universe.time[-1]
+    if seen_until is None:
+        return last
+    return max(last, moment(seen_until, "seen_until", last=True) + (last - universe.local_time[-1]))
+
+
+class VectorTradingEnv(AccountsEnv):
     """`num_envs` accounts on one symbol's bars, all stepped in one call to C++.
 
     Actions are 0 (buy), 1 (sell) and 2 (flat), and fill at the next open. An observation is the
@@ -32,135 +70,248 @@ class VectorTradingEnv(gym.vector.VectorEnv[Singles, NDArray[np.int64], NDArray[
     An episode is truncated at the last bar or, with `episode_bars`, after that many steps from a
     random start. It terminates when the equity is gone. The `settings` are those of `backtest`.
 
+    Rewards are divided by `reward_unit`, by default their mean size, so that they are about 1.
     Without a `scaler`, one is fitted on the bars up to `end`, which makes this an environment to
     train in. Give its `scaler` to the environment in which you score the agent.
     """
 
-    metadata = {"autoreset_mode": gym.vector.AutoresetMode.NEXT_STEP}  # noqa: RUF012
-
+    @takes_settings
     def __init__(
         self,
         bars: Bars,
         num_envs: int,
         *,
         reward: Reward | type[Reward] | str = "candle-body",
+        reward_unit: float | None = None,
         history: int = 20,
         features: Sequence[str] = (),
         scaler: Scaler | None = None,
         episode_bars: int | None = None,
         weight: float = 1.0,
         qty: float | None = None,
-        **settings: Any,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: None = None,
+        **settings: Unpack[SettingKeywords],
     ) -> None:
-        market = Market(bars, Settings.of(**settings))
-        if market.deposits:
-            raise ForestepError("An environment takes no deposits: they would count as rewards.")
-        if episode_bars is not None and episode_bars < 1:
-            raise ForestepError(f"episode_bars must be at least 1, not {episode_bars}.")
-        accounts = open_accounts(market, num_envs, sizing_of(weight, qty))
-        (self._bars,) = market.universe.values()
+        self._arguments = _arguments(locals())
+        self._market, self._sizing = _market(bars, settings), sizing_of(weight, qty)
+        accounts = open_accounts(self._market, num_envs, self._sizing)
+        (self._bars,) = self._market.universe.values()
         self._reward: Reward = registry.instance("reward", reward)
-        self._states = States(self._bars, scaler or len(self._bars), history, features)
-        self._episode_bars = episode_bars
-        self._find_starts(market.first_step)
-        self.scaler = self._states.scaler
-        self.num_envs = num_envs
-        shape = (self._states.size + self._reward.uses_account,)
-        self.single_observation_space = gym.spaces.Box(-MAX_DEVIATIONS, MAX_DEVIATIONS, shape)
-        self.single_action_space = gym.spaces.Discrete(len(SIDES))
-        self.observation_space = batch_space(self.single_observation_space, num_envs)
-        self.action_space = batch_space(self.single_action_space, num_envs)
+        self._states = states = States(self._bars, scaler or len(self._bars), history, features)
+        stop = max(len(self._bars) - self._reward.reach + 1, 0)
+        usable = states.rows(self._market.first_step, stop, with_next=True)
+        if not len(usable):
+            raise ForestepError(
+                f"{len(self._bars):,} bars are too few for an episode: the indicators, a history "
+                f"of {history} and the reward use them all up."
+            )
+        if reward_unit is None:
+            some = usable[:: -(-len(usable) // _REWARDS_MEASURED)]
+            sizes = np.abs(all_rewards(self._reward, self._market, some, self._sizing))
+            reward_unit = float(sizes.mean()) or 1.0
+        self.scaler, self.reward_unit = states.scaler, _checked_unit(reward_unit)
+        seen = gym.spaces.Box(
+            -MAX_DEVIATIONS, MAX_DEVIATIONS, (states.size + self._reward.uses_account,)
+        )
+        spaces = seen, gym.spaces.Discrete(len(SIDES))
+        bounds = episode_bounds(usable, episode_bars)
+        super().__init__(num_envs, spaces, bounds, autoreset_mode, render_mode)
         # C++ applies the built-in rewards. Any other, a subclass too, is called after each step.
         candle = self._reward.rule if type(self._reward) is CandleBody else None
         self._calls_reward = type(self._reward) not in (CandleBody, Net)
+        unit = 1.0 if self._calls_reward else reward_unit
         self._episodes = _core.learning.Episodes(
-            accounts, self._states.values, history, self._reward.uses_account, candle
+            accounts, states.values, history, self._reward.uses_account, candle, unit
         )
-        self._was_reset = False
 
-    def _find_starts(self, first: int) -> None:
-        """Where episodes may start, and the bar at which each must stop at the latest."""
-        stop = max(len(self._bars) - self._reward.reach + 1, 0)
-        starts = self._states.rows(first, stop, with_next=True)
-        if not len(starts):
-            raise ForestepError(
-                f"{len(self._bars):,} bars are too few for an episode: the indicators, a history "
-                f"of {self._states.history} and the reward use them all up."
-            )
-        last_of_runs = starts[np.diff(starts, append=-1) != 1]
-        limits = last_of_runs[np.searchsorted(last_of_runs, starts)] + 1
-        if self._episode_bars is None:
-            self._starts, self._limits = starts[:1], limits[:1]
-            return
-        length = min(self._episode_bars, (limits - starts).max())
-        self._starts = starts[limits - starts >= length]
-        self._limits = self._starts + length
+    def _open(self, accounts: Rows, firsts: Rows, lasts: Rows) -> None:
+        self._episodes.restart(accounts, firsts, lasts)
 
-    def _restart(self, accounts: Rows) -> None:
-        places = self.np_random.integers(len(self._starts), size=len(accounts))
-        self._episodes.restart(accounts, self._starts[places], self._limits[places])
+    def _standing(self) -> tuple[Singles, Info]:
+        return self._episodes.observe()
 
-    def reset(
-        self, *, seed: int | None = None, options: Info | None = None
-    ) -> tuple[Singles, Info]:
-        super().reset(seed=seed)
-        self._restart(np.arange(self.num_envs))
-        self._was_reset = True
-        observations, *_, info = self._episodes.step(np.full(self.num_envs, FLAT))
-        return observations, info
+    def _ended(self) -> Rows:
+        return self._episodes.ended()
 
-    def step(self, actions: NDArray[np.int64]) -> tuple[Singles, Floats, Flags, Flags, Info]:
-        actions = np.asarray(actions)
+    def _checked(self, actions: NDArray[Any]) -> NDArray[Any]:
         if actions.dtype.kind not in "iu" or actions.shape != (self.num_envs,):
             raise ForestepError(
                 f"Expected {self.num_envs} whole number(s) as actions, not {actions.dtype} of "
                 f"shape {actions.shape}."
             )
-        actions, ended = actions.astype(np.int64, copy=False), self._episodes.ended()
-        if len(ended) and self._was_reset:
-            self._restart(ended)
+        as_action(actions.min())
+        as_action(actions.max())
+        return actions.astype(np.int8)
+
+    def _advance(self, actions: NDArray[Any]) -> Outcome:
         if not self._calls_reward:
             return self._episodes.step(actions)
         index, held = self._episodes.standing()
         observations, changes, terminated, truncated, info = self._episodes.step(actions)
         rewards = self._reward(Steps(self._bars, index, SIDES.take(actions), held, changes))
         # An account that has only just begun still stands at its first bar, and has earned nothing.
-        rewards = np.where(info["index"] == index, 0, rewards)
+        rewards = np.where(info["index"] == index, 0, rewards / self.reward_unit)
         return observations, rewards, terminated, truncated, info
 
+    def strategy(self, policy: Any, seen_until: object = None) -> Strategy:
+        """A policy that was trained here, as a strategy for `backtest`.
 
-class TradingEnv(gym.Env[Singles, np.int64]):
+        `policy` maps an observation to an action, or has stable-baselines3's `predict`. The
+        strategy trades only after this environment's last bar, or after `seen_until` if later bars
+        helped to choose the policy.
+        """
+        seen, features = _last_seen(self._market, seen_until), self._arguments["features"]
+        return SidePolicy(policy, seen, self.scaler, features).sees(
+            self._states.history, self._reward.uses_account, self._sizing
+        )
+
+
+class VectorPortfolioEnv(AccountsEnv):
+    """`num_envs` accounts that each hold a portfolio of the same symbols.
+
+    An action is a number from -1 to 1 for each symbol. Times `max_weight` it is that symbol's target
+    share of equity, which is traded at the next open. Targets are scaled down to a `gross` exposure,
+    and one within `band` of the holding is not traded. An observation has, for each symbol in turn,
+    its scaled features and the weight held. The reward is the return after all costs, less
+    `risk_aversion` times half its square, in units of `reward_unit`. The rest is as in
+    `VectorTradingEnv`.
+    """
+
+    @takes_settings
+    def __init__(
+        self,
+        bars: Bars | Mapping[str, Bars],
+        num_envs: int,
+        *,
+        features: Sequence[str] = (),
+        scaler: Scaler | None = None,
+        episode_bars: int | None = None,
+        max_weight: float = 1.0,
+        gross: float = 1.0,
+        long_only: bool = False,
+        band: float = 0.01,
+        risk_aversion: float = 1.0,
+        reward_unit: float | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: None = None,
+        **settings: Unpack[SettingKeywords],
+    ) -> None:
+        self._arguments = _arguments(locals())
+        require_within(0, 1e6, risk_aversion=risk_aversion)
+        self._market, self._risk_aversion = _market(bars, settings), risk_aversion
+        universe = self._market.universe
+        self._sizes = Limits(max_weight, gross, long_only, band)
+        self._portfolios = Portfolios(self._market, num_envs)
+        self._states = states = PortfolioStates(universe, scaler or len(universe.time), features)
+        usable = states.steps(self._market.first_step, len(universe.time) - 1)
+        if not len(usable):
+            raise ForestepError(f"{len(universe.time):,} bars are too few for an episode.")
+        if reward_unit is None:
+            invested = min(gross, max_weight * len(universe))
+            reward_unit = usual_move(universe, usable) * invested / len(universe) ** 0.5
+        self.scaler, self.reward_unit = states.scaler, _checked_unit(reward_unit)
+        self.symbols = universe.symbols
+        seen = len(universe) * (len(states.schema) + 1)
+        spaces = (
+            gym.spaces.Box(-MAX_DEVIATIONS, MAX_DEVIATIONS, (seen,)),
+            gym.spaces.Box(0 if long_only else -1, 1, (len(universe),)),
+        )
+        bounds = episode_bounds(usable, episode_bars)
+        super().__init__(num_envs, spaces, bounds, autoreset_mode, render_mode)
+        self._lasts = np.zeros(num_envs, np.int64)
+        self._moving, self._over = np.ones(num_envs, bool), np.ones(num_envs, bool)
+
+    def _open(self, accounts: Rows, firsts: Rows, lasts: Rows) -> None:
+        self._portfolios.open(firsts, accounts)
+        self._lasts[accounts], self._moving[accounts], self._over[accounts] = lasts, False, False
+
+    def _standing(self) -> tuple[Singles, Info]:
+        self._now = now = self._portfolios.standing()
+        self._moving[:] = True
+        info = {
+            "index": now.steps.copy(),
+            "equity": now.equity.copy(),
+            "weights": now.weights.copy(),
+        }
+        return self._states.at(now.steps, now.weights).reshape(self.num_envs, -1), info
+
+    def _ended(self) -> Rows:
+        return np.flatnonzero(self._over)
+
+    def _checked(self, actions: NDArray[Any]) -> Floats:
+        return as_weights(actions, (self.num_envs, len(self.symbols)))
+
+    def _advance(self, actions: Floats) -> Outcome:
+        before, moved = self._now, self._moving.copy()
+        targets = self._sizes.targets(actions, before.weights, self._states.tradable[before.steps])
+        self._portfolios.step(targets, moved)
+        observations, info = self._standing()
+        now = self._now
+        growth = np.divide(now.equity, before.equity, out=np.ones(self.num_envs), where=moved) - 1
+        terminated, truncated = now.equity <= 0, now.steps >= self._lasts
+        self._over = terminated | truncated
+        rewards = utility(growth, self._risk_aversion) / self.reward_unit
+        return observations, rewards, terminated, truncated, info
+
+    def strategy(self, policy: Any, seen_until: object = None) -> Strategy:
+        """A policy that was trained here, as a strategy: see `VectorTradingEnv.strategy`."""
+        seen, features = _last_seen(self._market, seen_until), self._arguments["features"]
+        return WeightPolicy(policy, seen, self.scaler, features).sees(self.symbols, self._sizes)
+
+
+class TradingEnv(AccountEnv):
     """One account. It takes the keywords of `VectorTradingEnv`, and behaves as one of its rows."""
 
+    _vector: VectorTradingEnv
+
     def __init__(self, bars: Bars, **options: Any) -> None:
-        self._vector = vector = VectorTradingEnv(bars, 1, **options)
-        self._episodes = vector._episodes
-        self.scaler = vector.scaler
-        self.observation_space = vector.single_observation_space
-        self.action_space = vector.single_action_space
+        vector = VectorTradingEnv(bars, 1, autoreset_mode=AutoresetMode.DISABLED, **options)
+        super().__init__(vector)
+        self.scaler, self.reward_unit = vector.scaler, vector.reward_unit
 
-    def reset(
-        self, *, seed: int | None = None, options: Info | None = None
-    ) -> tuple[Singles, Info]:
-        super().reset(seed=seed)
-        self._vector.np_random = self.np_random
-        observations, info = self._vector.reset()
-        return observations[0], {name: values.item() for name, values in info.items()}
-
-    def step(self, action: np.int64) -> tuple[Singles, float, bool, bool, Info]:
+    def step(self, action: Any) -> tuple[Singles, float, bool, bool, Info]:
         vector = self._vector
-        number = action if type(action) in (int, np.int64) else _whole_number(action)
-        if not vector._calls_reward:
-            return self._episodes.step_one(number)
-        index, held = self._episodes.standing()
-        observation, change, terminated, truncated, info = self._episodes.step_one(number)
-        side = SIDES[number, None].copy()
-        reward = vector._reward(Steps(vector._bars, index, side, held, np.array([change])))
-        return observation, reward.item(), terminated, truncated, info
+        number = action if type(action) in (int, np.int64) else as_action(action)
+        if vector._calls_reward:
+            return super().step(as_action(number))
+        outcome = vector._episodes.step_one(number)
+        vector._actions.append(number)
+        return outcome
+
+    def strategy(self, policy: Any, seen_until: object = None) -> Strategy:
+        """A policy that was trained here, as a strategy: see `VectorTradingEnv.strategy`."""
+        return self._vector.strategy(policy, seen_until)
 
 
-def _whole_number(action: object) -> int:
-    given = np.asarray(action)
-    if given.dtype.kind not in "iu" or given.size != 1:
-        raise ForestepError(f"An action is 0 (buy), 1 (sell) or 2 (flat), not {action!r}.")
-    return int(given.item())
+class PortfolioEnv(AccountEnv):
+    """One portfolio. It takes the keywords of `VectorPortfolioEnv`, and behaves as one of its rows."""
+
+    _vector: VectorPortfolioEnv
+
+    def __init__(self, bars: Bars | Mapping[str, Bars], **options: Any) -> None:
+        vector = VectorPortfolioEnv(bars, 1, autoreset_mode=AutoresetMode.DISABLED, **options)
+        super().__init__(vector)
+        self.scaler, self.reward_unit, self.symbols = (
+            vector.scaler,
+            vector.reward_unit,
+            vector.symbols,
+        )
+
+    def strategy(self, policy: Any, seen_until: object = None) -> Strategy:
+        """A policy that was trained here, as a strategy: see `VectorTradingEnv.strategy`."""
+        return self._vector.strategy(policy, seen_until)
+
+
+def _arguments(scope: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords of a constructor, from its local names as it begins."""
+    named = {name: scope[name] for name in scope.keys() - {"self", "settings", "__class__"}}
+    return named | dict(scope["settings"])
+
+
+for _name in ("Trading", "Portfolio"):
+    gym.register(
+        f"forestep/{_name}-v0",
+        f"{__name__}:{_name}Env",
+        vector_entry_point=f"{__name__}:Vector{_name}Env",
+    )

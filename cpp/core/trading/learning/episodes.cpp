@@ -6,12 +6,13 @@
 namespace forestep::learning {
 
 Episodes::Episodes(Accounts& accounts, windows::Matrix<float> features, std::int64_t history,
-                   bool shows_side, std::optional<CandleRule> candle)
+                   bool shows_side, std::optional<CandleRule> candle, double reward_unit)
     : accounts_(accounts),
       features_(features),
       history_(history),
       shows_side_(shows_side),
       candle_(candle),
+      reward_unit_(reward_unit),
       stages_(size(), Stage::ended),
       bars_(size()),
       last_bars_(size()),
@@ -41,6 +42,29 @@ void Episodes::step(std::span<const std::int64_t> actions, const Outcome& out) {
   accounts_.for_each(actions, [&](std::int64_t at) { step(at, actions[at], out); });
 }
 
+void Episodes::observe(const Outcome& out) {
+  constexpr std::int64_t kFlat = 2;
+  for (std::int64_t at = 0; at < size(); ++at) {
+    if (stages_[at] == Stage::starting) {
+      step(at, kFlat, out);
+    } else if (bars_[at] < history_ - 1 || bars_[at] >= features_.rows) {
+      fail("Account ", at, " has had no episode.");
+    } else {
+      show(at, out);
+    }
+  }
+}
+
+void Episodes::show(std::int64_t at, const Outcome& out) const {
+  float* observation = out.observations + at * observed();
+  observation = std::copy_n(features_.row(bars_[at] + 1 - history_), history_ * features_.columns,
+                            observation);
+  if (shows_side_) *observation = sides_[at];
+  out.bars[at] = bars_[at];
+  out.sides[at] = sides_[at];
+  out.equity[at] = equity_[at];
+}
+
 void Episodes::step(std::int64_t at, std::int64_t action, const Outcome& out) {
   const bool starting = stages_[at] == Stage::starting;
   const std::int64_t decided = bars_[at], next = decided + !starting;
@@ -48,12 +72,9 @@ void Episodes::step(std::int64_t at, std::int64_t action, const Outcome& out) {
   // The window is fetched while the broker works.
   const std::int64_t size = history_ * features_.columns;
   const float* window = features_.row(next + 1 - history_);
-  float* observation = out.observations + at * observed();
   for (std::int64_t value = 0; value < std::min<std::int64_t>(size, 256); value += 16)
     __builtin_prefetch(window + value);
   const Accounts::Standing now = accounts_.step(at, action);
-  std::copy_n(window, size, observation);
-  if (shows_side_) observation[size] = now.side;
 
   double reward = starting ? 0 : now.equity - equity_[at];
   if (candle_ && !starting) {
@@ -62,10 +83,11 @@ void Episodes::step(std::int64_t at, std::int64_t action, const Outcome& out) {
         candle_->reward(std::span(candles.open, candles.bars),
                         std::span(candles.close, candles.bars), decided, Accounts::kSides[action]);
   }
-  out.rewards[at] = reward;
-  out.bars[at] = bars_[at] = now.bar;
-  out.sides[at] = sides_[at] = now.side;
-  out.equity[at] = equity_[at] = now.equity;
+  out.rewards[at] = reward / reward_unit_;
+  bars_[at] = now.bar;
+  sides_[at] = now.side;
+  equity_[at] = now.equity;
+  show(at, out);
   out.terminated[at] = now.equity <= 0;
   out.truncated[at] = now.bar >= last_bars_[at];
   stages_[at] = out.terminated[at] || out.truncated[at] ? Stage::ended : Stage::running;

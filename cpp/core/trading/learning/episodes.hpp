@@ -24,9 +24,9 @@ class Episodes {
     bool *terminated, *truncated;
   };
 
-  // Without `candle`, the reward is the change in equity.
+  // Without `candle`, the reward is the change in equity. It is divided by `reward_unit`.
   Episodes(Accounts& accounts, windows::Matrix<float> features, std::int64_t history,
-           bool shows_side, std::optional<CandleRule> candle);
+           bool shows_side, std::optional<CandleRule> candle, double reward_unit);
 
   std::int64_t size() const { return accounts_.size(); }
   std::int64_t observed() const { return history_ * features_.columns + shows_side_; }
@@ -39,17 +39,21 @@ class Episodes {
   // The account's next step takes no action, closes `first_bar` and earns nothing.
   void restart(std::int64_t account, std::int64_t first_bar, std::int64_t last_bar);
   void step(std::span<const std::int64_t> actions, const Outcome& out);
+  // Closes the first bar of the restarted accounts, and leaves the others where they stand.
+  void observe(const Outcome& out);
 
  private:
   enum class Stage : std::uint8_t { ended, starting, running };
 
   void step(std::int64_t account, std::int64_t action, const Outcome& out);
+  void show(std::int64_t account, const Outcome& out) const;
 
   Accounts& accounts_;
   windows::Matrix<float> features_;
   std::int64_t history_;
   bool shows_side_;
   std::optional<CandleRule> candle_;
+  double reward_unit_;
   std::vector<Stage> stages_;
   std::vector<std::int64_t> bars_, last_bars_;
   std::vector<std::int8_t> sides_;

@@ -49,7 +49,7 @@ def command(
     broker: BrokerFlags = BrokerFlags(),
     reading: BarFlags = BarFlags(),
 ) -> dict[str, Any]:
-    """Train a strategy on one symbol, choose on validation bars, and test it on later ones."""
+    """Train a strategy that learns, choose on validation bars, and test it on later ones."""
     values = parse_assignments(params)
     outputs.check(
         [name, *params, running.resume, *reading.inputs(bars), *broker.inputs()],
@@ -67,7 +67,7 @@ def command(
     else:
         print(*words.span_lines(training), "", sep="\n")
         _print_curve(training)
-        print_table(("Test", *words.HEADER[1:]), words.test_rows(training))
-        print("", *words.remarks(training), sep="\n")
+        print_table(("Test", *words.header(training)[1:]), words.test_rows(training))
+        print("", training.verdict, *words.remarks(training), sep="\n")
     outputs.finish_training(training, report, out)
     return {"model": out, **training.summary()}

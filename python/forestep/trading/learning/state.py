@@ -60,14 +60,17 @@ def _extra_indicator(bars: Bars, spelling: str) -> dict[str, Floats]:
     """Each output of an indicator spelt as `name:argument:...`, such as `adx:14`."""
     name, *texts = spelling.strip().lower().split(":")
     name = name.replace("-", "_")
-    indicator = getattr(ta, name) if name[:1].isalpha() else None
     try:
+        indicator = getattr(ta, name) if name[:1].isalpha() else None
         if indicator is None or not callable(indicator):
             raise ValueError(spelling)
         numbers = [int(text) if text.isdigit() else float(text) for text in texts]
-    except ValueError:
+    except (ValueError, AttributeError) as error:
+        columns = f"Their extra columns are: {', '.join(bars.columns) or 'none'}."
+        hint = f" {error}" if isinstance(error, AttributeError) else ""
         raise ForestepError(
-            f"Write a feature as an indicator and its numbers, such as adx:14, not {spelling!r}."
+            f"A feature is an extra column of the bars, or an indicator and its numbers such as "
+            f"adx:14, which {spelling!r} is not. {columns}{hint}"
         ) from None
     parameters = list(inspect.signature(indicator).parameters)
     # Parameters named after a series take it. The first takes the close if it has another name.
@@ -91,9 +94,29 @@ def _extra_indicator(bars: Bars, spelling: str) -> dict[str, Floats]:
     }
 
 
+def _added_feature(bars: Bars, spelling: str) -> dict[str, Floats]:
+    """An extra column, whether a column of labels has one (`sector=Energy`), or an indicator."""
+    name, equals, label = (part.strip() for part in spelling.partition("="))
+    column = next((own for own in bars.columns if own.lower() == name.lower()), None)
+    if column is None:
+        return _extra_indicator(bars, spelling)
+    if (column in bars.categories) != bool(equals):
+        example = f"{column}={next(iter(bars.categories.get(column, ())), '')}".rstrip("=")
+        kind = "numbers" if equals else "labels"
+        raise ForestepError(f"The column {column} holds {kind}: write the feature as {example}.")
+    values = 1.0 * (bars[column] == label) if equals else bars.values(column)
+    return {f"column {name.lower()}{equals}{label}": values}
+
+
+def added_features(bars: Bars, extra: Sequence[str]) -> dict[str, Floats]:
+    """The values of the features that a user named, under the names of a model's schema."""
+    spellings = [extra] if isinstance(extra, str) else extra
+    return {name: one for text in spellings for name, one in _added_feature(bars, text).items()}
+
+
 def features(bars: Bars, extra: Sequence[str] = ()) -> tuple[list[str], Singles]:
     """The features' names, and their values [bars, features], which are NaN while warming up."""
-    added = {name: one for text in extra for name, one in _extra_indicator(bars, text).items()}
+    added = added_features(bars, extra)
     series = [*(getattr(bars, name) for name in _SERIES), *_standard_indicators(bars)]
     values = _core.learning.assemble(bars.local_time.view(np.int64), [*series, *added.values()])
     return [*FEATURES, *added], values

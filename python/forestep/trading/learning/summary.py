@@ -12,7 +12,7 @@ BASELINES = {
     "random": "Random",
     "shifted": "Shifted",
 }
-HEADER = ("", "Return", "Sharpe", "Drawdown", "Trades", "In market", "Hit rate", "Candle reward")
+_HEADER = ("", "Return", "Sharpe", "Drawdown", "Trades", "In market", "Hit rate", "Candle reward")
 
 
 def share_text(value: float) -> str:
@@ -25,7 +25,14 @@ def _row(name: str, scores: Mapping[str, float]) -> list[str]:
         for key in ("total_return", "sharpe", "max_drawdown", "trades")
     ]
     shares = [share_text(scores[key]) for key in ("in_market", "hit_rate")]
+    if math.isnan(scores["candle_reward"]):
+        return [name, *stats, shares[0]]
     return [name, *stats, *shares, f"{scores['candle_reward']:,.5g}"]
+
+
+def header(training: StrategyTraining) -> tuple[str, ...]:
+    """The titles of the rows' columns. A portfolio has no hit rate and no candle reward."""
+    return _HEADER[: len(_row("", training.best.test.scores))]
 
 
 def test_rows(training: StrategyTraining) -> list[list[str]]:
@@ -62,7 +69,7 @@ def remarks(training: StrategyTraining) -> list[str]:
         *training.best.fit.notes,
         seeds,
         assumptions(training.market.settings),
-        "Random picks a side on every bar. Shifted is the agent's own positions, moved in time. "
+        "Random takes new positions on every bar. Shifted is the agent's own positions, moved in time. "
         "Each is the median of many runs.",
         "A test on past bars promises no profit.",
     ]

@@ -2,52 +2,33 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
+from typing import Any, Unpack
 
 from forestep.errors import ForestepError
 from forestep.files import StrPath
 from forestep.time import stamp_text
 from forestep.trading.backtesting import backtest, settings_for, strategy_class
-from forestep.trading.data.bars import Bars, Floats
-from forestep.trading.execution.engine import Engine
+from forestep.trading.data.bars import Bars
+from forestep.trading.data.universe import Universe
+from forestep.trading.execution.keywords import SettingKeywords, takes_settings
 from forestep.trading.execution.market import Market
-from forestep.trading.learning.accounts import FixedSides, judge
+from forestep.trading.execution.settings import Settings
 from forestep.trading.learning.learner import Learner, Task
-from forestep.trading.results.result import Result
-from forestep.trading.rewards import SIDES, CandleBody, Sides
+from forestep.trading.learning.outcomes import (
+    FIGURES,
+    Outcome,
+    Scores,
+    baselines,
+    outcome_of,
+    verdict,
+)
+from forestep.trading.strategy.signals import overrides
 from forestep.training.driver import Driver, Progress, resumed
 from forestep.training.fit import Fit, Training, over_seeds
 from forestep.training.splits import PartEnds, split_rows
-
-Scores = dict[str, float]
-_RANDOM_RUNS = 21
-_FIGURES = (
-    "bars",
-    "in_market",
-    "hit_rate",
-    "candle_reward",
-    "total_return",
-    "sharpe",
-    "max_drawdown",
-    "trades",
-    "fees",
-    "final_equity",
-)
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """How one way of trading did on the test bars."""
-
-    scores: Scores
-    equity: Floats
-    sides: Sides
-    """The side held at each test bar's close."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +50,8 @@ class StrategyTraining(Training):
     split: PartEnds
     runs: Sequence[Agent]
     baselines: Mapping[str, Outcome]
+    timing: float
+    """The share of the shifted runs that ended with less than the agent."""
 
     @property
     def best(self) -> Agent:
@@ -79,6 +62,11 @@ class StrategyTraining(Training):
     def strategy(self) -> Learner:
         """Its strategy, ready for `backtest`."""
         return self.best.strategy
+
+    @property
+    def verdict(self) -> str:
+        """What the test says about the agent, in plain words."""
+        return verdict(self.best.test, self.baselines["buy_and_hold"], self.timing)
 
     def spans(self) -> dict[str, dict[str, Any]]:
         """The size, first stamp and last stamp of each part."""
@@ -95,9 +83,7 @@ class StrategyTraining(Training):
 
     def over_seeds(self) -> dict[str, Scores]:
         """The `median`, `min` and `max` of each test figure, over the seeds that have it."""
-        spreads = {
-            name: over_seeds(run.test.scores[name] for run in self.runs) for name in _FIGURES
-        }
+        spreads = {name: over_seeds(run.test.scores[name] for run in self.runs) for name in FIGURES}
         return {
             label: {name: spread[label] for name, spread in spreads.items()}
             for label in ("median", "min", "max")
@@ -107,6 +93,7 @@ class StrategyTraining(Training):
         """Everything that `forestep train --json` prints about it."""
         return {
             "seed": self.best.seed,
+            "verdict": self.verdict,
             "spans": self.spans(),
             "test": self.best.test.scores,
             "baselines": {name: outcome.scores for name, outcome in self.baselines.items()},
@@ -123,37 +110,25 @@ class StrategyTraining(Training):
         }
 
 
-def _outcome(result: Result, candle: CandleBody) -> Outcome:
-    figures = result.run_stats() | judge(result, candle)._asdict()
-    sides = np.sign(result.position()).astype(np.int8)
-    return Outcome({name: figures[name] for name in _FIGURES}, result.equity, sides)
-
-
-def _run(strategy: Learner, bars: Bars, task: Task, seed: int, progress: Progress | None) -> Agent:
+def _run(
+    strategy: Learner,
+    task: Task,
+    bars: Universe,
+    account: Settings,
+    seed: int,
+    progress: Progress | None,
+) -> Agent:
     trained, fit = strategy.learn(dataclasses.replace(task, seed=seed, progress=progress))
-    result = backtest(trained, bars, **vars(task.settings))
-    return Agent(seed, trained, fit, _outcome(result, trained.candle()))
+    result = backtest(trained, bars, **vars(account))
+    return Agent(seed, trained, fit, outcome_of(result, trained))
 
 
-def _baselines(best: Agent, market: Market) -> dict[str, Outcome]:
-    count, candle = len(market.time), best.strategy.candle()
-    random = np.random.default_rng(best.seed)
-
-    def trade(sides: Sides, sizing: Mapping[str, float] = best.strategy.sizing()) -> Outcome:
-        strategy = FixedSides(np.pad(sides, (market.first_step, 0)), **sizing)
-        return _outcome(Engine().run(strategy, market), candle)
-
-    def median(choices: Iterable[Sides]) -> Outcome:
-        ranked = sorted(map(trade, choices), key=lambda one: one.scores["final_equity"])
-        return ranked[len(ranked) // 2]
-
-    shifts = random.integers(count, size=_RANDOM_RUNS)
-    return {
-        "buy_and_hold": trade(np.ones(count, np.int8), {"weight": 1.0}),
-        "flat": trade(np.zeros(count, np.int8)),
-        "random": median(random.choice(SIDES, count) for _ in range(_RANDOM_RUNS)),
-        "shifted": median(np.roll(best.test.sides, shift) for shift in shifts),
-    }
+def _between(universe: Universe, first: int, stop: int) -> Universe:
+    """The bars of some time steps."""
+    if not first:
+        return universe.head(stop)
+    bounds = {symbol: universe.steps_of(symbol).searchsorted([first, stop]) for symbol in universe}
+    return universe.with_bars({s: universe[s][start:end] for s, (start, end) in bounds.items()})
 
 
 def _learner(strategy: Learner | type | str) -> Learner:
@@ -166,6 +141,7 @@ def _learner(strategy: Learner | type | str) -> Learner:
     return instance
 
 
+@takes_settings
 def train(
     strategy: Learner | type | str,
     bars: Bars | Mapping[str, Bars],
@@ -179,30 +155,34 @@ def train(
     cluster: str | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
-    **settings: Any,
+    **settings: Unpack[SettingKeywords],
 ) -> StrategyTraining:
     """Train with `seeds` seeds from `seed` on, and test each after the costs in `settings`.
 
-    `split` is three fractions or counts of the bars from `start` to `end`. The seeds run side by
-    side on `workers` processes, a Dask `cluster` or any `executor`. `resume` names a saved model
-    to train on from.
+    `split` is three fractions or counts of the time steps from `start` to `end`. The seeds run
+    side by side on `workers` processes, a Dask `cluster` or any `executor`. `resume` names a saved
+    model to train on from.
     """
     driver = Driver(seed, seeds, workers, cluster, executor, progress)
     learner = resumed(_learner(strategy), resume)
     account = settings_for(type(learner), settings)
-    if not isinstance(bars, Bars):
-        raise ForestepError("A learning trader takes the bars of one symbol.")
     if account.deposits:
         raise ForestepError("Training takes no deposits: they would count as rewards.")
     chosen = Market(bars, account)
-    bars = bars[chosen.first_step : len(chosen.universe.time)]
+    universe = _between(Universe(bars), chosen.first_step, len(chosen.universe.time))
     account = dataclasses.replace(account, start=None, end=None)
-    ends = split_rows(len(bars), split)
-    bars = bars[: ends.test_end]
-    task = Task(bars[: ends.validation_end], ends.train_end, account, device=device)
-    runs = driver.each_seed(functools.partial(_run, learner, bars, task))
+    ends = split_rows(len(universe.time), split)
+    universe = universe.head(ends.test_end)
+    # The learner gets the bars as a strategy sees them, with outside data and splits worked in.
+    known: Any = Market(universe, account).universe.head(ends.validation_end)
+    if universe.single and not overrides(type(learner), "weights"):
+        (known,) = known.values()
+    own = dataclasses.replace(account, data=None, members=None, splits=None)
+    task = Task(known, ends.train_end, own, device=device)
+    runs = driver.each_seed(functools.partial(_run, learner, task, universe, account))
     fits = {seed: run.fit for seed, run in runs.items()}
     best = runs[Training(fits).seed]
-    first_tested = bars.local_time[-len(best.test.equity)]
-    market = Market(bars, dataclasses.replace(account, start=first_tested))
-    return StrategyTraining(fits, market, ends, list(runs.values()), _baselines(best, market))
+    first_tested = universe.local_time[-len(best.test.equity)]
+    market = Market(universe, dataclasses.replace(account, start=first_tested))
+    others, timing = baselines(best.test, best.strategy, market, best.seed)
+    return StrategyTraining(fits, market, ends, list(runs.values()), others, timing)
