@@ -113,6 +113,8 @@ def test_a_long_table_gives_each_symbol(save):
     universe = fs.read_bars(save("Ticker," + HEADER + rows))
     assert {symbol: len(bars) for symbol, bars in universe.items()} == {"NA": 2, "000001": 1}
     assert values(universe["NA"]) == VALUES
+    with pytest.raises(ForestepError, match="line 4: the high 1 is below"):
+        fs.read_bars(save(f"Ticker,{HEADER}A,{ONE}B,{ONE}A,{TWO.replace('14', '1')}"))
 
 
 def test_the_ticker_sum_is_no_total(save):

@@ -1,3 +1,4 @@
+from . import bars as bars
 from . import indicators as indicators
 from . import jobshop as jobshop
 from . import learning as learning

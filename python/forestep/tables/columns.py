@@ -30,9 +30,8 @@ _DECIMALS = re.compile(r"\d[.,](\d+)$")
 
 
 def _places(cells: pl.Series) -> NDArray[np.signedinteger]:
-    """The codes of an enumeration, and -1 for a blank. numpy sorts small integers much faster."""
-    codes = cells.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-    return codes.astype(np.int16) if codes.max(initial=0) < 2**15 else codes
+    """The codes of an enumeration, and -1 for a blank."""
+    return cells.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
 
 
 def _count_kinds(cells: pl.Series) -> Counter[Kind]:
@@ -229,25 +228,22 @@ class Columns:
         cells = self._grid.columns[self.position(key)]
         if not isinstance(cells.dtype, pl.Enum):
             cells = self._written(key)
-            same = cells[0] == cells[-1] and cells.eq_missing(cells[0]).all()
-            distinct = (cells.head(1) if same else cells.unique(maintain_order=True)).drop_nulls()
-            places = (
-                np.zeros(len(cells), np.int8) if same else _places(cells.cast(pl.Enum(distinct)))
-            )
+        if cells[0] == cells[-1] and cells.eq_missing(cells[0]).all():
+            distinct, codes = cells.head(1).drop_nulls(), np.zeros(len(cells), np.int32)
+            places = np.arange(len(distinct))
         else:
-            codes = cells.unique(maintain_order=True).drop_nulls()
-            distinct = codes.cast(pl.String)
-            order = np.full(len(cells.dtype.categories) + 1, -1)
-            order[_places(codes)] = np.arange(len(codes))
-            places = order.astype(np.min_scalar_type(-len(order)))[_places(cells)]
-        texts = self._tidy(distinct).to_list()
-        labels = {text: None for text in texts if text is not None}
-        if len(labels) == len(texts) and texts:
-            return texts, places
-        found = {label: place for place, label in enumerate(labels)}
-        return list(labels), np.array([*(found.get(text, -1) for text in texts), -1], places.dtype)[
-            places
-        ]
+            distinct = cells.unique(maintain_order=True).drop_nulls()
+            kind = cells.dtype if isinstance(cells.dtype, pl.Enum) else pl.Enum(distinct)
+            places, codes = _places(distinct.cast(kind)), _places(cells.cast(kind))
+        texts = self._tidy(distinct.cast(pl.String)).to_list()
+        labels = list({text: None for text in texts if text is not None})
+        found = {label: code for code, label in enumerate(labels)}
+        new_codes = [found.get(text, -1) for text in texts]
+        if labels and new_codes == places.tolist():
+            return labels, codes
+        renamed = np.full(places.max(initial=0) + 2, -1, np.int32)
+        renamed[places] = new_codes
+        return labels, renamed[codes]
 
     def decimals(self, key: Key) -> int:
         """How many decimals a column's first numbers are written with, zeros included."""

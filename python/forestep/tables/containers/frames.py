@@ -112,7 +112,7 @@ def _series(column: Any) -> pl.Series:
         codes, distinct = values.factorize()
         labels = pl.Series(list(map(str, distinct)), dtype=pl.String)
         labels = labels.cast(pl.Enum(labels.unique(maintain_order=True)))
-        return labels.gather(pl.Series(codes).replace(-1, None))
+        return labels.gather(pl.Series(codes).replace(-1, None) if codes.min() < 0 else codes)
     if values.dtype.name in ("str", "string"):
         return pl.Series(values.to_numpy(dtype=object, na_value=None).tolist(), dtype=pl.String)
     cells = zip(values.to_numpy(dtype=object), column.isna().tolist(), strict=True)

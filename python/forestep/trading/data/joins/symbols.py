@@ -18,7 +18,10 @@ def rows_by_symbol(table: Table) -> dict[str, Rows]:
     labels, codes = one_spelling(*table.categories("symbol"))
     if codes.min() < 0:
         raise table.error(int(codes.argmin()), "there is no symbol")
-    rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    rows = np.split(
+        np.argsort(codes.astype(np.min_scalar_type(len(labels))), kind="stable"),
+        np.cumsum(np.bincount(codes))[:-1],
+    )
     return {label.lstrip("'"): own for label, own in zip(labels, rows, strict=True)}
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from forestep import _core
 from forestep.errors import ForestepError
 from forestep.time import usual_step
 from forestep.trading.data.bars import Floats, Times
@@ -68,10 +69,25 @@ class Rows:
 
     def split(self, codes: NDArray[np.integer]) -> list["Rows"]:
         """The rows that have each code from 0 up. The parts are views of one copy."""
-        in_groups = (codes[1:] >= codes[:-1]).all()
-        grouped = self if in_groups else self.take(np.argsort(codes, kind="stable"))
-        bounds = itertools.pairwise([0, *np.cumsum(np.bincount(codes)).tolist()])
-        return [grouped.take(slice(*span)) for span in bounds]
+        zoned = self.local is not self.time
+        columns: list[NDArray[Any]] = [self.time, *[self.local] * zoned]
+        columns += [*self.values.values(), *self.extras.values()]
+        moved = [] if (codes[1:] >= codes[:-1]).all() else [one.view(np.int64) for one in columns]
+        starts, moved = _core.bars.group_rows(
+            codes.astype(np.int32, copy=False), int(codes.max()) + 1, moved
+        )
+        grouped = self
+        if moved:
+            found = (new.view(old.dtype) for new, old in zip(moved, columns, strict=True))
+            time, where = next(found), self.where
+            grouped = self.like(
+                time=time,
+                local=next(found) if zoned else time,
+                values=dict(zip(self.values, found, strict=False)),
+                extras=dict(zip(self.extras, found, strict=True)),
+                where=lambda row: where(int(np.argsort(codes, kind="stable")[row])),
+            )
+        return [grouped.take(slice(*span)) for span in itertools.pairwise(starts)]
 
     def refuse(self, wrong: NDArray[np.bool_], cause: str) -> None:
         """Stop at the first row that is `wrong`. `cause` may show its values, as {close}."""
