@@ -18,6 +18,7 @@ from forestep.jobshop.training import Task, train
 
 RELEASE = "b20e878"
 SEEDS = range(3)
+UPDATES = {"tardiness": 3000, "makespan": 1500}
 
 
 def released(objective: str, folder: Path) -> Path:
@@ -36,7 +37,7 @@ def stages(objective: str, folder: Path, seed: int) -> tuple[object, object, flo
     began, path = time.process_time(), folder / "warm.safetensors"
     first = agent("dqn", objective=objective, model=released(objective, folder), updates=0)
     first.fit(Task(None, seed)).checkpoint.save(path)
-    second = agent("dqn", objective=objective, model=path)
+    second = agent("dqn", objective=objective, model=path, updates=UPDATES[objective])
     learned = second.with_model(second.fit(Task(None, seed)).checkpoint)
     return second, learned, time.process_time() - began
 

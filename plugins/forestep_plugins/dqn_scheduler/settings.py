@@ -32,7 +32,7 @@ class DispatcherSettings(LearningScheduler):
     """Training: rounds of evolution for the `evolved` teacher."""
     warm_updates: int = 2000
     """Training: updates on the teacher's episodes; 0 starts from nothing."""
-    updates: int = 1500
+    updates: int = 3000
     """Training: updates of Q-learning. The number of rollouts grows with it."""
     reward: RewardName = "mixed"
     """Training: what rollouts are compared by. `sparse` is the objective at the end, `dense` an
