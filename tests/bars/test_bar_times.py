@@ -223,3 +223,43 @@ def test_extra_columns_go_through_slices_resampling_and_frames():
         bars["sectr"]
     with pytest.raises(fs.ForestepError, match="one value for each of the 4 bars"):
         bars.with_columns(pe=[1])
+
+
+SESSIONS = [
+    None,
+    None,
+    "Mon-Fri 09:30-16:00",
+    "Sun-Thu 18:00-17:00 America/Chicago",
+    "09:00-11:30,13:00-15:00",
+]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_resampling_loses_no_bar_and_shows_none_early(seed):
+    random = np.random.default_rng(seed)
+    step = random.choice(["15min", "30min", "1h", "1D"])
+    zone = random.choice([None, NEW_YORK, "UTC", "Australia/Sydney"])
+    first = pd.Timestamp(random.choice(["2024-03-01", "2024-03-28", "2024-10-28"]))
+    time = pd.date_range(first, first + pd.Timedelta(days=16), freq=step, tz=zone)
+    opens, length = random.integers(0, 24), random.choice([5, 9, 16, 23, 24])
+    open = ((time.hour - opens) % 24 < length) | (step == "1D")
+    open &= (time.day_of_week < 5) | (random.random() < 0.3)
+    bars = bars_at(
+        time[(open | (random.random(len(time)) < 0.01)) & (random.random(len(time)) < 0.9)]
+    )
+    if (session := SESSIONS[seed % 5]) and (length > 16 or step == "1D"):
+        bars = bars.with_session(session)
+    fs.Bars(**bars.arrays())  # Its starts and ends are in order.
+    for period in ["1d", "2d", "1w", "1mo"] + ["1h", "90m", "4h", "7h", "12h"] * (step != "1D"):
+        longer = bars.resample(period)
+        assert longer.volume.sum() == len(bars)
+        first, last = (
+            np.searchsorted(bars.close, prices) for prices in (longer.open, longer.close)
+        )
+        assert (longer.start <= bars.start[first]).all()
+        assert (longer.end >= bars.end[last]).all()
+        whole = bars.timeframe(period, lambda longer: longer.close)
+        assert not (whole > bars.close).any()
+        count = random.integers(len(bars))
+        part = bars[:count].timeframe(period, lambda longer: longer.close)
+        np.testing.assert_array_equal(part, whole[:count])

@@ -2,6 +2,9 @@
 
 import gzip
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +12,7 @@ import pandas as pd
 import pytest
 
 import forestep as fs
-from tests.bars.test_bar_times import texts
+from tests.bars.test_bar_times import bars_at, texts
 from tests.bars.test_read_bars import HEADER, ONE, TWO, VALUES, days, events, values
 
 FILES = Path(__file__).parent / "vendor_files"
@@ -284,3 +287,18 @@ def test_outside_data_and_members_on_the_command_line(cli, save):
     assert "There is no eps for B." in outcome.err
     assert "never held: B." in outcome.err
     assert "Did you mean 'lag'" in cli("backtest", "buy-and-hold", "--data", f"e={eps},lags=1d").err
+
+
+def test_a_zoned_file_needs_no_zone_database_of_the_system(tmp_path):
+    time = pd.date_range("2024-01-02", periods=3, tz="Asia/Tokyo")
+    bars_at(time).to_polars().write_parquet(tmp_path / "A.parquet")
+    code = "import forestep as fs; print(fs.backtest('buy-and-hold', fs.read_bars('A.parquet')).fills['time'][0])"
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONTZPATH": ""},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert done.stdout == "2024-01-03 00:00:00+09:00\n"

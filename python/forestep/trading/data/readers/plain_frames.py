@@ -23,6 +23,7 @@ _TIMES = ("time", "date", "datetime", "timestamp")
 _ROLES = {name: name for name in (*PRICES, "volume")} | {"adjclose": "adj_close"}
 _SMALL = 20_000  # Up to so many rows, copying a whole frame is quicker than asking for its columns.
 _BLOCK = 256
+_NANOSECONDS, _NO_TIME = np.dtype("datetime64[ns]"), np.iinfo(np.int64).min
 
 
 class _Plan(NamedTuple):
@@ -48,6 +49,8 @@ def _where(row: int) -> str:
 
 def _stamps(time: Any) -> Times:
     stamps: Times = time.to_numpy() if isinstance(time, pl.Series) else time.values
+    if stamps.dtype == _NANOSECONDS and np.minimum.reduce(stamps.view(np.int64)) > _NO_TIME:
+        return (stamps.view(np.int64) // 1_000).view(TIME_UNIT)  # Several times faster than a cast.
     return stamps.astype(TIME_UNIT)
 
 

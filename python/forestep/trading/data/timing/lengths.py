@@ -20,9 +20,9 @@ class Spans(NamedTuple):
     length: int
 
 
-def weekday(local: Times) -> NDArray[np.int64]:
+def weekday(local: Times | NDArray[np.int64]) -> NDArray[np.int64]:
     """Monday is 0."""
-    return (ticks(local) // DAY + 3) % 7
+    return (local.view(np.int64) // DAY + 3) % 7
 
 
 def bar_length(time: Times) -> tuple[int, bool]:

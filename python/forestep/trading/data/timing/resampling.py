@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 from forestep.errors import ForestepError
 from forestep.time import DAY, HOUR, Period, Periods, Times, parse_period, ticks
 from forestep.trading.data.timing.clock import SourceClock
-from forestep.trading.data.timing.lengths import weekday
 from forestep.trading.data.timing.sessions import Sessions, TradingHours
-from forestep.trading.data.timing.trading_days import ROUND, Ticks
+from forestep.trading.data.timing.trading_days import ROUND, Ticks, begins_on_sunday
 
 Rows = NDArray[np.intp]
 Floats = NDArray[np.float64]
 _IN_NUMPY = {"d": ("D", 1), "w": ("D", 7), "mo": ("M", 1), "q": ("M", 3), "y": ("Y", 1)}
-_MONDAY, _SUNDAY = 4, 6  # The first Monday's days since 1970, and Sunday's number in the week.
+_MONDAY = 4  # 1970 began on a Thursday.
 _UNIT = "datetime64[us]"
 # The names of extra columns that add up over a longer bar.
 _FLOWS = re.compile(
@@ -147,6 +146,8 @@ def _intraday(source: Source, length: int) -> Groups:
             first, last = _runs(local - into, repeated)
             begins = time[first] - into[first]
     ends = begins + length if close is None else np.minimum(begins + length, close[first])
+    # A stray bar, or a change of the clocks, can begin a period before the last one's bars are over.
+    begins[1:] = np.maximum(begins[1:], np.minimum(ticks(source.end)[last[:-1]], time[first[1:]]))
     stamps = begins + (local[first] - time[first])
     return Groups(first, last, stamps.view(_UNIT), begins.view(_UNIT), ends.view(_UNIT))
 
@@ -169,7 +170,8 @@ def _whole_days(source: Source, period: Period) -> Groups:
     local, placed = ticks(source.local), source.sessions()
     shift = np.zeros(1, np.int64)
     days = None if placed else source.clock.days
-    if placed and source.clock.length < DAY:
+    if placed and source.clock.length <= DAY:
+        # A daily bar on a day that the calendar calls closed joins the next trading day.
         day = ticks(placed[0].date[placed[0].after(placed[1])]) // DAY
     elif days is not None and days.shift.any():
         shift = days.for_bars(source.local)[1]
@@ -181,9 +183,10 @@ def _whole_days(source: Source, period: Period) -> Groups:
     # The calendar is slow to ask, and a longer period can begin only with a day.
     rows, _ = _runs(day)
     dates = day[rows].view("M8[D]")
-    from_sunday = period.unit == "w" and source.clock.week_begins_on_sunday
-    if shift.any() or (placed and not (weekday(placed[0].date) == _SUNDAY).any()):
-        from_sunday = from_sunday and source.clock.length >= DAY and not shift.any()
+    if placed:
+        from_sunday = period.unit == "w" and begins_on_sunday(placed[0].date)
+    else:
+        from_sunday = period.unit == "w" and not shift.any() and source.clock.week_begins_on_sunday
     stamps, periods = _periods(dates, period, from_sunday)
     new, _ = _runs(ticks(stamps))
     first = rows[new]

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from forestep.time import DAY, HOUR, MINUTE, WEEK, Times, ticks
+from forestep.trading.data.timing.lengths import weekday
 
 Ticks = NDArray[np.int64]
 
@@ -37,10 +38,6 @@ class TradingDays(NamedTuple):
         return np.repeat(self.open, counts), np.repeat(self.shift, counts)
 
 
-def _weekday(stamps: Ticks) -> Ticks:
-    return (stamps // DAY + 3) % 7
-
-
 def _usual(clocks: Ticks) -> Ticks:
     """The times of day that many runs open at, the commonest first. They are round ones."""
     values, counts = np.unique(clocks, return_counts=True)
@@ -51,9 +48,9 @@ def _usual(clocks: Ticks) -> Ticks:
 
 def _weeks(first: Ticks, last: Ticks) -> TradingDays | None:
     """A market that trades round the clock, and opens for the week on Sunday evening."""
-    after_weekend = np.append(_weekday(last[:1]) == _FRIDAY, first[1:] - last[:-1] >= DAY)
+    after_weekend = np.append(weekday(last[:1]) == _FRIDAY, first[1:] - last[:-1] >= DAY)
     after_weekend &= last - first < WEEK - DAY
-    sundays = after_weekend & (_weekday(first) == _SUNDAY) & (first % DAY >= _EVENING)
+    sundays = after_weekend & (weekday(first) == _SUNDAY) & (first % DAY >= _EVENING)
     if 2 * np.count_nonzero(sundays) < max(1, np.count_nonzero(after_weekend)):
         return None
     first = first[sundays]
@@ -89,7 +86,7 @@ def find_trading_days(local: Times, length: int) -> TradingDays | None:
     stamps = ticks(local)
     if length >= DAY:
         # Daily bars may carry the time at which they open, on the evening before.
-        days = _weekday(stamps)
+        days = weekday(stamps)
         early = length == DAY and (stamps % DAY >= _EVENING).all() and _SUNDAY in days
         if not early or _FRIDAY in days or _SATURDAY in days:
             return None
@@ -101,5 +98,5 @@ def find_trading_days(local: Times, length: int) -> TradingDays | None:
 
 def begins_on_sunday(dates: Times) -> bool:
     """Whether a market's week does: it trades on Sundays and never on Saturdays."""
-    days = np.bincount(_weekday(ticks(dates)), minlength=7)
+    days = np.bincount(weekday(dates), minlength=7)
     return bool(days[_SUNDAY] and not days[_SATURDAY])

@@ -1,6 +1,7 @@
 """Reader plugins: they get the first say on every file."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -31,18 +32,22 @@ class Readers:
     def __init__(self, chosen: str | Reader | None) -> None:
         self.notes: list[str] = []
         self._chosen = chosen is not None
-        self._readers: dict[str, Reader] = {}
         if isinstance(chosen, Reader):
-            self._readers[type(chosen).__name__] = chosen
+            self._readers = {type(chosen).__name__: chosen}
         elif chosen is not None:
-            self._readers[chosen] = registry.create("reader", chosen)
-        else:
-            for name in registry.installed().names("reader"):
-                try:
-                    self._readers[name] = registry.create("reader", name)
-                except ForestepError as error:
-                    text = f"The reader {name} failed to load: {error}"
-                    self.notes.append(Note(text, Kind.PLUGIN_FAILED, name))
+            self._readers = {chosen: registry.create("reader", chosen)}
+
+    @cached_property
+    def _readers(self) -> dict[str, Reader]:
+        """Loaded for the first file: a frame needs none."""
+        readers = {}
+        for name in registry.installed().names("reader"):
+            try:
+                readers[name] = registry.create("reader", name)
+            except ForestepError as error:
+                text = f"The reader {name} failed to load: {error}"
+                self.notes.append(Note(text, Kind.PLUGIN_FAILED, name))
+        return readers
 
     def claim(self, path: Path) -> str | None:
         """The name of the reader that takes a file."""
