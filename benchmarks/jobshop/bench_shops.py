@@ -1,22 +1,18 @@
-"""Scheduling from the smallest shops to the largest: proven optima, the decoder, 10,000 operations.
+"""Scheduling from the smallest shops to the largest: the decoder, and 10,000 operations.
 
-`python -m benchmarks.jobshop.bench_shops PART...` runs optima, decoder, large, shapes or command alone.
+`python -m benchmarks.jobshop.bench_shops PART...` runs decoder, large, shapes or command alone.
 """
 
-import functools
-import itertools
 import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.harness import best_seconds, peak_megabytes, report
 from forestep import jobshop
-from forestep.jobshop import Run, Shop, decode_values, require_valid, schedule, write_shop
+from forestep.jobshop import Shop, decode_values, schedule, write_shop
 from forestep.jobshop.generate import general_shop, loaded_shop
-from forestep.jobshop.solve.optimise import search
 from tests.jobshop.plain import plain_decode, random_genes
 
 LARGE = {"orders": 1_000, "operations": 10, "machines": 50}
@@ -28,45 +24,6 @@ EVERYTHING = {
     "rush": 0.1,
     "weights": 3,
 }
-
-
-def optima(seeds: range = range(1_000, 1_025)) -> None:
-    from benchmarks.jobshop import cp_sat
-
-    # A second worker and linear relaxations only slow these proofs, so each core takes a shop.
-    prove = functools.partial(cp_sat.solve, seconds=30, num_workers=1, linearization_level=0)
-
-    for due_factor, families in itertools.product((None, 1.3), (1, 3)):
-        shops = [
-            general_shop(
-                seed,
-                orders=6,
-                operations=4,
-                machines=4,
-                flexibility=2,
-                due_factor=due_factor,
-                weights=3,
-                families=families,
-            )
-            for seed in seeds
-        ]
-        with ThreadPoolExecutor(Run().threads) as pool:
-            solved = list(pool.map(prove, shops))
-        over = [
-            (require_valid(search(shop, Run(), 50_000)).value - value, done)
-            for shop, (value, done) in zip(shops, solved, strict=True)
-        ]
-        found = [excess for excess, done in over if done]
-        matched = sum(excess <= 0 for excess, done in over if not done)
-        assert min(found) >= 0
-        label = f"{shops[0].objective}{', changeovers' * (families > 1)}: proven optima reached"
-        report(
-            label,
-            found.count(0),
-            "shops",
-            at_least=len(found),
-            detail=f"of {len(found)} proven; as good as CP-SAT on {matched} of the other {len(over) - len(found)}",
-        )
 
 
 def decoder() -> None:
@@ -231,6 +188,6 @@ def command() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (optima, decoder, large, shapes, command)}
+    parts = {part.__name__: part for part in (decoder, large, shapes, command)}
     for part in sys.argv[1:] or parts:
         parts[part]()

@@ -46,14 +46,14 @@ class Calendar {
   }
 
   // The latest time at which `work` can begin and still be done by `deadline`.
-  double latest_start(double deadline, double work) const {
+  double latest_start(double deadline, double work, bool pauses = true) const {
     if (deadline == kNever) return kNever;
     for (const Span* next = first_ending_after(deadline);; --next) {
       deadline = std::min(deadline, next->start);
       if (next == closed_.data() || deadline - work >= next[-1].end - tolerance(deadline)) {
         return deadline - work;
       }
-      work -= deadline - next[-1].end;
+      if (pauses) work -= deadline - next[-1].end;
     }
   }
 

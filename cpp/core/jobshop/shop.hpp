@@ -100,12 +100,6 @@ struct Shop {
     return next.empty() || order_of[next.front()] != order_of[operation];
   }
 
-  // A rush order that the objective does not hurry: it is then finished as soon as the objective
-  // allows.
-  bool hurries(int order) const {
-    return rush[order] && (objective == Objective::makespan || due[order] == kNever);
-  }
-
   // The first option that runs `operation` on `machine`, or -1.
   int option(int operation, int machine) const {
     for (int at = first_option[operation]; at < first_option[operation + 1]; ++at) {

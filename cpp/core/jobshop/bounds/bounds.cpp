@@ -33,13 +33,6 @@ double interrupted_makespan(std::vector<Duty>& duties) {
   return makespan;
 }
 
-// The resources are the machines, and then the workers.
-template <class Visit>
-void each_resource(const Shop& shop, int option, Visit visit) {
-  if (!shop.outside[shop.option_machine[option]]) visit(shop.option_machine[option]);
-  if (shop.option_worker[option] >= 0) visit(shop.machines() + shop.option_worker[option]);
-}
-
 // A resource's load and its unavoidable idle time fit into the makespan, and so does any weighted
 // mean of them. That mean is least when every operation takes its cheapest option at those weights.
 // The weights climb towards the best such bound, growing where that choice overloads.
@@ -151,12 +144,14 @@ double mean_shortest_duration(const Shop& shop) {
   return total > 1e-9 * count ? total / count : 1;
 }
 
-std::vector<double> least_tails(const Shop& shop) {
+std::vector<double> least_tails(const Shop& shop, bool own_order) {
   const std::vector<double> shortest = shortest_durations(shop);
   std::vector<double> tails(shop.operations());
   for (auto op = shop.topological.rbegin(); op != shop.topological.rend(); ++op) {
-    for (const int next : shop.successors(*op))
+    for (const int next : shop.successors(*op)) {
+      if (own_order && shop.order_of[next] != shop.order_of[*op]) continue;
       tails[*op] = std::max(tails[*op], shop.wait[*op] + shortest[next] + tails[next]);
+    }
   }
   return tails;
 }

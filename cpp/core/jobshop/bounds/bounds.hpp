@@ -22,7 +22,14 @@ double time_step(const Shop& shop);
 std::vector<double> shortest_durations(const Shop& shop);
 double mean_shortest_duration(const Shop& shop);
 
-// By operation: the least time from its end to the end of all that follows it.
-std::vector<double> least_tails(const Shop& shop);
+// By operation: the least time from its end to the end of all that follows it, or of its order.
+std::vector<double> least_tails(const Shop& shop, bool own_order = false);
+
+// The resources are the machines, and then the workers.
+template <class Visit>
+void each_resource(const Shop& shop, int option, Visit visit) {
+  if (!shop.outside[shop.option_machine[option]]) visit(shop.option_machine[option]);
+  if (shop.option_worker[option] >= 0) visit(shop.machines() + shop.option_worker[option]);
+}
 
 }  // namespace forestep::jobshop

@@ -1,5 +1,7 @@
 #include "core/jobshop/search/aims.hpp"
 
+#include <numeric>
+
 #include "core/jobshop/bounds/bounds.hpp"
 #include "core/jobshop/frontier.hpp"
 
@@ -8,10 +10,11 @@ namespace {
 
 // A goal that is settled costs this many times the one in hand, and each before it more again.
 constexpr double kWall = 1e4, kWallStep = 30;
-constexpr double kThrift = 0;
-constexpr double kMakespanThrift = 0;
+// See `Aim`.
+constexpr double kThrift = 0.7;
+constexpr double kMakespanThrift = 0.5;
 constexpr double kHeat = 0.65;
-constexpr double kMakespanHeat = 0.65;
+constexpr double kMakespanHeat = 0.2;
 
 // The price of a move, for a plan whose value already includes that of its moves.
 double move_price(const Judge& judge, const Solution& solution) {
@@ -62,14 +65,15 @@ Aim aim_for(Goal goal, const Judge& judge, const Solution& solution, const Goals
   const std::vector<double> weights = by_tardiness ? weight_scales(shop) : std::vector{1.0};
   Aim aim;
   Prices& prices = aim.prices;
+  const double heaviest = by_tardiness ? std::max(std::ranges::max(shop.weight), weights[0]) : 1;
   if (goal == Goal::promises) {
     prices.broken = 1;
-    aim.heat = 2;
+    // So that the rest of the plan is not scrambled on the way.
+    if (by_tardiness) prices.tardiness = 0.01 / heaviest;
+    aim.scales = {0.1};
     aim.unrest = 0.03;
-    aim.enough = 0;
     return aim;
   }
-  const double heaviest = by_tardiness ? std::max(std::ranges::max(shop.weight), weights[0]) : 1;
   if (goal == Goal::objective) {
     (by_tardiness ? prices.tardiness : prices.makespan) = 1;
     prices.broken = kWall * heaviest * shop.orders();

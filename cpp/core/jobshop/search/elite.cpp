@@ -58,30 +58,37 @@ class Elite {
 
 Solution EliteSearch::run(const Shop& shop, const Budget& budget, Random& random) const {
   Elite elite(shop);
-  std::vector<Solution> results(lanes);
+  std::vector<Solution> results(lanes * batch);
   double first_distance = 0;
   std::atomic<bool> solved = false;
   for (int round = 0; round < rounds; ++round) {
     const double begun = static_cast<double>(round) / rounds, until = (round + 1.0) / rounds;
     if (round > 0 && (budget.expired() || elite[0].goals.reaches(bound))) break;
-    const bool founding = round * lanes < size;
+    const bool founding = round * lanes * batch < size;
     const std::uint64_t seed = random.next();
-    each_task(lanes, threads, [&](int lane) {
-      Random own(seed + lane);
-      const Budget part = budget.part(begun, until, lanes).unless(solved);
+    const auto make = [&](int index, int lane, const Budget& part) {
+      Random own(seed + index);
       if (founding) {
         const Solution founder =
-            found(round * lanes + lane, lane, part.part(0, kFoundingShare), own);
-        results[lane] = improve(founder, false, lane, part.part(kFoundingShare, 1), own);
-      } else if (elite.size() == 1) {
-        results[lane] = improve(elite[0], false, lane, part, own);
-      } else {
-        const int from = std::min(own.below(elite.size()), own.below(elite.size()));
-        const int to = (from + 1 + own.below(elite.size() - 1)) % elite.size();
-        const double share = 0.5 * (0.5 + 0.5 * own.uniform());
-        results[lane] = improve(relink(elite[from], elite[to], share, own), true, lane, part, own);
+            found(round * lanes * batch + index, lane, part.part(0, kFoundingShare), own);
+        return improve(founder, false, lane, part.part(kFoundingShare, 1), own);
       }
-      if (results[lane].goals.reaches(bound)) solved = true;
+      if (elite.size() == 1) return improve(elite[0], false, lane, part, own);
+      const int from = std::min(own.below(elite.size()), own.below(elite.size()));
+      const int to = (from + 1 + own.below(elite.size() - 1)) % elite.size();
+      const double share = 0.5 * (0.5 + 0.5 * own.uniform());
+      const Solution child = splicing > 0 && own.chance(splicing)
+                                 ? splice(elite[from], elite[to], 1.5 * share, own)
+                                 : relink(elite[from], elite[to], share, own);
+      return improve(child, true, lane, part, own);
+    };
+    each_task(lanes, threads, [&](int lane) {
+      const Budget part = budget.part(begun, until, lanes).unless(solved);
+      for (int run = 0; run < batch; ++run) {
+        Solution& result = results[lane * batch + run];
+        result = make(lane * batch + run, lane, part.part(1.0 * run / batch, (run + 1.0) / batch));
+        if (result.goals.reaches(bound)) solved = true;
+      }
     });
     for (Solution& result : results) elite.add(std::move(result));
     if (founding) first_distance = elite.mean_distance();

@@ -4,12 +4,15 @@
 #include <memory>
 
 #include "core/jobshop/bounds/bounds.hpp"
+#include "core/jobshop/bounds/tardiness.hpp"
 #include "core/jobshop/dispatch/rules.hpp"
 #include "core/jobshop/frontier.hpp"
 #include "core/jobshop/search/aims.hpp"
 #include "core/jobshop/search/annealing/windows.hpp"
 #include "core/jobshop/search/elite.hpp"
+#include "core/jobshop/search/starts/beam.hpp"
 #include "core/jobshop/search/starts/builder.hpp"
+#include "core/jobshop/search/starts/targets.hpp"
 #include "core/jobshop/search/tabu/tabu.hpp"
 #include "core/tasks.hpp"
 
@@ -18,11 +21,22 @@ namespace {
 
 // A counted budget is split the same way on every computer, however many threads share the lanes.
 constexpr int kCountedLanes = 4;
-constexpr double kThrift = 0.5;
+constexpr double kTabuThrift = 0.5;
 constexpr double kTopPrice = 1.5;
-constexpr double kHeatAfterRelinking = 0.7;
+// A run takes this many times the geometric mean of the iterations and the operations.
 constexpr double kTabuRun = 0.5;
 constexpr double kAnnealingRun = 2;
+constexpr double kEliteSize = 0.7;  // Over the square root of the number of runs.
+// As shares of the usual heat.
+constexpr double kHeatAfterRelinking = 0.7;
+constexpr double kLastHeat = 0.1;
+
+constexpr double kLargeShop = 600;  // In operations.
+// The shares of the budget for its starts, and of its annealing for the windows.
+constexpr double kBeamShare = 0.1;
+constexpr double kBuilderShare = 0.06;
+constexpr double kTargetShare = 0.1;
+constexpr double kWindowShare = 0.88;
 
 // The goals after the objective, each with the share of the budget that is kept for it.
 constexpr std::pair<Goal, double> kLesserGoals[]{{Goal::rush, 0.05},
@@ -71,6 +85,8 @@ class Search {
  private:
   void start_from_previous();
   void start_from_rules();
+  void start_large_shop();
+  void raise_tardiness_bound();
   void pursue_objective(const Budget& budget);
   void pursue_lesser_goals();
   void shorten_makespan(const Budget& budget);
@@ -86,9 +102,25 @@ class Search {
     return !is_met(goal, best_.goals, bounds_.least) && !budget_.expired();
   }
   bool exists(Goal goal) const;
+  bool uses_tabu() const {
+    return shop_.objective == Objective::makespan && TickShop::suits(shop_) &&
+           !previous_.is_priced();
+  }
+  Plan best_plan() const { return earliest_plan(shop_, best_.sequence, best_.options); }
+  // What a round of the relaxation takes, in iterations.
+  double relaxation_cost() const {
+    return 2 + 2.0 * static_cast<double>(shop_.option_machine.size()) / shop_.operations();
+  }
+  template <class Work>
+  std::vector<Solution> on_each_lane(const Work& work) {
+    std::vector<Solution> found(lanes_);
+    const std::uint64_t seed = random_.next();
+    each_task(lanes_, threads_, [&](int lane) { found[lane] = work(lane, Random(seed + lane)); });
+    return found;
+  }
   double effort(const Budget& budget) const;
   Budget next_stage(double share, double most_iterations = kNever);
-  EliteSearch plan_elite(double runs, int least_rounds);
+  EliteSearch plan_elite(double runs, int least_rounds, double breadth);
 
   const Shop& shop_;
   const Previous& previous_;
@@ -153,13 +185,38 @@ void Search::start_from_rules() {
     offer(builder(0).build(random_));
 }
 
+// Local moves cannot make up for a poor start there, and no one way to start suits every shop.
+void Search::start_large_shop() {
+  if (suits_beam(shop_))
+    return offer(plan_by_beam(judge_, bounds_.least.value, next_stage(kBeamShare)));
+  if (uses_tabu()) return;
+  const Budget stage = next_stage(kBuilderShare);
+  for (Solution& solution : on_each_lane([&](int lane, Random random) {
+         return builder(lane).tune(stage.part(0, 1, lanes_), random);
+       }))
+    offer(std::move(solution));
+  if (shop_.objective == Objective::tardiness &&
+      kTargetShare * effort(budget_) > 150 * relaxation_cost() * lanes_)
+    offer(
+        plan_to_targets(judge_, best_plan(), next_stage(kTargetShare), lanes_, threads_, random_));
+}
+
+void Search::raise_tardiness_bound() {
+  const double rounds = std::min(0.02 * effort(budget_) / lanes_ / relaxation_cost(), 100.0);
+  if (rounds < 10) return;
+  const auto expired = [&] { return budget_.expired(); };
+  bounds_.least.value =
+      std::max(bounds_.least.value,
+               tardiness_bound(shop_, best_plan(), static_cast<int>(rounds), expired).value);
+}
+
 // The elite grows with the number of `runs` that the budget allows. Each founder is the best of
 // some built solutions; the best solution so far competes for the first place, or in a replan for
 // all.
-EliteSearch Search::plan_elite(double runs, int least_rounds) {
+EliteSearch Search::plan_elite(double runs, int least_rounds, double breadth) {
   EliteSearch elite;
   elite.rounds = static_cast<int>(std::clamp<double>(runs / lanes_, least_rounds, 1e9));
-  elite.size = runs < 16 ? 1 : static_cast<int>(std::min(0.7 * std::sqrt(runs), 30.0));
+  elite.size = runs < 16 ? 1 : static_cast<int>(std::clamp(breadth * std::sqrt(runs), 2.0, 30.0));
   elite.lanes = lanes_;
   elite.threads = threads_;
   elite.bound = bounds_.least;
@@ -184,11 +241,11 @@ void Search::shorten_makespan(const Budget& budget) {
   PerLane<Tabu> tabus(lanes_);
   const double iterations = effort(budget), size = shop_.operations();
   const double length = std::max(kTabuRun * std::sqrt(std::min(iterations, 1e9) * size), 10 * size);
-  EliteSearch elite = plan_elite(iterations / length, 8);
+  EliteSearch elite = plan_elite(iterations / length, 8, kEliteSize);
   // The tabu search does not see closed periods, so its makespans say nothing about the bound.
   if (!shop_.calendars.empty()) elite.bound.value = 0;
   elite.improve = [&](const Solution& start, bool, int lane, const Budget& part, Random& random) {
-    return tabus(lane, ticks).improve(start, kThrift, elite.bound.value, part, random);
+    return tabus(lane, ticks).improve(start, kTabuThrift, elite.bound.value, part, random);
   };
   offer(judged(judge_, elite.run(shop_, budget, random_)));
 }
@@ -202,17 +259,28 @@ void Search::anneal(const Budget& budget) {
     std::vector<Annealer*> annealers;
     for (int lane = 0; lane < lanes_; ++lane) annealers.push_back(&annealer(lane));
     Timeline whole(shop_, previous_, bounds_.prices);
-    return offer(
-        WindowSearch{annealers, threads_}.improve(judge_, whole, best_, aim, budget, random_));
+    offer(WindowSearch{annealers, threads_}.improve(judge_, whole, best_, aim,
+                                                    budget.part(0, kWindowShare), random_));
+    // Windows cannot carry work far, nor see all that it does to the rest.
+    if (is_open(Goal::objective)) refine(Goal::objective, kLastHeat, budget.part(kWindowShare, 1));
+    return;
   }
-  const double length =
-      std::max(kAnnealingRun * std::sqrt(std::min(iterations, 1e9) * size), 100 * size);
-  EliteSearch elite = plan_elite(iterations / length, 1);
-  if (elite.size == 1) elite.rounds = 1;
+  // With changeovers, or with orders of one step, good plans are made of good stretches. In a small
+  // shop, splicing many solutions with a short and cool run for each then beats a few long runs.
+  const double root = std::sqrt(std::min(iterations, 1e9) * size),
+               usual = std::max(kAnnealingRun * root, 100 * size);
+  const bool by_stretches = !shop_.changeovers.empty() || shop_.orders() > 0.6 * size;
+  const double length = by_stretches ? std::clamp(size * size / 10, 0.03 * usual, usual) : usual;
+  const double patience = length / usual;
+  EliteSearch elite = plan_elite(iterations / length, 1, 0.15 + 0.55 * patience);
+  elite.splicing = by_stretches ? 1 - 0.3 * patience : 0.4;
+  elite.batch = static_cast<int>(
+      std::clamp(1e5 / (length * size), 1.0, 1 + std::min(5.0, elite.rounds / 50.0)));
+  elite.rounds = elite.size == 1 ? 1 : elite.rounds / elite.batch;
   elite.improve = [&](const Solution& start, bool relinked, int lane, const Budget& part,
                       Random& random) {
     Aim own = aim;
-    own.heat *= relinked ? kHeatAfterRelinking : 1;
+    own.heat *= relinked ? kHeatAfterRelinking * (0.25 + 0.75 * patience) : 1;
     own.softens = (shop_.has_pins || shop_.has_deadlines) && elite.size > 1 && random.chance(0.5);
     return annealer(lane).improve(start, own, part, random);
   };
@@ -224,12 +292,9 @@ void Search::refine(Goal goal, double heat, const Budget& budget) {
   Aim aim = aim_for(goal, judge_, best_, bounds_.least);
   aim.heat *= heat * std::min(1.0, std::sqrt(effort(budget) / lanes_ / 10'000));
   // A repair, at a high price for every move, often does all that can be done.
-  if (goal == Goal::objective) aim.unrest = 0.5;
-  std::vector<Solution> found(lanes_);
-  const std::uint64_t seed = random_.next();
-  each_task(lanes_, threads_, [&](int lane) {
-    found[lane] =
-        annealer(lane).improve(best_, aim, budget.part(0, 1, lanes_), Random(seed + lane));
+  if (goal == Goal::objective && previous_.matters) aim.unrest = 0.5;
+  std::vector<Solution> found = on_each_lane([&](int lane, Random random) {
+    return annealer(lane).improve(best_, aim, budget.part(0, 1, lanes_), random);
   });
   // Moves were paid for out of the objective. The goals after it may ask for more of them.
   if (goal > Goal::objective && previous_.is_priced()) {
@@ -245,9 +310,7 @@ void Search::refine(Goal goal, double heat, const Budget& budget) {
 }
 
 void Search::pursue_objective(const Budget& budget) {
-  const bool by_tabu =
-      shop_.objective == Objective::makespan && TickShop::suits(shop_) && !previous_.is_priced();
-  const double tabu_share = !by_tabu ? 0 : shop_.calendars.empty() ? 1 : 0.5;
+  const double tabu_share = !uses_tabu() ? 0 : shop_.calendars.empty() ? 1 : 0.5;
   if (tabu_share > 0) shorten_makespan(budget.part(0, tabu_share));
   if (tabu_share < 1 && is_open(Goal::objective)) anneal(budget.part(tabu_share, 1));
 }
@@ -282,7 +345,11 @@ SearchResult Search::run() {
   if (previous_.matters && is_open(Goal::objective))
     refine(Goal::objective, 0.15, next_stage(0.15, enough));
   if (best_.sequence.empty() || !best_.goals.reaches(bounds_.least)) start_from_rules();
-  if (is_open(Goal::promises)) refine(Goal::promises, 1, next_stage(0.25, 10 * enough));
+  if (shop_.operations() >= kLargeShop && !previous_.is_priced() && is_open(Goal::objective))
+    start_large_shop();
+  if (shop_.objective == Objective::tardiness && is_open(Goal::objective)) raise_tardiness_bound();
+  for (double share = 0.02; share < 0.2 && is_open(Goal::promises); share *= 2.5)
+    refine(Goal::promises, 1, next_stage(share, 40 * share * enough));
 
   if (is_open(Goal::objective)) {
     double kept = 0;
@@ -293,7 +360,7 @@ SearchResult Search::run() {
     if (!is_open(Goal::objective)) spent_ = began;
   }
   pursue_lesser_goals();
-  return {earliest_plan(shop_, best_.sequence, best_.options), bounds_.least.value};
+  return {best_plan(), bounds_.least.value};
 }
 
 }  // namespace

@@ -58,4 +58,18 @@ Solution relink(const Solution& from, const Solution& to, double share, Random& 
   return child;
 }
 
+Solution splice(const Solution& from, const Solution& to, double share, Random& random) {
+  const int size = static_cast<int>(from.sequence.size()), length = static_cast<int>(share * size);
+  const int first = random.below(size + length / 2) - length * 3 / 4;
+  const int begin = std::max(first, 0), end = std::min(first + length, size);
+  Solution child{from.sequence, from.options};
+  std::vector<std::uint8_t> inside(size);
+  for (int at = begin; at < end; ++at) inside[from.sequence[at]] = 1;
+  int written = begin;
+  for (const int op : to.sequence) {
+    if (inside[op]) child.sequence[written++] = op, child.options[op] = to.options[op];
+  }
+  return child;
+}
+
 }  // namespace forestep::jobshop

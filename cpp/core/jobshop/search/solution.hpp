@@ -30,4 +30,8 @@ int distance(const Shop& shop, const Solution& one, const Solution& other);
 // another, whose steps are swaps of neighbours and changes of machine.
 Solution relink(const Solution& from, const Solution& to, double share, Random& random);
 
+// One solution with a stretch of it, about `share` of the whole, put into the other's order and
+// onto the other's machines. Unlike relinking, that keeps neighbours together, as changeovers need.
+Solution splice(const Solution& from, const Solution& to, double share, Random& random);
+
 }  // namespace forestep::jobshop

@@ -7,11 +7,13 @@ namespace forestep::jobshop {
 namespace {
 
 constexpr double kAlike = 12;  // Weights within this factor need no temperatures of their own.
-constexpr double kMargin = 0.5;
+// By how many mean durations an estimate may be wrong: always, and more for orders of many steps.
 constexpr double kLeastMargin = 0.03;
-constexpr double kBelow = 2;
-constexpr double kRefresh = 4;
-constexpr double kBend = 0.8;
+constexpr double kMargin = 0.5;
+// The target lies this many mean durations below the best makespan at first, and a tenth at the
+// end.
+constexpr double kBelow = 0.7;
+constexpr double kRefresh = 6;  // The work between two refreshes, for each operation.
 
 }  // namespace
 
@@ -46,12 +48,12 @@ Solution Annealer::improve(const Solution& start, const Aim& aim, const Budget& 
   Solution best = start;
   line.slack_price = aim.scales[0];
   line.load(start, aim.prices);
-  run(best, aim, 0, 1, budget, random);
+  run(best, aim, 0, budget, random);
   return judged(judge_, std::move(best));
 }
 
-void Annealer::run(Solution& solution, const Aim& aim, double from, double until,
-                   const Budget& budget, Random random) {
+void Annealer::run(Solution& solution, const Aim& aim, double from, const Budget& budget,
+                   Random random) {
   if (line.queued.empty()) return;
   const Shop& shop = line.shop;
   const bool whole = line.size() == shop.operations();
@@ -74,7 +76,7 @@ void Annealer::run(Solution& solution, const Aim& aim, double from, double until
   for (double spent;
        Goals::exceeds(best, aim.enough) &&
        (spent = budget.spent(static_cast<double>(line.work) / shop.operations())) < 1;) {
-    const double stage = from + spent * (until - from), cooling = (1 - stage) * (1 - kBend * stage);
+    const double stage = from + spent * (1 - from), cooling = (1 - stage) * (1 - 0.8 * stage);
     const double scale = aim.scales[static_cast<std::size_t>(
         stage * static_cast<double>(aim.scales.size() - 1) + 0.5)];
     trial.unit = scale * line.mean_duration;
@@ -83,7 +85,7 @@ void Annealer::run(Solution& solution, const Aim& aim, double from, double until
       line.slack_price = scale;
       line.thrift = aim.thrift * scale;
       line.unrest = aim.unrest * cooling * trial.unit;
-      if (whole && aim.prices.makespan > 0) line.aim_at(best_makespan - below);
+      if (whole && aim.prices.makespan > 0) line.aim_at(best_makespan - below * (0.1 + cooling));
       if (aim.softens) line.soften(0.05 * scale / (cooling * cooling * cooling + 1e-12));
       line.refresh();
       refresh_at = line.work + static_cast<std::int64_t>(kRefresh * line.size());
@@ -101,7 +103,6 @@ void Annealer::run(Solution& solution, const Aim& aim, double from, double until
     }
   }
   note_best();
-  if (until < 1) line.save(solution);
 }
 
 }  // namespace forestep::jobshop

@@ -28,10 +28,9 @@ class Annealer {
   // as one of the tabu search.
   Solution improve(const Solution& start, const Aim& aim, const Budget& budget, Random random);
 
-  // Anneals what is loaded into `line`, over the part of the cooling from `from` to `until`, and
+  // Anneals what is loaded into `line`, from the share `from` of the cooling on, and
   // writes the best that it meets into `solution`.
-  void run(Solution& solution, const Aim& aim, double from, double until, const Budget& budget,
-           Random random);
+  void run(Solution& solution, const Aim& aim, double from, const Budget& budget, Random random);
 
   Timeline line;
 

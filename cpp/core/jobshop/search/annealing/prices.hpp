@@ -46,9 +46,14 @@ struct Charge {
     return total;
   }
 
-  // How late the node can end before a term other than the hurry grows.
+  // How late the node can end and keep its pin and its deadline.
+  double promised_end(Span span) const {
+    return std::min(knee[kDeadline], pin + span.end - span.start);
+  }
+
+  // How late it can end before any term other than the hurry grows.
   double latest_end(Span span) const {
-    return std::min({knee[kDue], knee[kTarget], knee[kDeadline], pin + span.end - span.start});
+    return std::min({knee[kDue], knee[kTarget], promised_end(span)});
   }
 };
 

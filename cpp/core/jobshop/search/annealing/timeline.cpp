@@ -6,6 +6,12 @@
 #include <utility>
 
 namespace forestep::jobshop {
+namespace {
+
+// Flows go stale, so a trial ends early only if it is this many mean durations over its limit.
+constexpr double kStale = 0.2;
+
+}  // namespace
 
 double Timeline::makespan() const {
   double latest = 0;
@@ -89,23 +95,18 @@ void Timeline::refresh() {
   for (int rank = timed - 1; rank >= 0; --rank) {
     const int at = order_[rank];
     Node& node = nodes_[at];
-    const auto latest_start = [&](int next) { return nodes_[next].start + nodes_[next].slack; };
-    double latest = latest_start(node.after[kMachine]);
-    if (!plain_) {
-      latest = std::min(latest - changeover(node.resource[kMachine], at, node.after[kMachine]),
-                        latest_start(node.after[kWorker]));
-    }
-    each_target(at,
-                [&](int target) { latest = std::min(latest, latest_start(target) - node.wait); });
+    double latest = kNever;
     if (node.charge >= 0) {
       const Charge& charge = charges_[node.charge];
       const double marginal = charge.marginal(node.span());
       timing_cost_ += charge.cost(node.span());
       node.flow += marginal;
       late_flow += std::min(marginal, 8 * slack_price);
-      latest = std::min(latest, charge.latest_end(node.span()));
+      latest = charge.latest_end(node.span());
     }
-    node.slack = std::max(0.0, latest - node.end);
+    node.slack = latest_start(at, latest,
+                              [&](int next) { return nodes_[next].start + nodes_[next].slack; }) -
+                 node.start;
     if (is_operation(node.parent)) nodes_[node.parent].flow += node.flow;
     critical[count] = at;
     count += node.flow > 0.1 * slack_price && is_queued(at);
@@ -256,7 +257,7 @@ bool Timeline::sweep(double limit) {
     last_touched = std::max(last_touched, nodes_[at].rank);
   }
   const auto delay = [&](int node) { return nodes_[node].end - nodes_[node].kept_end; };
-  const double margin = limit + 0.2 * slack_price * mean_duration;
+  const double margin = limit + kStale * slack_price * mean_duration;
   double added = 0, bound = 0;
   int visited = 0, word = first >> 6;
   bool hopeless = false;

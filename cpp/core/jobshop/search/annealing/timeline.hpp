@@ -96,6 +96,7 @@ class Timeline {
   int before(int node) const { return nodes_[node].before[kMachine]; }
   int after(int node) const { return nodes_[node].after[kMachine]; }
   int machine(int node) const { return nodes_[node].resource[kMachine]; }
+  double changeover(int machine, int from, int to) const;
   int worker_of(int option) const {
     return shop.option_worker[option] < 0 ? -1 : shop.machines() + shop.option_worker[option];
   }
@@ -187,12 +188,13 @@ class Timeline {
   Span time(int at, int& parent) const;
   template <bool kPlain>
   bool sweep(double limit);
+  template <class LatestStart>
+  double latest_start(int at, double own_end, LatestStart latest_of) const;
   int count_moves(int machine, std::vector<int>* found);
 
   double start_cost(const Node& node, double start) const;
   double order_cost(int op, Span span) const;
   double queue_cost(int next, Side side, double free, int family, int moved) const;
-  double changeover(int machine, int from, int to) const;
   double structure_cost(int machine, double changeover, double duration) const;
 
   std::span<const double> machine_prices_;
@@ -208,6 +210,8 @@ class Timeline {
   std::vector<int> order_;    // The operations in a topological order, and then what else is timed.
   std::vector<int> carried_;
   std::vector<std::vector<int>> queues_;  // By resource.
+  std::vector<double> usual_flows_;  // By operation of the shop: a running mean of its smooth flow.
+  std::vector<double> last_starts_;  // By node: the latest that keeps every pin and deadline.
   double timing_cost_ = 0;
   Structure structure_, kept_structure_;
   int moves_ = 0;
@@ -239,6 +243,24 @@ FORESTEP_INLINE Span Timeline::time(int at, int& parent) const {
                                                                 before.family, node.family));
   return node.option < 0 ? Span{start, start}
                          : shop.run(node.option, start, node.duration, node.pauses);
+}
+
+// How late a node can start, if it must end by `own_end` and in time for what follows it.
+template <class LatestStart>
+FORESTEP_INLINE double Timeline::latest_start(int at, double own_end, LatestStart latest_of) const {
+  const Node& node = nodes_[at];
+  double end = latest_of(node.after[kMachine]);
+  if (!plain_) {
+    const double setup = changeover(machine(at), at, after(at));
+    end = std::min(setup > 0 ? shop.latest_start(machine(at), end, setup) : end,
+                   latest_of(node.after[kWorker]));
+  }
+  each_target(at, [&](int target) { end = std::min(end, latest_of(target) - node.wait); });
+  end = std::min(end, own_end);
+  if (end <= node.end) return node.start;
+  if (shop.calendars.empty() || node.option < 0) return end - node.duration;
+  return std::max(node.start, shop.calendars[shop.option_calendar[node.option]].latest_start(
+                                  end, node.duration, node.pauses));
 }
 
 inline double Timeline::changeover(int machine, int from, int to) const {

@@ -13,9 +13,12 @@ namespace {
 constexpr double kMiss = 20;
 // An arc that leaves a window earns nothing more once it is this many times the smoothing earlier.
 constexpr double kReward = 4;
-constexpr double kPush = 1;
-constexpr double kOverrun = 0.3;
-constexpr double kDueBlur = 2;
+// Beyond its slack, it costs this many times the slack price on top of its flow.
+constexpr double kOverrun = 1.5;
+// An order counts as partly late within this many times the smoothing of its due time.
+constexpr double kDueBlur = 3;
+// Flows are averaged over the passes, or they would swing from one set of paths to another.
+constexpr double kFlowMemory = 0.8;
 
 // How much an input counts that is `gap` too early to be the one that a node waits for.
 double closeness(double gap, double smoothing) {
@@ -220,6 +223,20 @@ void Timeline::smooth_flows(double smoothing) {
       nodes_[input].flow += node.flow * closeness(last - time, smoothing) / total;
     });
   }
+  last_starts_.assign(nodes_.size(), kNever);
+  for (auto at = order_.rbegin(); (shop.has_pins || shop.has_deadlines) && at != order_.rend();
+       ++at) {
+    const Node& node = nodes_[*at];
+    const double promised =
+        node.charge < 0 ? kNever : charges_[node.charge].promised_end(node.span());
+    last_starts_[*at] = latest_start(*at, promised, [&](int next) { return last_starts_[next]; });
+  }
+  usual_flows_.resize(shop.operations(), -1);
+  for (int at = 1; at <= size_; ++at) {
+    double& usual = usual_flows_[nodes_[at].operation];
+    nodes_[at].flow = usual =
+        usual < 0 ? nodes_[at].flow : kFlowMemory * usual + (1 - kFlowMemory) * nodes_[at].flow;
+  }
 }
 
 // The arc into `next` of the whole is there at `ready`, which is `lag` after `node` ends.
@@ -228,9 +245,10 @@ void Timeline::charge_exit(int node, const Timeline& whole, int next, double rea
   const Node& outer = whole[next];
   const double own = outer.flow * whole.share_of_flow(next, ready, smoothing);
   Charge& charge = charge_of(node);
+  charge.knee[Charge::kDeadline] = whole.last_starts_[next] - lag + tolerance(ready);
   charge.set(Charge::kHurry, ready - lag - kReward * smoothing, own);
-  charge.set(Charge::kDue, outer.start - lag + smoothing, kPush * (outer.flow - own));
-  charge.set(Charge::kTarget, outer.start + outer.slack - lag + smoothing, kOverrun * slack_price);
+  charge.set(Charge::kDue, outer.start - lag, outer.flow - own);
+  charge.set(Charge::kTarget, outer.start + outer.slack - lag, kOverrun * slack_price);
 }
 
 void Timeline::load_window(const Timeline& whole, int from, int to, double smoothing) {

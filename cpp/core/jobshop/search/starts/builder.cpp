@@ -52,29 +52,88 @@ Solution Builder::book(std::vector<double> keys, double thrift,
   return to_solution(judge_, decoder_.finish());
 }
 
-Solution Builder::build(Random& random) {
-  std::vector<double> keys(shop_.operations());
+Builder::Recipe Builder::random_recipe(Random& random) const {
   const double noise =
       mean_work_ * spread(1.0 / 64, shop_.objective == Objective::makespan ? 10 : 6, random);
-  const double pace = spread(0.25, 4, random), by_due = random.uniform(),
-               by_value = horizon_ * spread(1.0 / 128, 9, random);
+  Recipe recipe{spread(0.25, 4, random),
+                random.uniform(),
+                spread(1.0 / 128, 9, random),
+                spread(0.5, 7, random),
+                random.chance(0.7),
+                random.chance(0.5),
+                {}};
+  for (int order = 0; order < shop_.orders(); ++order)
+    recipe.offsets.push_back(noise * random.uniform());
+  return recipe;
+}
+
+Solution Builder::follow(const Recipe& recipe) {
+  std::vector<double> keys(shop_.operations());
+  const double per_work = shop_.objective == Objective::tardiness ? recipe.pace : 1;
   for (int order = 0; order < shop_.orders(); ++order) {
     const int first = shop_.first_operation[order];
-    double key = shop_.release[order] + noise * random.uniform(), per_work = 1;
+    double key = shop_.release[order] + recipe.offsets[order];
     if (shop_.objective == Objective::tardiness) {
-      // Sooner for an earlier due time, and for more weight on less work.
       const double burden = work_left_[first] * usual_weight_,
                    merit = shop_.weight[order] * mean_work_;
-      key += by_due * std::min(shop_.due[order] - shop_.release[order], 1e3 * horizon_) +
-             by_value * burden / (burden + merit + 1e-300) +
-             pace * work_left_[first] * (1 - by_due);
-      per_work = pace;
+      key += recipe.by_due * std::min(shop_.due[order] - shop_.release[order], 1e3 * horizon_) +
+             recipe.by_value * horizon_ * burden / (burden + merit + 1e-300) +
+             recipe.pace * work_left_[first] * (1 - recipe.by_due);
     }
     for (int op = first; op < shop_.first_operation[order + 1]; ++op)
       keys[op] = key - per_work * work_left_[op];
   }
-  if (random.chance(0.7)) put_bound_work_first(shop_, keys, random.chance(0.7));
-  return book(std::move(keys), spread(0.5, 7, random), {});
+  // An order is as urgent as those that need it.
+  for (auto op = shop_.topological.rbegin(); !shop_.needs.empty() && op != shop_.topological.rend();
+       ++op) {
+    for (const int next : shop_.successors(*op)) keys[*op] = std::min(keys[*op], keys[next]);
+  }
+  if (recipe.pins_first) put_bound_work_first(shop_, keys, recipe.deadlines_first);
+  return book(std::move(keys), recipe.thrift, {});
+}
+
+Solution Builder::build(Random& random) { return follow(random_recipe(random)); }
+
+// Late orders move up by their lateness for their weight, and early ones move back a little.
+void Builder::hurry_late_orders(Recipe& recipe, const Solution& solution, Random& random) const {
+  const Plan plan = earliest_plan(shop_, solution.sequence, solution.options);
+  const double rate = spread(1.0 / 32, 4, random), share = spread(1.0 / 16, 4, random);
+  for (int order = 0; order < shop_.orders(); ++order) {
+    const double end = shop_.order_end(order, plan.end), span = end - shop_.release[order];
+    if (end > shop_.deadline[order])
+      recipe.offsets[order] -= 2 * (end - shop_.deadline[order]) + mean_work_;
+    if (!random.chance(share)) continue;
+    const double late =
+        std::clamp(end - (shop_.objective == Objective::makespan ? 0.9 * solution.goals.makespan
+                                                                 : shop_.due[order]),
+                   -span, span);
+    const double weight = 2 * shop_.weight[order] / (shop_.weight[order] + usual_weight_ + 1e-300);
+    recipe.offsets[order] -= rate * late * (late > 0 ? weight * weight - 0.5 : 1);
+  }
+}
+
+Solution Builder::tune(const Budget& budget, Random random) {
+  Recipe best_recipe{};
+  Solution best;
+  const double cost = 10 + 5.0 * static_cast<double>(shop_.option_machine.size()) /
+                               shop_.operations();  // In iterations.
+  for (double built = 0, spent; (spent = budget.spent(built * cost)) < 1; ++built) {
+    Recipe recipe = best_recipe;
+    const auto vary = [&](double& value) {
+      value *= random.chance(0.5) ? 1 : 0.55 + random.uniform();
+    };
+    if (built == 0 || (spent < 0.25 && built < 30)) {
+      recipe = random_recipe(random);
+    } else if (random.chance(0.5)) {
+      for (double* value : {&recipe.pace, &recipe.by_due, &recipe.by_value, &recipe.thrift})
+        vary(*value);
+    } else {
+      hurry_late_orders(recipe, best, random);
+    }
+    if (Solution next = follow(recipe); next < best)
+      best = std::move(next), best_recipe = std::move(recipe);
+  }
+  return best;
 }
 
 Solution Builder::extend(double urgency, Random& random) {

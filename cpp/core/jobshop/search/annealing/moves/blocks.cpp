@@ -8,6 +8,7 @@ namespace forestep::jobshop {
 namespace {
 
 using Run = Timeline::Run;
+constexpr int kDraws = 10;  // For a short changeover.
 constexpr int kLongestBlock = 32, kFarthest = 128, kBatchReach = 24;
 
 int neighbour(const Timeline& line, int at, bool later) {
@@ -122,6 +123,58 @@ bool swap_blocks(Trial& trial) {
          move_block(line, other, before, false) && move_block(line, one, middle_last, true);
 }
 
+// Two neighbouring runs change places if that looks good. The shorter one is carried.
+bool trade_places(Trial& trial, Run early, Run late) {
+  Timeline& line = trial.line;
+  const Run runs[]{late, early};
+  if (!promising(trial, line.before(early.first), runs, line.after(late.last))) return false;
+  const auto carried = [&](bool done) { return done || (line.take_back(), false); };
+  int one = early.first, other = late.first;
+  for (int count = 1; count < kLongestBlock;
+       ++count, one = line.after(one), other = line.after(other)) {
+    if (one == early.last) return carried(move_block(line, early, late.last, true));
+    if (other == late.last) return carried(move_block(line, late, line.before(early.first), false));
+  }
+  return false;
+}
+
+// Two neighbouring runs that change places make three new changeovers, and three at random are
+// hardly ever short. So the first is chosen for being short, and the others are searched for.
+bool shortcut(Trial& trial) {
+  Timeline& line = trial.line;
+  const int from = trial.pick_operation(), machine = line.machine(from);
+  const auto setup = [&](int one, int other) { return line.changeover(machine, one, other); };
+  const std::vector<int>& queue = line.queue(machine);
+  const int reach = kFarthest >> trial.random.below(6), place = line[from].place;
+  const int first = std::max(0, place - reach),
+            count = std::min(static_cast<int>(queue.size()), place + reach) - first;
+  const int next = line.after(from);
+  int to = Timeline::kNone;
+  double least = kNever;
+  for (int draws = 0; draws < kDraws && count > 0; ++draws) {
+    const int other = queue[first + trial.random.below(count)];
+    const double time = other == from || other == next ? kNever : setup(from, other);
+    to = time < least ? other : to;
+    least = std::min(least, time);
+  }
+  if (to == Timeline::kNone || line.machine(to) != machine) return false;
+  const int prior = line.before(to);
+  const double broken = setup(from, next) + setup(prior, to);
+  const double allowed = broken - least + 0.5 * broken * trial.random.uniform();
+  // The third cut is after `cut`: beyond `to` if that is ahead, and else between the two.
+  const bool ahead = line[to].rank > line[from].rank;
+  for (int cut = to, steps = 0; line.is_operation(cut) && cut != from && steps < reach;
+       cut = line.after(cut), ++steps) {
+    const int beyond = line.after(cut);
+    line.work += steps % 2;
+    if (setup(prior, beyond) + setup(cut, next) - setup(cut, beyond) > allowed) continue;
+    if (ahead ? trade_places(trial, {next, prior}, {to, cut})
+              : trade_places(trial, {to, cut}, {beyond, from}))
+      return true;
+  }
+  return false;
+}
+
 bool transfer_block(Trial& trial) {
   Timeline& line = trial.line;
   const int op = trial.pick_operation(), machine = line.shop.option_machine[trial.pick_option(op)];
@@ -164,6 +217,10 @@ const Move kShiftBlock{share_along, shift_block};
 const Move kSwapBlocks{
     [](const Shop& shop, const Previous& previous) { return share_along(shop, previous) / 2; },
     swap_blocks};
+const Move kShortcut{[](const Shop& shop, const Previous& previous) {
+                       return shop.changeovers.empty() ? 0 : share_along(shop, previous);
+                     },
+                     shortcut};
 const Move kTransferBlock{[](const Shop& shop, const Previous&) {
                             return is_flexible(shop) && !shop.changeovers.empty() ? 0.1 : 0;
                           },

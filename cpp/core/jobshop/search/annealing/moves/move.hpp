@@ -41,7 +41,7 @@ struct Move {
 
 // Each has a file. To add one, name it here and in the list in selector.cpp.
 extern const Move kSlide, kReassign, kExchange, kShiftOrder, kPutBack;
-extern const Move kShiftBlock, kSwapBlocks, kTransferBlock;
+extern const Move kShiftBlock, kSwapBlocks, kTransferBlock, kShortcut;
 
 inline bool is_flexible(const Shop& shop) {
   return std::ssize(shop.option_machine) > shop.operations();

@@ -3,11 +3,11 @@
 namespace forestep::jobshop {
 namespace {
 
-constexpr std::array kMoves{&kSlide,   &kReassign,   &kExchange,   &kShiftOrder,
-                            &kPutBack, &kShiftBlock, &kSwapBlocks, &kTransferBlock};
+constexpr std::array kMoves{&kSlide,      &kReassign,   &kExchange,      &kShiftOrder, &kPutBack,
+                            &kShiftBlock, &kSwapBlocks, &kTransferBlock, &kShortcut};
 
 // A move's chance stays within this factor of its first one, since rare successes may matter most.
-constexpr double kLeeway = 3;
+constexpr double kLeeway = 2;
 constexpr double kMemory = 0.9;
 
 }  // namespace
