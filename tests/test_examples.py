@@ -1,8 +1,11 @@
 """The package in examples/: found through its entry point, and each plugin used by a command."""
 
+import json
 import sqlite3
+import threading
 import tomllib
 from contextlib import closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import numpy as np
@@ -92,3 +95,33 @@ def test_the_agent_learns_the_problem(cli):
     plugins = ("ridge", "--problem", "backlog", "--agent", "random-search", "--horizon", "2")
     policies = cli("train", *plugins, "--json").json["decisions"]["policies"]
     assert policies["agent"]["test"] < 0.9 * policies["untrained"]["test"]
+
+
+def test_the_feed_and_the_notifier_make_a_paper_run(cli):
+    class Chat(BaseHTTPRequestHandler):
+        def do_POST(self):
+            posted.append(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["text"])
+            self.send_response(200)
+            self.end_headers()
+
+    posted = []
+    with (
+        HTTPServer(("127.0.0.1", 0), Chat) as chat,
+        closing(sqlite3.connect("bars.sqlite")) as table,
+    ):
+        threading.Thread(target=chat.serve_forever, args=(0.01,), daemon=True).start()
+        table.execute("CREATE TABLE bars (symbol, time, open, high, low, close)")
+        plugins = (
+            "--feed",
+            "database",
+            "--notify",
+            f"webhook,url=http://127.0.0.1:{chat.server_port}",
+        )
+        for days in ((1, 2, 3), (4,), (5,)):
+            with table:
+                rows = [(f"2024-01-0{day}", day * 10) for day in days]
+                table.executemany("INSERT INTO bars VALUES ('ACME', ?, ?, 60, 5, 50)", rows)
+            outcome = cli("paper", "buy-and-hold", "ACME", *plugins, "--journal", "j", "--once")
+            assert outcome.status == 0, outcome.err
+        chat.shutdown()
+    assert "2024-01-05: Bought 2,000 ACME at 50 (market)." in posted

@@ -209,3 +209,24 @@ def test_a_refused_bar_changes_nothing():
     before = session.result
     session.push({"A": BARS[52:53], "B": BARS[52:53]})
     assert (len(before.equity), len(session.result.equity)) == (2, 3)
+
+
+def test_rolls_rates_funding_and_a_session():
+    def contract(seed, count):
+        return fs.sample_bars(count, seed=seed)
+
+    class DayTrader(fs.Strategy):
+        def rules(self, bars):
+            return fs.Rules(enter=bars.close > bars.open, qty=1, flat_by="close")
+
+    cross = fs.registry.create("strategy", "sma-cross", fast=2, slow=5, short=True)
+    chain = fs.futures_chain({"FH1": contract(0, 40), "FM1": contract(1, 70)}, 3)
+    funding = pl.DataFrame({"time": BARS.time, "rate": 1e-4})
+    abroad = {"currency": "USD", "instruments": {"SYNTH": {"currency": "EUR"}}}
+    assert "roll" in equals_backtest(cross, chain, 20, lot=1).fills["reason"]
+    assert equals_backtest(cross, BARS[:40], 20, funding=funding).stats["carry"]
+    assert len(
+        equals_backtest(cross, BARS[:40], 20, fx={"EURUSD": contract(2, 40)}, **abroad).fills
+    )
+    hours = fs.sample_bars(170, step="h").with_session("09:00-16:00")
+    assert "session_close" in equals_backtest(DayTrader, hours, 10).fills["reason"]

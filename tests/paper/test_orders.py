@@ -109,3 +109,11 @@ def test_the_command(cli):
         Path("held.csv").write_text(text)
         assert cause in cli(*run).err
     assert "also an input" in cli(*run, "--out", "held.csv").err
+
+
+def test_adjusted_prices_give_orders_in_real_shares():
+    bars = bars_of(50, 50, 50, adjusted=True, raw_close=[101, 101, 100])
+    result = play({0: lambda ctx: ctx.buy(weight=0.5, stop_loss=45)}, bars, lot=1)
+    assert listed(fs.orders_for(result).orders) == [(-499, None, 90)]
+    found = fs.orders_for(result, {"asset": 49}, 5_100)
+    assert (listed(found.orders), found.drift.is_empty()) == ([(-49, None, 90)], True)

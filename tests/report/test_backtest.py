@@ -238,3 +238,46 @@ def test_odd_runs_show_no_nan(bars, settings):
         *report.sections
     }
     assert not re.search(r"\b(nan|inf|NaT)\b", report.text, re.IGNORECASE)
+
+
+def test_a_click_on_a_trade_shows_its_bars_with_its_stop_and_target(browse, tmp_path):
+    script = {
+        0: lambda ctx: ctx.buy(qty=1, max_bars=1),
+        2: lambda ctx: ctx.sell(qty=2, stop_loss=110, take_profit=90),
+        3: lambda ctx: ctx.move_exits(stop_loss=104),
+    }
+    result = play(script, bars_of(FLAT, FLAT, FLAT, FLAT, FLAT, (100, 105, 99, 100), FLAT))
+    write_report(result, tmp_path / "report.html")
+    with (tmp_path / "report.html").open("a") as page:
+        page.write("""<script>
+          document.querySelectorAll(".close-up ~ .scroll tbody tr")[1].click();
+          const drawn = document.querySelector(".close-up .js-plotly-plot").data.slice(1);
+          const text = JSON.stringify(drawn.map(({ name, x, y }) => [name, x, y]));
+          document.querySelector("h1").textContent = text;
+        </script>""")
+    shown = browse(tmp_path / "report.html")
+    assert "<p>Short 2 asset, left by stop loss, with a loss of 8.00.</p>" in shown
+    assert json.loads(re.search("<h1>(.*?)</h1>", shown)[1]) == [
+        ["Stop", [2.5, 3.5, 5.5, None], [110, 104, 104, None]],
+        ["Target", [2.5, 3.5, 5.5, None], [90, 90, 90, None]],
+        ["Entry", [3], [100]],
+        ["Exit", [5], [104]],
+    ]
+
+
+def test_a_report_runs_none_of_the_strategys_code_again():
+    calls = []
+
+    class Arrays(fs.Strategy):
+        def rules(self, bars):
+            calls.append("rules")
+            return fs.Rules(enter=True, qty=1, stop_loss=95, take_profit=110)
+
+    class Callbacks(Arrays):
+        def on_fill(self, ctx, fill):
+            calls.append("fill")
+
+    bars = bars_of(FLAT, FLAT, (100, 112, 94, 100))
+    reports = [Report(fs.backtest(kind, bars, guard=False)) for kind in (Arrays, Callbacks)]
+    assert calls == ["rules", "rules", "fill", "fill"]
+    assert ["Better path" in report.rows("Figures")[0] for report in reports] == [True, False]

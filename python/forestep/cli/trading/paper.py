@@ -22,7 +22,7 @@ from forestep.time import stamp_text
 from forestep.trading.feeds.feed import Feed
 from forestep.trading.feeds.file_feed import FileFeed
 from forestep.trading.paper.events import ROUTINE, Event, EventKind
-from forestep.trading.paper.orders import order_rows
+from forestep.trading.paper.orders import next_order_rows
 from forestep.trading.paper.trader import PaperTrader
 from forestep.trading.results import summary
 
@@ -67,10 +67,13 @@ def _print_status(trader: PaperTrader) -> None:
 
 def _print_account(trader: PaperTrader) -> None:
     result = trader.result
+    if trader.session and not trader.session.started:
+        print(*result.notes, sep="\n")
+        return
     print("", result, sep="\n")
     tables = {
         "Positions": account.position_rows(result),
-        "Next orders": order_rows(result.next_orders),
+        "Next orders": next_order_rows(result),
     }
     for title, (header, *rows) in tables.items():
         print(f"\n{title}" if rows else f"\n{title}: none")
@@ -117,6 +120,8 @@ def command(
     delisted
         A symbol whose bars have ended for good. Repeat it for more.
     """
+    if broker.finer and not once:
+        raise ForestepError("Finer bars are read only at the start, so --finer needs --once.")
     source = _feed(feed, bars, reading)
     files = [Path(one) for one in bars] if isinstance(source, FileFeed) else []
     inputs = [name, *params, feed, *reading.inputs(files), *broker.inputs()]

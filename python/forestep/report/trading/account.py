@@ -2,7 +2,7 @@
 
 from forestep.report.common.page import Page
 from forestep.trading import Result
-from forestep.trading.paper.orders import order_rows
+from forestep.trading.paper.orders import next_order_rows
 
 
 def position_rows(result: Result) -> list[list[str]]:
@@ -38,7 +38,7 @@ def add_account(page: Page, result: Result) -> None:
         page.table(
             "Open positions", header, rows, caption="Profit is that of the whole open trade."
         )
-    header, *rows = order_rows(result.next_orders)
+    header, *rows = next_order_rows(result)
     if rows:
         caption = "What would be sent now. Quantities are estimated at the last close."
         page.table("Next orders", header, rows, caption=caption, left=3)

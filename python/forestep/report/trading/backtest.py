@@ -34,7 +34,7 @@ def opening(result: Result, prefix: str = "", remarks: Sequence[str] = ()) -> Pa
     return page
 
 
-def add_details(page: Page, result: Result) -> None:
+def add_details(page: Page, result: Result, *, with_account: bool = False) -> None:
     """All that follows the equity curve."""
     candles.add_candles(page, result)
     equity.add_monthly_returns(page, result)
@@ -44,6 +44,8 @@ def add_details(page: Page, result: Result) -> None:
     risk.add_rolling_sharpe(page, result)
     risk.add_positions(page, result)
     ledger.add_trades(page, result)
+    if with_account:
+        account.add_account(page, result)
     ledger.add_refusals(page, result)
     page.text("How the data was read", *reading_notes(result.market.universe))
 
@@ -52,6 +54,5 @@ def backtest_page(result: Result) -> Page:
     """The whole report, to which more sections can be added."""
     page = opening(result)
     equity.add_curves(page, result)
-    account.add_account(page, result)
-    add_details(page, result)
+    add_details(page, result, with_account=True)
     return page

@@ -39,7 +39,7 @@ def points(time: Times, values: Floats) -> dict[str, Any]:
 
 def line(time: Times, values: Floats, name: str, colour: str, **options: Any) -> dict[str, Any]:
     """The trace of a curve through time."""
-    style = {"color": colour, "width": 1.2 if colour == GREY else 1.6}
+    style = {"color": colour, "width": 1.1 if colour in (GREY, PURPLE) else 1.6}
     return {**points(time, values), "name": label(name), "mode": "lines", "line": style, **options}
 
 

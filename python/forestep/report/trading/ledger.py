@@ -118,7 +118,7 @@ def add_costs(page: Page, result: Result) -> None:
         "Costs",
         ("", "Money", "Of value traded"),
         rows,
-        caption=f"{summary.assumptions(settings)} {len(fills):,} fill(s) traded a value of {traded:,.0f}.",
+        caption=f"{len(fills):,} fill(s) traded a value of {traded:,.0f}. {summary.assumptions(settings)}",
         half=True,
     )
 
@@ -190,6 +190,9 @@ def add_trades(page: Page, result: Result) -> None:
         page.text("Trades", "There were none.")
         return
     shown, cut = _largest(result.excursions.with_row_index("number"))
+    shown = shown.with_columns(
+        exit_tag=pl.when(pl.col("exit_tag").ne_missing(pl.col("tag"))).then("exit_tag")
+    )
     _add_histogram(page, trades["pnl"])
     _add_excursions(page, shown)
     _add_groups(page, result, profit_by(trades, "exit_reason", "trades"), "Exit")

@@ -202,6 +202,11 @@ class LiveSession:
         self._timeline.delist(symbol, len(self._timeline.universe.time))
 
     @property
+    def started(self) -> bool:
+        """Whether a bar has been traded. Until then, the bars only warm the strategy up."""
+        return self._session is not None
+
+    @property
     def delisted(self) -> list[str]:
         """The symbols that have ended."""
         return list(self._timeline.delistings)
@@ -231,6 +236,11 @@ class LiveSession:
         if self._session is None:
             return self.result.next_orders
         return next_orders(self._market, self._session.run.pending(), self._session.tags)
+
+    @property
+    def market(self) -> Market:
+        """The bars so far with the settings, as the broker has them."""
+        return self._market
 
     @property
     def positions(self) -> dict[str, float]:

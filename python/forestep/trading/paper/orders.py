@@ -14,6 +14,7 @@ from forestep.tables import NoRowsError, Source, read_table
 from forestep.time import stamp_text
 from forestep.trading.feeds.timetable import bars_overdue, closed_count, utc_now
 from forestep.trading.results import next_orders, summary
+from forestep.trading.results.next_orders import for_a_broker, real_shares, whole_lots
 from forestep.trading.results.result import Result
 
 Sizes = Literal["auto", "scaled", "same"]
@@ -33,7 +34,7 @@ class AccountOrders:
     """What to send now, and what a reader must know before sending it."""
 
     orders: pl.DataFrame
-    """The columns of `result.next_orders`."""
+    """The columns of `result.next_orders`, in real shares and prices if the bars are adjusted."""
     drift: pl.DataFrame
     """`symbol, strategy, held, difference`, wherever the account holds other than it should."""
     scale: float
@@ -59,6 +60,11 @@ class AccountOrders:
         return printable("\n".join([*lines, "", *self.notes]).rstrip())
 
 
+def next_order_rows(result: Result) -> list[list[str]]:
+    """`order_rows` of a result's own next orders."""
+    return order_rows(for_a_broker(result.market, result.next_orders))
+
+
 def order_rows(orders: pl.DataFrame) -> list[list[str]]:
     """A header and a row of text for each order, without the columns that are empty."""
     shown = orders.select(
@@ -80,7 +86,7 @@ def order_rows(orders: pl.DataFrame) -> list[list[str]]:
     shown = shown.select(one.name for one in shown if one.null_count() < len(one))
 
     def text(cell: Any) -> str:
-        return "" if cell is None else f"{cell:,.8g}" if isinstance(cell, float) else str(cell)
+        return "" if cell is None else f"{cell:,.7g}" if isinstance(cell, float) else str(cell)
 
     return [shown.columns, *([*map(text, row)] for row in shown.rows())]
 
@@ -142,10 +148,6 @@ def _resembled(name: str, symbols: list[str]) -> str | None:
     return None
 
 
-def _whole_lots(qty: float, lot: float) -> float:
-    return math.copysign(math.floor(abs(qty) / lot + 1e-6) * lot, qty) + 0.0 if lot else qty
-
-
 def _age_notes(result: Result) -> tuple[bool, list[str]]:
     universe, now = result.market.universe, utc_now()
     newest = max((bars for bars in universe.values() if len(bars)), key=lambda bars: bars.end[-1])
@@ -162,6 +164,21 @@ def _age_notes(result: Result) -> tuple[bool, list[str]]:
     return False, []
 
 
+def _rounding_notes(result: Result, orders: pl.DataFrame) -> list[str]:
+    settings, notes = result.market.settings, []
+    if not settings.instruments:
+        if not settings.lot and (orders["qty"] % 1 != 0).any():
+            notes.append(
+                "Quantities have fractions, as in the backtest. For whole shares, give --lot 1."
+            )
+        prices = pl.concat([orders[name] for name in ("limit", "stop", *next_orders.EXITS)])
+        if not settings.tick and ((prices - prices.round(5)).abs() > 1e-9).any():
+            notes.append(
+                "Prices are not rounded, as in the backtest. For whole cents, give --tick 0.01."
+            )
+    return notes
+
+
 def _scale(
     result: Result, held: Mapping[str, float], cash: float | None, sizes: Sizes
 ) -> tuple[float, str]:
@@ -173,7 +190,7 @@ def _scale(
         return 1.0, "Quantities are the backtest's own. Give --cash to fit them to your equity."
     market, own = result.market, float(result.equity[-1])
     equity = cash + sum(
-        qty * market.worth_of_one(name)
+        qty * market.worth_of_one(name) / real_shares(market, name)
         for name, qty in held.items()
         if qty and name in market.universe
     )
@@ -207,8 +224,12 @@ def orders_for(
     if cash is not None and not math.isfinite(cash):
         raise ForestepError(f"cash must be a finite number, not {cash}.")
     market, (stale, notes) = result.market, _age_notes(result)
-    orders, drift, scale = result.next_orders, [], 1.0
-    if positions is not None or cash is not None:
+    is_real = positions is not None or cash is not None
+    orders = next_orders.next_orders(
+        market, result.records.pending, result.tags, rounded=not is_real
+    )
+    orders, drift, scale = for_a_broker(market, orders), [], 1.0
+    if is_real:
         held = _by_own_names(
             read_positions({} if positions is None else positions), market.universe.symbols
         )
@@ -232,14 +253,7 @@ def orders_for(
         orders = pl.DataFrame(rows, next_orders.SCHEMA).sort(
             pl.col("type") != "market", pl.col("qty") > 0, maintain_order=True
         )
-    if (
-        (orders["qty"] % 1 != 0).any()
-        and not market.settings.lot
-        and not market.settings.instruments
-    ):
-        notes.append(
-            "Quantities have fractions, as in the backtest. For whole shares, give --lot 1."
-        )
+    notes += _rounding_notes(result, orders)
     last = market.universe.local_time[-1]
     return AccountOrders(
         orders, pl.DataFrame(drift, _DRIFT, orient="row"), scale, last, stale, notes
@@ -252,17 +266,17 @@ class _Book:
     def __init__(
         self, result: Result, symbol: str, own: float, real: float, scale: float, min_trade: float
     ) -> None:
-        terms = result.market.settings.terms(symbol)
+        market = result.market
+        terms, shares = market.settings.terms(symbol), real_shares(market, symbol)
+        own *= shares
         self._symbol, self._own, self._real, self._scale = symbol, own, real, scale
         self._lot: float = terms["lot"]
-        self.should_hold = _whole_lots(own * scale, self._lot)
+        self.should_hold = whole_lots(own * scale, self._lot)
         gap = abs(real - own * scale)
-        worth = abs(result.market.worth_of_one(symbol)) or terms["multiplier"] * abs(
-            result.market.traded(symbol).close[-1]
-        )
+        worth = market.worth_of_one(symbol) or terms["multiplier"] * market.traded(symbol).close[-1]
         # Less than a lot is rounding, unless the strategy holds none at all.
         rounding = max(self._lot * (1 - 1e-6) * bool(own), 1e-6 * abs(real))
-        self.drifted = bool(gap > rounding and gap * worth >= min_trade)
+        self.drifted = bool(gap > rounding and gap * abs(worth) / shares >= min_trade)
 
     def orders(self, own_orders: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """One market order that does all that is due at the open, then those that wait."""
@@ -271,8 +285,8 @@ class _Book:
         wanted *= abs(wanted) > 1e-9 * abs(self._own)
         qty, rows = 0.0, []
         if at_open or self.drifted:
-            target = _whole_lots(wanted * self._scale, self._lot)
-            qty = _whole_lots(target - self._real, self._lot) if target else -self._real
+            target = whole_lots(wanted * self._scale, self._lot)
+            qty = whole_lots(target - self._real, self._lot) if target else -self._real
         after = self._real + qty
         if abs(qty) > 1e-9 * abs(self._real):
             same_way = [order for order in at_open if order["qty"] * qty > 0]
@@ -282,10 +296,10 @@ class _Book:
         for order in own_orders:
             if order["type"] == "market":
                 continue
-            qty = _whole_lots(order["qty"] * self._scale, self._lot)
+            qty = whole_lots(order["qty"] * self._scale, self._lot)
             if order["reduce_only"]:
                 # An exit covers the same share of what will really be held.
                 share = min(abs(order["qty"] / wanted), 1) if wanted * order["qty"] < 0 else 0
-                qty = -after if share > 1 - 1e-9 else _whole_lots(-after * share, self._lot)
+                qty = -after if share > 1 - 1e-9 else whole_lots(-after * share, self._lot)
             rows += [order | {"qty": qty}] * bool(qty)
         return rows

@@ -24,6 +24,7 @@ from forestep.trading.paper.events import Event, EventKind, Notifier, fill_event
 from forestep.trading.paper.intake import MOST_BARS_BEHIND, Intake, bars_behind
 from forestep.trading.paper.journal import Journal
 from forestep.trading.paper.origin import dated_settings, origin_of, require_same, require_same_past
+from forestep.trading.results.next_orders import for_a_broker
 from forestep.trading.results.result import Result
 from forestep.trading.strategy.base import Strategy
 from forestep.trading.strategy.context import Fill
@@ -282,7 +283,9 @@ class PaperTrader:
                     intake.events.append(Event(EventKind.LOOK_AHEAD, self._last_stamp(), text))
                     state["look_aheads"] = place + 1
             intake.events += map(fill_event, fills)
-            orders = orders_event(session.next_orders, self._last_stamp())
+            orders = orders_event(
+                for_a_broker(session.market, session.next_orders), self._last_stamp()
+            )
             if orders.details != intake.memory.get("orders", {"orders": []}):
                 intake.memory["orders"] = orders.details
                 intake.events.append(orders)

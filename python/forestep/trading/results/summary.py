@@ -15,7 +15,7 @@ from forestep.trading.execution.settings import Settings, is_number
 from forestep.trading.guard.status import EXPLANATIONS
 from forestep.trading.results.records import Records
 
-_MONEY, _PERCENT, _RATIO, _COUNT = ",.2f", ".2%", ".2f", ",.0f"
+_MONEY, _PERCENT, _RATIO, _COUNT = "z,.2f", "z.2%", "z.2f", ",.0f"
 FIGURES = {
     "final_equity": ("Final equity", _MONEY),
     "total_return": ("Total return", _PERCENT),
