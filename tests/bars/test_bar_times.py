@@ -237,9 +237,9 @@ SESSIONS = [
 @pytest.mark.parametrize("seed", range(40))
 def test_resampling_loses_no_bar_and_shows_none_early(seed):
     random = np.random.default_rng(seed)
-    step = random.choice(["15min", "30min", "1h", "1D"])
+    step = str(random.choice(["15min", "30min", "1h", "1D"]))
     zone = random.choice([None, NEW_YORK, "UTC", "Australia/Sydney"])
-    first = pd.Timestamp(random.choice(["2024-03-01", "2024-03-28", "2024-10-28"]))
+    first = pd.Timestamp(str(random.choice(["2024-03-01", "2024-03-28", "2024-10-28"])))
     time = pd.date_range(first, first + pd.Timedelta(days=16), freq=step, tz=zone)
     opens, length = random.integers(0, 24), random.choice([5, 9, 16, 23, 24])
     open = ((time.hour - opens) % 24 < length) | (step == "1D")

@@ -144,6 +144,24 @@ def test_quotes_make_bars_with_a_spread(save, cli):
     assert cli("backtest", "buy-and-hold", FILES / "quotes.csv", "--resample", "1m").status == 0
 
 
+@pytest.mark.parametrize(
+    ("row", "volume"),
+    [
+        ("35000000{n},{price},0.5,7.1,171500220{n}100,True,True", 1.5),
+        ("171500220{n},{price},0.5", 1.5),
+        ("20240506 13300{n}100,{price},{price}1,0", 0),
+        ("EUR/USD,20240506 13:30:0{n}.100,{price},{price}1", 0),
+    ],
+)
+def test_ticks_without_a_header(save, row, volume):
+    rows = (row.format(n=n, price=price) + "\n" for n, price in enumerate(("10.1", "10.3", "10.2")))
+    bars = fs.read_bars(save("".join(rows)), resample="1m")
+    assert (texts(bars.time), values(bars)) == (
+        ["05-06 13:30"],
+        [[10.1], [10.3], [10.1], [10.2], [volume]],
+    )
+
+
 def test_ticks_equal_pandas_bars():
     random = np.random.default_rng(0)
     time = np.datetime64("2024-05-06") + np.cumsum(random.integers(0, 9, 5_000) ** 3).astype(

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
 from forestep.tables.columns import Columns
+from forestep.tables.layout.cells import Kind
 from forestep.tables.layout.vocabulary import Lexicon, words
 from forestep.tables.values import numeric_times, times
 from forestep.tables.values.time_formats import is_clock
@@ -104,6 +105,18 @@ def _looks_like_stamps(table: Columns, place: int) -> bool:
     return bool(ordered and (serial or np.fmin.reduce(values) > 1e7))
 
 
+def _beside_counter(table: Columns, kinds: list[Kind]) -> int | None:
+    """The column of epochs in a list of trades, whose first column counts them and may look alike."""
+    if len(table) < 2 or kinds[0] != "number" or not (np.diff(table.numbers(0)[:1000]) == 1).all():
+        return None
+    epochs = (
+        p for p in range(1, len(kinds)) if re.fullmatch(r"1\d{12}(\d{3})?(\.0)?", _first(table, p))
+    )
+    place = next(epochs, None)
+    # Bars of one second count up too, and may have their close times beside them.
+    return None if place is None or _first(table, place)[:8] == _first(table, 0)[:8] else place
+
+
 def _dated(table: Columns, named: list[int]) -> dict[int, Stamps]:
     """The columns of dates: those named so, or else the first that looks so."""
     if table.width == 1 and table.kind(0) != "time":
@@ -114,6 +127,8 @@ def _dated(table: Columns, named: list[int]) -> dict[int, Stamps]:
     for place, kind in enumerate(kinds):
         if kind == "time" and not _is_clock(table, place):
             return _read_all(table, [place])
+    if not table.has_header and (place := _beside_counter(table, kinds)) is not None:
+        return _read_all(table, [place])
     for place, kind in enumerate(kinds):
         likely = kind == "number" and _looks_like_stamps(table, place)
         if likely and (found := _read_all(table, [place])):

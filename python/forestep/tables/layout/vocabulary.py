@@ -23,7 +23,7 @@ TIME_WORDS: Vocabulary = {
         """open time, time open, start time, start at, time period start, window start, bar time,
         candle begin time, datetime, timestamp, time utc, utc time, gmt time, local time, time gmt,
         utc, datetime utc, timestamp utc, date utc, unix, unix time, unix timestamp, epoch,
-        timestamp ms, ts event, ts, dt, ds, t,
+        timestamp ms, transact time, ts event, ts, dt, ds, t,
         zeit, uhrzeit, zeitstempel, heure, horodatage, hora, fecha hora, data hora, ora, tijd, tid,
         czas, godzina, čas, aika, saat, время, 时间, 時間, 日期时间, 交易时间, trade time, 時刻, 日時,
         시간, 일시"""

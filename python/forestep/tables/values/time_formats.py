@@ -32,7 +32,7 @@ _DATE = (
     rf"|(?P<a>{_FIELD})(?P<ab>{_GAP})(?P<b>{_FIELD})(?:(?P<bc>{_GAP})(?P<c>{_FIELD}))?[日일月.]?"
 )
 _CLOCK = (
-    r"(?P<H>\d\d?)(?:(?P<tick>[:.-]?)(?P<M>\d\d)(?:(?P=tick)(?P<S>\d\d)(?P<f>[.,]\d+)?)?)?"
+    r"(?P<H>\d\d?)(?:(?P<tick>[:.-]?)(?P<M>\d\d)(?:(?P=tick)(?P<S>\d\d)(?P<f>[.,]\d+|(?<=\d{6})\d{3})?)?)?"
     r"(?:[ -]?(?P<p>[AaPp][Mm]))?"
 )
 _OFFSET = re.compile(r" ?(?:UTC|GMT)?([-+])(\d\d?)(?::?(\d\d))?(?: UTC| \(.*\))?")
@@ -142,6 +142,8 @@ def spelling_of(cell: str, order: str | None = None) -> Spelling | None:
     edits = [(rf"(?i)\b{word}\b", f"{month_numbers()[word]:02}") for word in words]
     parts = {"weekday": "%A", "compact": "%Y%m%d", "M": "%M", "S": "%S", "f": "%.f", "p": "%p"}
     parts |= {"H": "%I" if stamp["p"] else "%H", "zone": ""}
+    if (stamp["f"] or "").isdigit():
+        parts["f"] = "%3f"
     if (stamp["f"] or "").startswith(","):
         edits.append((r"(:\d\d),", "${1}."))
     if stamp["H"] and not stamp["M"]:

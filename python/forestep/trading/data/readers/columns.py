@@ -51,6 +51,13 @@ def _name_by_position(table: Table) -> None:
     after = [p for p in numeric if p > clock] or numeric[::-1]
     if any(role in table for role in PRICES):
         return
+    if (
+        clock > 2
+        and numeric[:3] == [0, 1, 2]
+        and numeric[-1] < clock
+        and table.names[-1] not in table.time_columns
+    ):
+        after = [1, 2]  # A trade's number, price and size, and later its time and side.
     if len(after) == 1:
         table.assign("close", after[0])
     if len(after) in (2, 3):
