@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from forestep._core import indicators as core
+from forestep.indicators.inputs import Floats
+from forestep.indicators.matrices import by_column
 from forestep.indicators.read_only import frozen_owner
 
 Result = TypeVar("Result")
@@ -141,3 +143,15 @@ def cached(function: Callable[..., Result], /, *args: Any, **named: Any) -> Resu
     """Call `function`, through this thread's cache when one is active."""
     caller = _active.caller
     return function(*args, **named) if caller is None else caller.call(function, args, named)
+
+
+def computed(
+    kernel: Callable[..., Result], series: tuple[Floats, ...], /, *settings: Any
+) -> Result:
+    """As `cached`, for a kernel and its series, which may be matrices. On short series each layer of
+    calls shows, so this does not go through `cached`."""
+    if series[0].ndim > 1:
+        kernel = by_column(kernel)
+    if (caller := _active.caller) is None:
+        return kernel(series, *settings)
+    return caller.call(kernel, (series, *settings), {})  # type: ignore[no-any-return]

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from forestep._core import indicators as core
+from forestep.indicators.cache import computed
 from forestep.indicators.causality import causal
 from forestep.indicators.inputs import Floats, as_number, as_period, as_series
-from forestep.indicators.matrices import computed
 from forestep.indicators.talib_functions import talib_function
 
 

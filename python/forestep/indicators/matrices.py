@@ -2,19 +2,18 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from forestep.errors import ForestepError
-from forestep.indicators.cache import cached
 from forestep.indicators.inputs import Floats
-
-Result = TypeVar("Result")
 
 
 @functools.cache
-def _by_column(kernel: Callable[..., Any]) -> Callable[..., Any]:
+def by_column(kernel: Callable[..., Any]) -> Callable[..., Any]:
+    """The kernel for matrices. There is one for each, since the cache knows a call by its function."""
+
     def compute(matrices: tuple[Floats, ...], /, *settings: Any, **named: Any) -> Any:
         rows, width = matrices[0].shape
         if not width:
@@ -32,10 +31,3 @@ def _by_column(kernel: Callable[..., Any]) -> Callable[..., Any]:
         return tuple(output.T for output in outputs) if len(outputs) > 1 else outputs[0].T
 
     return compute
-
-
-def computed(
-    kernel: Callable[..., Result], series: tuple[Floats, ...], /, *settings: Any, **named: Any
-) -> Result:
-    """What a kernel gives for some series, or for each column of some matrices."""
-    return cached(kernel if series[0].ndim == 1 else _by_column(kernel), series, *settings, **named)

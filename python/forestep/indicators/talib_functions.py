@@ -10,8 +10,9 @@ import numpy as np
 
 from forestep._core import indicators as core
 from forestep.errors import ForestepError, unknown
+from forestep.indicators.cache import cached
 from forestep.indicators.inputs import Floats, as_number, as_period, as_series
-from forestep.indicators.matrices import computed
+from forestep.indicators.matrices import by_column
 from forestep.indicators.read_only import frozen_owner
 
 _WORTH_REMEMBERING = 2_000
@@ -91,7 +92,7 @@ def talib_function(name: str) -> Callable[..., Any]:
             named[keys[place]] = value
         for key, value in named.items():
             named[key] = binder.checked(key, value)
-        return computed(compute, series, **named)
+        return cached(compute if series[0].ndim == 1 else by_column(compute), series, **named)
 
     # Pickle finds it again by these.
     call.__module__, call.__name__, call.__qualname__ = "forestep.indicators", name, name
