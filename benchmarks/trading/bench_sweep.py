@@ -4,7 +4,6 @@
 """
 
 import itertools
-import math
 import sys
 
 import numpy as np

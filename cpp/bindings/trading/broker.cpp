@@ -49,20 +49,6 @@ void continue_on(Run& run, std::shared_ptr<HeldMarket> longer) {
   run.arrays.clear();
 }
 
-// The fields of Python's `Totals`.
-py::dict totals(const Broker& broker) {
-  const Account& account = broker.ledger().account;
-  const TradeStatistics closed = measure_trades(broker.ledger().trades);
-  return py::dict(
-      "cash"_a = account.cash, "fees"_a = account.fees, "spread"_a = account.spread,
-      "slippage"_a = account.slippage, "carry"_a = account.carry, "funding"_a = account.funding,
-      "interest"_a = account.interest, "dividends"_a = account.dividends,
-      "deposits"_a = account.deposits, "sized_by_equity"_a = broker.sized_by_equity(),
-      "ambiguous_bars"_a = broker.ambiguous_bars(), "exposed_steps"_a = broker.exposed_steps(),
-      "wins"_a = closed.wins, "won"_a = closed.won, "lost"_a = closed.lost, "best"_a = closed.best,
-      "worst"_a = closed.worst, "steps_held"_a = closed.steps);
-}
-
 // The fields of Python's `Records`: copies while the run may go on, and else the records
 // themselves.
 py::dict records(Run& run) {
@@ -74,10 +60,12 @@ py::dict records(Run& run) {
     if (book.position.qty != 0)
       open.push_back(Ledger::marked_trade(book.position, broker.current_step()));
   }
-  py::dict fields("totals"_a = totals(broker), "open_trades"_a = to_numpy(std::move(open)),
+  const py::ssize_t steps = broker.current_step() + 1 - run.market->first_step;
+  const Totals totals = totals_of(broker, steps ? run.equity.data()[steps - 1] : run.market->cash);
+  py::dict fields("totals"_a = Array<Totals>(1, &totals),
+                  "open_trades"_a = to_numpy(std::move(open)),
                   "pending"_a = to_numpy(broker.pending()));
   const bool ended = broker.done() && !run.market->ongoing;
-  const py::ssize_t steps = broker.current_step() + 1 - run.market->first_step;
   const auto take = [ended]<class Rows>(Rows& rows) {
     return to_numpy(ended ? Rows(std::move(rows)) : Rows(rows));
   };
@@ -237,6 +225,7 @@ void bind_trading(py::module_ module) {
     return equity;
   });
   py::class_<CurveStatistics>(module, "CurveStatistics")
+      .def_readonly("growth", &CurveStatistics::growth)
       .def_readonly("mean", &CurveStatistics::mean)
       .def_readonly("deviation", &CurveStatistics::deviation)
       .def_readonly("downside", &CurveStatistics::downside)
@@ -248,6 +237,7 @@ void bind_trading(py::module_ module) {
     py::gil_scoped_release release;
     return measure_curve(values, floor);
   });
+  bind_trading_sweeps(module);
   bind_trading_views(module);
   bind_trading_external(module);
 }

@@ -37,6 +37,7 @@ struct Run {
 
 void bind_trading_external(py::module_& module);
 void bind_trading_market(py::module_& module);
+void bind_trading_sweeps(py::module_& module);
 void bind_trading_views(py::module_& module);
 
 }  // namespace forestep::bindings

@@ -98,19 +98,48 @@ FORESTEP_KERNEL Drawdowns find_drawdowns(const double* curve, int steps) {
 
 CurveStatistics measure_curve(std::span<const double> curve, double floor) {
   const int steps = static_cast<int>(curve.size());
-  if (steps < 2 || !(curve[0] > 0)) return {kNone, kNone, kNone, 0, 0};
+  const double growth = steps ? curve.back() / curve[0] : kNone;
+  if (steps < 2 || !(curve[0] > 0)) return {growth, kNone, kNone, kNone, 0, 0};
   const Drawdowns drawdowns = find_drawdowns(curve.data(), steps);
   const int returns = std::min(drawdowns.solvent, steps - 1);
   const Moments moments = sum_returns(curve.data(), returns, floor);
   const double mean = moments.sum / returns;
   const double spread = moments.squares - moments.sum * mean;
   const double variance = spread > 1e-12 * moments.squares ? spread / (returns - 1) : 0;
-  return {mean, returns > 1 ? std::sqrt(variance) : kNone, std::sqrt(moments.downside / returns),
-          drawdowns.deepest, drawdowns.longest};
+  return {growth,
+          mean,
+          returns > 1 ? std::sqrt(variance) : kNone,
+          std::sqrt(moments.downside / returns),
+          drawdowns.deepest,
+          drawdowns.longest};
 }
 
-TradeStatistics measure_trades(std::span<const Trade> trades) {
-  TradeStatistics totals;
+Totals totals_of(const Broker& broker, double equity) {
+  const Account& account = broker.ledger().account;
+  const auto& trades = broker.ledger().trades;
+  const auto is_open = [](const Book& book) { return book.position.qty != 0; };
+  Totals totals{.equity = equity,
+                .cash = account.cash,
+                .fees = account.fees,
+                .spread = account.spread,
+                .slippage = account.slippage,
+                .carry = account.carry,
+                .funding = account.funding,
+                .interest = account.interest,
+                .dividends = account.dividends,
+                .deposits = account.deposits,
+                .sized_by_equity = broker.sized_by_equity(),
+                .ambiguous_bars = broker.ambiguous_bars(),
+                .exposed_steps = broker.exposed_steps(),
+                .refusals = static_cast<int>(broker.ledger().refusals.size()),
+                .open_trades = static_cast<int>(std::ranges::count_if(broker.books(), is_open)),
+                .closed_trades = static_cast<int>(trades.size()),
+                .wins = 0,
+                .won = 0,
+                .lost = 0,
+                .best = kNone,
+                .worst = kNone,
+                .steps_held = 0};
   if (!trades.empty()) totals.best = totals.worst = trades.front().pnl;
   for (const Trade& trade : trades) {
     totals.wins += trade.pnl > 0;
@@ -118,7 +147,7 @@ TradeStatistics measure_trades(std::span<const Trade> trades) {
     totals.lost -= std::min(trade.pnl, 0.0);
     totals.best = std::max(totals.best, trade.pnl);
     totals.worst = std::min(totals.worst, trade.pnl);
-    totals.steps += trade.exit_step - trade.entry_step;
+    totals.steps_held += trade.exit_step - trade.entry_step;
   }
   return totals;
 }

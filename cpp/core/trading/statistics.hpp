@@ -2,12 +2,13 @@
 
 #include <span>
 
-#include "core/trading/order.hpp"
+#include "core/trading/broker.hpp"
 
 namespace forestep::trading {
 
 // Per step, from the simple returns of a curve. They end where it first reaches zero.
 struct CurveStatistics {
+  double growth;  // the last value over the first
   double mean, deviation, downside;
   double max_drawdown;
   int longest_drawdown;
@@ -16,11 +17,15 @@ struct CurveStatistics {
 // `floor` is the return per step below which a step counts as downside.
 CurveStatistics measure_curve(std::span<const double> curve, double floor);
 
-struct TradeStatistics {
-  int wins = 0;
-  double won = 0, lost = 0, best = kNone, worst = kNone, steps = 0;
+// Python's `Totals`, which says what each is, has the same fields in the same order.
+struct Totals {
+  double equity, cash, fees, spread, slippage, carry, funding, interest, dividends, deposits;
+  bool sized_by_equity;
+  int ambiguous_bars, exposed_steps, refusals, open_trades, closed_trades, wins;
+  double won, lost, best, worst, steps_held;
 };
 
-TradeStatistics measure_trades(std::span<const Trade> trades);
+// `equity` is that of the last step taken.
+Totals totals_of(const Broker& broker, double equity);
 
 }  // namespace forestep::trading

@@ -21,6 +21,7 @@ class Fill:
     reason: int
 
 class CurveStatistics:
+    growth: float
     mean: float
     deviation: float
     downside: float
@@ -139,6 +140,18 @@ def apparent_splits(
 ) -> NDArray[np.float64]: ...
 def buy_and_hold(market: Market, /) -> NDArray[np.float64]: ...
 def measure_curve(curve: NDArray[np.float64], floor: float, /) -> CurveStatistics: ...
+
+OPERATIONS: tuple[str, ...]
+BLOCKS: int
+
+def run_trials(
+    markets: list[Any], registers: list[Any], symbols: list[Any], due: NDArray[np.bool_], /
+) -> list[dict[str, NDArray[Any]]]:
+    """For each market: each trial's `totals`, `curves` and `blocks`, and whether it `ended` well."""
+
+def sum_blocks(
+    curve: NDArray[np.float64], steps: NDArray[np.intp], floor: float, /
+) -> NDArray[np.float64]: ...
 def bar_flaws(
     time: NDArray[np.int64], /, *prices: NDArray[np.float64]
 ) -> tuple[NDArray[np.uint8], int]:

@@ -12,6 +12,7 @@ from forestep.trading.data.bars import Floats
 class Totals(NamedTuple):
     """Sums over a run. Those from `wins` on are about the closed trades."""
 
+    equity: float
     cash: float
     fees: float
     spread: float
@@ -27,6 +28,9 @@ class Totals(NamedTuple):
     """Whether any order or target was sized as a share of equity."""
     ambiguous_bars: int
     exposed_steps: int
+    refusals: int
+    open_trades: int
+    closed_trades: int
     wins: int
     won: float
     lost: float
@@ -54,4 +58,5 @@ class Records(NamedTuple):
         """The records so far. A run that has ended for good gives them up."""
         fields = run.records()
         fields["equity"].flags.writeable = False
-        return cls(**fields | {"totals": Totals(**fields["totals"])})
+        fields["totals"] = Totals(*fields["totals"].item())
+        return cls(**fields)

@@ -18,7 +18,7 @@ from forestep.trading.data.bars import Floats, Times
 from forestep.trading.execution.market import Market
 from forestep.trading.results import notebook, summary
 from forestep.trading.results.records import Records
-from forestep.trading.results.statistics import run_statistics
+from forestep.trading.results.statistics import buy_and_hold_figures, run_statistics
 from forestep.trading.results.tracked import Tracked
 
 if TYPE_CHECKING:
@@ -95,11 +95,7 @@ class Result:
         """Work out `stats`. Threads call this, since Python 3.11's cached_property has one lock."""
         held = self.market.buy_and_hold_statistics
         # Stored at once, so that a metric can read the figures before it.
-        stats = vars(self)["stats"] = self.run_stats() | {
-            "buy_and_hold_return": held["total_return"],
-            "buy_and_hold_sharpe": held["sharpe"],
-            "buy_and_hold_max_drawdown": held["max_drawdown"],
-        }
+        stats = vars(self)["stats"] = self.run_stats() | buy_and_hold_figures(held)
         if self.benchmark:
             stats.update(self.benchmark.statistics(self.growth))
         if self.own_metrics:

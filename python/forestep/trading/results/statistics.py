@@ -1,50 +1,74 @@
-"""The figures of a run. docs/backtesting.md states each convention."""
+"""The figures of a run. docs/backtesting.md states each convention.
+
+A sweep works them out for many runs at once, with an array in place of each number.
+"""
 
 import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
 
 from forestep._core import trading as core
 from forestep.trading.data.bars import Floats
 from forestep.trading.results.records import Records
 
 
-def _ratio(above: float, below: float) -> float:
+def _ratio(above: Any, below: Any) -> Any:
+    if isinstance(below, np.ndarray):
+        return np.divide(above, below, out=np.full(len(below), np.nan), where=below > 0)
     return above / below if below > 0 else math.nan
+
+
+def _annual_return(growth: Any, years: float) -> Any:
+    if isinstance(growth, np.ndarray):  # numpy's logarithm has other last bits.
+        return np.array([_annual_return(one, years) for one in growth.tolist()])
+    exponent = math.log(growth) / years if growth > 0 and years > 0 else math.nan
+    return math.expm1(exponent) if exponent < 700 else math.nan
+
+
+def risk_free_step(periods_per_year: float, risk_free: float) -> float:
+    """The return of one time step that the Sharpe and Sortino ratios subtract."""
+    return risk_free / periods_per_year if periods_per_year > 0 else 0.0
+
+
+def _curve_figures(
+    curve: Any, steps: int, periods_per_year: float, floor: float, traded: Any = True
+) -> dict[str, Any]:
+    annual = _annual_return(curve.growth, _ratio(steps - 1, periods_per_year))
+    scale = math.sqrt(periods_per_year)
+    # Without a trade, all that varies is the interest for a weekend and for a weekday.
+    return {
+        "total_return": curve.growth - 1,
+        "annual_return": annual,
+        "volatility": curve.deviation * scale,
+        "sharpe": _ratio(curve.mean - floor, curve.deviation * traded) * scale,
+        "sortino": _ratio(curve.mean - floor, curve.downside * traded) * scale,
+        "calmar": _ratio(annual, curve.max_drawdown),
+        "max_drawdown": curve.max_drawdown,
+        "longest_drawdown_bars": curve.longest_drawdown,
+    }
 
 
 def curve_statistics(
     curve: Floats, periods_per_year: float, risk_free: float = 0.0
 ) -> dict[str, float]:
     """Return and risk of a curve with no deposits in it, whose first value is the starting cash."""
-    floor = risk_free / periods_per_year if periods_per_year > 0 else 0.0
-    found = core.measure_curve(curve, floor)
-    growth = float(curve[-1] / curve[0])
-    years = _ratio(len(curve) - 1, periods_per_year)
-    exponent = _ratio(math.log(growth), years) if growth > 0 else math.nan
-    annual = math.expm1(exponent) if exponent < 700 else math.nan
-    scale = math.sqrt(periods_per_year)
+    floor = risk_free_step(periods_per_year, risk_free)
+    return _curve_figures(core.measure_curve(curve, floor), len(curve), periods_per_year, floor)
+
+
+def figures(
+    totals: Any, curve: Any, steps: int, periods_per_year: float, floor: float
+) -> dict[str, Any]:
+    """Every figure that needs only the run itself: its `Totals` and its `CurveStatistics`."""
+    closed, trades = totals.closed_trades, totals.closed_trades + totals.open_trades
     return {
-        "total_return": growth - 1,
-        "annual_return": annual,
-        "volatility": found.deviation * scale,
-        "sharpe": _ratio(found.mean - floor, found.deviation) * scale,
-        "sortino": _ratio(found.mean - floor, found.downside) * scale,
-        "calmar": _ratio(annual, found.max_drawdown),
-        "max_drawdown": found.max_drawdown,
-        "longest_drawdown_bars": found.longest_drawdown,
-    }
-
-
-def run_statistics(
-    records: Records, curve: Floats, periods_per_year: float, risk_free: float
-) -> dict[str, float]:
-    """Every figure that needs only the run itself. One that does not exist is NaN."""
-    totals, closed = records.totals, len(records.closed_trades)
-    figures = {
-        "final_equity": float(records.equity[-1]),
-        **curve_statistics(curve, periods_per_year, risk_free),
-        "exposure": totals.exposed_steps / len(curve),
-        "trades": closed + len(records.open_trades),
-        "open_trades": len(records.open_trades),
+        "final_equity": totals.equity,
+        **_curve_figures(curve, steps, periods_per_year, floor, trades > 0),
+        "exposure": totals.exposed_steps / steps,
+        "trades": trades,
+        "open_trades": totals.open_trades,
         "win_rate": _ratio(totals.wins, closed),
         "profit_factor": _ratio(totals.won, totals.lost),
         "average_trade": _ratio(totals.won - totals.lost, closed),
@@ -55,16 +79,37 @@ def run_statistics(
         "spread_cost": totals.spread,
         "slippage_cost": totals.slippage,
         "carry": totals.carry,
+        "funding": totals.funding,
+        "interest": totals.interest,
         "dividends": totals.dividends,
         "deposits": totals.deposits,
         "final_cash": totals.cash,
-        "refused_orders": len(records.refusals),
+        "refused_orders": totals.refusals,
         "ambiguous_bars": totals.ambiguous_bars,
-        "bars": len(curve),
+        "bars": steps,
         "periods_per_year": periods_per_year,
     }
+
+
+def run_statistics(
+    records: Records, curve: Floats, periods_per_year: float, risk_free: float
+) -> dict[str, float]:
+    """The `figures` of one run. One that does not exist is NaN."""
+    floor = risk_free_step(periods_per_year, risk_free)
+    measured = core.measure_curve(curve, floor)
+    found = figures(records.totals, measured, len(curve), periods_per_year, floor)
+    found["final_equity"] = records.equity.item(-1)  # Another engine's may differ by a rounding.
     # One NaN object lets equal runs compare equal.
-    for name, value in figures.items():
+    for name, value in found.items():
         if value != value:
-            figures[name] = math.nan
-    return figures
+            found[name] = math.nan
+    return found
+
+
+def buy_and_hold_figures(held: Mapping[str, float]) -> dict[str, float]:
+    """Those of buy-and-hold's `curve_statistics` that stand beside a run's own."""
+    return {
+        "buy_and_hold_return": held["total_return"],
+        "buy_and_hold_sharpe": held["sharpe"],
+        "buy_and_hold_max_drawdown": held["max_drawdown"],
+    }

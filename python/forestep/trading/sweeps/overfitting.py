@@ -14,11 +14,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from forestep._core import trading as core
 from forestep.trading.data.bars import Floats
 from forestep.trading.results.result import Result
 
 CONFIDENCE = 0.95
-BLOCKS = 16
+BLOCKS = core.BLOCKS
 _RETURNS_PER_BLOCK = 32
 _LEAST_RETURNS = 30
 _RESAMPLES = 1_000
@@ -77,7 +78,7 @@ def bootstrap_sharpes(returns: Floats) -> Floats:
     return _sharpes(sums, squares, blocks * length)
 
 
-@functools.lru_cache(maxsize=16)
+@functools.lru_cache(maxsize=256)
 def sampled_steps(steps: int) -> NDArray[np.intp]:
     """The steps at which a trial's equity is kept: the same number in each of the `BLOCKS`."""
     returns = BLOCKS * min((steps - 1) // BLOCKS, _RETURNS_PER_BLOCK)
@@ -86,12 +87,7 @@ def sampled_steps(steps: int) -> NDArray[np.intp]:
 
 def block_moments(curve: Floats, floor: float) -> Floats:
     """By block of time, the sums of a curve's sampled excess returns and of their squares."""
-    steps = sampled_steps(len(curve))
-    before = curve[steps[:-1]]
-    solvent = np.minimum.accumulate(before) > 0
-    returns = np.divide(np.diff(curve[steps]), before, out=np.zeros_like(before), where=solvent)
-    blocks = (returns - floor * np.diff(steps)).reshape(BLOCKS, (len(steps) - 1) // BLOCKS)
-    return np.array([blocks.sum(axis=1), (blocks * blocks).sum(axis=1)])
+    return core.sum_blocks(curve, sampled_steps(len(curve)), floor)
 
 
 class Halves(NamedTuple):

@@ -17,6 +17,7 @@ from forestep.trading.execution.engine import Progress
 from forestep.trading.execution.market import Market
 from forestep.trading.execution.settings import Settings
 from forestep.trading.strategy.signals import overrides
+from forestep.trading.sweeps.batches import BatchRunner
 from forestep.trading.sweeps.grid import Choices, Constraint, Grid, choose
 from forestep.trading.sweeps.recipe import Objective, Recipe
 from forestep.trading.sweeps.tally import STATUSES, Batch, Tally
@@ -113,6 +114,13 @@ def sweep(
             if progress:
                 progress(tally.done, len(choices))
 
+        def deliver_blocks(blocks: list[list[Batch]]) -> None:
+            for (batch,) in blocks:
+                deliver(batch)
+
+        batches = BatchRunner(recipe, choices, market, [market], guard)
+        blocks = list(batches.blocks(tally.due(), worker_count(workers)))
+        spread(batches, blocks, deliver_blocks, threads=True, workers=workers, executor=executor)
         due: Any = tally.due()
         job.screen(_spread_over(due, 3))
         threads = recipe.suits_threads(market)

@@ -9,6 +9,7 @@ from forestep.trading.execution.market import Market
 from forestep.trading.guard.lookahead import check
 from forestep.trading.guard.status import LookAheadError, Status, UnrepeatableError, weakest
 from forestep.trading.results.result import Result
+from forestep.trading.results.statistics import risk_free_step
 from forestep.trading.sweeps.grid import Choices
 from forestep.trading.sweeps.overfitting import block_moments
 from forestep.trading.sweeps.recipe import Recipe
@@ -24,7 +25,7 @@ def error_text(error: ForestepError) -> str:
 
 def row_of(trial: int, result: Result, guard: Status = "off") -> Row:
     market = result.market
-    floor = market.settings.risk_free / market.periods_per_year
+    floor = risk_free_step(market.periods_per_year, market.settings.risk_free)
     return Row(trial, result.measure(), block_moments(result.growth, floor), guard)
 
 

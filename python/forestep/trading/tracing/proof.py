@@ -9,7 +9,7 @@ from forestep._core import trading as core
 from forestep.trading.data.universe import Universe
 from forestep.trading.strategy.base import Strategy, Track
 from forestep.trading.strategy.isolation import isolated
-from forestep.trading.strategy.rules import CheckedRules, Distance, Rules
+from forestep.trading.strategy.rules import CheckedRules, Rules, flat_by_code, target_pairs
 from forestep.trading.strategy.signals import Decisions, decide, has_callbacks, overrides
 from forestep.trading.tracing.arrays import Trace, Traced, causal_values
 from forestep.trading.tracing.bars import TracedUniverse
@@ -23,8 +23,6 @@ _FIELDS: tuple[str, ...] = tuple(Rules.__dataclass_fields__)
 
 def _agrees(traced: Any, real: Any, source: str | None, most: int) -> bool:
     """Whether a traced value is a constant or a causal array, and is what the real run had."""
-    if type(traced) is Distance:
-        traced = traced.amount
     if type(traced) is not Traced:
         if not isinstance(traced, (float, int, str, np.generic)):
             return False
@@ -43,7 +41,11 @@ def _rules_agree(traced: object, real: CheckedRules, symbol: str, most: int) -> 
     if not isinstance(traced, Rules):
         return False
     given = {name: value for name in _FIELDS if (value := getattr(traced, name)) is not None}
-    expected = real.named()
+    if "flat_by" in given:
+        given["flat_by"] = flat_by_code(given["flat_by"])
+    if "targets" in given:
+        given["targets"] = target_pairs(given["targets"])
+    given, expected = CheckedRules(given).named(), real.named()
     if given.keys().isdisjoint(core.SIZINGS):
         expected.pop("weight", None)
     return given.keys() == expected.keys() and all(

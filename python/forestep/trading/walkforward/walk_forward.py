@@ -3,11 +3,13 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from forestep.errors import ForestepError
 from forestep.time import stamp_text
@@ -23,9 +25,11 @@ from forestep.trading.learning.learner import Learner
 from forestep.trading.results.result import Result
 from forestep.trading.results.statistics import curve_statistics
 from forestep.trading.strategy.signals import overrides
+from forestep.trading.sweeps.batches import BatchRunner
 from forestep.trading.sweeps.grid import MOST_TRIALS, Choices, Constraint, Grid, choose
 from forestep.trading.sweeps.overfitting import Overfitting, judge
 from forestep.trading.sweeps.recipe import Objective, Recipe
+from forestep.trading.sweeps.tally import Batch
 from forestep.trading.sweeps.trials import TrialRunner
 from forestep.trading.walkforward.selection import Candidate, WindowSearch
 from forestep.trading.walkforward.shared_account import Leg, run_legs
@@ -131,10 +135,24 @@ def _choose_each(
     threads = job.recipe.suits_threads(job.market(0))
     if issubclass(job.recipe.kind, Learner) and executor is None:
         workers = worker_count(workers)  # Training is always long enough to repay processes.
+    work: Callable[[Iterable[int]], list[Candidate]] = job.by_window
+    items: Any = range(total)
     # Signals that are proven on all the bars serve every window.
-    reuses = job.proven_signals(0) or job.proven_signals(len(job.choices) - 1)
-    work, count = (job.by_trial, len(job.choices)) if reuses else (job.by_window, total)
-    spread(work, range(count), deliver, threads=threads, workers=workers, executor=executor)
+    if job.proven_signals(0) or job.proven_signals(len(job.choices) - 1):
+        due = np.ones(len(job.choices), bool)
+
+        def deliver_blocks(blocks: list[list[Batch]]) -> None:
+            for by_window in blocks:
+                due[by_window[0].trials] = False
+                deliver(
+                    [job.best_of(*pair) for pair in enumerate(by_window) if len(pair[1].trials)]
+                )
+
+        batches = BatchRunner(job.recipe, job.choices, job.whole, job.markets, guard=False)
+        blocks = list(batches.blocks(np.flatnonzero(due), worker_count(workers)))
+        spread(batches, blocks, deliver_blocks, threads=True, workers=workers, executor=executor)
+        work, items = job.by_trial, np.flatnonzero(due)
+    spread(work, items, deliver, threads=threads, workers=workers, executor=executor)
     chosen = [best[number] for number in range(len(job.windows))]
     idle = [one.window for one in chosen if math.isnan(one.score)]
     notes = []
