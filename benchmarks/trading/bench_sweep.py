@@ -17,7 +17,12 @@ from forestep import indicators as ta
 
 GRID = {"fast": range(5, 25), "slow": range(30, 105, 5)}
 WIDE_GRID = {"fast": range(2, 52), "slow": range(60, 260)}
-BRACKET_GRID = {"fast": range(5, 25, 4), "slow": range(30, 105, 15), "stop": [0.2, 0.5, 1.0], "target": [0.3, 0.6, 1.0, 2.0]}
+BRACKET_GRID = {
+    "fast": range(5, 25, 4),
+    "slow": range(30, 105, 15),
+    "stop": [0.2, 0.5, 1.0],
+    "target": [0.3, 0.6, 1.0, 2.0],
+}
 BARS = 100_000
 PRELUDE = "import forestep as fs; from benchmarks.trading.strategies import Cross\n"
 
@@ -49,7 +54,10 @@ def peer_sweep(columns, grid):
         leave = ~enter
         if "stop" in grid:
             enter[1:] &= leave[:-1]
-        items += [raptorbt.BatchSingleItem("", enter, leave, config=one, position_sizes=sizes) for one in configs]
+        items += [
+            raptorbt.BatchSingleItem("", enter, leave, config=one, position_sizes=sizes)
+            for one in configs
+        ]
     return [run.metrics for _, run in raptorbt.batch_single_backtest(*columns, items, CONFIG)]
 
 
@@ -61,7 +69,9 @@ def against_peer(strategy, bars, grid, target, what=""):
 
     table, peer_trades = ours(), [metrics.total_trades for metrics in peer_sweep(columns, grid)]
     assert table.guard == "proven"
-    assert np.all(np.abs(table["trades"].to_numpy() - peer_trades) <= 1 + 0.02 * np.array(peer_trades))
+    assert np.all(
+        np.abs(table["trades"].to_numpy() - peer_trades) <= 1 + 0.02 * np.array(peer_trades)
+    )
     (peer,) = best_seconds(lambda: peer_sweep(columns, grid), rounds=2)
     mine, judged, alone = best_seconds(ours, lambda: ours().overfitting, lambda: ours(1))
     runs = len(table) * len(bars) / 1e6
@@ -81,10 +91,17 @@ def speed():
 
 def memory():
     sweep = f"fs.sweep(Cross, fs.sample_bars({BARS}, step='m'), {GRID}, **{COSTS}).overfitting"
-    report("300 trials x 100,000 bars, peak memory", peak_megabytes(PRELUDE + sweep), "MB", at_most=300)
+    report(
+        "300 trials x 100,000 bars, peak memory", peak_megabytes(PRELUDE + sweep), "MB", at_most=300
+    )
     grid = {"fast": range(2, 202), "slow": range(30, 530)}
     sweep = f"fs.sweep(Cross, fs.sample_bars(2_000), {grid}).overfitting"
-    report("100,000 trials x 2,000 bars, peak memory", peak_megabytes(PRELUDE + sweep), "MB", at_most=500)
+    report(
+        "100,000 trials x 2,000 bars, peak memory",
+        peak_megabytes(PRELUDE + sweep),
+        "MB",
+        at_most=500,
+    )
 
 
 def by_bar():
@@ -99,7 +116,9 @@ def by_bar():
     bars = fs.sample_bars(BARS, step="m")
     jobs = (lambda n=n: fs.sweep(ByBar, bars, GRID, workers=n, **COSTS) for n in (1, 2))
     one, two = best_seconds(*jobs, rounds=1)
-    report("on_bar, 300 trials, two processes over one", one / two, detail=f"{one:.2f} s, {two:.2f} s")
+    report(
+        "on_bar, 300 trials, two processes over one", one / two, detail=f"{one:.2f} s, {two:.2f} s"
+    )
 
 
 def walk_forward():
@@ -110,7 +129,12 @@ def walk_forward():
     )
     short, long = best_seconds(*jobs, rounds=2)
     detail = f"40 windows {short:.3f} s, 400 windows {long:.3f} s"
-    report("walk-forward of 50 trials, ten times the bars, time", long / short, at_most=15, detail=detail)
+    report(
+        "walk-forward of 50 trials, ten times the bars, time",
+        long / short,
+        at_most=15,
+        detail=detail,
+    )
 
 
 def false_verdicts():

@@ -25,12 +25,16 @@ struct Lane {
   Script script;
 
   Lane(std::span<const Market* const> markets, std::size_t registers)
-      : workspaces(registers), series(registers), equity(traded_steps(std::ranges::max(markets, {}, traded_steps))) {
+      : workspaces(registers),
+        series(registers),
+        equity(traded_steps(std::ranges::max(markets, {}, traded_steps))) {
     brokers.reserve(markets.size());
     for (const Market* market : markets) brokers.emplace_back(*market, curve(market));
   }
 
-  std::span<double> curve(const Market* market) { return std::span(equity).first(traded_steps(market)); }
+  std::span<double> curve(const Market* market) {
+    return std::span(equity).first(traded_steps(market));
+  }
 
   // A trial that fails is left for the caller to run by itself, which tells what went wrong.
   template <class Work>
@@ -46,7 +50,9 @@ struct Lane {
   void prepare(const Trials& trials) {
     for (std::size_t place = 0; place < series.size(); ++place) {
       const Register& one = trials.registers[place];
-      series[place] = one.given ? (*one.given)[trial] : workspaces[place].apply(one.operation, series[one.left], series[one.right]);
+      series[place] =
+          one.given ? (*one.given)[trial]
+                    : workspaces[place].apply(one.operation, series[one.left], series[one.right]);
     }
     rules.clear();
     for (const SymbolRules& symbol : trials.symbols) {
@@ -67,9 +73,11 @@ struct Lane {
 
 }  // namespace
 
-void Trials::run(std::span<const Market* const> markets, std::span<const bool> due, const Finish& finish) const {
+void Trials::run(std::span<const Market* const> markets, std::span<const bool> due,
+                 const Finish& finish) const {
   const int longest = traded_steps(std::ranges::max(markets, {}, traded_steps));
-  const int width = longest > 4 * kStretch ? std::clamp(kMostLaneSteps / longest, 1, kMostLanes) : 1;
+  const int width =
+      longest > 4 * kStretch ? std::clamp(kMostLaneSteps / longest, 1, kMostLanes) : 1;
   std::vector<Lane> lanes;
   lanes.reserve(width);
   while (std::ssize(lanes) < width) lanes.emplace_back(markets, registers.size());

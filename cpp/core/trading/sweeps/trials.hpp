@@ -49,7 +49,8 @@ struct Trials {
   std::vector<SymbolRules> symbols;
 
   // Runs each trial that is `due` on every market. Their bars must be the first of the series' own.
-  void run(std::span<const Market* const> markets, std::span<const bool> due, const Finish& finish) const;
+  void run(std::span<const Market* const> markets, std::span<const bool> due,
+           const Finish& finish) const;
 };
 
 // Cuts the returns between the `steps` of a curve into equal blocks. Writes each block's sum of

@@ -15,7 +15,7 @@ from forestep.trading import Bars, Result, backtest
 from forestep.trading.results import summary
 
 
-def _benchmark(text: str, traded: Bars | dict[str, Bars], reading: BarFlags) -> Bars:
+def load_benchmark(text: str, traded: Bars | dict[str, Bars], reading: BarFlags) -> Bars:
     if isinstance(traded, dict) and text in traded:
         return traded[text]
     # Flags that say how one vendor writes its files need not fit another's.
@@ -60,7 +60,7 @@ def command(
     strategies = [registry.create("strategy", name, **parse_assignments(params))]
     strategies += [named_plugin("strategy", text) for text in versus]
     prices, settings = reading.load(bars), broker.keywords(reading)
-    index = None if benchmark is None else _benchmark(benchmark, prices, reading)
+    index = None if benchmark is None else load_benchmark(benchmark, prices, reading)
     results: list[Result] = []
     for strategy in strategies:
         with progress_bar("Backtesting") as progress:

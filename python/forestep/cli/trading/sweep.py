@@ -8,6 +8,7 @@ from typing import Any
 
 from forestep.cli.common import flags, outputs
 from forestep.cli.common.console import note, print_table, progress_bar
+from forestep.cli.trading.backtest import load_benchmark
 from forestep.cli.trading.bar_flags import BarFlags
 from forestep.cli.trading.broker_flags import BrokerFlags
 from forestep.cli.trading.search_flags import Ranges, SearchFlags, load_grid
@@ -39,6 +40,7 @@ def command(
     store: Path | None = None,
     top: int = 10,
     engine: flags.Engine = None,
+    benchmark: str | None = None,
     guard: flags.Guard = True,
     workers: flags.Workers = None,
     cluster: flags.Cluster = None,
@@ -52,6 +54,8 @@ def command(
 
     Parameters
     ----------
+    benchmark
+        A file of bars, or one of the symbols, to measure alpha and beta against.
     out
         Write a row per trial to this .csv, .tsv or .parquet file. If the sweep is killed, the same
         command resumes it.
@@ -61,7 +65,7 @@ def command(
         How many of the best trials to print.
     """
     journal = Path(f"{out}.sweep") if out and not store else None
-    inputs = [name, *params, engine, *reading.inputs(bars), *broker.inputs()]
+    inputs = [name, *params, benchmark, engine, *reading.inputs(bars), *broker.inputs()]
     outputs.check(inputs, store, journal, table=out, report=report)
     strategy, grid = load_grid(name, params)
     prices = reading.load(bars)
@@ -78,6 +82,7 @@ def command(
             workers=workers,
             executor=executor,
             engine=engine,
+            benchmark=None if benchmark is None else load_benchmark(benchmark, prices, reading),
             guard=guard,
             progress=progress,
             **vars(search),

@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 from forestep.cli.common import flags, outputs
 from forestep.cli.common.console import note, print_table, progress_bar
+from forestep.cli.trading.backtest import load_benchmark
 from forestep.cli.trading.bar_flags import BarFlags
 from forestep.cli.trading.broker_flags import BrokerFlags
 from forestep.cli.trading.search_flags import Ranges, SearchFlags, load_grid
@@ -30,6 +31,7 @@ def command(
     anchored: flags.Switch = False,
     warmup: int | None = None,
     device: flags.Device = "cpu",
+    benchmark: str | None = None,
     guard: flags.Guard = True,
     out: Path | None = None,
     export: flags.Export = None,
@@ -60,6 +62,8 @@ def command(
         Begin every training window at the first bar.
     warmup
         How many bars before a training window feed its indicators. All, unless this is given.
+    benchmark
+        A file of bars, or one of the symbols, to measure alpha and beta against.
     out
         Write a row per window to this .csv, .tsv or .parquet file.
     """
@@ -68,7 +72,7 @@ def command(
             "A walk-forward test hands one account from strategy to strategy, which only "
             "forestep's own engine can do. Replay a window with backtest --engine --start --end."
         )
-    inputs = [name, *params, *reading.inputs(bars), *broker.inputs()]
+    inputs = [name, *params, benchmark, *reading.inputs(bars), *broker.inputs()]
     outputs.check(inputs, *outputs.exported(export, export_format), table=out, report=report)
     strategy, grid = load_grid(name, params)
     prices = reading.load(bars)
@@ -85,6 +89,7 @@ def command(
             device=device,
             workers=workers,
             executor=executor,
+            benchmark=None if benchmark is None else load_benchmark(benchmark, prices, reading),
             guard=guard,
             progress=progress,
             **vars(search),

@@ -18,10 +18,6 @@ _JITTER = 1e-6
 _CALENDAR_CYCLE = np.timedelta64(28 * 365 + 7, "D")
 
 
-def steps_of(universe: Universe, symbol: str) -> NDArray[np.intp]:
-    return universe.steps_of(symbol)
-
-
 def rows_before(universe: Universe, symbol: str | None, step: int) -> int:
     """How many of a symbol's bars come before a time step. Without a symbol, rows are steps."""
     return min(step, len(universe.time)) if symbol is None else universe.rows_before(symbol, step)
@@ -107,7 +103,7 @@ def mirrored_after(universe: Universe, cuts: NDArray[np.intp], length: int) -> U
 
     def mirror(bars: Bars) -> Bars:
         aligned = len(bars) == len(universe.time)
-        kept = cuts if aligned else steps_of(universe, bars.symbol).searchsorted(cuts)
+        kept = cuts if aligned else universe.steps_of(bars.symbol).searchsorted(cuts)
         kept = kept[(kept > 0) & (kept + length <= len(bars))]
         fields, rows = _fields(bars), kept[:, None] + np.arange(length)
         close, prices = bars.close[kept - 1, None], fields[[0, 2, 1, 3]][:, rows]

@@ -15,7 +15,6 @@ from forestep.trading.guard.altered_bars import (
     jittered,
     mirrored_after,
     redated,
-    steps_of,
 )
 from forestep.trading.guard.evidence import ORDERS, Difference, Evidence
 from forestep.trading.guard.status import SWITCH, Coverage, LookAheadError, UnrepeatableError
@@ -91,7 +90,7 @@ class Comparison:
         for found in real.sides().differences(other.sides(), self.first, self.last):
             rows = found.rows[np.diff(found.rows, prepend=-2) > 1]
             onsets.append(
-                rows if found.key[1] is None else steps_of(real.universe, found.key[1])[rows]
+                rows if found.key[1] is None else real.universe.steps_of(found.key[1])[rows]
             )
         self.coverage.reruns += 1
         return np.intersect1d(cuts, np.concatenate(onsets) + 1)

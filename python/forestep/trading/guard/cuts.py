@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from forestep._core import trading as core
 from forestep.trading.data.universe import Universe
-from forestep.trading.guard.altered_bars import Future, Probe, rows_before, steps_of
+from forestep.trading.guard.altered_bars import Future, Probe, rows_before
 from forestep.trading.guard.evidence import Evidence, Key
 
 Item = TypeVar("Item")
 _WARM_STEPS = 300
 _MOST_ARRAYS = 8
 _MOST_SYMBOLS = 40
-_LATER_BARS = 8
+_LATER_BARS, _RECENT_BARS = 8, 50_000
 # The exits that an entry carries are no decision of the bar before them.
 _ORDERED_JUST_BEFORE = ~np.isin(core.REASONS, ("stop_loss", "trailing_stop", "time_exit"))
 _AIMED_FUTURES: tuple[Future, ...] = ("none", "mirror", "mirror", "mirror", "mirror")
@@ -44,8 +44,10 @@ def _earnings(
     real: Evidence, symbol: str, fills: NDArray[np.void], ordered: NDArray[np.bool_]
 ) -> list[tuple[Any, Any]]:
     """Cuts with what their decisions earned: a trade by the next bar, by several, and holding on."""
-    bars, steps = real.universe[symbol], steps_of(real.universe, symbol)
-    close, rows = bars.close, np.minimum(steps.searchsorted(fills["step"]), len(bars) - 1)
+    bars, steps = real.universe[symbol], real.universe.steps_of(symbol)
+    close, rows = bars.close, fills["step"]
+    if len(bars) < len(real.universe.time):
+        rows = np.minimum(steps.searchsorted(rows), len(bars) - 1)
     # An account grows, so a trade is measured by what is held around it, and not in money.
     after = np.cumsum(fills["qty"])
     change = fills["qty"] / (np.maximum(np.abs(after), np.abs(after - fills["qty"])) + 1e-300)
@@ -58,12 +60,13 @@ def _earnings(
     scale = np.where(ordered, change, 0) / np.abs(close[decided])
     soon = scale * (close[rows] - close[decided])
     later = scale * (close[np.minimum(rows + _LATER_BARS, len(bars) - 1)] - close[decided])
-    moves = np.diff(close) / np.abs(close[:-1])
-    large = _highest(np.abs(np.nan_to_num(moves)), 200)
+    recent = close[-_RECENT_BARS:]
+    large = _highest(np.abs(np.diff(recent) / recent[:-1]), 200) + (len(close) - len(recent))
+    moves = (close[large + 1] - close[large]) / np.abs(close[large])
     latest = rows.searchsorted(large + 1, "right") - 1
     held = np.where(latest < 0, 0, np.sign(np.round(after[latest] / np.abs(after).max(), 9)))
     cuts = steps[decided] + 1
-    return [(cuts, soon), (cuts, later), (steps[large] + 1, (held - held.mean()) * moves[large])]
+    return [(cuts, soon), (cuts, later), (steps[large] + 1, (held - held.mean()) * moves)]
 
 
 def aimed_probes(
@@ -127,7 +130,7 @@ def listing_probes(
     ended: list[Probe] = []
     for symbol in busiest_symbols(universe, fills, len(universe)):
         if 0 < len(universe[symbol]) < len(universe.time) and min(len(late), len(ended)) < 2:
-            steps = steps_of(universe, symbol)
+            steps = universe.steps_of(symbol)
             if rows_before(universe, symbol, first + 1) == 0 and steps[0] <= last:
                 late += [Probe(int(steps[0]), "none"), Probe(int(steps[0]), "up")]
             if first < steps[-1] < last:

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from forestep._core import trading as core
 from forestep.trading.data.bars import Bars, Floats
 from forestep.trading.data.universe import Universe
-from forestep.trading.guard.altered_bars import steps_of
 from forestep.trading.guard.cuts import busiest_symbols
 
 BEYOND_CHANCE = 5.0
@@ -57,7 +56,7 @@ def _repeats(values: Floats) -> bool:
 def _stance(universe: Universe, symbol: str, fills: NDArray[np.void]) -> Floats:
     """For each bar, the signed value that was chosen for it before it opened."""
     bars = universe[symbol]
-    rows = np.minimum(steps_of(universe, symbol).searchsorted(fills["step"]), len(bars) - 1)
+    rows = np.minimum(universe.steps_of(symbol).searchsorted(fills["step"]), len(bars) - 1)
     inside = np.isin(
         fills["reason"], [n for n, r in enumerate(core.REASONS) if r in _INSIDE_THE_BAR]
     )
@@ -75,7 +74,7 @@ def foresight(universe: Universe, fills: NDArray[np.void], first: int) -> float:
         own, bars = fills[fills["symbol"] == universe.symbols.index(symbol)], universe[symbol]
         if not len(own) or len(bars) < _LEAST_BARS:
             continue
-        stance, steps = _stance(universe, symbol, own)[1:], steps_of(universe, symbol)[1:]
+        stance, steps = _stance(universe, symbol, own)[1:], universe.steps_of(symbol)[1:]
         if (traded := steps > first).any() and not _repeats(np.sign(stance[traded][:_MOST_BARS])):
             # The gap before the open is left out: an order cannot earn it.
             both = _levels(np.array([bars.open, bars.close]))

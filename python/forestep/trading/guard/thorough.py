@@ -1,13 +1,14 @@
 """`check_lookahead`: the guard's thorough mode."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Unpack
 
 from forestep.errors import ForestepError
 from forestep.trading.backtesting import StrategyLike, settings_for, unseen_market
 from forestep.trading.data.bars import Bars
 from forestep.trading.data.universe import Universe
 from forestep.trading.execution.engine import Progress
+from forestep.trading.execution.keywords import SettingKeywords, takes_settings
 from forestep.trading.guard.lookahead import check
 from forestep.trading.guard.status import Coverage
 from forestep.trading.sweeps.recipe import Recipe
@@ -15,13 +16,14 @@ from forestep.trading.sweeps.recipe import Recipe
 _MOST_CUTS = 1_000_000
 
 
+@takes_settings
 def check_lookahead(
     strategy: StrategyLike,
     bars: Bars | Mapping[str, Bars],
     *,
     cuts: int = 200,
     progress: Progress | None = None,
-    **settings: Any,
+    **settings: Unpack[SettingKeywords],
 ) -> Coverage:
     """Rerun a strategy with other futures after about `cuts` bars, from the first to the last.
 

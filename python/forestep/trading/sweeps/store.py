@@ -14,6 +14,7 @@ import numpy as np
 import forestep
 from forestep.errors import ForestepError
 from forestep.files import StrPath, check_outputs
+from forestep.trading.data.bars import Bars
 from forestep.trading.execution.market import Market
 from forestep.trading.sweeps.fingerprint import fingerprint
 from forestep.trading.sweeps.grid import Choices
@@ -32,12 +33,12 @@ _SCHEMA = (
 )
 
 
-def origin_of(recipe: Recipe, market: Market) -> dict[str, str]:
+def origin_of(recipe: Recipe, market: Market, benchmark: Bars | None) -> dict[str, str]:
     """Digests of all that a trial's figures depend on, apart from its parameters."""
     state = vars(recipe.base) if recipe.base else {}
     extras = {name: value for name, value in state.items() if name not in recipe.fixed}
     return {
-        "other bars": fingerprint(dict(market.universe)),
+        "other bars": fingerprint((dict(market.universe), benchmark)),
         "other settings": fingerprint((_floats(vars(market.settings)), recipe.engine)),
         "other strategy code": fingerprint((recipe.kind, extras), inside=recipe.kind),
         "another version of forestep": forestep.__version__,
@@ -208,10 +209,12 @@ class Store:
 
 
 @contextlib.contextmanager
-def open_store(path: StrPath, recipe: Recipe, market: Market, choices: Choices) -> Iterator[Store]:
+def open_store(
+    path: StrPath, recipe: Recipe, market: Market, choices: Choices, benchmark: Bars | None
+) -> Iterator[Store]:
     """Create the file, or open it if these very bars, settings and code made it."""
     check_outputs([path])
-    origin = origin_of(recipe, market)
+    origin = origin_of(recipe, market, benchmark)
     with _connected(path) as database:
         store = Store(database, path, origin, recipe.fixed, choices)
         with store.claimed():

@@ -5,15 +5,17 @@ import dataclasses
 import json
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from forestep.files import StrPath
+from forestep.trading.analysis.benchmark import Benchmark
 from forestep.trading.backtesting import StrategyLike, backtest, settings_for, unseen_market
 from forestep.trading.data.bars import Bars
 from forestep.trading.data.universe import Universe
 from forestep.trading.execution.engine import Progress
+from forestep.trading.execution.keywords import SettingKeywords, takes_settings
 from forestep.trading.execution.market import Market
 from forestep.trading.execution.settings import Settings
 from forestep.trading.strategy.signals import overrides
@@ -66,6 +68,7 @@ def _resume(saved: "Store", job: TrialRunner, goal: Objective, tally: Tally) -> 
         )
 
 
+@takes_settings
 def sweep(
     strategy: StrategyLike,
     bars: Bars | Mapping[str, Bars],
@@ -75,20 +78,21 @@ def sweep(
     samples: int | None = None,
     seed: int = 0,
     objective: str = "sharpe",
+    benchmark: Bars | None = None,
     store: StrPath | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
     engine: str | None = None,
     guard: bool = True,
     progress: Progress | None = None,
-    **settings: Any,
+    **settings: Unpack[SettingKeywords],
 ) -> "SweepTable":
     """Backtest each parameter set of `grid`, such as `{"fast": range(5, 25), "slow": [50, 100]}`.
 
     `where` keeps the sets that meet it, and `samples` draws so many at random. The frame has a
     row per trial; its `best`, `result` and `overfitting` are about the best by `objective`.
     Trials are saved in the file `store` as they finish, and those found there are not run again.
-    The `settings` are those of `backtest`.
+    The `benchmark` and the `settings` are those of `backtest`.
     """
     from forestep.trading.sweeps.store import open_store
     from forestep.trading.sweeps.table import Study, SweepTable
@@ -97,11 +101,12 @@ def sweep(
     recipe, goal = Recipe.of(strategy, engine), Objective(objective)
     choices = choose(recipe.kind, grid, recipe.fixed, where, samples, seed)
     market, notes = _market(recipe, choices, Universe(bars), settings_for(recipe.kind, settings))
-    job, tally = TrialRunner(recipe, choices, market, guard), Tally(len(choices))
+    paired = None if benchmark is None else Benchmark(benchmark, market)
+    job, tally = TrialRunner(recipe, choices, market, guard, benchmark=paired), Tally(len(choices))
     with contextlib.ExitStack() as stack:
         saved = None
         if store is not None:
-            saved = stack.enter_context(open_store(store, recipe, market, choices))
+            saved = stack.enter_context(open_store(store, recipe, market, choices, benchmark))
             _resume(saved, job, goal, tally)
             notes += [f"{tally.done:,} trial(s) were taken from {store}."] * bool(tally.done)
 
@@ -119,7 +124,7 @@ def sweep(
                 deliver(batch)
 
         batches = BatchRunner(recipe, choices, market, [market], guard)
-        blocks = list(batches.blocks(tally.due(), worker_count(workers)))
+        blocks = [] if paired else list(batches.blocks(tally.due(), worker_count(workers)))
         spread(batches, blocks, deliver_blocks, threads=True, workers=workers, executor=executor)
         due: Any = tally.due()
         job.screen(_spread_over(due, 3))
@@ -128,8 +133,8 @@ def sweep(
         tried = saved.count() if saved else len(choices)
     winner, result = goal.best(tally.stats), None
     if winner is not None:
-        best, same = recipe.make(choices[winner]), vars(market.settings)
-        result = backtest(best, bars, engine=recipe.engine, guard=guard, **same)
+        same: Any = {**settings, "start": market.settings.start, "benchmark": benchmark}
+        result = backtest(recipe.make(choices[winner]), bars, engine=engine, guard=guard, **same)
         if guard:
             tally.guards[winner] = STATUSES.index(result.guard)  # type: ignore[arg-type]
     return SweepTable.of(Study(choices, tally, market, goal, winner, result, tried, notes))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from forestep.errors import ForestepError
 from forestep.indicators import IndicatorCache
+from forestep.trading.analysis.benchmark import Benchmark
 from forestep.trading.execution.market import Market
 from forestep.trading.guard.lookahead import check
 from forestep.trading.guard.status import LookAheadError, Status, UnrepeatableError, weakest
@@ -38,6 +39,7 @@ class TrialRunner:
     market: Market
     guard: bool
     cache: IndicatorCache = field(default_factory=IndicatorCache)
+    benchmark: Benchmark | None = None
     _at_best: Status = "proven"
     """A whole check of one trial can find what keeps all of them from being vouched for."""
 
@@ -56,6 +58,7 @@ class TrialRunner:
             with self.cache.active():
                 own = blueprint.clone() if self.guard else blueprint
                 result = runner.run(own, self.market, guarded=self.guard)
+            result.benchmark = self.benchmark
             if not self.guard:
                 return row_of(trial, result)
             result.engine = self.recipe.engine

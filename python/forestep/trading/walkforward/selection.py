@@ -17,7 +17,6 @@ from forestep.trading.data.universe import Universe
 from forestep.trading.execution.engine import Engine
 from forestep.trading.execution.market import Market
 from forestep.trading.execution.settings import Settings
-from forestep.trading.guard.altered_bars import rows_before
 from forestep.trading.learning.learner import Learner, Task
 from forestep.trading.strategy.base import Strategy
 from forestep.trading.strategy.signals import overrides
@@ -49,10 +48,9 @@ class Candidate(NamedTuple):
         return self.error is None, -math.inf if math.isnan(self.score) else self.score, -self.trial
 
 
-def _since(universe: Universe, step: int) -> Universe:
-    return universe.with_bars(
-        {symbol: bars[rows_before(universe, symbol, step) :] for symbol, bars in universe.items()}
-    )
+def _since(universe: Universe, time: np.datetime64) -> Universe:
+    members = {symbol: bars[bars.time.searchsorted(time) :] for symbol, bars in universe.items()}
+    return universe.with_bars(members)
 
 
 @dataclass
@@ -84,7 +82,9 @@ class WindowSearch:
             window, clock = self.windows[number], self.whole.universe.local_time
             bars = self.bars
             if self.warmup is not None:
-                bars = _since(bars, max(window.train_start - self.warmup, 0))
+                bars = _since(
+                    bars, self.whole.universe.time[max(window.train_start - self.warmup, 0)]
+                )
             span = {"start": clock[window.train_start], "end": clock[window.train_end - 1]}
             latest = self._latest = number, Market(bars, dataclasses.replace(self.settings, **span))
         return latest[1]
@@ -153,10 +153,11 @@ class WindowSearch:
     def _learn(self, number: int, trial: int) -> Candidate:
         window = self.windows[number]
         end = max(window.train_end - self.purged, window.train_start + 1)
-        bars: Any = _since(self.whole.universe.head(end), window.train_start)
+        universe = self.whole.universe
+        bars: Any = _since(universe.head(end), universe.time[window.train_start])
         if len(bars) == 1 and not overrides(self.recipe.kind, "weights"):
             (bars,) = bars.values()
-        steps = end - window.train_start
+        steps = len(bars.time)
         train_end = steps - int(np.ceil(steps * _VALIDATION_SHARE))
         gap = window.test_start - end
         try:

@@ -7,16 +7,18 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from forestep.errors import ForestepError
 from forestep.time import stamp_text
+from forestep.trading.analysis.benchmark import Benchmark
 from forestep.trading.backtesting import StrategyLike, settings_for, unseen_market
 from forestep.trading.data.bars import Bars
 from forestep.trading.data.universe import Universe
 from forestep.trading.execution.engine import Engine, Progress
+from forestep.trading.execution.keywords import SettingKeywords, takes_settings
 from forestep.trading.execution.market import Market
 from forestep.trading.guard.lookahead import check, labels_of
 from forestep.trading.guard.silence import silence
@@ -207,6 +209,7 @@ def _purge_labels(job: WindowSearch) -> list[str]:
     ]
 
 
+@takes_settings
 def walk_forward(
     strategy: StrategyLike,
     bars: Bars | Mapping[str, Bars],
@@ -221,18 +224,20 @@ def walk_forward(
     samples: int | None = None,
     seed: int = 0,
     objective: str = "sharpe",
+    benchmark: Bars | None = None,
     device: str = "cpu",
     workers: int | None = None,
     executor: Executor | None = None,
     guard: bool = True,
     progress: Progress | None = None,
-    **settings: Any,
+    **settings: Unpack[SettingKeywords],
 ) -> WalkForward:
     """Choose from `grid` on each training window, or retrain a `Learner`, and trade the next bars.
 
     `train`, `test` and `gap` are bar counts, fractions of all bars, or periods such as "6mo".
     With `anchored`, every training window begins at the first bar. Indicators see all the bars
-    before a training window, or only `warmup` of them. The rest is as in `sweep`.
+    before a training window, or only `warmup` of them. A `benchmark` is for the stitched result.
+    The rest is as in `sweep`.
     """
     recipe = Recipe.of(strategy)
     account = settings_for(recipe.kind, settings)
@@ -250,6 +255,7 @@ def walk_forward(
     windows = lay_windows(universe.local_time, first, train, test, gap, anchored)
     tested = dataclasses.replace(account, start=universe.local_time[windows[0].test_start])
     market = Market(bars, tested)
+    paired = None if benchmark is None else Benchmark(benchmark, market)
     timeless = dataclasses.replace(account, start=None, end=None, deposits={})
     goal, given = Objective(objective), Universe(bars)
     job = WindowSearch(recipe, choices, goal, whole, given, timeless, windows, warmup, seed, device)
@@ -259,6 +265,7 @@ def walk_forward(
     chosen, notes = _choose_each(job, workers, executor, progress)
     legs = _legs(job, chosen)
     result = run_legs(legs, market, f"Walk-forward of {recipe.kind.__name__}")
+    result.benchmark = paired
     if guard:
         _guard_legs(job, legs, result)
     if learns:
