@@ -1,0 +1,124 @@
+"""A planner's work: a factory of 10,000 operations through each command, and rush orders into a week.
+
+`python -m benchmarks.jobshop.bench_factory large rush` runs one part or both.
+"""
+
+import itertools
+import sys
+import tempfile
+import time
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import SHARED, peak_megabytes, report
+from forestep.jobshop import Replan, ShopBuilder, reschedule, schedule
+from forestep.jobshop.factories import random_factory
+
+
+def command(*tokens: object) -> tuple[float, float]:
+    """The seconds and the peak megabytes of a whole process that runs a command."""
+    code = (
+        "import contextlib, io; from forestep.cli.main import main\n"
+        "with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):\n"
+        f"    assert main({list(map(str, tokens))!r}) == 0"
+    )
+    began = time.perf_counter()
+    memory = peak_megabytes(code)
+    return time.perf_counter() - began, memory
+
+
+def large() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        shop, plan, out = (Path(folder, name) for name in ("shop.xlsx", "plan.xlsx", "out"))
+        factory = random_factory(7, orders=2_080, machines=100, load=0.7)
+        factory.write(shop)
+        size = factory.build().size_text()
+        seconds, memory = command("schedule", shop, "--out", plan)
+        report("schedule, from workbook to workbook", seconds, "s", at_most=5, detail=size)
+        report("  its peak memory", memory, "MB", at_most=500)
+        now = ("--plan", plan, "--now", "2027-03-10 10:00")
+        down = ("--down", "Machine 1=2027-03-10 09:00..2027-03-12 09:00")
+        for label, tokens in {
+            "schedule to CSV, with the Gantt page": (
+                "schedule",
+                shop,
+                "--out",
+                f"{out}.csv",
+                "--report",
+                f"{out}.html",
+            ),
+            "reschedule after a breakdown, to CSV": (
+                "reschedule",
+                shop,
+                *now,
+                *down,
+                "--out",
+                f"{out}.csv",
+            ),
+            "promise": ("promise", shop, *now, "--product", "Part 1", "--quantity", 30),
+            "why-late": ("why-late", shop, "--plan", plan),
+            "bottlenecks": ("bottlenecks", shop, "--plan", plan),
+            "diff-plans": ("diff-plans", shop, plan, f"{out}.csv"),
+        }.items():
+            seconds, memory = command(*tokens)
+            report(label, seconds, "s", detail=f"{memory:.0f} MB")
+
+
+def other_neighbours(result: Replan) -> float:
+    """A stricter count: the share with another machine, or another old operation before it."""
+    waiting, found = np.flatnonzero(result.waiting), []
+    for plan in (result.before, result.plan):
+        queue = waiting[np.lexsort((plan.start[waiting], plan.machine[waiting]))]
+        machine = plan.machine[queue]
+        shared = np.append(False, machine[1:] == machine[:-1]) & ~plan.shop.outside[machine]
+        found.append(set(zip(queue, machine, np.where(shared, np.roll(queue, 1), -1), strict=True)))
+    return len(found[0] - found[1]) / len(waiting)
+
+
+def rush() -> None:
+    """Three steps (saw, mill, inspect), due in 12 hours, arrive on each of three days in three sizes."""
+    week = ShopBuilder(SHARED / "factories/week")
+    plan, rows = schedule(week.build()), []
+    for day, quantity in itertools.product((22, 23, 24), (20, 60, 120)):
+        now = datetime(2027, 3, day, 9)
+        order = week.copy().add_order(
+            "Rush", "P6", quantity, release=now, due=now + timedelta(hours=12), rush=True
+        )
+        shop = order.build()
+        calm, free = (
+            reschedule(shop, plan, now),
+            reschedule(shop, plan, now, change_cost=0, seconds=1),
+        )
+        afresh = reschedule(shop, free.plan, now, change_cost=0, seconds=1, seed=1)
+        excess = calm.plan.tardiness / min(free.plan.tardiness, afresh.plan.tardiness) - 1
+        rows.append((len(calm.moved) / calm.waiting.sum(), other_neighbours(calm), excess))
+    moved, strict, excess = 100 * np.array(rows).T
+    report(
+        "rush order: waiting operations moved, worst of 9",
+        moved.max(),
+        "%",
+        at_most=15,
+        detail=f"mean {moved.mean():.1f}",
+    )
+    report(
+        "  with another machine or forerunner",
+        strict.max(),
+        "%",
+        at_most=15,
+        detail=f"mean {strict.mean():.1f}",
+    )
+    report(
+        "  tardiness over a free replan's",
+        excess.max(),
+        "%",
+        at_most=3,
+        detail=f"mean {excess.mean():.2f}",
+    )
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["large", "rush"]:
+        if part == "large" or SHARED.is_dir():
+            {"large": large, "rush": rush}[part]()
