@@ -357,6 +357,8 @@ class ShopBuilder:
                 if len(kinds) != 1 or zoned:
                     cells = [cell if cell is None else str(cell) for cell in cells]
                 counts = kinds == {float} and name in (*_LENGTHS, *_MOMENTS)
+                if kinds == {float} and all(cell is None or cell.is_integer() for cell in cells):
+                    cells = [cell if cell is None else int(cell) for cell in cells]
                 title = "total duration" if (kind, name) == ("routings", "duration") else name
                 columns[f"{title} ({self._unit})" if counts else title] = cells
             if rows:

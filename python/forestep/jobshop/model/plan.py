@@ -129,6 +129,8 @@ class Plan:
         """`most_to_gain` in words, or nothing where no bound is known."""
         if not (gain := self.most_to_gain):
             return "" if gain is None else "nothing: it is the least possible"
+        if not self.bound:
+            return "at most all of it"
         return f"at most {self.shop.clock.length_text(gain)} ({gain / self.value:.1%})"
 
     @property

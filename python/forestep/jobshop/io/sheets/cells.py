@@ -18,6 +18,7 @@ from forestep.time import SECOND, Timescale, parse_length, zone_named
 from forestep.time.timescale import SECONDS, Unit
 
 BLANK, UNKNOWN = -1, -2
+_WHOLE = re.compile(r"0*(\d{1,30})(?:\.0)?")
 # How a spreadsheet's cell of hours and minutes arrives: as a moment on its day zero.
 _SPREADSHEET_DAY = re.compile(r"1899-12-3[01][ T]")
 
@@ -43,24 +44,23 @@ def listed(cell: str | None) -> list[str]:
 
 
 class Names:
-    """Finds names however they are spelt. 10 finds 0010, as spreadsheets drop leading zeros."""
+    """Finds names however they are spelt. 10 finds 0010 and 10.0, as programs rewrite numbers."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
         self._places = {fold(name): place for place, name in enumerate(names)}
         self._numbers: dict[str, int] = {}
         for place, name in enumerate(names):
-            if name.isdecimal():
-                number = name.lstrip("0")
-                self._numbers[number] = UNKNOWN if number in self._numbers else place
+            if whole := _WHOLE.fullmatch(name):
+                self._numbers[whole[1]] = UNKNOWN if whole[1] in self._numbers else place
 
     def place(self, name: str) -> int:
         """A name's place, or else BLANK or UNKNOWN."""
         if not name:
             return BLANK
         found = self._places.get(fold(name), UNKNOWN)
-        if found == UNKNOWN and name.isdecimal():
-            return self._numbers.get(name.lstrip("0"), UNKNOWN)
+        if found == UNKNOWN and (whole := _WHOLE.fullmatch(name)):
+            return self._numbers.get(whole[1], UNKNOWN)
         return found
 
     def places(self, cells: pl.Series) -> Ints:

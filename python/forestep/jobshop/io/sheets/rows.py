@@ -43,7 +43,7 @@ class Rows:
     def error(self, row: int | np.integer, cause: str) -> ForestepError:
         """An error to raise, which names the row's file and line."""
         table, place = self.locate(row)
-        return table.error(place, cause)
+        return ForestepError(str(table.error(place, cause)).replace("?.", "?"))
 
     def refuse(self, faulty: Flags, cause: str) -> None:
         """Stop at the first row that is marked."""
