@@ -107,6 +107,11 @@ def test_running_work_moves_only_if_that_beats_waiting_and_is_set_up_again():
     assert check_plan(read_plan(plan_frame(moved.plan), long, now=130)) == []
 
 
+def test_work_that_ended_short_of_its_quantity_is_finished_later():
+    shop = two_orders().add_progress("A", "20.0", "Mill", 60, 120, quantity_done=4).build()
+    assert rows(reschedule(shop, OLD, 130, QUICK))[1] == ("Mill", 130, 190)
+
+
 def test_the_checker_guards_the_past():
     new = reschedule(two_orders().add_progress("A", 10, "Saw", 0, 50).build(), OLD, 100, QUICK).plan
     for operation, shift in ((0, 1), (1, 200), (3, -100)):

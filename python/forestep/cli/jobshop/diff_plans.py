@@ -31,7 +31,7 @@ def _print(found: Differences, old: Path, new: Path) -> None:
     clock = found.new.shop.clock
     print_table(("Figure", old.name, new.name, "Change"), found.figures())
     print(
-        f"\n{len(found.orders):,} orders end at another time, and {len(found.moves):,} operations have moved."
+        f"\nOrders that end at another time: {len(found.orders):,}. Operations moved: {len(found.moves):,}."
     )
     lists = {
         "No longer late": found.rescued,

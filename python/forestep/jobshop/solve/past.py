@@ -74,7 +74,7 @@ class _Past:
         shop, old = self.shop, self.before
         start, end, left = (own[operation] for own in (report.start, report.end, report.remaining))
         whole, share = shop.option_duration[option], report.share_left[operation]
-        if np.isnan(left) and np.isnan(end) and share < 1:
+        if np.isnan(left) and share < 1:
             left = share * (whole - shop.option_setup[option])
         if (
             np.isnan(start)

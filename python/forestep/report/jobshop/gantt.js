@@ -6,7 +6,7 @@
   // Cool tones tell orders apart, and leave orange and red their meanings.
   const TONES = ["#7fa8f0", "#79cdb8", "#b3a2ee", "#8fcfee", "#a9cf8d", "#8aa9d2", "#c9b3d9", "#6fbfbf"];
   const NAME_WIDTH = 146;
-  const PRINT_WIDTH = 880;
+  const PRINT_WIDTH = 760;
   const every = bars.order.map((_, bar) => bar);
   let zoom = 1;
   let place;
@@ -113,7 +113,8 @@
     element.dataset.bar = bar;
     const where = [machineName(bar), workerName(bar)].filter(Boolean).join(", ");
     element.title = `${orderName(bar)}, operation ${bars.name[bar]}\n${where}\n${bars.startText[bar]} to ${bars.endText[bar]} ${data.unit}`;
-    element.textContent = fitting(view.label(bar), width * (place(bars.end[bar]) - place(bars.start[bar])), view);
+    const label = fitting(view.label(bar), width * (place(bars.end[bar]) - place(bars.start[bar])), view);
+    if (label) add(element, "span", "", label);
     view.elements[bar] = element;
   }
 

@@ -30,14 +30,6 @@ def _tiles(plan: Plan, replan: Replan | None) -> list[tuple[str, str, str]]:
         ]
     if deadlines := np.isfinite(shop.deadline).sum():
         tiles.append(("Missed deadlines", f"{len(plan.missed_deadlines):,}", f"of {deadlines:,}"))
-    if shop.rush.any():
-        tiles.append(
-            (
-                "Rush orders",
-                f"{shop.rush.sum():,}",
-                f"{(plan.lateness[shop.rush] > 0).sum():,} late",
-            )
-        )
     if shop.changeovers.any():
         tiles.append(
             (

@@ -135,6 +135,11 @@ def with_feedback(shop: Shop, rows: Rows, closed_lists: tuple[bool, bool]) -> Sh
         "cancel work by removing it from the orders",
     )
     share_left[status.is_in(DONE).fill_null(False).to_numpy()] = 0
+    if (row := first(np.isfinite(end) & (share_left > 0) & (share_left < 1))) is not None:
+        rows.note(
+            "Where an operation has ended short of its quantity, the rest is planned, unless its status is 'done'.",
+            row,
+        )
     columns = {
         "reported": (np.ones(len(rows), bool), False),
         "machine": (find_resources(rows, "machine", shop), -1),
