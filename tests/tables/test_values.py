@@ -199,3 +199,9 @@ def test_a_long_column_of_times_may_vary_in_its_decimals():
     assert np.array_equal(
         read_table(pl.DataFrame({"x": cells})).times("x").time, np.array(cells, "M8[us]")
     )
+
+
+def test_a_late_point_among_decimal_commas_marks_thousands(table):
+    content = "day;x\n" + "31.01.2024;1,5\n" * 300
+    assert table(content).numbers("x")[-1] == 1.5
+    assert table(content + "31.01.2024;1.200\n").numbers("x")[-2:].tolist() == [1.5, 1200]

@@ -41,7 +41,7 @@ def _grids(source: Source, words: Lexicon, options: ReadOptions) -> Iterator[Gri
     else:
         for name, content in unpack(source):
             if content[:8].startswith((frames.PARQUET, frames.ARROW)):
-                yield frames.from_columnar(name, content[:], words)
+                yield frames.from_columnar(name, content, words)
             elif is_workbook(content):
                 from forestep.tables.containers.workbooks import read_workbook
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from forestep.errors import ForestepError
 from forestep.tables import limits
 from forestep.tables.containers.compression import Content
-from forestep.tables.containers.lines import PADDING, Body, line_ends, split
+from forestep.tables.containers.lines import PADDING, Body, count_letter, split
 from forestep.tables.grid import Grid, no_rows
 from forestep.tables.layout.cells import kind_of
 from forestep.tables.layout.regions import HEAD_ROWS, TAIL_ROWS, Layout, Row, find_layout
@@ -23,7 +23,7 @@ _GLANCE = 1 << 14
 _STATED_SEPARATOR = re.compile(r'"?sep=([\t,;|~^])"?[\s,;]*')
 _LONE_RETURN = re.compile(rb"\r[^\n]")
 _MARKUP = re.compile(rb"(?i)\s*(?:<!doctype|<html|<\?xml)")
-_PLAIN_NUMBER = re.compile(r"-?(?!0\d)\d+(?:\.\d*)?(?:[eE][-+]?\d+)?")
+_PLAIN_NUMBER = re.compile(r"-?(?!0\d)\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?")
 _SHORT_HEAD = 5
 
 
@@ -131,7 +131,7 @@ def _refuse_cut(source: str, content: Content, start: int, separator: str) -> No
         cells = len(split(last, separator))
         open_quote = last.count('"') % 2 and not any(line.count('"') % 2 for line in before)
         if open_quote or all(len(split(line, separator)) > cells for line in before):
-            line = line_ends(content, 0, len(content)) + 1
+            line = count_letter(content, "\n", 0, len(content)) + 1
             raise ForestepError(f"{source}, line {line}: the file is cut short in this line.")
 
 
@@ -202,10 +202,13 @@ def read_delimited(source: str, content: Content, lexicon: Lexicon, options: Rea
     sample = sample[:: max(1, len(sample) // _SAMPLE_ROWS)]
     marks = set(options.decimal or proven_marks(cell for row in sample for cell in row))
     mark = min(marks) if len(marks) == 1 else None
-    pointed = mark == "." or (not marks and separator in ",\t")
+    # Until the decimal mark is certain, numbers stay text.
+    typed = mark != separator if mark else not marks and separator in ",\t"
     width = _width(sample, layout, separator, lexicon)
-    body = Body(source, content, start, end, layout.start + 1, separator, width)
-    columns, lines = body.read(_numeric(sample, layout) if pointed else ())
+    body = Body(
+        source, content, start, end, layout.start + 1, separator, width, typed and mark == ","
+    )
+    columns, lines = body.read(_numeric(sample, layout) if typed else ())
     grid = Grid(source, layout.names, columns, lines, layout.labels, separator, mark, body.text)
     grid.sample = sample
     grid.note_skipped([rows[place] for place in layout.skipped], "above")

@@ -6,6 +6,7 @@ import datetime
 import io
 import re
 import sys
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
 from forestep.tables import limits
+from forestep.tables.containers.compression import Content, MappedFile
 from forestep.tables.grid import Grid
 from forestep.tables.layout.vocabulary import Lexicon
 from forestep.tables.values.time_formats import offset_minutes
@@ -137,18 +139,22 @@ def from_pandas(source: str, frame: Any, lexicon: Lexicon) -> Grid:
     return _grid(source, names, list(map(_series, columns)), lexicon)
 
 
-def _in_utc(content: bytes) -> tuple[bytes, str | None]:
+def _opened(content: Content) -> Path | io.BytesIO:
+    return Path(content.path).absolute() if isinstance(content, MappedFile) else io.BytesIO(content)
+
+
+def _in_utc(content: Content, parquet: bool) -> tuple[Content, str | None]:
     """polars cannot open a file whose times have an offset such as +05:30, so it is shown UTC."""
-    footer = len(content) - (8 if content.startswith(PARQUET) else 10)
+    footer = len(content) - (8 if parquet else 10)
     start = max(0, footer - int.from_bytes(content[footer : footer + 4], "little"))
     stored = schema = content[start:footer]
-    if content.startswith(PARQUET):
-        stored = pl.read_parquet_metadata(io.BytesIO(content)).get("ARROW:schema", "").encode()
+    if parquet:
+        stored = pl.read_parquet_metadata(_opened(content)).get("ARROW:schema", "").encode()
         schema = base64.b64decode(stored)
     if not (found := _ODD_OFFSET.search(schema)):
         return content, None
     schema = _ODD_OFFSET.sub(b"+00:00", schema)
-    schema = base64.b64encode(schema) if content.startswith(PARQUET) else schema
+    schema = base64.b64encode(schema) if parquet else schema
     return content[:start] + content[start:].replace(stored, schema), found[0].decode()
 
 
@@ -159,12 +165,13 @@ def _with_offset(cells: pl.Series, offset: str) -> pl.Series:
     return (local.cast(pl.String) + offset).alias(cells.name)
 
 
-def from_columnar(source: str, content: bytes, lexicon: Lexicon) -> Grid:
+def from_columnar(source: str, content: Content, lexicon: Lexicon) -> Grid:
     """The grid in a Parquet or Arrow file."""
-    scan = pl.scan_parquet if content.startswith(PARQUET) else pl.scan_ipc
+    parquet = content[:4] == PARQUET
+    scan = pl.scan_parquet if parquet else pl.scan_ipc
     try:
-        content, offset = _in_utc(content)
-        query = scan(io.BytesIO(content))
+        content, offset = _in_utc(content, parquet)
+        query = scan(_opened(content), glob=False, hive_partitioning=False)
         height = query.select(pl.len()).collect().item()
         limits.check_shape(source, height, len(query.collect_schema()))
         frame = query.collect()

@@ -30,11 +30,11 @@ def split(line: str, separator: str) -> list[str]:
     return [cell.strip(PADDING) for cell in cells]
 
 
-def line_ends(content: Content, start: int, end: int) -> int:
-    """How many line feeds a stretch holds. numpy counts them several times faster than `bytes`."""
+def count_letter(content: Content, letter: str, start: int, end: int) -> int:
+    """How often a stretch holds a letter. numpy counts several times faster than `bytes`."""
     letters = np.frombuffer(content, np.uint8)[start:end]
     pieces = (letters[first : first + _PIECE] for first in range(0, len(letters), _PIECE))
-    return sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
+    return sum(int(np.count_nonzero(piece == ord(letter))) for piece in pieces)
 
 
 @dataclass
@@ -48,12 +48,13 @@ class Body:
     first_line: int
     separator: str
     width: int
+    decimal_comma: bool = False
 
     def read(self, numeric: Container[int]) -> tuple[list[pl.Series], range | NDArray[np.int64]]:
         """The columns, and each row's line. They are all text unless every `numeric` one is so."""
         most = min(limits.MAX_ROWS, limits.MAX_CELLS // self.width)
         # Short lines that are too many are counted before they take memory, and others after.
-        early = line_ends(self.content, self.start, min(self.start + _PIECE, self.end))
+        early = count_letter(self.content, "\n", self.start, min(self.start + _PIECE, self.end))
         if 2 * (early + 1) * max(1, (self.end - self.start) / _PIECE) > most:
             limits.check_shape(self.source, self._count_lines(), self.width)
         frame = self._by_polars(numeric) if numeric else None
@@ -67,7 +68,7 @@ class Body:
         return self._as_text[0].to_series(place)
 
     def _count_lines(self) -> int:
-        return line_ends(self.content, self.start, self.end - 1) + 1
+        return count_letter(self.content, "\n", self.start, self.end - 1) + 1
 
     def _for_polars(self) -> Path | bytes:
         """The file itself where the data runs to its end, and it has not grown."""
@@ -91,14 +92,22 @@ class Body:
                 separator=self.separator,
                 skip_lines=self.first_line - 1,
                 schema=schema,
+                null_values={name: "null" for name, kind in schema.items() if kind == pl.Float64}
+                or None,
+                decimal_comma=self.decimal_comma,
             )
         except (pl.exceptions.PolarsError, OSError):
             return None
         limits.check_shape(self.source, len(frame), self.width)
+        texts = [cells for cells in frame if cells.dtype == pl.String]
+        if numeric and self.decimal_comma:
+            # polars takes the point in 1.200 for a decimal mark too, so none may be in a number.
+            points = sum(cells.str.count_matches(".", literal=True).sum() for cells in texts)
+            if points != count_letter(self.content, ".", self.start, self.end):
+                return None
         if not quoted:
             return frame if len(frame) else None
         # A quote that polars has left in a cell may be one that follows a space.
-        texts = frame.select(pl.col(pl.String))
         loose = any(cells.str.contains('"', literal=True).any() for cells in texts)
         return None if loose or len(frame) != self._count_lines() else frame
 

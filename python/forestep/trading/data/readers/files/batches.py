@@ -8,7 +8,7 @@ import numpy as np
 
 from forestep.errors import ForestepError
 from forestep.tables import ReadOptions
-from forestep.tables.containers.lines import line_ends
+from forestep.tables.containers.lines import count_letter
 from forestep.tables.reading import read_text_table
 from forestep.trading.data.readers.columns import symbol_rows
 from forestep.trading.data.readers.files.paths import Item
@@ -66,7 +66,7 @@ def read_together(batch: list[Item], options: ReadOptions) -> list[Rows] | None:
         counts = []
         for text in texts:
             pieces.append(memoryview(text)[len(header) :])
-            counts.append(line_ends(text, len(header), len(text)))
+            counts.append(count_letter(text, "\n", len(header), len(text)))
             if not text.endswith(b"\n"):
                 if text[text.rfind(b"\n") :].count(b",") < max(1, header.count(b",")):
                     return None  # It may be cut short.
