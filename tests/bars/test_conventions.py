@@ -278,6 +278,19 @@ def test_other_columns_stay_on_the_bars(save):
         fs.read_bars(save(header + rows.replace("jpy", "USD")))
 
 
+def test_closes_between_two_other_columns_may_be_bars_under_unknown_names(save):
+    path = save("Date,Close,upper,middle,lower\n2024-01-12,10,11,10,9\n")
+    with pytest.raises(fs.ForestepError, match="no column for open.*high=none"):
+        fs.read_bars(path)
+    assert fs.read_bars(path, columns={"high": "none"})["upper"][0] == 11
+
+
+def test_rounding_noise_adds_no_decimals_to_a_point(save):
+    assert events(save, "<SPREAD>", ["1.1041000000000001", "1.10409"], [15, 15]).spread[
+        0
+    ] == pytest.approx(0.00015)
+
+
 def test_a_long_frame_keeps_its_zone_and_categories():
     parts = {name: fs.sample_bars(600).to_pandas().assign(sector=name * 2) for name in "BA"}
     frame = (

@@ -246,12 +246,11 @@ class Columns:
         return labels, renamed[codes]
 
     def decimals(self, key: Key) -> int:
-        """How many decimals a column's first numbers are written with, zeros included."""
+        """How many decimals a column's first numbers are all written with, zeros included."""
         place = self.position(key)
         cells = (row[place] for row in self._grid.sample if place < len(row))
-        return max(
-            (len(found[1]) for cell in cells if (found := _DECIMALS.search(cell))), default=0
-        )
+        found = (_DECIMALS.search(cell) for cell in cells if cell)
+        return min((len(digits[1]) if digits else 0 for digits in found), default=0)
 
     def _decimal_mark(self, cells: pl.Series) -> str:
         if self.options.decimal:

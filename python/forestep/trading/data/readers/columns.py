@@ -119,18 +119,22 @@ def _used_columns(table: Table, ticks: bool) -> dict[str, str]:
         used["volume"] = "tick_volume"
     others = len(table.names) - len(table.time_columns) - len(used)
     ranged = used.keys() & {"open", "high", "low"}
-    if (
-        not ranged
-        and {"bid", "ask"} <= used.keys()
-        and not ("close" in used and (table.numbers(used["close"]) > 0).any())
-    ):
+    quoted = not ranged and {"bid", "ask"} <= used.keys()
+    if quoted and not ("close" in used and (table.numbers(used["close"]) > 0).any()):
         used.pop("close", None)
-    elif (
-        "close" not in used
-        or ranged
-        or (others >= 3 and not ticks and _has_range(table, used["close"]))
-    ):
+    elif "close" not in used or ranged:
         table.require(*(role for role in PRICES if role not in used))
+    elif (
+        others >= 3
+        and not (ticks or "high" in table.options.columns)
+        and _has_range(table, used["close"])
+    ):
+        try:
+            table.require("open", "high", "low")
+        except ForestepError as error:
+            raise ForestepError(
+                f"{error} If there are closes only, pass --columns high=none."
+            ) from None
     for role in QUOTES:
         if role in used and "close" in used and table.kind(role) != "number":
             del used[role]
@@ -283,7 +287,7 @@ def symbol_rows(table: Table, merging: bool = False, files: Codes | None = None)
         if part is table:
             _add_extras(rows, table, used, not (ticks and merging))
         in_points = "tick_volume" in part or ("spread" in part and part.name("spread")[0] == "<")
-        written = max((part.decimals(role) for role in PRICES if role in part), default=0)
+        written = min((part.decimals(role) for role in PRICES if role in part), default=0)
         rows = _filled(rows) if len(parts) > 1 else rows
         groups = [rows] if codes is None else rows.split(codes)
         for symbol, group in zip(symbols or [ticker], groups, strict=True):

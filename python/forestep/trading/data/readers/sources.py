@@ -292,6 +292,8 @@ def read_bars(
     collection = _Collection(Readers(reader), options, merging)
     collection.add_all(list(items(source, collection.readers)), progress)
     found = collection.finished
+    if found and stamp == "end":
+        raise ForestepError("A reader plugin has made finished bars, whose stamps cannot be moved.")
     calendars: dict[tuple[int, int], Bars] = {}
     for symbol, parts in collection.by_symbol().items():
         if symbol in found:
