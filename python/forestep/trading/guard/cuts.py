@@ -15,7 +15,7 @@ from forestep.trading.guard.evidence import Evidence, Key
 Item = TypeVar("Item")
 _WARM_STEPS = 300
 _MOST_ARRAYS = 8
-_MOST_SYMBOLS = 40
+_MOST_SYMBOLS = 12
 _LATER_BARS, _RECENT_BARS = 8, 50_000
 # The exits that an entry carries are no decision of the bar before them.
 _ORDERED_JUST_BEFORE = ~np.isin(core.REASONS, ("stop_loss", "trailing_stop", "time_exit"))

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import weakref
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 from forestep.trading.execution.engine import Progress
@@ -26,6 +26,10 @@ _ORDINARY_MERIT = 2.0
 _LABELS: weakref.WeakKeyDictionary[Market, dict[str, int]] = weakref.WeakKeyDictionary()
 
 
+def _has_array_code(kind: type) -> bool:
+    return overrides(kind, "setup") or not overrides(kind, "on_bar")
+
+
 def labels_of(market: Market) -> dict[str, int]:
     """The market's `label_columns`, which all the runs on it share."""
     if not any(bars.columns for bars in market.universe.values()):
@@ -42,7 +46,7 @@ class _Check:
     light: bool
     cuts: int
     progress: Progress | None
-    coverage: Coverage = field(default_factory=Coverage)
+    coverage: Coverage
 
     @cached_property
     def merit(self) -> float:
@@ -83,20 +87,11 @@ class _Check:
         fills = self.result.records.fills if self.result.engine == "forestep" else None
         return self.reruns.of_orders(self.result.market, fills)
 
-    def run(self) -> None:
-        blueprint, result, coverage = self.blueprint, self.result, self.coverage
-        kind, universe = type(blueprint), result.market.universe
-        outside = outside_data(blueprint, len(universe.time))
-        if overrides(kind, "on_bar") and not overrides(kind, "setup"):
-            # Our context shows no later bar. Another framework is left to its engine's own watch.
-            coverage.proven = kind.engine == "forestep"
-        elif len(result.time) < 2:
-            coverage.proven = True
-        else:
-            assert result.decisions is not None
-            coverage.proven = not self.cuts and is_proven(blueprint, universe, result.decisions)
-            if not coverage.proven:
-                outside = self._rerun(outside)
+    def run(self, outside: str | None) -> None:
+        """All that a proof leaves to do. `outside` names any data from outside the bars."""
+        kind = type(self.blueprint)
+        if not self.coverage.proven and _has_array_code(kind):
+            outside = self._rerun(outside)
         if kind.engine == "forestep":
             self._refuse_labels()
         if outside:
@@ -178,9 +173,17 @@ def check(
     A `light` check suits code that has had a whole one with other parameters. With `cuts` it is
     thorough: that many cuts over all the bars, with several futures at each.
     """
-    work = _Check(blueprint, result, light, cuts, progress)
+    kind, universe = type(blueprint), result.market.universe
+    outside, coverage = outside_data(blueprint, len(universe.time)), Coverage()
     with silence():
-        work.run()
-    result.guard = work.coverage.status
-    result.notes += work.coverage.notes
-    return work.coverage
+        if not _has_array_code(kind):
+            # Our context shows no later bar. Another framework is left to its engine's own watch.
+            coverage.proven = kind.engine == "forestep"
+        else:
+            traced = not cuts and is_proven(blueprint, universe, result.decisions)
+            coverage.proven = traced or len(result.time) < 2
+        if not coverage.proven or outside or labels_of(result.market):
+            _Check(blueprint, result, light, cuts, progress, coverage).run(outside)
+    result.guard = coverage.status
+    result.notes += coverage.notes
+    return coverage

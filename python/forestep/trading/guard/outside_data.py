@@ -102,10 +102,18 @@ class _Search:
         self._seen.add(id(value))
         if type(value) is types.FunctionType:
             return self._in_function(value, depth) if _is_users(value.__module__) else None
+        if isinstance(value, type):
+            return self.in_class(value, depth)
         if self._stops and self._is_series(value):
             return f"`{name}`"
         for inner_name, inner in self._contents(name, value):
             if found := self.find(inner_name, inner, depth + 1):
+                return found
+        return None
+
+    def in_class(self, kind: type, depth: int) -> str | None:
+        for owner, name in _members(kind):
+            if found := self.find(name, vars(owner).get(name), depth + 1):
                 return found
         return None
 
@@ -116,7 +124,7 @@ class _Search:
         if names.reader and self._stops:
             return f"a file, through `{names.reader}`"
         cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
-        reached = [(f"a default of {code.co_name}", one) for one in function.__defaults__ or ()]
+        reached = [("a default argument", one) for one in function.__defaults__ or ()]
         for name in names.variables:
             cell = cells.get(name)
             if cell is None:
@@ -127,7 +135,10 @@ class _Search:
                 reached.append((name, value))
             elif _is_users(value.__name__):
                 reached += [(one, vars(value).get(one)) for one in names.attributes]
-        return next(filter(None, (self.find(*pair, depth) for pair in reached)), None)
+        for name, value in reached:
+            if found := self.find(name, value, depth):
+                return found
+        return None
 
     def _is_series(self, value: Any) -> bool:
         if isinstance(value, Bars | Universe):
@@ -148,8 +159,6 @@ class _Search:
         if isinstance(value, (*_CONTAINERS, Mapping)):
             items = value.values() if isinstance(value, Mapping) else value
             yield from ((name, item) for item in itertools.islice(items, _MOST_ITEMS))
-        elif isinstance(value, type):
-            yield from ((one, vars(owner).get(one)) for owner, one in _members(value))
         elif isinstance(value, functools.partial):
             yield from ((name, one) for one in (value.func, value.args, value.keywords))
         elif isinstance(value, types.MethodType | types.BuiltinMethodType):
@@ -176,4 +185,7 @@ def attributes_used(kind: type) -> set[str]:
 
 def outside_data(blueprint: Strategy, steps: int) -> str | None:
     """Names a series that the strategy can read apart from its bars, if there is one."""
-    return _Search(steps).find("self", blueprint)
+    search = _Search(steps)
+    if _PLAIN.issuperset(map(type, vars(blueprint).values())):
+        return search.in_class(type(blueprint), 1)
+    return search.find("self", blueprint)

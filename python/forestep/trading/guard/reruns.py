@@ -19,10 +19,10 @@ from forestep.trading.guard.evidence import Evidence, fill_evidence, observe_arr
 from forestep.trading.guard.status import Coverage, LookAheadError
 from forestep.trading.strategy.base import Strategy
 
-# Work is counted in bars of array code. A symbol costs as much as 500, and `on_bar` ten a bar.
-_WORK_PER_PROBE, _WORK_PER_SYMBOL, _WORK_PER_CALLBACK = 40_000, 500, 10
+# Work is counted in bars of array code. A symbol costs as much as 1,500, and `on_bar` ten a bar.
+_WORK_PER_PROBE, _WORK_PER_SYMBOL, _WORK_PER_CALLBACK = 40_000, 1_500, 10
 _TURNED_BARS = (1, 6)
-_EXCERPT_STEPS, _EXCERPT_SYMBOLS = 3_000, 10
+_EXCERPT_STEPS, _EXCERPT_SYMBOLS, _CHEAP_SYMBOLS = 3_000, 8, 100
 
 
 def _at_full_length(probe: Probe) -> Probe:
@@ -92,7 +92,10 @@ class Reruns:
                 *probes,
             ]
         # An excerpt can hide a leak that ranks many symbols, or that needs a long history.
-        needed = aimed[: 1 if len(real.universe) == 1 else 2]
+        small = len(real.universe) * len(real.universe.time) <= _WORK_PER_PROBE
+        needed = aimed[:1] if small else [min(aimed)._replace(future="none")]
+        needed += aimed[1:2] if 1 < len(real.universe) <= _CHEAP_SYMBOLS else []
+        probes = [*probes, *needed]
         return {_at_full_length(one) if orders else one: one in needed for one in probes}
 
     def examine(self, whole: Comparison, *, orders: bool = False) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from forestep.trading.data.bars import Bars
+from forestep.trading.data.bars import RESERVED, Bars
 from forestep.trading.data.universe import Universe
 from forestep.trading.tracing.arrays import Trace, Traced, causal_values
 
@@ -16,7 +16,10 @@ from forestep.trading.tracing.arrays import Trace, Traced, causal_values
 def with_stand_ins(bars: Bars, kind: type[Bars], stand_in: Callable[[NDArray[Any]], Any]) -> Any:
     """The bars as an instance of `kind`, with a stand-in for each array and column."""
     twin = object.__new__(kind)
-    twin.__dict__ = vars(bars) | {name: stand_in(one) for name, one in bars.arrays().items()}
+    state = twin.__dict__ = vars(bars).copy()
+    for name in RESERVED:
+        if (array := state[name]) is not None:
+            state[name] = stand_in(array)
     if bars.columns:
         twin.columns = {name: stand_in(one) for name, one in bars.columns.items()}
     return twin
@@ -66,12 +69,13 @@ class TracedUniverse(Universe):
     @cached_property
     def _bars(self) -> dict[str, Bars]:  # type: ignore[override]
         """Code that asks only for matrices never needs them."""
-        return {
-            symbol: TracedBars.of(
-                bars if len(bars) <= self._most else bars[: self._most], self._trace, symbol
-            )
-            for symbol, bars in self._whole.items()
-        }
+        return {symbol: self.member(symbol) for symbol in self.symbols}
+
+    def member(self, symbol: str) -> Bars:
+        bars = self._whole[symbol]
+        return TracedBars.of(
+            bars if len(bars) <= self._most else bars[: self._most], self._trace, symbol
+        )
 
     @cached_property
     def _head(self) -> Universe:

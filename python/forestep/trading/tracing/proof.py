@@ -1,6 +1,7 @@
 """Shows in one traced run that array code reads no later bar, where that code is simple enough."""
 
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from forestep.trading.tracing.state import is_inert
 # real run's, which shows code that draws random numbers or treats the stand-ins differently.
 _MOST_BARS, _LEAST_BARS_EACH = 20_000, 300
 _FIELDS: tuple[str, ...] = tuple(Rules.__dataclass_fields__)
+_read_fields = operator.attrgetter(*_FIELDS)
 
 
 def _agrees(traced: Any, real: Any, source: str | None, most: int) -> bool:
@@ -40,7 +42,8 @@ def _agrees(traced: Any, real: Any, source: str | None, most: int) -> bool:
 def _rules_agree(traced: object, real: CheckedRules, symbol: str, most: int) -> bool:
     if not isinstance(traced, Rules):
         return False
-    given = {name: value for name in _FIELDS if (value := getattr(traced, name)) is not None}
+    fields = zip(_FIELDS, _read_fields(traced), strict=True)
+    given = {name: value for name, value in fields if value is not None}
     if "flat_by" in given:
         given["flat_by"] = flat_by_code(given["flat_by"])
     if "targets" in given:
@@ -57,7 +60,10 @@ def _trace(blueprint: Strategy, universe: Universe, real: Decisions) -> Trace | 
     """The trace of a copy of `blueprint`, if it shows that `real` is causal."""
     twin, trace = blueprint.clone(), Trace()
     most = max(_MOST_BARS // len(universe), _LEAST_BARS_EACH)
-    whole = TracedUniverse(universe, trace, most)
+    whole: Any = TracedUniverse(universe, trace, most)
+    source = whole.steps_source
+    if universe.single and real.weights is None:
+        whole = {source: whole.member(source)}  # The usual case needs no more than that.
     deciding = [symbol for symbol in real.rules if len(universe[symbol])]
     tracked: list[Any] = []
 
@@ -85,7 +91,7 @@ def _trace(blueprint: Strategy, universe: Universe, real: Decisions) -> Trace | 
     for values, (_, one) in zip(tracked, real.tracks, strict=True):
         if not _agrees(values, one.values, one.symbol, most):
             return None
-    if real.weights is not None and not _agrees(weights, real.weights, whole.steps_source, most):
+    if real.weights is not None and not _agrees(weights, real.weights, source, most):
         return None
     # A callback could read a kept array at any place.
     return None if has_callbacks(type(twin)) and not is_inert(vars(twin)) else trace
