@@ -73,7 +73,7 @@ def plain_predict(values, weights, deviation):
 def compare(label, rows, window, horizon):
     series = sample_series(rows)
     values, sizes = series.values, {"window": window, "horizon": horizon}
-    model = train("ridge", series, **sizes, baselines=())
+    model = train("ridge", series, **sizes, baselines=(), refit=False)
     saved = model.forecaster.weights, model.layout.deviations[0]
 
     def windows():
@@ -81,7 +81,7 @@ def compare(label, rows, window, horizon):
         return span.values(), span.targets()
 
     def fit():
-        split = Split.of(series, window, horizon)
+        split = Split.of(series, window, horizon, seasons=())
         Ridge().fit(Task(split.train, split.validation))
 
     def predict():

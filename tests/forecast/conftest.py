@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 
 from forestep import registry
@@ -28,3 +29,36 @@ def load():
 @pytest.fixture(scope="session")
 def model(load):
     return train(small(), load, window=24, horizon=6)
+
+
+QUICK = "decomposition,pooled-ridge,autoregression,seasonal-regression,seasonal-naive"
+
+
+def quick(**params):
+    """`auto` with candidates that import no library."""
+    return registry.create("forecaster", "auto", candidates=QUICK, **params)
+
+
+def days(count, start="2024-01-01"):
+    return np.datetime64(start) + np.arange(count)
+
+
+def shops():
+    """Four items of very different sizes and ages, with a week of promotions to come.
+
+    Also the expected sales of that week.
+    """
+    random, frames, truth = np.random.default_rng(0), [], []
+    for item, rows in enumerate((307, 307, 200, 150)):
+        promo = random.random(rows) < 0.15
+        mean = (
+            10.0 ** (item + 1)
+            * np.resize([1, 0.9, 0.9, 1, 1.2, 1.5, 0.7], 307)[-rows:]
+            * (1 + 0.5 * promo)
+        )
+        sales = mean * random.normal(1, 0.04, rows)
+        sales[-7:] = np.nan
+        columns = {"date": days(307)[-rows:], "item": f"item {item}", "y": sales, "promo": promo}
+        frames.append(pl.DataFrame(columns, nan_to_null=True))
+        truth += mean[-7:].tolist()
+    return pl.concat(frames), truth

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from forestep.checkpoint import Checkpoint
+from tests.forecast.conftest import QUICK, shops
 
 SMALL = ["-p", "hidden=16", "-p", "warm_updates=20", "-p", "updates=4"]
 NAME = "<b>Load</b> & co"
@@ -99,6 +100,10 @@ def test_a_model_file_never_chooses_the_code_that_runs(cli, files):
         ("train td3-forecaster load.csv --resume m.st", "made by ridge"),
         ("train ridge load.csv --resume m.st --horizon 3", "keeps its window"),
         ("forecast load.csv --model load.csv", "no model file"),
+        ("forecast load.csv --model m.st --horizon 3", "forecasts 12 steps"),
+        ("forecast load.csv --model m.st --seconds 3", "for fitting a model"),
+        ("forecast load.csv --quantiles a", "0.1,0.9"),
+        ("train auto --split 0.6,0.2,0.2", "rolling origins"),
         ("forecast load.csv --model m.st --out load.csv", "also an input"),
         ("forecast load.csv --model m.st --level 90", "as in 0.9"),
         ("forecast load.csv --model m.st --held 1", "no decisions"),
@@ -127,3 +132,23 @@ def test_a_baseline_is_saved_and_used_without_the_rl_extra(cli, monkeypatch):
     assert cli("train", "ridge-forecaster", "--out", "ridge.safetensors").status == 0
     assert cli("forecast", "--model", "ridge.safetensors", "--out", "future.csv").status == 0
     assert Path("future.csv").exists()
+
+
+def test_one_command_from_a_table_to_a_forecast(cli, browse):
+    frame, truth = shops()
+    frame.with_columns(pl.col("item").replace("item 0", NAME)).write_csv("sales.csv")
+    asked = ["--horizon", 7, "--id", "item", "--future", "promo", "-p", f"candidates={QUICK}"]
+    outputs = ["--out", "f.csv", "--totals", "t.csv", "--report", "f.html"]
+    outcome = cli("forecast", "sales.csv", *asked, "--quantiles", "0.1,0.9", *outputs)
+    assert all(text in outcome.out for text in ("auto blends", "MASE", "seasonal naive"))
+    table, totals = pl.read_csv("f.csv"), pl.read_csv("t.csv")
+    assert table.columns == ["id", "step", "time", "forecast", "lower", "upper", "q0.1", "q0.9"]
+    assert table["forecast"].to_numpy() == pytest.approx(truth, rel=0.15)
+    assert totals["forecast"].sum() == pytest.approx(table["forecast"].sum())
+    page = browse("f.html")
+    assert "largest error" in page
+    assert "<b>Load" not in page
+
+    assert cli("train", "auto", "sales.csv", *asked, "--out", "m.safetensors").status == 0
+    again = cli("forecast", "sales.csv", "--model", "m.safetensors", "--json").json["forecast"]
+    assert [row["forecast"] for row in again] == pytest.approx(table["forecast"].to_list())

@@ -16,11 +16,11 @@ double median(double a, double b, double c) {
 }
 
 // The change that the last three seasons suggest for row t.
-double usual_change(const double* smooth, std::int64_t t, std::int64_t season) {
+double usual_change(std::span<const double> values, std::int64_t t, std::int64_t season) {
   if (season < 2 || t <= season) return 0;
   const auto back = [&](int count) {
     const std::int64_t row = t - count * season;
-    return row > 0 ? smooth[row] - smooth[row - 1] : 0.0;
+    return row > 0 ? values[row] - values[row - 1] : 0.0;
   };
   return t <= 2 * season ? back(1) : median(back(1), back(2), back(3));
 }
@@ -47,7 +47,7 @@ void find_jumps(std::span<const double> values, std::span<const bool> explained,
   std::int64_t seen = 0, outliers = 0, shifts = 0, large = 0;
   for (std::int64_t t = 0; t < count; ++t) {
     jumps[t] = kNoJump;
-    const double expected = t ? smooth[t - 1] + usual_change(smooth, t, season) : values[0];
+    const double expected = t ? smooth[t - 1] + usual_change(values, t, season) : values[0];
     if (pending != 0) {
       const bool stays = (values[t] - moved - expected) / pending > 0.5;
       jumps[t - 1] = stays ? kShift : kOutlier;
@@ -60,7 +60,9 @@ void find_jumps(std::span<const double> values, std::span<const bool> explained,
     const bool jumped =
         seen >= kLeastSeen && usual > 0 && std::abs(surprise) > kJump * usual * (1 + 4.0 / seen);
     large += jumped;
-    if (jumped && large <= 3 + t / kRarity && !explained[t] && !explained[t - 1] &&
+    // A season's usual move that fails to come is a surprise too, but no jump.
+    const bool moves = jumped && (values[t] - values[t - 1]) / surprise > 0.5;
+    if (moves && large <= 3 + t / kRarity && !explained[t] && !explained[t - 1] &&
         !recurs(values, t, seasons, surprise)) {
       pending = surprise;
     }

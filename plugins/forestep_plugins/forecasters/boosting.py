@@ -1,30 +1,38 @@
 """Boosted trees from LightGBM, learnt from all series at once."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from forestep.errors import require_within
 from forestep.forecast import PanelTask
 from forestep.forecast.arrays import Floats
-from forestep_plugins.forecasters.features import Features
+from forestep_plugins.forecasters.features import NO_SQUEEZE, Design, Features
 from forestep_plugins.forecasters.pooled import Pooled, shared_weights
+
+
+def _trees(raw: bool) -> int:
+    return 400 if raw else 150
 
 
 class LightGbm(Pooled):
     """LightGBM on a row for each origin and step. Its trees correct a linear forecast."""
 
     most_rows = 150_000
-    trees: int = 200
+    trees: int | None = None
+    """By default 400 where the series have many seasons to learn from, and otherwise 150."""
     leaves: int = 31
-    learning_rate: float = 0.06
+    learning_rate: float = 0.08
 
     def work(self, task: PanelTask, forecasts: int) -> float | None:
         count, schema = self.count(task), task.schema
         if count < 150 or count * schema.horizon < 1_500:
             return None
-        rows = (count + forecasts / 2) * schema.horizon
-        return 0.4 + rows * self.trees * 1e-7 * (1 + 0.4 * len(schema.known))
+        rows = (count + forecasts) * schema.horizon
+        return 0.4 + rows * (self.trees or _trees(Design.is_raw(task))) * 6e-8 * (
+            1 + 0.6 * len(schema.known)
+        )
 
-    def _rows(self, features: Features) -> tuple[Floats, Floats]:
+    def _rows(self, features: Features) -> tuple[NDArray[np.float32], Floats]:
         line = features.step @ self.linear
         summary = np.repeat(features.summary[:, None], line.shape[1], 1)
         rows = np.concatenate(
@@ -45,7 +53,7 @@ class LightGbm(Pooled):
         size = float(np.abs(rest[known]).mean()) or 1.0
         settings = {
             # Huber's loss aims near the median, which is no use for a count that is mostly 0.
-            "objective": "l2" if np.median(features.squeeze) > 10 else "huber",
+            "objective": "l2" if np.median(features.squeeze) == NO_SQUEEZE else "huber",
             "alpha": 1.5 * size,
             "learning_rate": self.learning_rate,
             "num_leaves": self.leaves,
@@ -60,9 +68,10 @@ class LightGbm(Pooled):
             "force_col_wise": True,
             "verbosity": -1,
         }
+        trees = self.trees or _trees(bool(self._design and self._design.raw))
         weight = np.repeat(weights / weights.mean(), targets.shape[1])[known]
         data = lightgbm.Dataset(rows[known], rest[known], weight=weight)
-        text = lightgbm.train(settings, data, self.trees).model_to_string()
+        text = lightgbm.train(settings, data, trees).model_to_string()
         self.text = np.frombuffer(text.encode(), np.uint8)
 
     def apply(self, features: Features) -> Floats:

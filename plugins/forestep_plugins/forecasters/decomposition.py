@@ -17,7 +17,8 @@ def mean_of(values: Floats, axis: int = -1, weights: Floats | float = 1.0) -> Fl
     """The weighted mean of what is not NaN, and 0 where nothing is."""
     known = ~np.isnan(values)
     total: Floats = (np.where(known, values, 0) * weights).sum(axis)
-    return total / (known * weights).sum(axis).clip(min=1e-300)
+    mean: Floats = total / (known * weights).sum(axis).clip(min=1e-300)
+    return mean
 
 
 def _indices(values: Floats, season: int) -> Floats:
@@ -94,7 +95,8 @@ def slope_of(values: Floats) -> Floats:
     """Each row's least-squares slope."""
     places = np.where(np.isnan(values), np.nan, np.arange(values.shape[1]))
     places -= mean_of(places)[:, None]
-    return mean_of(places * values) / mean_of(places**2).clip(min=1e-9)
+    slope: Floats = mean_of(places * values) / mean_of(places**2).clip(min=1e-9)
+    return slope
 
 
 def extended(values: Floats, horizon: int) -> Floats:

@@ -9,30 +9,37 @@ from forestep.time import WEEK, YEAR
 from forestep_plugins.forecasters.decomposition import mean_of
 
 
-def _solve(inputs: Floats, targets: Floats, weights: Floats, penalties: Floats) -> Floats:
-    """A robust ridge fit of each of [histories, inputs, rows]. Penalties are in units of noise."""
-    coefficients = np.zeros(inputs.shape[:2])
-    noise, robust = 1e-3 * mean_of(targets**2, 1, weights)[:, None] + 1e-12, 1.0
-    for _ in range(2):
-        weighted = inputs * (weights * robust)[:, None]
-        gram = weighted @ inputs.swapaxes(1, 2)
-        np.einsum("nii->ni", gram)[:] += penalties * noise + 1e-9
-        coefficients = np.linalg.solve(gram, weighted @ targets[..., None])[..., 0]
-        sizes = np.abs(targets - (coefficients[:, None] @ inputs)[:, 0])
-        rows = weights.sum(1, keepdims=True)
-        usual = (
-            mean_of(sizes, 1, weights)[:, None] * rows / (rows - inputs.shape[1]).clip(0.3 * rows)
-        )
-        noise, robust = 1.5 * usual**2, np.minimum(2.5 * usual / (sizes + 1e-300), 1).clip(min=1e-3)
-    return coefficients
+class _Ridge:
+    """Weighted ridge fits on [histories, inputs, rows]. Histories may share the first axis."""
+
+    def __init__(self, inputs: Floats, weights: Floats, penalties: Floats) -> None:
+        self._inputs, self._weights, self._penalties = inputs, weights, np.diag(penalties)
+        self._weighted = inputs * weights[:, None]
+        self._gram = self._weighted @ inputs.swapaxes(1, 2) + 1e-9 * np.eye(len(penalties))
+
+    def solve(self, targets: Floats, usual_miss: Floats | None = None) -> Floats:
+        """The coefficients. Penalties count in units of the noise, and are light without it."""
+        if usual_miss is None:
+            usual_miss = 0.025 * np.sqrt(mean_of(targets**2, 1, self._weights))[:, None]
+        gram = self._gram + 1.5 * usual_miss[..., None] ** 2 * self._penalties
+        return np.linalg.solve(gram, self._weighted @ targets[..., None])[..., 0]
+
+    def misses(self, targets: Floats) -> tuple[Floats, Floats]:
+        """The misses of a first fit, and how large one usually is on rows outside the fit."""
+        misses = targets - (self.solve(targets)[:, None] @ self._inputs)[:, 0]
+        rows = self._weights.sum(1, keepdims=True) + 1e-9
+        free = (rows - self._inputs.shape[1]).clip(0.3 * rows)
+        return misses, mean_of(np.abs(misses), 1, self._weights)[:, None] * rows / free
 
 
 class _Scaled:
     """Cleaned values around their mean, in units of their spread, and as logs where that suits."""
 
-    def __init__(self, histories: Histories, rows: int) -> None:
+    def __init__(self, histories: Histories, rows: int, logs: bool) -> None:
         past = histories.cleaned(rows)
-        self.logged = (histories.positive & (np.nanmin(past, 1) > 0.03 * mean_of(past)))[:, None]
+        self.logged = (logs & histories.positive & (np.nanmin(past, 1) > 0.03 * mean_of(past)))[
+            :, None
+        ]
         np.log(past, out=past, where=self.logged)
         self.centre = mean_of(past)[:, None]
         self.spread = np.sqrt(mean_of((past - self.centre) ** 2))[:, None] + 1e-200
@@ -95,7 +102,7 @@ class Autoregression(PanelForecaster):
         lags, horizon, season = self.lags, histories.schema.horizon, histories.schema.season
         reach = int(lags[-1])
         rows = max(min(int(self.rows), int(histories.lengths.max())), reach + 1)
-        scaled = _Scaled(histories, rows)
+        scaled = _Scaled(histories, rows, logs=False)
         values = np.nan_to_num(scaled.values)
         # What is known ahead counts now and at the main lags, since its effect is in those values.
         known = [
@@ -105,10 +112,12 @@ class Autoregression(PanelForecaster):
         outside = np.concatenate([*known, np.ones((len(values), 1, rows + horizon - reach))], 1)
         inputs = np.stack([values[:, reach - lag : rows - lag] for lag in lags], 1)
         inputs = np.concatenate([inputs, outside[..., :-horizon]], 1)
-        weights = ~np.isnan(scaled.values[:, :-reach]) * 0.5 ** np.linspace(1.5, 0, rows - reach)
+        weights = ~np.isnan(scaled.values[:, :-reach]) * 0.5 ** np.linspace(3, 0, rows - reach)
         penalties = np.full(inputs.shape[1], 30.0)
         penalties[0] = 1
-        fitted = _solve(inputs, values[:, reach:], weights, penalties)
+        misses, usual = _Ridge(inputs, weights, penalties).misses(values[:, reach:])
+        weights *= (1.7 * usual / (np.abs(misses) + 1e-300)).clip(1e-3, 1)  # Wild rows count less.
+        fitted = _Ridge(inputs, weights, penalties).solve(values[:, reach:], usual)
         path = np.concatenate(
             [values[:, -reach:], (fitted[:, None, len(lags) :] @ outside[..., -horizon:])[:, 0]], 1
         )
@@ -153,7 +162,7 @@ class SeasonalRegression(PanelForecaster):
             + 16 * bool(year)
             + sum(min(one, 20) for one in schema.seasons)
         )
-        return 2e-8 * forecasts * (rows + schema.horizon) * inputs
+        return forecasts * (rows + schema.horizon) * (1e-8 * inputs if schema.known else 1e-7)
 
     def learn(self, task: PanelTask) -> None:
         self.rows, self.year = map(np.array, self._sizes(task))
@@ -176,19 +185,24 @@ class SeasonalRegression(PanelForecaster):
         waves += _waves(places, float(self.year), 8)
         shared = np.stack([np.ones(len(places)), time, *bends, *waves])
         penalties = np.r_[1e-3, 0.1, np.full(len(bends), 2.0), np.full(len(waves), 15.0)]
-        chunks = histories.chunks(shared.size)
+        chunks = histories.chunks(shared.size if schema.known else 2 * rows)
         return np.concatenate([self._forecast(chunk, shared, penalties) for chunk in chunks])
 
     def _forecast(self, histories: Histories, shared: Floats, penalties: Floats) -> Floats:
         rows, horizon = int(self.rows), histories.schema.horizon
-        scaled = _Scaled(histories, rows)
+        scaled = _Scaled(histories, rows, logs=True)
         squares = (scaled.known.clip(-3, 3) ** 2 - 1) / 2
-        inputs = np.concatenate(
-            [np.broadcast_to(shared, (len(histories), *shared.shape)), scaled.known, squares], 1
-        )
+        inputs = np.broadcast_to(shared, (len(histories), *shared.shape))
+        if squares.size:
+            inputs = np.concatenate([inputs, scaled.known, squares], 1)
         penalties = np.r_[penalties, np.repeat([4.0, 60.0], squares.shape[1])]
         weights = ~np.isnan(scaled.values) * 0.5 ** np.linspace(1.5, 0, rows)
-        fitted = _solve(inputs[..., :rows], np.nan_to_num(scaled.values), weights, penalties)
+        if not squares.size and weights.all():
+            inputs, weights = inputs[:1], weights[:1]
+        ridge, values = _Ridge(inputs[..., :rows], weights, penalties), np.nan_to_num(scaled.values)
+        misses, usual = ridge.misses(values)
+        # Wild values are drawn in towards the first fit.
+        fitted = ridge.solve(values - misses + misses.clip(-2 * usual, 2 * usual), usual)
         line = (fitted[:, None] @ inputs)[:, 0]
         # The latest misses carry on: the last one briefly, and their recent mean for longer.
         misses = scaled.values - line[:, :rows]

@@ -6,16 +6,18 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from forestep.checkpoint import Arrays, unnest
+from forestep.checkpoint import Arrays, nest, unnest
 from forestep.forecast import Histories, PanelForecaster, PanelTask
 from forestep.forecast.arrays import Floats
 from forestep.forecast.data.histories import Schema
-from forestep_plugins.forecasters.features import Design, Features, recency
+from forestep_plugins.forecasters.features import Design, Features
 
 _LEAST_EXAMPLES = 12
 _MOST_ROWS = 400_000
-_CENTRES = 500
-LX, LZ, LK, GAMMA = 60.0, 30.0, 1.0, 0.5
+_CENTRES = 800
+_HISTORY_PENALTY, _STEP_PENALTY, _KERNEL_PENALTY = 120.0, 30.0, 0.4
+"""As so many examples that say that an input has no effect."""
+_KERNEL_DECAY = 0.7
 
 
 class Pooled(PanelForecaster):
@@ -31,7 +33,11 @@ class Pooled(PanelForecaster):
         """About how many examples it will learn from."""
         every = 1 if task.phase is None else task.schema.season
         usable = (task.lengths - self._least_history(task)).clip(min=0).sum() // every
-        return int(min(usable, max(self.most_rows // task.schema.horizon, 200), 40_000))
+        return int(min(usable, self._most(task)))
+
+    def _most(self, task: PanelTask) -> int:
+        rows = self.most_rows / max(len(task.schema.known) / 6, 1)
+        return int(np.clip(rows / task.schema.horizon, 200, 40_000))
 
     def _least_history(self, task: PanelTask) -> int:
         longest = max(task.schema.seasons, default=1)
@@ -44,14 +50,14 @@ class Pooled(PanelForecaster):
 
     def learn(self, task: PanelTask) -> None:
         self._design = None
-        most = max(self.most_rows // task.schema.horizon, 200)
-        histories, values = task.examples(min(most, 40_000), self._least_history(task))
+        histories, values = task.examples(self._most(task), self._least_history(task))
         if len(histories) >= _LEAST_EXAMPLES:
             self._design = Design.of(task)
             features = self._design.features(histories)
-            # Neighbouring examples share most of their targets, so each counts for less.
+            # Neighbouring examples share most of their targets, so each counts for less. So do old ones.
             apart = np.median(np.abs(np.diff(histories.origins))) / task.schema.horizon
-            weights = recency(task, histories) * min(max(apart, 0.05), 1) ** 0.5
+            age = task.left(histories) / task.lengths[histories.series]
+            weights = 1.4 * 0.5**age * min(max(apart, 0.05), 1) ** 0.5
             self.solve(features, features.target(values).clip(-12, 12), weights, task.seed)
 
     def solve(self, features: Features, targets: Floats, weights: Floats, seed: int) -> None:
@@ -71,7 +77,7 @@ class Pooled(PanelForecaster):
         return forecast
 
     def state(self) -> Arrays:
-        return super().state() | (self._design.state() if self._design else {})
+        return super().state() | (nest(design=self._design.state()) if self._design else {})
 
     def take(self, state: Mapping[str, NDArray[Any]], schema: Schema) -> None:
         vars(self).update({name: array for name, array in state.items() if "." not in name})
@@ -107,7 +113,7 @@ def _by_step(
     )
     gram = own.swapaxes(1, 2) @ own - cross.swapaxes(1, 2) @ through
     sizes = np.einsum("nhk,nhk->k", step, step) / (count * horizon) + 1e-6
-    on_step = np.linalg.solve(gram[:, :-1, :-1] + np.diag(LZ * sizes), gram[:, :-1, -1:])
+    on_step = np.linalg.solve(gram[:, :-1, :-1] + np.diag(_STEP_PENALTY * sizes), gram[:, :-1, -1:])
     return (through[..., -1:] - through[..., :-1] @ on_step)[..., 0].T, on_step[..., 0]
 
 
@@ -124,7 +130,7 @@ class PooledRidge(Pooled):
         return np.column_stack([scaled, np.ones(len(scaled))])
 
     def _penalties(self, inputs: Floats) -> Floats:
-        return LX * np.eye(inputs.shape[1])
+        return _HISTORY_PENALTY * np.eye(inputs.shape[1])
 
     def _prepare(self, features: Features, seed: int) -> None:
         self.centres = features.history.mean(0, dtype=float)
@@ -153,7 +159,8 @@ class PooledRidge(Pooled):
 
     def apply(self, features: Features) -> Floats:
         targets: Floats = self._inputs(features) @ self.on_history
-        return targets + np.einsum("nhk,hk->nh", features.step, self.on_step)
+        targets += np.einsum("nhk,hk->nh", features.step, self.on_step)
+        return targets
 
 
 class KernelRidge(PooledRidge):
@@ -168,7 +175,7 @@ class KernelRidge(PooledRidge):
     def _likeness(self, scaled: Floats) -> Floats:
         anchors = self.anchors
         distances = (scaled**2).sum(1)[:, None] + (anchors**2).sum(1) - 2 * scaled @ anchors.T
-        likeness: Floats = np.exp(-GAMMA / scaled.shape[1] * distances)
+        likeness: Floats = np.exp(-_KERNEL_DECAY / scaled.shape[1] * distances)
         return likeness
 
     def _prepare(self, features: Features, seed: int) -> None:
@@ -182,6 +189,8 @@ class KernelRidge(PooledRidge):
 
     def _penalties(self, inputs: Floats) -> Floats:
         count = len(self.anchors)
-        penalties = np.diag(np.r_[np.full(inputs.shape[1] - count, 4 * LX), np.full(count, 1e-4)])
-        penalties[-count:, -count:] += LK * self._likeness(self.anchors.astype(float))
+        penalties = np.diag(
+            np.r_[np.full(inputs.shape[1] - count, 4 * _HISTORY_PENALTY), np.full(count, 1e-4)]
+        )
+        penalties[-count:, -count:] += _KERNEL_PENALTY * self._likeness(self.anchors.astype(float))
         return penalties

@@ -48,7 +48,7 @@ class Chronos(PanelForecaster):
 
         return isinstance(_pipeline(self.model), Chronos2Pipeline)
 
-    uses_covariates = uses_known  # type: ignore[assignment]
+    uses_covariates = uses_known
 
     def work(self, task: PanelTask, forecasts: int) -> float:
         require_within(8, 100_000, context=self.context)

@@ -51,7 +51,8 @@ class Statistical(PanelForecaster):
 
     def forecast(self, histories: Histories) -> Floats:
         schema, parts = histories.schema, []
-        fitted, fitted_to = None, -1
+        fitted: Any = None
+        fitted_to = -1
         for chunk in histories.chunks(int(self.rows)):
             adjusted = Adjusted.cut(chunk, int(self.rows), None if self.adjusted else 1)
             forecast = np.full((len(chunk), schema.horizon), np.nan)
@@ -63,7 +64,7 @@ class Statistical(PanelForecaster):
                 # The library raises plain exceptions for series that a method cannot fit.
                 with warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
                     if series == fitted_to and hasattr(fitted, "forward"):
-                        forecast[place] = fitted.forward(values, schema.horizon)["mean"]  # type: ignore[attr-defined]
+                        forecast[place] = fitted.forward(values, schema.horizon)["mean"]
                     else:
                         fitted = self.model(() if self.adjusted else seasons).fit(values)
                         fitted_to, forecast[place] = series, fitted.predict(schema.horizon)["mean"]
@@ -82,20 +83,20 @@ def _first(seasons: tuple[int, ...]) -> int:
 
 
 class Ets(Statistical):
-    """Exponential smoothing in the form that fits best (AutoETS)."""
+    """Exponential smoothing: in the seasonal form that fits best, or else with a damped trend."""
 
-    seconds_each = 0.004
+    seconds_each = 0.0013
 
     def adjusts(self, task: PanelTask) -> bool:
-        # The seasonal forms take fifteen times as long.
+        # The seasonal forms take forty times as long.
         return len(task.lengths) > _FEW_SERIES or task.schema.season > 12
 
     def work(self, task: PanelTask, forecasts: int) -> float | None:
         plain = super().work(task, forecasts)
-        return plain and plain * (1 if self.adjusts(task) or task.schema.season == 1 else 10)
+        return plain and plain * (1 if self.adjusts(task) or task.schema.season == 1 else 40)
 
     def model(self, seasons: tuple[int, ...]) -> Any:
-        return _models().AutoETS(_first(seasons))
+        return _models().AutoETS(seasons[0]) if seasons else _models().AutoETS(1, "AAN", True)
 
 
 class Theta(Statistical):
@@ -119,16 +120,16 @@ class Ces(Statistical):
 class Mstl(Statistical):
     """A loess decomposition into several seasons, with exponential smoothing of the rest."""
 
-    seconds_each = 0.005
+    seconds_each = 0.01
 
     def adjusts(self, task: PanelTask) -> bool:
         return False
 
     def rows_for(self, task: PanelTask) -> int:
-        return min(max(300, 6 * max(task.schema.seasons, default=1)), 5_000)
+        return min(max(300, 4 * max(task.schema.seasons, default=1)), 5_000)
 
     def work(self, task: PanelTask, forecasts: int) -> float | None:
-        schema, plain = task.schema, super().work(task, 8 * forecasts)
+        schema, plain = task.schema, super().work(task, 70 * forecasts)
         return plain if len(schema.seasons) > 1 or schema.season > _LONGEST_SEASON else None
 
     def model(self, seasons: tuple[int, ...]) -> Any:

@@ -181,7 +181,7 @@ def _on_windows(
         raise ForestepError(
             f"{others[0]} reads no windows, so it is no baseline for {name}. Compare them with auto."
         )
-    start = earlier and (earlier.layout, next(iter(earlier.seen.values())))
+    start = (earlier.layout, next(iter(earlier.seen.values()))) if earlier else None
     try:
         parts = Split.of(
             series, request.window, horizon or schema.horizon, split, start, schema.seasons

@@ -79,8 +79,11 @@ def command(
     forecaster = earlier or registry.create("forecaster", name, **values)
     paid = registry.create("forecast-reward", reward, **parse_assignments(reward_param))
     decisions = deciding.keywords()
-    panel = reading.load(series, earlier, wide=not (earlier or forecaster.reads_windows))
+    panel = reading.load(
+        series, earlier, wide=not (isinstance(forecaster, Model) or forecaster.reads_windows)
+    )
     with running.keywords() as shared:
+        del shared["resume"]  # It has been loaded, with the parameters that were given.
         model = train(
             forecaster,
             panel,
@@ -93,7 +96,7 @@ def command(
             reward=paid,
             baselines=_baselines(baselines, name),
             **decisions,
-            **shared | {"resume": None},
+            **shared,
         )
     if out:
         model.save(out)

@@ -161,6 +161,15 @@ def _by_rows(table: Table, options: ReadOptions) -> Columns | None:
     return Columns("value", values.ravel(), time, codes, table.text(0, required=True).to_list())
 
 
+def _zone_of(source: Any) -> str:
+    """The named zone of a frame's times, or else "UTC", which stands for offsets."""
+    kinds = [*getattr(source, "dtypes", ())] if len(getattr(source, "shape", ())) == 2 else []
+    for holder in (getattr(source, "index", None), *kinds):
+        if "/" in (zone := str(getattr(holder, "tz", None) or getattr(holder, "time_zone", ""))):
+            return zone
+    return "UTC"
+
+
 def read_panel(
     source: Any,
     column: Names | None = None,
@@ -228,7 +237,7 @@ def read_panel(
             _regressors(table, ahead),
             _regressors(table, past, labelled=False),
             {table.name(place): table.text(place) for place in fixed},
-            (options.timezone or "UTC") if stamps and stamps.zoned else None,
+            (options.timezone or _zone_of(source)) if stamps and stamps.zoned else None,
         )
         if len(targets) > 1:
             columns = columns.with_targets({table.name(p): table.numbers(p) for p in targets})

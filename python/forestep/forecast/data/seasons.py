@@ -52,23 +52,35 @@ def _detected(columns: Sequence[Floats]) -> tuple[tuple[int, ...], Floats]:
     lags = 2 * longest // 3
     changes = _autocorrelation([np.diff(values) for values in columns], lags)
     levels = _autocorrelation([_detrended(values) for values in columns], lags)
-    # Changes show a season on a wandering level. Levels show a smooth one under noise, but they
-    # also wander in waves by chance, so more is asked of them.
-    chance = 3.2 / np.sqrt(rows)
-    for correlation, least in ((changes, max(chance, 0.12)), (levels, 0.3 + min(chance, 0.25))):
+    lengths = np.arange(most + 1)
+    trials = rows * (1 - lengths / longest) * (lags // lengths.clip(min=1)).clip(1, _MULTIPLES)
+    # Levels show a smooth season under noise, but they also wander in waves by chance, so much is
+    # asked of them. Changes show a season on a wandering level.
+    for correlation, least in (
+        (levels, np.where(6 * lengths < longest, 0.45, 0.75)),
+        (changes, np.maximum((3.5 + np.log(most) / 2.5) / np.sqrt(trials), 0.12)),
+    ):
         strengths = _strengths(correlation, most)
-        peaks = np.flatnonzero((strengths >= np.roll(strengths, 1)) & (strengths > least))
-        peaks = peaks[strengths[peaks] >= np.r_[strengths, -1][peaks + 1]]
-        if correlation is levels:
-            peaks = peaks[(4 * peaks < longest) | (strengths[peaks] > 0.7)]
-        if len(peaks):
+        padded = np.r_[np.inf, strengths, -np.inf]
+        peaks = np.flatnonzero(
+            (strengths >= np.maximum(padded[:-2], padded[2:])) & (strengths > least)
+        )
+        if len(peaks := peaks[peaks > 1]):
             best = peaks[strengths[peaks].argmax()]
-            divisors = peaks[(best % peaks == 0) & (strengths[peaks] > 0.75 * strengths[best])]
-            season = int(divisors[0])
-            week = 7 * season
-            weekly = week + season < len(changes) and changes[week] > changes[week - 2 * season]
-            return ((season, week) if weekly and season >= 12 else (season,)), strengths
+            whole = np.abs(best - np.rint(best / peaks) * peaks) <= peaks // 10
+            season = int(
+                peaks[whole & (correlation[peaks] >= 0.6 * correlation[best]) | (peaks == best)][0]
+            )
+            return (season, *_week(season, (changes, levels), rows)), strengths
     return (), np.zeros(1)
+
+
+def _week(day: int, correlations: Sequence[Floats], rows: int) -> list[int]:
+    """Seven seasons as a further one, if values that far apart are more alike than six or eight."""
+    if day < 12 or 8 * day >= len(correlations[0]):
+        return []
+    excess = max(one[7 * day] - (one[6 * day] + one[8 * day]) / 2 for one in correlations)
+    return [7 * day] * bool(excess > 4 / np.sqrt(rows))
 
 
 def find_seasons(

@@ -51,6 +51,18 @@ class Shape(NamedTuple):
     """This and `usual_weight` are for small counts."""
     usual_weight: float = 0.1
 
+    def chances(
+        self, origins: int, count: int, horizon: int, random: np.random.Generator
+    ) -> Floats:
+        """[origins, count, horizon]: the probability levels of paths that are drawn at random."""
+        scores, kept = random.standard_normal((horizon, origins, count)), self.persistence
+        for step in range(1, horizon):
+            scores[step] = kept * scores[step - 1] + (1 - kept**2) ** 0.5 * scores[step]
+        shared = random.standard_normal((origins, count))
+        scores = (1 - self.common) ** 0.5 * scores + self.common**0.5 * shared
+        levels: Floats = np.interp(np.moveaxis(scores, 0, -1), *normal_table())
+        return levels
+
 
 @dataclass(frozen=True)
 class Outlook:
@@ -119,21 +131,13 @@ class Outlook:
         """[origins, horizon, levels]: the values that the truth stays under with these chances."""
         return self._values(checked_levels(levels)[None, :, None]).swapaxes(1, 2)
 
-    def _chances(self, origins: int, count: int, random: np.random.Generator) -> Floats:
-        common, persistence = self.shape.common, self.shape.persistence
-        scores = random.standard_normal((self.forecast.shape[1], origins, count))
-        for step in range(1, len(scores)):
-            scores[step] = (
-                persistence * scores[step - 1] + (1 - persistence**2) ** 0.5 * scores[step]
-            )
-        scores = (1 - common) ** 0.5 * scores + common**0.5 * random.standard_normal(
-            (origins, count)
-        )
-        return np.interp(np.moveaxis(scores, 0, -1), *normal_table())
-
     def paths(self, count: int, random: np.random.Generator | int = 0) -> Floats:
         """[origins, count, horizon]: futures drawn at random, whose steps err together."""
-        return self._values(self._chances(len(self), count, np.random.default_rng(random)))
+        return self._values(
+            self.shape.chances(
+                len(self), count, self.forecast.shape[1], np.random.default_rng(random)
+            )
+        )
 
     def totals(self, levels: Sequence[float] | Floats, steps: int | None = None) -> Floats:
         """[origins, levels]: the quantiles of the sum over the first `steps`, or over all."""
@@ -143,7 +147,7 @@ class Outlook:
             return own.quantiles(wanted)[:, 0]
         # Every origin gets the same draws, so that its result does not depend on the others.
         count = min(max(100_000 // horizon, 200), 1_000)
-        chances = own._chances(1, count, np.random.default_rng(0))
+        chances = self.shape.chances(1, count, horizon, np.random.default_rng(0))
         size = max(_DRAWN_VALUES // (count * horizon), 1)
         sums = (own[at : at + size]._values(chances).sum(2) for at in range(0, len(own), size))
         places = np.quantile(np.arange(count), wanted, method="inverted_cdf")

@@ -23,6 +23,7 @@ _USUAL = np.array([0.0, 0.25, 0.3, 0.4, 0.3, 0.4])
 _DOUBT = np.array([0.5, 8, 8, 8, 20, 8])
 _MOST_VALUES = 200_000
 _SEASONS_SEEN = 8
+_CAUTION = 1.04  # What comes next is a little less like the past than the past was like itself.
 _COUNT_MEMORY = 750
 
 
@@ -91,7 +92,8 @@ def _quantiles(errors: Floats, trials: float) -> Floats:
     if abs(middle) < 0.4 or trials < 50:
         # Unless the forecasts lean one way on purpose, they are the median.
         blend -= middle * (1 - np.abs(2 * levels - 1))
-    return np.sort(blend) * (1 + 0.6 / trials)
+    widened: Floats = np.sort(blend) * (_CAUTION + 0.6 / trials)
+    return widened
 
 
 def _dependence(errors: Floats, trials: float) -> tuple[float, float]:
@@ -115,6 +117,27 @@ def _dependence(errors: Floats, trials: float) -> tuple[float, float]:
     weights = (horizon - lags) / (lags + 1)
     misfit = (common + (1 - common) * persistence**lags - seen) ** 2 @ weights
     return float(common[misfit.argmin(), 0]), float(persistence[misfit.argmin(), 0])
+
+
+def _with_true_sums(shape: Shape, errors: Floats, sizes: Floats) -> Shape:
+    """The shape, with its steps tied closer until sums of them are as wide as the errors' were.
+
+    Large errors come together more often than their correlation says.
+    """
+    complete = ~np.isnan(errors).any(1)
+    if complete.sum() < 50 or len(sizes) == 1:
+        return shape
+    sums = errors[complete] @ sizes
+    for common in np.linspace(shape.common, max(shape.common, 0.95), 12).tolist():
+        shape = shape._replace(common=common)
+        count = min(100_000 // len(sizes) + 200, 2_000)
+        chances = shape.chances(1, count, len(sizes), np.random.default_rng(0))[0]
+        low, high = np.quantile(
+            np.interp(chances, shape.levels, shape.errors) @ sizes, [0.05, 0.95]
+        )
+        if np.mean((low <= sums) & (sums <= high)) >= 0.9:
+            break
+    return shape
 
 
 def _small_counts(histories: Histories) -> tuple[Flags, counts.Usual]:
@@ -192,6 +215,7 @@ class Spread:
                 forecast[small], counts.Usual(*(part[small] for part in level)), actual[small]
             ),
         )
+        shape = _with_true_sums(shape, errors, np.exp(factors.mean(0) @ exponents) * by_step)
         return replace(
             fitted, exponents=exponents, by_step=by_step, by_series=by_series, shape=shape
         )

@@ -61,7 +61,8 @@ class Blend:
         """[histories, members]"""
         places = {id: place for place, id in enumerate(self.ids)}
         rows = np.array([places.get(id, -1) for id in histories._stack.panel.ids])
-        return self.weights[rows[histories.series]]
+        weights: Floats = self.weights[rows[histories.series]]
+        return weights
 
     def forecast(self, histories: Histories) -> Floats:
         """[histories, horizon], in the user's units."""

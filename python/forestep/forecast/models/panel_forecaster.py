@@ -57,7 +57,7 @@ class PanelTask:
         targets = actual_after(histories, cleaned=True)
         targets[np.arange(targets.shape[1]) >= self.left(histories)[:, None]] = np.nan
         some = ~np.isnan(targets).all(1)
-        return histories[some], targets[some]
+        return histories[np.flatnonzero(some)], targets[some]
 
     def left(self, histories: Histories) -> Rows:
         """How many of the task's rows come after each history."""
@@ -125,4 +125,5 @@ def forecast_of(forecaster: PanelForecaster, histories: Histories, name: str) ->
         )
     forecast[~np.isfinite(forecast).all(1)] = np.nan
     never_negative = histories._stack.lowest[histories.series, None] >= 0
-    return np.maximum(forecast, 0, out=forecast, where=never_negative)
+    np.maximum(forecast, 0, out=forecast, where=never_negative)
+    return forecast

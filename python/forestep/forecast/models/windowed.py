@@ -91,8 +91,8 @@ class Windowed(PanelForecaster):
     def take(self, state: Mapping[str, NDArray[Any]], schema: Schema) -> None:
         states: dict[str, Arrays] = {}
         for key, array in state.items():
-            place, _, name = key.partition(".")
-            states.setdefault(place, {})[name] = array
+            owner, _, name = key.partition(".")
+            states.setdefault(owner, {})[name] = array
         for place, (id, saved) in enumerate(json.loads(state["layouts"].tobytes())):
             own, layout = copy.deepcopy(self.forecaster), Layout.from_dict(saved)
             own.restore(states.get(str(place), {}), layout)

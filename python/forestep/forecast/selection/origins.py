@@ -53,10 +53,10 @@ class Origins:
     learnt: Rows
 
     @classmethod
-    def of(cls, stack: Stack, phase: int | None) -> Self:
+    def of(cls, stack: Stack, phase: int | None, most_each: int = _MOST_EACH) -> Self:
         """Up to a quarter of each series, from its end; a third of a short one."""
         horizon, season, count = stack.schema.horizon, stack.schema.season, len(stack.lengths)
-        most = int(np.clip(min(_MOST_ORIGINS, _MOST_VALUES // horizon) // count, 2, _MOST_EACH))
+        most = int(np.clip(min(_MOST_ORIGINS, _MOST_VALUES // horizon) // count, 2, most_each))
         lengths = stack.lengths.tolist()
         held = {
             rows: _held_back(rows, horizon, season, most, phase is not None) for rows in {*lengths}

@@ -34,6 +34,7 @@ from forestep.workers import worker_count
 USUAL_WORK = 60.0
 """The seconds of one core that `auto` plans for, unless it is given a limit."""
 BASELINE, FALLBACK = "seasonal-naive", "decomposition"
+_FEWEST_ORIGINS = 8
 _MOST_DECIDED_SERIES, _MOST_DECIDED = 200, 3_000_000
 
 
@@ -86,9 +87,15 @@ class _Selection:
         seconds = {name: self._seconds(name, member) or 0.0 for name, member in needed.items()}
         cores = worker_count(driver.workers)
         budget = USUAL_WORK if limit is None else 0.8 * limit * cores
+        each = len(self.origins.histories) / len(self.stack.lengths)
+        if (needs := sum(seconds.values())) > budget and each > _FEWEST_ORIGINS:
+            # What was asked for is slow, so it is tried from fewer origins.
+            fewer = max(int(each * budget / needs / 2), _FEWEST_ORIGINS)
+            self.origins = Origins.of(self.stack, self.task.phase, fewer)
+            seconds = {name: self._seconds(name, member) or 0.0 for name, member in needed.items()}
         for name, member in offered.items():
             if name not in members and (own := self._seconds(name, member)) is not None:
-                alone = limit is not None and not member.local and own > limit
+                alone = own > budget / 3 if limit is None else not member.local and own > limit
                 if alone or sum(seconds.values()) + own > budget:
                     self.skipped.append(name)
                 else:
@@ -200,7 +207,8 @@ def _select(
 ) -> Model:
     selection = _Selection(stack, request, seed, aligned=request.problem is None)
     plain = {one: registry.create("forecaster", one) for one in (BASELINE, FALLBACK)}
-    asked, offered = {name: forecaster}, {}
+    asked = {name: forecaster}
+    offered: dict[str, Forecaster] = {}
     if isinstance(forecaster, Chooser):
         asked, (offered, selection.notes) = forecaster.asked(), forecaster.offered()
     own, others = _members(asked, request.window), _members(offered, request.window)

@@ -100,6 +100,6 @@ def try_out(
     for name in members:
         own = [done[piece] for piece in sorted(done) if piece.name == name]
         if len(finished := [part for part in own if part]) == len(own):
-            rolled, latest = (np.concatenate([part[side] for part in finished]) for side in (1, 2))  # type: ignore[misc]
+            rolled, latest = (np.concatenate([part[side] for part in finished]) for side in (1, 2))
             tryouts[name] = Tryout(finished[0].member, rolled, latest)
     return tryouts

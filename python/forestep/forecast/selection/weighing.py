@@ -14,8 +14,9 @@ from forestep.forecast.selection.origins import Origins
 
 _LEAST_WEIGHT = 0.02
 _MOST_VALUES = 60_000
-SHARPNESS, MOST_SHARPNESS = 3.0, 80.0
-TILT, MOST_TILT = 1.5, 6.0
+_SHARPNESS, _MOST_SHARPNESS = 3.0, 80.0
+"""How far each separate forecast moves the weights from their prior, and how far all can."""
+_TILT, _MOST_TILT = 0.4, 6.0
 
 
 class Weighed(NamedTuple):
@@ -29,12 +30,12 @@ class Weighed(NamedTuple):
 
 
 def _stacked(
-    errors: Floats, counts: Floats, squared: Flags, prior: Floats, trials: float
+    errors: Floats, counts: Floats, squared: Flags, prior: Floats, sharpness: float
 ) -> Floats:
     """The weights that trade the loss of `errors` [members, values] off against the prior."""
     stride = errors.shape[1] // _MOST_VALUES * 2 + 1
     errors, counts, squared = errors[:, ::stride], counts[::stride], squared[::stride]
-    sharpness, logs = min(SHARPNESS * trials, MOST_SHARPNESS), np.log(prior)
+    logs = np.log(prior)
     weights = prior
     for _ in range(120 if counts.sum() else 0):
         mixed = weights @ errors
@@ -52,9 +53,10 @@ def _stacked(
 def _tilted(weights: Floats, losses: Floats, trials: Floats) -> Floats:
     """[rows, members]: the weights, moved towards the members with the smaller `losses`."""
     typical = (weights * losses).sum(1, keepdims=True) + 1e-12
-    power = np.minimum(TILT * trials, MOST_TILT)[:, None]
+    power = np.minimum(_TILT * trials**2, _MOST_TILT)[:, None]
     tilted: Floats = weights * ((losses + 0.02 * typical) / typical) ** -power
-    return tilted / tilted.sum(1, keepdims=True)
+    tilted /= tilted.sum(1, keepdims=True)
+    return tilted
 
 
 def weigh(origins: Origins, forecasts: Floats, prior: Floats) -> Weighed:
@@ -74,11 +76,12 @@ def weigh(origins: Origins, forecasts: Floats, prior: Floats) -> Weighed:
     apart = np.where(np.diff(series, prepend=-1), horizon, np.diff(histories.origins, prepend=0))
     fresh = apart.clip(0, horizon) / horizon * known.mean(1)
 
+    # Many series do not make up for few periods: they share the luck of the same few.
+    sharpness = min(_SHARPNESS * fresh.sum(), 8 * fresh.sum() / count, _MOST_SHARPNESS) + 1e-3
+
     def stacked(rows: Flags, share: float = 1.0) -> Floats:
         own = known & rows[:, None]
-        return _stacked(
-            errors[:, own], counts[own], squared[own], prior, share * fresh.sum() + 1e-3
-        )
+        return _stacked(errors[:, own], counts[own], squared[own], prior, share * sharpness)
 
     weights = stacked(np.ones(len(series), bool))
     first = np.searchsorted(series, series)

@@ -129,7 +129,8 @@ def _header(rows: Sequence[Row], width: int, lexicon: Lexicon) -> int | None:
         hits = lexicon.hits(row)
         kinds = Counter(map(kind_of, row))
         remark = _count(row) == 1 and row[0].startswith(("#", "```"))
-        named = kinds["text"] and not kinds["time"] and not remark
+        # A row of dates above numbers heads a table with a column for each period.
+        named = (kinds["time"] > 3 or (kinds["text"] and not kinds["time"])) and not remark
         if named and (2 * _count(row) >= width or hits >= 3):
             full = _count(row) >= width - 1
             texts = {cell for cell in row if kind_of(cell) == "text"}
