@@ -280,7 +280,7 @@ def test_other_columns_stay_on_the_bars(save):
 
 def test_closes_between_two_other_columns_may_be_bars_under_unknown_names(save):
     path = save("Date,Close,upper,middle,lower\n2024-01-12,10,11,10,9\n")
-    with pytest.raises(fs.ForestepError, match="no column for open.*high=none"):
+    with pytest.raises(fs.ForestepError, match=r"no column for open.*high=none"):
         fs.read_bars(path)
     assert fs.read_bars(path, columns={"high": "none"})["upper"][0] == 11
 
