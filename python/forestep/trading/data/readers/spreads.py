@@ -45,7 +45,9 @@ def settle_spread(rows: Rows, in_points: bool, decimals: int) -> None:
     elif "ask_close" in quotes:
         spread = quotes["ask_close"] - values["close"]
     elif "ask" in quotes and "bid" in quotes:
-        spread = np.where(quotes["bid"] > 0, quotes["ask"] - quotes["bid"], np.nan)
+        spread = quotes["ask"] - quotes["bid"]
+        spread[quotes["bid"] <= 0] = np.nan
     else:
         return
-    values["spread"] = np.where(spread < 0, np.nan, spread)
+    crossed = spread < 0
+    values["spread"] = np.where(crossed, np.nan, spread) if crossed.any() else spread
