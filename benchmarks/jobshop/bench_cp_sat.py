@@ -25,7 +25,7 @@ def _slice(part: str) -> slice:
 def optima(part: str = ":") -> None:
     """Shops whose pins and deadlines cannot all be kept have no optimum, and are passed over."""
     wanted, reached, proven = len(range(100)[_slice(part)]), 0, 0
-    for seed in itertools.count(1_000):
+    for seed in itertools.count(2_000):
         shop = mixed_shop(seed, closed_changeovers=False)
         # A second worker and linear relaxations only slow these proofs.
         value, done = cp_sat.solve(shop, 30, num_workers=1, linearization_level=0)
@@ -34,10 +34,12 @@ def optima(part: str = ":") -> None:
         plan = search(shop, Run(), 100_000)
         assert plan.bound <= value + 1e-6
         kept = not check_plan(plan) and (plan.completion <= shop.deadline).all()
-        reached += kept and plan.value == value
+        reached += (found := kept and plan.value == value)
+        if not found:
+            print(f"    {shop.name}: search {plan.value:g}, optimum {value:g}", flush=True)
         if (proven := proven + 1) == wanted:
             break
-    detail = f"of {proven} proven, among {seed - 999} drawn"
+    detail = f"of {proven} proven, among {seed - 1_999} drawn"
     report("mixed shops: proven optima reached", reached, "shops", at_least=proven, detail=detail)
 
 

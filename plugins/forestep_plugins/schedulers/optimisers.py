@@ -34,7 +34,7 @@ def _finish(run: Run) -> Callable[[Shop], Plan] | None:
 
 
 class Search(Scheduler):
-    """Local search with path relinking, on all cores, until its time is up or it proves the plan."""
+    """Local search on all cores, until its time is up or nothing is left to gain."""
 
     iterations: int | None = None
     """A budget in place of seconds, with which a seed always gives the same plan."""

@@ -1,5 +1,6 @@
 #include "core/jobshop/search/aims.hpp"
 
+#include <bit>
 #include <numeric>
 
 #include "core/jobshop/bounds/bounds.hpp"
@@ -56,6 +57,20 @@ bool is_met(Goal goal, const Goals& goals, const Goals& least) {
       break;
   }
   return met(&Goals::flow);
+}
+
+int heat_doublings(const Shop& shop) {
+  std::vector<double> lengths;
+  for (const auto* lists : {&shop.closed, &shop.worker_closed}) {
+    for (const auto& periods : *lists) {
+      if (const std::size_t middle = periods.size() / 2; middle > 0)
+        lengths.push_back(periods[middle].end - periods[middle].start);
+    }
+  }
+  if (lengths.empty()) return 0;
+  std::ranges::nth_element(lengths, lengths.begin() + lengths.size() / 2);
+  const double durations = lengths[lengths.size() / 2] / mean_shortest_duration(shop);
+  return std::bit_width(static_cast<unsigned>(std::clamp(durations, 1.0, 15.0)));
 }
 
 Aim aim_for(Goal goal, const Judge& judge, const Solution& solution, const Goals& least) {

@@ -13,4 +13,8 @@ bool is_met(Goal goal, const Goals& goals, const Goals& least);
 // What the annealer needs to improve `solution` on one goal.
 Aim aim_for(Goal goal, const Judge& judge, const Solution& solution, const Goals& least);
 
+// How often a run may double its heat. Where work just misses the end of a shift it waits for the
+// whole night, and the way from one good plan to another leads over such steps.
+int heat_doublings(const Shop& shop);
+
 }  // namespace forestep::jobshop

@@ -272,7 +272,12 @@ void Search::anneal(const Budget& budget) {
   const bool by_stretches = !shop_.changeovers.empty() || shop_.orders() > 0.6 * size;
   const double length = by_stretches ? std::clamp(size * size / 10, 0.03 * usual, usual) : usual;
   const double patience = length / usual;
-  EliteSearch elite = plan_elite(iterations / length, 1, 0.15 + 0.55 * patience);
+  // A tiny shop needs no long runs, but many different ones.
+  const bool tiny = size < 50;
+  EliteSearch elite =
+      plan_elite(iterations / (tiny ? std::min(length, 2 * size * size + 100) : length), 1,
+                 0.15 + 0.55 * patience);
+  const int doublings = std::max(heat_doublings(shop_), 3 * tiny);
   elite.splicing = by_stretches ? 1 - 0.3 * patience : 0.4;
   elite.batch = static_cast<int>(
       std::clamp(1e5 / (length * size), 1.0, 1 + std::min(5.0, elite.rounds / 50.0)));
@@ -281,6 +286,9 @@ void Search::anneal(const Budget& budget) {
                       Random& random) {
     Aim own = aim;
     own.heat *= relinked ? kHeatAfterRelinking * (0.25 + 0.75 * patience) : 1;
+    if (elite.size > 1 && doublings > 0) own.heat *= 1 << random.below(doublings + 1);
+    // Much heat moves everything, and not all of it finds its way back.
+    if (previous_.is_priced()) own.heat /= 1 << random.below(4);
     own.softens = (shop_.has_pins || shop_.has_deadlines) && elite.size > 1 && random.chance(0.5);
     return annealer(lane).improve(start, own, part, random);
   };
@@ -331,8 +339,9 @@ void Search::pursue_lesser_goals() {
     if (!exists(goal)) continue;
     if (is_open(goal))
       refine(goal, 1,
-             next_stage(std::min(1.0, share / shares),
-                        40'000 * share * (20 + shop_.operations()) * lanes_));
+             next_stage(
+                 std::min(1.0, share / shares),
+                 40'000 * share * (20 + (goal == Goal::flow ? 0 : shop_.operations())) * lanes_));
     shares -= share;
   }
 }

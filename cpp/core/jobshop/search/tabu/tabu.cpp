@@ -35,12 +35,15 @@ void Tabu::trace_critical_path() {
   }
   path_.clear();
   std::uint64_t coins = random_.next();
-  while (node < ticks_.nodes && g.duration[node] != 0) {
+  // Most steps stay on the machine, and those need not look the slot up.
+  for (int at = g.slot[node]; node < ticks_.nodes && g.duration[node] != 0;) {
     path_.push_back(node);
-    const int at = g.slot[node];
     const Tick free = g.end_at[at - 1] + (g.changeover_at.empty() ? 0 : g.changeover_at[at]);
     coins = std::rotr(coins, 1);
-    node = free + static_cast<Tick>(coins & 1) > g.end[node - 1] ? g.node_at[at - 1] : node - 1;
+    const bool stays = free + static_cast<Tick>(coins & 1) > g.end[node - 1];
+    const int prior = g.node_at[at - 1], source_slot = g.slot[node - 1];
+    node = prior + (node - 1 - prior) * !stays;
+    at = at - 1 + (source_slot - at + 1) * !stays;
   }
 }
 
@@ -233,6 +236,7 @@ void Tabu::offer_moves() {
       if (new_last) offer_slides_to_end<1>(first, last);
     }
   }
+  if (std::ssize(ticks_.options) == ticks_.shop.operations()) return;
   cursor_.assign(ticks_.first_slot.begin(), ticks_.first_slot.end());
   for (int& cursor : cursor_) ++cursor;
   for (int at = length - 1; at >= 0; --at) offer_other_machines<kChangeovers>(path_[at]);
