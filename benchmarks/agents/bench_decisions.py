@@ -1,4 +1,7 @@
-"""Decisions beside optima, rules and planners, as medians of three seeds. Name parts to run those."""
+"""Decisions beside optima, rules and planners, as medians of three seeds.
+
+Name parts to run only those. `poisson:4` and `m5:9` run one penalty.
+"""
 
 import itertools
 import sys
@@ -36,11 +39,11 @@ def describe(models, seconds):
     print(f"    {costs}; saved: {chosen}; {seconds:.0f} s of CPU a seed", flush=True)
 
 
-def poisson():
+def poisson(shortages=(4, 9)):
     """The agent and the optimal policy meet the same fresh demand, which cancels most luck."""
     random = np.random.default_rng(0)
     known, fresh = (make_series(random.poisson(5, count)) for count in (10_200, FRESH_STEPS))
-    for shortage, lead_time in itertools.product((4, 9), (2, 3, 4)):
+    for shortage, lead_time in itertools.product(shortages, (2, 3, 4)):
         optimum, orders = lost_sales.solve(5, shortage, lead_time)
         problem = registry.create("problem", "inventory", shortage=shortage, lead_time=lead_time)
         options = {"window": 1, "horizon": lead_time + 1, "split": (7_000, 3_000, 200)}
@@ -69,9 +72,9 @@ def poisson():
         report(label, np.median(gaps), "%", at_most=1, detail=detail)
 
 
-def m5():
+def m5(shortages=(4, 9)):
     items, savings = read_panel(SHARED / "series" / "m5_sales.csv", "y", id="unique_id"), []
-    for shortage, lead_time in itertools.product((4, 9), (2, 4)):
+    for shortage, lead_time in itertools.product(shortages, (2, 4)):
         problem = registry.create("problem", "inventory", shortage=shortage, lead_time=lead_time)
         models, seconds = trained("pooled-ridge", items, problem, horizon=7)
         costs = test_costs(models)
@@ -80,7 +83,7 @@ def m5():
         report(label, np.median(own), "%", detail=f"{own.min():.1f} to {own.max():.1f}")
         describe(models, seconds)
         savings.append(np.median(own))
-    report("M5, mean of the four", np.mean(savings), "%", at_least=5)
+    report("M5, mean", np.mean(savings), "%", at_least=5)
 
 
 def battery():
@@ -109,4 +112,5 @@ def servers():
 
 PARTS = {part.__name__: part for part in (poisson, m5, battery, servers)}
 for part in sys.argv[1:] or (PARTS if SHARED.is_dir() else ["poisson"]):
-    PARTS[part]()
+    name, _, penalty = part.partition(":")
+    PARTS[name](*[[int(penalty)]] if penalty else [])

@@ -17,11 +17,11 @@ SERIES = {
 }
 
 
-def measure(label, file, column, since, window, horizon):
+def measure(label, names, file, column, since, window, horizon):
     series = read_series(SHARED / "series" / file, column).between(since)
     options = {"window": window, "horizon": horizon, "refit": False, "baselines": ()}
     ridge = train("ridge", series, **options).evaluation["test"]["rmse"]
-    for name in ("ddpg", "td3", "sac"):
+    for name in names:
         agent, start = (
             registry.create("forecaster", f"{name}-forecaster", **PUBLISHED),
             time.process_time(),
@@ -41,4 +41,5 @@ def measure(label, file, column, since, window, horizon):
 
 
 for chosen in (sys.argv[1:] or SERIES) if SHARED.is_dir() else ():
-    measure(chosen, *SERIES[chosen])
+    label, _, name = chosen.partition(":")  # victoria:sac runs one algorithm.
+    measure(label, [name] if name else ["ddpg", "td3", "sac"], *SERIES[label])

@@ -11,7 +11,7 @@ def problem(name, **params):
 
 def agent(name="gradient", **params):
     """An agent that trains in about a second."""
-    sizes = {"updates": 40, "paths": 128, "steps": 8, "learning_rate": 0.02}
+    sizes = {"updates": 40, "paths": 128, "steps": 8, "aftermath": 4, "learning_rate": 0.02}
     return registry.create("agent", name, **(sizes if name == "gradient" else {}) | params)
 
 

@@ -73,22 +73,25 @@ class Gradient(DecisionAgent):
     """Learns a smooth problem from many paths at once, by the gradient of their cost."""
 
     updates: int = 400
-    paths: int = 512
+    paths: int = 256
     """How many paths each update plays side by side."""
     steps: int = 16
-    """The decisions of each path that teach. It runs on until their effects have shown."""
+    """The decisions of each path that teach."""
+    aftermath: int = 48
+    """The steps that it then runs on, so that their effects show, such as stock that stays unsold."""
     drawn: float = 0.5
     """The share of paths whose values are drawn from the forecast, and not taken from history."""
     hidden: tuple[int, ...] = (32, 32)
     learning_rate: float = 5e-3
-    weight_decay: float = 0.1
+    weight_decay: float = 1.0
 
     def __init__(self, **params: Any) -> None:
         super().__init__(**params)
         require_within(0, 10**8, updates=self.updates)
         require_within(1, 65_536, paths=self.paths)
-        require_within(1, 1_000, steps=self.steps)
-        require_within(0, 1, drawn=self.drawn, weight_decay=self.weight_decay)
+        require_within(1, 1_000, steps=self.steps, aftermath=self.aftermath)
+        require_within(0, 1, drawn=self.drawn)
+        require_within(0, 100, weight_decay=self.weight_decay)
 
     def learn(self, lesson: Lesson) -> Layers:
         practice, device = lesson.practice, choose_device(lesson.device)
@@ -98,7 +101,8 @@ class Gradient(DecisionAgent):
                 "Choose td3, ddpg or sac."
             )
         length = min(
-            self.steps + max(2 * practice.problem.horizon, 8), int(practice.left.max()) + 1
+            self.steps + max(2 * practice.problem.horizon, self.aftermath),
+            int(practice.left.max()) + 1,
         )
         tail = max(length - self.steps, length // 3)
         starts = np.flatnonzero(practice.left >= length - 1)

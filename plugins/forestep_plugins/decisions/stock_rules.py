@@ -126,15 +126,12 @@ class LevelShift(View):
             sizes,
             self.scales.calendar(outlook),
         ]
-        # A smooth level is easier to correct, but a reorder point must be met to the unit.
-        exact = self._batch and self._place >= 0
-        level = (
-            demand["totals"][:, int(self._place)] - least
-            if exact
-            else mean + self._safety * demand["deviation"]
-        )
+        level = mean + self._safety * demand["deviation"]
+        if self._place >= 0:
+            level = demand["totals"][:, int(self._place)]
         return {
-            "level": level,
+            # A position right at the reorder point must not tip over at the slightest action.
+            "level": level - least if self._batch else level,
             "batch": self._batch * demand["batch"],
             "rate": rate,
             "unit": unit,
