@@ -16,7 +16,7 @@ from benchmarks.trading.strategies import Cross, CrossByBar
 from forestep import indicators as ta
 
 GRID = {"fast": range(5, 25), "slow": range(30, 105, 5)}
-WIDE_GRID = {"fast": range(2, 52), "slow": range(60, 260)}
+WIDE_GRID = {"fast": range(2, 102), "slow": range(20, 120)}
 BRACKET_GRID = {
     "fast": range(5, 25, 4),
     "slow": range(30, 105, 15),
@@ -72,8 +72,8 @@ def against_peer(strategy, bars, grid, target, what=""):
     assert np.all(
         np.abs(table["trades"].to_numpy() - peer_trades) <= 1 + 0.02 * np.array(peer_trades)
     )
-    (peer,) = best_seconds(lambda: peer_sweep(columns, grid), rounds=2)
-    mine, judged, alone = best_seconds(ours, lambda: ours().overfitting, lambda: ours(1))
+    mine, peer = best_seconds(ours, lambda: peer_sweep(columns, grid), rounds=2)
+    judged, alone = best_seconds(lambda: ours().overfitting, lambda: ours(1), rounds=2)
     runs = len(table) * len(bars) / 1e6
     label = f"{len(table):,} trials x {len(bars):,} bars{what}, against raptorbt"
     detail = f"{mine:.3f} s against {peer:.2f} s; {runs / mine:.0f}M bar-runs/s"

@@ -7,7 +7,6 @@
 #include <span>
 #include <vector>
 
-#include "core/error.hpp"
 #include "core/trading/rules.hpp"
 #include "core/trading/sweeps/signals.hpp"
 
@@ -19,10 +18,8 @@ struct ByTrial {
   std::vector<std::optional<Value>> values;
   std::span<const std::ptrdiff_t> places;
 
-  const Value& operator[](std::size_t trial) const {
-    const auto& value = values.at(places[trial]);
-    if (!value) fail("The trial lacks a value.");
-    return *value;
+  const std::optional<Value>& operator[](std::size_t trial) const {
+    return values.at(places[trial]);
   }
 };
 
@@ -31,6 +28,8 @@ struct Register {
   std::optional<ByTrial<Series>> given;
   Operation operation = Operation::add;
   std::size_t left = 0, right = 0;
+  Workspace workspace;
+  Series series;
 };
 
 struct SymbolRules {
@@ -49,8 +48,10 @@ struct Trials {
   std::vector<SymbolRules> symbols;
 
   // Runs each trial that is `due` on every market. Their bars must be the first of the series' own.
-  void run(std::span<const Market* const> markets, std::span<const bool> due,
-           const Finish& finish) const;
+  void run(std::span<const Market* const> markets, std::span<const bool> due, const Finish& finish);
+
+ private:
+  bool prepare(std::size_t trial, std::vector<Rules>& rules);
 };
 
 // Cuts the returns between the `steps` of a curve into equal blocks. Writes each block's sum of

@@ -118,6 +118,8 @@ class Reruns:
     def depends_on_dates(self, compared: Sequence[Comparison]) -> bool:
         """Whether the arrays, or else the orders, rest on the very dates of the bars."""
         universe, orders = self.market.universe, len(compared) > 1
+        if any(bars.session for bars in universe.values()):
+            return False  # Other years have other holidays.
         if len(universe) * len(universe.time) > 2 * _WORK_PER_PROBE:
             middle = (compared[-1].first + compared[-1].last) // 2 + 1
             compared = [self._excerpt(middle, orders)[0] or compared[-1]]

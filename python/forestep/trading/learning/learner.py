@@ -18,6 +18,7 @@ from forestep.trading.execution.engine import Progress
 from forestep.trading.execution.settings import Settings
 from forestep.trading.rewards import CandleBody
 from forestep.trading.strategy.base import Strategy
+from forestep.trading.strategy.isolation import isolated
 from forestep.training.fit import Fit
 
 
@@ -137,8 +138,8 @@ class Learner(Strategy):
                 )
             reached = {key: max(stamp, self._until(key)) for key, stamp in reached.items()}
         name = type(self).__name__
-        with blame(name):
-            fit = self.clone().fit(task)
+        with blame(name), isolated(twin := self.clone()):
+            fit = twin.fit(task)
         if not isinstance(fit, Fit) or not isinstance(fit.score, numbers.Real | np.ndarray):
             raise ForestepError(f"{name}.fit must return Fit(checkpoint, score).")
         if not isinstance(model := cast(object, fit.checkpoint), Checkpoint):

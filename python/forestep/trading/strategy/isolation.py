@@ -5,6 +5,7 @@ import contextlib
 import copy
 import functools
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar
@@ -24,7 +25,7 @@ _CONTAINERS = (list, dict, set, collections.deque, bytearray, np.ndarray)
 _SHARED_KINDS = (Bars, Universe, core.SeriesView)
 _COPY_HOOKS = ("__copy__", "__deepcopy__", "__getstate__", "__reduce__", "__slots__")
 _NOTHING_TO_DO = contextlib.nullcontext()
-_CLASS_LOCK = threading.RLock()
+_CLASS_LOCKS: weakref.WeakKeyDictionary[type, Any] = weakref.WeakKeyDictionary()
 
 
 @functools.lru_cache(maxsize=64)
@@ -104,7 +105,9 @@ def _swapped(
     strategy: object, containers: tuple[tuple[type, str], ...], resume: bool
 ) -> Iterator[None]:
     # The code may reach them by the class's name, so runs of such a class must take turns.
-    with _CLASS_LOCK:
+    with contextlib.ExitStack() as locks:
+        for owner, _ in containers:
+            locks.enter_context(_CLASS_LOCKS.setdefault(owner, threading.RLock()))
         originals = [vars(owner)[name] for owner, name in containers]
         for (owner, name), original in zip(containers, originals, strict=True):
             setattr(owner, name, vars(strategy)[name] if resume else _deep_copy(original, {}))

@@ -83,10 +83,15 @@ class Values:
         self.rows = choices.rows
         self._known: dict[tuple[Any, ...], Any] = {}
         self._bytes, self._lock = 0, threading.Lock()
-        self.codes = functools.cache(self._codes)
+        self._codes: dict[tuple[int, ...], NDArray[np.intp]] = {}
 
-    def _codes(self, places: tuple[int, ...]) -> NDArray[np.intp]:
+    def codes(self, places: tuple[int, ...]) -> NDArray[np.intp]:
         """A number for each trial, the same for those that agree in these parameters."""
+        if places not in self._codes:
+            self._codes[places] = self._number(places)
+        return self._codes[places]
+
+    def _number(self, places: tuple[int, ...]) -> NDArray[np.intp]:
         if len(places) > 1:
             rest, last = self.codes(places[:-1]), self.codes(places[-1:])
             return np.unique(rest * len(last) + last, return_inverse=True)[1]
