@@ -140,7 +140,7 @@ def test_one_command_from_a_table_to_a_forecast(cli, browse):
     asked = ["--horizon", 7, "--id", "item", "--future", "promo", "-p", f"candidates={QUICK}"]
     outputs = ["--out", "f.csv", "--totals", "t.csv", "--report", "f.html"]
     outcome = cli("forecast", "sales.csv", *asked, "--quantiles", "0.1,0.9", *outputs)
-    assert all(text in outcome.out for text in ("auto blends", "MASE", "seasonal naive"))
+    assert all(text in outcome.out for text in ("forecast blends", "MASE", "seasonal naive"))
     table, totals = pl.read_csv("f.csv"), pl.read_csv("t.csv")
     assert table.columns == ["id", "step", "time", "forecast", "lower", "upper", "q0.1", "q0.9"]
     assert table["forecast"].to_numpy() == pytest.approx(truth, rel=0.15)

@@ -7,8 +7,8 @@ from forestep.forecast import Chooser, Forecaster
 # The most wanted first: when the time runs short, the last ones are left out.
 USUAL = (
     "decomposition",
-    "pooled-ridge",
     "autoregression",
+    "pooled-ridge",
     "lightgbm",
     "theta",
     "ets",

@@ -117,8 +117,8 @@ def require_future(series: Series, count: int) -> None:
         ahead = np.isfinite(column[len(series) : len(series) + count])
         if (reach := int(np.r_[ahead, False].argmin())) < count:
             raise ForestepError(
-                f"{name.partition(LABEL)[0]} is said to be known ahead, but {series.title} has it "
-                f"for {reach:,} of the {count:,} steps after {series.label(-1)}. Add rows for "
+                f"{name.partition(LABEL)[0]} is said to be known ahead, but is given for {reach:,} of "
+                f"the {count:,} steps after {series.title} ends at {series.label(-1)}. Add rows for "
                 f"those steps with {series.name} left blank. If it is not known ahead, name it in "
                 "--covariates, which uses its past alone."
             )

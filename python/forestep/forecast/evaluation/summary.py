@@ -158,7 +158,7 @@ def verdict(evaluation: dict[str, Any]) -> list[str]:
     weights = sorted(evaluation.get("weights", {}).items(), key=lambda pair: -pair[1])
     if weights and weights[0][0] != evaluation["forecaster"]:
         parts = ", ".join(f"{name} ({weight:.0%})" for name, weight in weights)
-        lines.append(f"{evaluation['forecaster']} {'blends' if weights[1:] else 'chose'} {parts}.")
+        lines.append(f"The forecast {'blends' if weights[1:] else 'is that of'} {parts}.")
     naive = evaluation["baselines"].get("seasonal-naive", {}).get("mase", math.nan)
     if naive > 0 and math.isfinite(test["mase"]):
         change = test["mase"] / naive - 1

@@ -150,6 +150,8 @@ class _Selection:
             self.notes.append(
                 f"{name} gave no forecast for {lacking:,} of {len(stack.lengths):,} series, as happens when they are too short. There, {FALLBACK} stands in."
             )
+        if lacking == len(stack.lengths):
+            shares = 1.0 * (np.array(names) == FALLBACK)
         kept = weights.any(0)
         members = {one: tryouts[one].member for one in np.array(names)[kept].tolist()}
         blend = Blend(members, weights[:, kept], stack.panel.ids, self.task.phase)
