@@ -4,6 +4,7 @@ import copy
 import itertools
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from forestep.forecast.selection.origins import Origins
 from forestep.training.driver import Driver
 from forestep.workers import cluster, spread, worker_count
 
-_PIECE_SECONDS, _WORTH_THREADS, _WORTH_PROCESSES = 1.0, 0.5, 12.0
+_PIECE_SECONDS, _WORTH_THREADS, _WORTH_PROCESSES = 1.0, 0.5, 10.0
 
 
 class Tryout(NamedTuple):
@@ -89,13 +90,25 @@ def try_out(
         if driver.progress:
             driver.progress(round(1_000 * sum(piece.seconds for piece in done) / total), 1_000)
 
-    locked = sum(seconds[name] for name, member in members.items() if member.holds_lock)
-    threads = locked < (_WORTH_PROCESSES if driver.workers is None else total / 3)
+    locked = [piece for piece in pieces if members[piece.name].holds_lock]
     workers = driver.workers or (worker_count() if total > _WORTH_THREADS else 1)
+    work = _Work(members, task, origins, needed, deadline)
     task._stack.prepare()
-    with cluster(driver.cluster) as remote:
-        work, executor = _Work(members, task, origins, needed, deadline), remote or driver.executor
-        spread(work, pieces, deliver, threads=threads, workers=workers, executor=executor)
+    if driver.cluster or driver.executor:
+        with cluster(driver.cluster) as remote:
+            spread(work, pieces, deliver, workers=workers, executor=remote or driver.executor)
+    elif workers == 1 or sum(piece.seconds for piece in locked) < _WORTH_PROCESSES:
+        spread(work, pieces, deliver, threads=True, workers=workers)
+    else:
+        # Threads do the array work here, while processes start up and do the Python work.
+        with ThreadPoolExecutor(max(workers // 2, 1)) as threads:
+            beside = [threads.submit(work, [piece]) for piece in pieces if piece not in locked]
+            try:
+                spread(work, locked, deliver, workers=workers)
+                for future in beside:
+                    deliver(future.result())
+            finally:
+                threads.shutdown(cancel_futures=True)
     tryouts = {}
     for name in members:
         own = [done[piece] for piece in sorted(done) if piece.name == name]
