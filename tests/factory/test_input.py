@@ -95,6 +95,19 @@ def test_a_workbook_with_typed_dates_and_times(tmp_path):
     assert planned(read_shop(tmp_path / "shop.xlsx")) == PLANNED
 
 
+def test_a_spreadsheets_hours_may_pass_a_day_and_waits_add_up(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "shop.xlsx") as book:
+        sheet, hours = book.add_worksheet(), book.add_format({"num_format": "[h]:mm"})
+        sheet.write_row(
+            0, 0, ["order", "operation", "machine", "duration", "wait (h)", "cooling time (min)"]
+        )
+        for row, length in enumerate([1.5, 30], 1):
+            sheet.write_row(row, 0, ["A", row, "M", None, 1, 5])
+            sheet.write_number(row, 3, length / 24, hours)
+    shop = read_shop(tmp_path / "shop.xlsx")
+    assert (shop.option_duration.tolist(), shop.wait.tolist()) == ([90, 1800], [65, 65])
+
+
 def test_the_builder_makes_the_same_shop():
     factory = (
         ShopBuilder()

@@ -31,7 +31,9 @@ def command(
     """
     given = reading.load_valid_plan(shop, plan, now)
     found, length = bottlenecks(given), given.shop.clock.hours_text
-    if not json:
+    if not (json or found):
+        print("The shop has no machines.")
+    elif not json:
         rows = [
             (
                 own.name + " (worker)" * own.is_worker,

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from forestep import registry
 from forestep.cli.common import flags, outputs
 from forestep.cli.common.console import note
@@ -12,7 +10,9 @@ from forestep.cli.jobshop.plan_output import check_outputs, print_moves, replan_
 from forestep.cli.jobshop.shop_flags import Now, ShopFlags
 from forestep.errors import ForestepError
 from forestep.jobshop import promise
+from forestep.jobshop.io.sheets.cells import typed
 from forestep.params import parse_assignments
+from forestep.tables import ReadOptions
 
 
 def command(
@@ -55,9 +55,8 @@ def command(
         raise ForestepError("Give --product and --quantity together.")
     check_outputs([agent, *params, plan, *reading.inputs(shop)], out, report)
     scheduler = registry.create("scheduler", agent, **parse_assignments(params))
-    asked = [pl.DataFrame({"order": [order], "product": [product], "quantity": [quantity]})] * bool(
-        product
-    )
+    cells = {"order": [order], "product": [product or ""], "quantity": [f"{quantity or 0:.15g}"]}
+    asked = [typed("--product", ReadOptions(decimal="."), **cells)] if product else []
     table = reading.plan_table(plan)
     loaded = reading.load_with_plans(shop, [table], now, asked)
     found = promise(

@@ -132,6 +132,7 @@ def write_frames(frames: "dict[Kind, pl.DataFrame]", path: StrPath) -> dict[str,
     if not path.suffix:
         if path.is_dir() and any(path.iterdir()):
             raise ForestepError(f"Cannot write {path}: the folder is not empty.")
+        check_outputs([] if path.is_dir() else [path])
         path.mkdir(exist_ok=True)
         paths = {kind: path / f"{kind}.csv" for kind in frames}
     elif lost := [kind for kind in frames if kind not in ("orders", "changeovers", "closed")]:

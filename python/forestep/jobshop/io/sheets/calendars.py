@@ -27,8 +27,6 @@ def _time_of_day(table: Table, role: str) -> list[str]:
         if ":" in plain and seconds is not None and not np.isnan(seconds[row]):
             whole = round(seconds[row])
             plain = f"{whole // 3600}:{whole // 60 % 60:02}:{whole % 60:02}"
-        elif plain.startswith("1900-01-01 00:00"):  # A spreadsheet's 24:00.
-            plain = "24:00"
         elif plain.isdecimal():
             plain = f"{plain}:00" if len(plain) < 3 else f"{plain[:-2]}:{plain[-2:]}"
         elif plain.endswith(("am", "pm")) and plain[:-2].strip().isdecimal():

@@ -14,13 +14,13 @@ from forestep.errors import ForestepError
 from forestep.jobshop.io.sheets.columns import UNITS
 from forestep.jobshop.model.arrays import Flags, Floats, Ints, first
 from forestep.tables import Key, ReadOptions, Stamps, Table, read_table
-from forestep.time import SECOND, Timescale, parse_length, zone_named
+from forestep.time import DAY, SECOND, Timescale, parse_length, zone_named
 from forestep.time.timescale import SECONDS, Unit
 
 BLANK, UNKNOWN = -1, -2
 _WHOLE = re.compile(r"0*(\d{1,30})(?:\.0)?")
-# How a spreadsheet's cell of hours and minutes arrives: as a moment on its day zero.
-_SPREADSHEET_DAY = re.compile(r"1899-12-3[01][ T]")
+# How a spreadsheet's cell of hours and minutes arrives: as a moment on or after its day zero.
+_SPREADSHEET_TIME = re.compile(r"(1899-12-3[01]|1900-0[12]-\d\d)[ T](.+)")
 
 
 def fold(name: str) -> str:
@@ -69,17 +69,24 @@ class Names:
         return np.array([self.place(name) for name in written], np.int32)[codes]
 
 
+def _length(text: str) -> float | None:
+    if not (found := _SPREADSHEET_TIME.fullmatch(text)):
+        return parse_length(text)
+    days, rest = np.datetime64(found[1]) - np.datetime64("1899-12-31"), parse_length(found[2])
+    return None if rest is None else max(int(days.astype(int)), 0) * DAY + rest
+
+
 def written_seconds(table: Table, key: Key) -> Floats | None:
     """In seconds, the cells that carry their own unit, as 1:30 and 90 min do; None if none does."""
     if table.kind(key) == "empty" or table.cells(key).dtype.is_numeric():
         return None
     cells = table.text(key)
     # Neither a plain number nor a date can be a length, and there may be a million of them.
-    cells = cells.str.replace(f"^{_SPREADSHEET_DAY.pattern}", "")
-    codes, texts = distinct(
-        cells.set(cells.str.contains(r"^[\d.,]+$|^\d+[-/.]\d+[-/.]").fill_null(False), None)
+    plain = cells.str.contains(r"^[\d.,]+$|^\d+[-/.]\d+[-/.]") & ~cells.str.contains(
+        "^(1899|1900)-"
     )
-    lengths = np.array([parse_length(text) for text in texts], float)
+    codes, texts = distinct(cells.set(plain.fill_null(False), None))
+    lengths = np.array([_length(text) for text in texts], float)
     return None if np.isnan(lengths).all() else lengths[codes] / SECOND
 
 

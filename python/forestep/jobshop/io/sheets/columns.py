@@ -17,7 +17,7 @@ def _timed(text: str) -> tuple[str, ...]:
     """Column names, and each of them followed by a unit, as in duration_min."""
     names = words(text)
     units = [unit for unit in UNITS if len(unit) > 1 or unit == "h"]
-    return (*names, *(f"{name} {unit}" for name in names for unit in units))
+    return tuple(f"{name} {unit}".strip() for name in names for unit in ("", *units))
 
 
 _ORDER = words(
@@ -148,6 +148,8 @@ _BY_STEP: Vocabulary = {
         "crew size, crew, number of workers, no of operators, concurrent capacities"
     ),
 }
+ADDED_UP = ("wait", "transport")
+"""Where several columns have one of these roles, as cooling and curing do, all count."""
 UNSUPPORTED = {
     "priority": (None, "Give each order a weight instead: what a unit of its lateness costs"),
     "overlap": (0, "An operation starts only once those before it have ended"),

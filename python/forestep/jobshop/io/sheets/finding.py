@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from forestep.errors import ForestepError
-from forestep.jobshop.io.sheets.columns import COLUMNS, TABLE_NAMES, Kind
+from forestep.jobshop.io.sheets.columns import ADDED_UP, COLUMNS, TABLE_NAMES, Kind
 from forestep.jobshop.io.sheets.rows import Rows
 from forestep.tables import (
     NoRowsError,
@@ -84,6 +84,9 @@ class ShopTables:
 
     def add(self, kind: Kind, source: Source) -> None:
         """A file or frame of one kind; of a workbook, the sheets that are named after the kind."""
+        if isinstance(source, Table):
+            self.tables[kind].append(source)
+            return
         sheets = sheet_names(source) if _is_workbook(source) else []
         for sheet in [sheet for sheet in sheets if _kind(sheet) == kind] or [None]:
             self._add(kind, source, sheet)
@@ -161,7 +164,9 @@ class ShopTables:
                 unused = [
                     name
                     for place, name in enumerate(table.names)
-                    if name not in table.roles.values() and table.kind(place) != "empty"
+                    if name not in table.roles.values()
+                    and not any(place in table.fits(role) for role in ADDED_UP)
+                    and table.kind(place) != "empty"
                 ]
                 is_matrix = kind == "changeovers" and "to" not in table
                 if unused and not is_matrix:

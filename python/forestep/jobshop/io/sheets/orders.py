@@ -84,6 +84,11 @@ def read_order_book(tables: ShopTables, cancel: Sequence[str]) -> OrderBook:
     rows, gone = _open_orders(tables, cancel)
     rows.refuse_unsupported()
     order_of, names = distinct(rows.text("order"))
+    heads = np.flatnonzero(~rows.filled("operation"))
+    if len(twice := np.delete(heads, np.unique(order_of[heads], return_index=True)[1])):
+        rows.note(
+            f"Order {names[order_of[twice[0]]]} has several rows, and is planned once.", twice[0]
+        )
     product, products = rows.one_name("product", order_of, "order")
     detailed = [table for table in tables.tables["orders"] if "operation" in table]
     if not (detailed or tables.tables["routings"]):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from forestep.errors import ForestepError, unknown
 from forestep.jobshop.io.sheets import cells
-from forestep.jobshop.io.sheets.columns import UNSUPPORTED
+from forestep.jobshop.io.sheets.columns import ADDED_UP, UNSUPPORTED
 from forestep.jobshop.model.arrays import Flags, Floats, Indices, first, offsets
 from forestep.tables import Table
 from forestep.time import Timescale
@@ -111,7 +111,14 @@ class Rows:
 
     def lengths(self, role: str, clock: Timescale) -> Floats:
         """Lengths of time, in the clock's unit."""
-        return self._floats(role, lambda table: cells.durations(table, role, clock, False))
+
+        def read(table: Table) -> Floats:
+            if role not in ADDED_UP or len(table.fits(role)) == 1:
+                return cells.durations(table, role, clock, False)
+            each = np.array([cells.durations(table, at, clock, False) for at in table.fits(role)])
+            return np.where(np.isnan(each).all(0), np.nan, np.nansum(each, 0))
+
+        return self._floats(role, read)
 
     def moments(self, role: str, clock: Timescale, required: bool = False) -> Floats:
         """Points in time on the clock."""
@@ -135,7 +142,11 @@ class Rows:
         each = np.where(source >= 0, values[source], np.nan)
         if (row := first(~np.isnan(values) & (values != each[group]))) is not None:
             other, texts = int(source[group[row]]), self.text(role)
-            cause = f"this {what}'s {role} is {texts[row]} here, but {texts[other]} in row {self.line(other)}"
+            table, place = self.locate(other)
+            where = (
+                f"row {self.line(other)}" if table is self.locate(row)[0] else table.where(place)
+            )
+            cause = f"this {what}'s {role} is {texts[row]} here, but {texts[other]} in {where}"
             raise self.error(row, cause)
         return each
 
