@@ -227,6 +227,7 @@ def walk(cli, shop, day, machine, product, saturday):
 
 def test_the_example_week(cli):
     assert cli("example-shop").status == 0
+    assert cli("inspect", "shop.xlsx", "--json").json["operations"] == 77
     assert "it exists" in cli("example-shop").err
     walk(cli, "shop.xlsx", "2027-03-02", "Mill 1", "Flange", "2027-03-06")
 

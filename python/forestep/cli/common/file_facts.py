@@ -100,9 +100,27 @@ def _only_table(path: Path, reading: BarFlags, vocabulary: Vocabulary) -> Table 
     return None if others else table
 
 
+def _has_shop_tables(path: Path) -> bool:
+    """Whether a folder or workbook has tables that are named after orders and another part of a shop."""
+    if not (path.is_dir() or path.suffix.lower() == ".xlsx"):
+        return False
+    from forestep.jobshop.io.sheets.finding import named_kinds
+
+    return {"orders"} < named_kinds(path)
+
+
+def _shop_sizes(path: Path, reading: BarFlags) -> Facts:
+    from forestep.jobshop import read_shop
+
+    shop = read_shop(path, options=reading.options())
+    sizes = {"orders": shop.orders, "operations": shop.operations, "machines": shop.machines}
+    features = [f"It has {', '.join(shop.features)}."] * bool(shop.features)
+    summary = f"{shop.size_text()}; the objective is {shop.objective}."
+    return sizes | {"notes": [summary, *features, *shop.notes]}
+
+
 def _shop_facts(path: Path, reading: BarFlags) -> Facts | None:
     """None unless the file is an order table or FJSPLIB text."""
-    from forestep.jobshop import read_shop
     from forestep.jobshop.io.sheets.columns import NAMES, ORDER_WORDS
 
     table = _only_table(path, reading, ORDER_WORDS)
@@ -113,19 +131,18 @@ def _shop_facts(path: Path, reading: BarFlags) -> Facts | None:
     else:
         return None
     try:
-        shop = read_shop(path, options=reading.options())
+        return facts | _shop_sizes(path, reading)
     except ForestepError as error:
         # It may need only an option of `forestep schedule`, so its columns are still shown.
         if table is None:
             raise
         return facts | {"notes": [*table.notes, f"As a shop it is refused: {error}"]}
-    sizes = {"orders": shop.orders, "operations": shop.operations, "machines": shop.machines}
-    summary = f"{shop.size_text()}; the objective is {shop.objective}."
-    return facts | sizes | {"notes": [summary, *shop.notes]}
 
 
 def file_facts(path: Path, reading: BarFlags) -> Facts:
     """A file as bars if it reads as such, or else as a shop, a series or a plain table."""
+    if _has_shop_tables(path):
+        return {"kind": "shop"} | _shop_sizes(path, reading)
     table = _only_table(path, reading, BAR_WORDS)
     try:
         if table is not None and table.has_header and not reading.resample:

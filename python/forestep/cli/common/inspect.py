@@ -66,7 +66,7 @@ def command(file: Path, /, *, json: flags.Json = False, reading: BarFlags = BarF
     Parameters
     ----------
     file
-        Bars (a file or a folder), a series or an order table.
+        Bars (a file or a folder), a series, or a shop (a table, a workbook or a folder).
     """
     facts = file_facts(file, reading)
     if not json:

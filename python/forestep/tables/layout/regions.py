@@ -168,6 +168,7 @@ def find_layout(rows: Sequence[Row], lexicon: Lexicon) -> Layout:
         names[0] = labels.pop()[0]
     if header and _count(rows[header - 1]) > 1:
         labels.append(rows[header - 1])
-    start += _is_live_quote(list(itertools.islice(filter(any, rows[start:]), 2)), usual)
+    if {"time", "date"} & {*lexicon.roles}:  # In other tables, such a row is data.
+        start += _is_live_quote(list(itertools.islice(filter(any, rows[start:]), 2)), usual)
     skipped = [place for place in range(start) if place != header and any(rows[place])]
     return Layout(start, names, usual, width, labels, skipped)

@@ -40,6 +40,16 @@ def table_paths(folder: Path) -> list[Path]:
     return [folder / name for name in names if _kind(name.partition(".")[0])]
 
 
+def named_kinds(path: Path) -> set[Kind]:
+    """The kinds of table that a folder's files or a workbook's sheets are named after."""
+    names = (
+        [own.name.partition(".")[0] for own in table_paths(path)]
+        if path.is_dir()
+        else sheet_names(path)
+    )
+    return {kind for kind in map(_kind, names) if kind}
+
+
 @dataclass
 class ShopTables:
     """The tables of one shop by kind, and notes on what else its sources hold."""
