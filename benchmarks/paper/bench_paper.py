@@ -1,7 +1,8 @@
 """Paper trading against backtests on the real histories, and under kills.
 
-`python -m benchmarks.paper.bench_paper [singly] [orders] [kills] [BARS]` runs some of the parts.
-With BARS, only so many of each history's last bars are pushed; the rest are its warm-up.
+`python -m benchmarks.paper.bench_paper [singly] [orders] [kills] [BARS] [NAME]` runs some of the parts.
+With BARS, only so many of each history's last bars are traded; the rest are its warm-up. With a NAME,
+only that strategy or history is run.
 """
 
 import sys
@@ -19,30 +20,37 @@ from forestep import registry
 from forestep.errors import missing_extra
 
 HISTORY = SHARED / "bars" / "history"
+TRAINED = 1_000
 COSTS = {"commission": 0.0005, "slippage": 0.0002}
 
 
 def runs() -> Iterator[tuple[str, Any, Any, dict[str, Any]]]:
-    """Every built-in strategy on every history, and a DQN trader trained on its first bars."""
-    names = [name for name in registry.installed().names("strategy") if name != "dqn-trader"]
+    """Every built-in strategy on every history, the learners briefly trained on its first bars."""
+    names = registry.installed().names("strategy")
+    learners = [name for name in names if issubclass(registry.load("strategy", name), fs.Learner)]
     for path in sorted(HISTORY.glob("[!S]*")) + sorted(HISTORY.glob("SPY*")):
         bars = fs.read_bars(path)
-        for name in names:
+        for name in (name for name in names if name not in learners):
             yield f"{name} on {path.stem}", name, bars, COSTS
-        if isinstance(bars, fs.Bars) and not missing_extra("rl"):
-            learner = registry.create("strategy", "dqn-trader", updates=100, keep="last")
-            trader = fs.train(learner, bars[:1_500]).strategy
-            yield f"dqn-trader on {path.stem}", trader, bars, COSTS
+        alone = isinstance(bars, fs.Bars)
+        seen = bars[:TRAINED] if alone else {name: one[:TRAINED] for name, one in bars.items()}
+        for name in () if missing_extra("rl") else learners:
+            if alone == (name == "dqn-trader"):
+                quick = {"updates": 100, "keep": "last"} if alone else {"updates": 20, "caution": 0}
+                trained = fs.train(registry.create("strategy", name, **quick), seen).strategy
+                yield f"{name} on {path.stem}", trained, bars, COSTS
 
 
 def first_traded(strategy: Any, bars: Any, most: int | None) -> int:
-    warm_up = 100 if isinstance(strategy, str) else 1_500
+    warm_up = 100 if isinstance(strategy, str) else TRAINED
     return max(warm_up, len(fs.Universe(bars).time) - (most or sys.maxsize))
 
 
-def main(parts: list[str], most: int | None) -> None:
+def main(parts: list[str], most: int | None, only: list[str]) -> None:
     random = np.random.default_rng(0)
     for label, strategy, bars, costs in runs() if {"singly", "orders"} & {*parts} else ():
+        if not all(word in label for word in only):
+            continue
         first, universe = first_traded(strategy, bars, most), fs.Universe(bars)
         if "singly" in parts:
             result = checks.equals_backtest(strategy, bars, first, **costs)
@@ -50,8 +58,11 @@ def main(parts: list[str], most: int | None) -> None:
                 f"Equal, {label}", len(result.time), "steps", detail=f"{len(result.fills):,} fills"
             )
         if "orders" in parts:
-            cuts = random.choice(np.arange(first + 1, len(universe.time)), 200, replace=False)
-            start = universe.local_time[first]
+            # Most bars send nothing, so up to half of the cuts are just before a fill.
+            start, every = universe.local_time[first], np.arange(first + 1, len(universe.time))
+            fills = fs.backtest(strategy, bars, guard=False, start=start, **costs).records.fills
+            busy = random.permutation(np.unique(fills["step"]))[:100]
+            cuts = [*busy, *random.permutation(np.setdiff1d(every, busy))][:200]
             count = checks.orders_come_true(strategy, bars, cuts, start=start, **costs)
             report(f"Next orders, {label}", len(cuts), "cuts", detail=f"{count:,} orders")
     if "kills" in parts:
@@ -64,5 +75,7 @@ def main(parts: list[str], most: int | None) -> None:
 
 if __name__ == "__main__":
     words = sys.argv[1:]
-    chosen = [word for word in words if not word.isdigit()] or ["singly", "orders", "kills"]
-    main(chosen, next((int(word) for word in words if word.isdigit()), None))
+    every = ["singly", "orders", "kills"]
+    most = next((int(word) for word in words if word.isdigit()), None)
+    only = [word for word in words if word not in every and not word.isdigit()]
+    main([word for word in words if word in every] or every, most, only)

@@ -10,7 +10,7 @@ from forestep.report import write_report
 
 def measure(label: str, name: str, bars: fs.Bars | dict[str, fs.Bars], path: Path) -> None:
     # A result keeps its tables once they are made, so each round gets a new one.
-    (seconds,) = best_seconds(lambda: write_report(fs.backtest(name, bars), path), rounds=2)
+    (seconds,) = best_seconds(lambda: write_report(fs.backtest(name, bars), path), rounds=1)
     report(
         f"Backtest and report, {label}", seconds, "s", detail=f"{path.stat().st_size / 1e6:.1f} MB"
     )

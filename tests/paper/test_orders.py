@@ -105,6 +105,7 @@ def test_the_command(cli):
     for text, cause in [
         ("symbol,qty\nSPY.US,5\n", "the bars have SPY"),
         ("symbol,qty\nSPY,many\n", "line 2"),
+        ("symbol,qty\nSPDR,5\n", "The bars are named SPY"),
     ]:
         Path("held.csv").write_text(text)
         assert cause in cli(*run).err

@@ -146,7 +146,7 @@ def test_a_revised_bar_is_reported_once_and_rewrites_nothing(trader):
     )
     for count, kinds in ((61, ["revised_bar"]), (62, [])):
         save(revised[:count])
-        with trader(start="2015-02-02") as paper:
+        with trader() as paper:
             assert odd(paper.poll()) == kinds
             assert paper.result.fills.equals(fills)
     assert fills["price"][0] == ROWS["open"][23]

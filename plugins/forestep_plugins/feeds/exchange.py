@@ -133,25 +133,29 @@ class ExchangeFeed(fs.Feed):
             rows = rows[rows[:, 0] >= since]
             if not len(rows):
                 # Before a listing or during an outage; later pages may have candles again.
-                since += (page - 1) * length
+                since += max(page - 1, 1) * length
                 continue
             starts = rows[:, 0].astype(np.int64)
             ends = np.minimum(self._ends(starts), np.append(starts[1:], np.iinfo(np.int64).max))
             closed = ends <= self._closed_by(asked_at)
             kept = closed & (starts <= last) & np.isfinite(rows[:, 1:5]).all(axis=1)
             if kept.any():
-                yield _bars(symbol, starts[kept], ends[kept], rows[kept])
+                fixed = None if self.timeframe[-1] in "My" else np.timedelta64(length, "ms")
+                yield _bars(symbol, starts[kept], ends[kept], rows[kept], fixed)
             if not closed[-1]:
                 return
             since = int(ends[-1])
 
 
-def _bars(symbol: str, starts: Any, ends: Any, rows: Any) -> fs.Bars:
+def _bars(
+    symbol: str, starts: Any, ends: Any, rows: Any, interval: np.timedelta64 | None
+) -> fs.Bars:
     prices = dict(zip(("open", "high", "low", "close"), rows[:, 1:5].T, strict=True))
     return fs.Bars(
         time=starts.astype("M8[ms]"),
         end=ends.astype("M8[ms]"),
         local_time=starts.astype("M8[ms]"),
+        interval=interval,
         timezone="UTC",
         volume=np.nan_to_num(rows[:, 5]),
         symbol=symbol,

@@ -61,11 +61,11 @@ def command(
     strategies += [named_plugin("strategy", text) for text in versus]
     prices, settings = reading.load(bars), broker.keywords(reading)
     index = None if benchmark is None else load_benchmark(benchmark, prices, reading)
+    settings |= {"benchmark": index, "engine": engine, "guard": guard}
     results: list[Result] = []
     for strategy in strategies:
         with progress_bar("Backtesting") as progress:
-            options = {"benchmark": index, "engine": engine, "guard": guard, "progress": progress}
-            results.append(backtest(strategy, prices, **options | settings))
+            results.append(backtest(strategy, prices, progress=progress, **settings))
     if versus:
         return _compared(results, report, json)
     (result,) = results

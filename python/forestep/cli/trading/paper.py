@@ -126,7 +126,7 @@ def command(
     files = [Path(one) for one in bars] if isinstance(source, FileFeed) else []
     inputs = [name, *params, feed, *reading.inputs(files), *broker.inputs()]
     outputs.check(inputs, journal, *outputs.exported(export, export_format), report=report)
-    outside = {"data": reading.sources() or None, "members": reading.members}
+    outside: dict[str, Any] = {"data": reading.sources() or None, "members": reading.members}
     trader = PaperTrader(
         registry.create("strategy", name, **parse_assignments(params)),
         source,
@@ -167,7 +167,7 @@ def command(
                     write_outputs()
                     unwritten, due = False, began + (time.monotonic() - began) / _SHARE_FOR_OUTPUTS
         except KeyboardInterrupt:
-            if not (trader.session and trader.in_step_with_journal):
+            if once or not (trader.session and trader.in_step_with_journal):
                 raise
             note(f"Stopped. The same command goes on from {journal}.")
         write_outputs()

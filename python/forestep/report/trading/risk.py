@@ -79,7 +79,7 @@ def _turnover(result: Result) -> View:
         "y": np.bincount(places, traded.to_numpy()),
         "marker": {"color": ORANGE, "line": {"width": 0}},
     }
-    yearly = traded.sum() * 365.25 / days if days else math.nan
+    yearly = float(traded.sum()) * 365.25 / days if days else math.nan
     caption = f"Bought plus sold in each {word}, as a share of equity"
     caption += f": {yearly:,.1f} times the equity a year." if days else "."
     return View("Turnover", [bars], _TIME_AXIS | {"yaxis": _SHARES}, caption, 260)

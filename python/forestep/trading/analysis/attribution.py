@@ -76,7 +76,7 @@ class Attribution:
         owner = np.append(self.trade_entered, self.trade_left[fills[len(self.fills) :]])
         order = np.lexsort((fills, owner))
         fills, edges = fills[order], owner[order].searchsorted(np.arange(len(self.trades) + 1))
-        for number in np.flatnonzero(shared):
+        for number in np.flatnonzero(shared).tolist():
             shares, lots = self._share_out(number, fills[edges[number] : edges[number + 1]])
             pnl[list(shares)], held[list(shares)] = list(shares.values()), False
             held[[lot.fill for lot in lots]] = True

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
 from forestep.time import DAY, HOUR, Times, stamp_text, ticks
@@ -37,7 +38,7 @@ def _is_daily(time: Times) -> bool:
     return len(time) > 1 and bool(np.median(np.diff(ticks(time[-1_000:]))) > 20 * HOUR)
 
 
-def _last_day(local: Times, length: Times) -> Times:
+def _last_day(local: Times, length: NDArray[np.timedelta64]) -> Times:
     """The last local date that each bar covers. A daily stamp off midnight counts by its date."""
     tick = np.timedelta64(1, "us")
     one_day = (length > np.timedelta64(20, "h")) & (length < np.timedelta64(26, "h"))
@@ -98,7 +99,7 @@ class Benchmark:
     def curve(self, growth: Floats) -> Floats:
         """Its value at each step, from that of `growth` where the two first meet; else NaN."""
         first = self.steps[0]
-        values = self._index[self._latest] * (growth[first] / self._index[self._bars[0]])
+        values: Floats = self._index[self._latest] * (growth[first] / self._index[self._bars[0]])
         values[:first] = values[self._reach :] = np.nan
         return values
 

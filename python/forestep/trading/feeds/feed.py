@@ -74,7 +74,7 @@ def pages_of(
 ) -> Iterator[Bars]:
     """The feed's pages as `Bars` that lie in the range and follow one another without overlap."""
     with _blame(feed):
-        answer = feed.read(symbol, start, end)
+        answer: Any = feed.read(symbol, start, end)
         for page in [answer] if isinstance(answer, Bars) or is_frame(answer) else answer:
             if not isinstance(page, Bars) and not is_frame(page):
                 raise PluginError(

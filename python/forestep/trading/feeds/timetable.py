@@ -49,7 +49,7 @@ def bars_due(bars: Bars, until: np.datetime64) -> int:
     recent = local[bars.time.searchsorted(bars.time[-1] - np.timedelta64(2 * WEEK, "us")) :]
     if length > 20 * HOUR:
         # A daily stamp may move by an hour with daylight saving.
-        recent, last, until_tick = (tick // DAY * DAY for tick in (recent, last, until_tick))
+        recent, last, until_tick = recent // DAY * DAY, last // DAY * DAY, until_tick // DAY * DAY
     slots = np.unique(recent % WEEK)
 
     def passed(tick: int) -> int:

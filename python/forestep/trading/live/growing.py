@@ -22,7 +22,16 @@ class GrowingArray:
     __slots__ = ("_reader", "_writer", "values")
 
     def __init__(self, values: NDArray[Any]) -> None:
-        self.values = self._reader = self._writer = values
+        self.values = values
+        self._make_room(len(values))
+
+    def _make_room(self, rows: int) -> None:
+        # Spare rows take no memory until they are written.
+        self._reader = np.empty((2 * rows, *self.values.shape[1:]), self.values.dtype)
+        self._writer = self._reader.view()
+        self._writer[: len(self.values)] = self.values
+        # Others share an array, and do not copy it, only if its owner is read-only too.
+        self._reader.flags.writeable = False
 
     def __len__(self) -> int:
         return len(self.values)
@@ -32,13 +41,8 @@ class GrowingArray:
         start = len(self.values)
         stop = start + len(more)
         if stop > len(self._writer):
-            self._reader = np.empty((2 * stop, *more.shape[1:]), self.values.dtype)
-            self._writer = self._reader.view()
-            self._writer[:start] = self.values
-            # Others share an array, and do not copy it, only if its owner is read-only too.
-            self._reader.flags.writeable = False
-        if stop > start:
-            self._writer[start:stop] = more
+            self._make_room(stop)
+        self._writer[start:stop] = more
         self.values = self._reader[:stop]
         return self.values
 
@@ -138,6 +142,8 @@ class GrowingBars:
 
 def joined(parts: Sequence[Bars]) -> Bars:
     """Stretches of one symbol's bars that follow one another, as one."""
+    if len(parts) == 1:
+        return parts[0]
     whole = GrowingBars(parts[0])
     for part in parts[1:]:
         whole.check(part)
@@ -151,7 +157,7 @@ def with_outside_data(
     """New bars with `data` and `members` joined. A table must name some of all the `known` symbols."""
     if not new or not (data or members is not None):
         return dict(new)
-    plain = {"columns": {}, "categories": {}}
+    plain: dict[str, Any] = {"columns": {}, "categories": {}}
     every = {
         s: new[s].renamed(s) if s in new else one[-1:].replaced(plain) for s, one in known.items()
     }

@@ -111,7 +111,7 @@ class LiveSession:
         if start is not None and moment(start, "start") > universe.local_time[-1]:
             return False
         settings = self._settings
-        if start is None:
+        if start is None and first_new is not None:
             settings = dataclasses.replace(settings, start=universe.local_time[first_new])
         market, self._notes = unseen_market(self._blueprint, universe, settings)
         self._settings = settings

@@ -4,6 +4,7 @@ None of them changes a bar that has been traded. docs/paper-trading.md states th
 """
 
 import bisect
+import functools
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -114,6 +115,12 @@ class Intake:
     def _compare(self, known: Bars, given: Bars) -> None:
         symbol, key = known.symbol, f"scale {known.symbol}"
         factor, since = self.memory.get(key, (1.0, None))
+        latest = known[max(len(known) - len(given), 0) :]
+        names = ("time", *_PRICES, "volume")
+        if factor == 1 and all(
+            np.array_equal(getattr(latest, n), getattr(given, n)) for n in names
+        ):
+            return
         if since is not None and not known.adjusted:
             # The bars up to then are in the old shares for good.
             factor = 1.0
@@ -181,7 +188,7 @@ class Intake:
                 self.report(EventKind.LATE_SYMBOL, symbol, stamp, text, stamp)
                 continue
             self.awaited.append(symbol)
-            first_missed = bisect.bisect(ends, 0, key=lambda end, own=bars: bars_behind(own, end))
+            first_missed = bisect.bisect(ends, 0, key=functools.partial(bars_behind, bars))
             ready = min(ready, first_missed)
         return ready
 

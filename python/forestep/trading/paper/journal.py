@@ -155,8 +155,11 @@ class Journal:
     def events(self, after: int = 0) -> list[Event]:
         """The events that follow the one of this number."""
         with self._failing_clearly():
+            run = self.state["run"]
             query = "SELECT * FROM events WHERE number > ? ORDER BY number"
             return [
-                Event(EventKind(kind), *fields, json.loads(details), number, self.state["run"])
-                for number, kind, *fields, details in self._database.execute(query, (after,))
+                Event(EventKind(kind), time, text, symbol, json.loads(details), number, run)
+                for number, kind, time, text, symbol, details in self._database.execute(
+                    query, (after,)
+                )
             ]

@@ -122,13 +122,18 @@ def _by_own_names(held: Mapping[str, float], symbols: tuple[str, ...]) -> dict[s
     named: dict[str, float] = {}
     for name, qty in held.items():
         symbol = name if name in symbols else folded.get(name.casefold(), name)
-        free = [one for key, one in folded.items() if one not in held]
+        free = [one for one in symbols if one not in held]
         if symbol not in symbols and (near := _resembled(name, free)):
             raise ForestepError(
                 f"{name} is held, and the bars have {near}. If they are the same, write {near} "
-                "among the positions; if not, take that row out."
+                "among the positions; if not, add it with a qty of 0."
             )
         named[symbol] = named.get(symbol, 0.0) + qty
+    if len(symbols) == 1 and any(named.values()) and symbols[0] not in named:
+        raise ForestepError(
+            f"The bars are named {symbols[0]}, and no position is. Use that name for what you hold "
+            f"of it, or add it with a qty of 0."
+        )
     return named
 
 

@@ -23,6 +23,7 @@ from forestep.trading.strategy.base import Strategy
 from forestep.trading.sweeps.fingerprint import fingerprint
 
 _CODE, _VERSIONS = "code", "versions"
+START = "the setting start"
 _DATED = ("deposits", "splits")
 
 

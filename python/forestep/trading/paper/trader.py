@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from forestep.time import moment, stamp_text
 from forestep.trading.backtesting import StrategyLike, settings_for
 from forestep.trading.data.bars import Bars
 from forestep.trading.data.joins import attach
+from forestep.trading.execution.keywords import SettingKeywords, takes_settings
 from forestep.trading.feeds.feed import Feed, FeedUnavailable, pages_of, symbols_of
 from forestep.trading.feeds.timetable import possibly_closed, utc_now
 from forestep.trading.live.growing import between, conformed, joined, step_ends, with_outside_data
@@ -23,7 +24,13 @@ from forestep.trading.paper.delivery import Delivery
 from forestep.trading.paper.events import Event, EventKind, Notifier, fill_event, orders_event
 from forestep.trading.paper.intake import MOST_BARS_BEHIND, Intake, bars_behind
 from forestep.trading.paper.journal import Journal
-from forestep.trading.paper.origin import dated_settings, origin_of, require_same, require_same_past
+from forestep.trading.paper.origin import (
+    START,
+    dated_settings,
+    origin_of,
+    require_same,
+    require_same_past,
+)
 from forestep.trading.results.next_orders import for_a_broker
 from forestep.trading.results.result import Result
 from forestep.trading.strategy.base import Strategy
@@ -41,6 +48,7 @@ class PaperTrader:
     good. The `settings` are those of `backtest`. Use it in a `with` block, which frees the journal.
     """
 
+    @takes_settings
     def __init__(
         self,
         strategy: StrategyLike,
@@ -51,7 +59,7 @@ class PaperTrader:
         wait: float = 60.0,
         delisted: Iterable[str] = (),
         guard: bool = True,
-        **settings: Any,
+        **settings: Unpack[SettingKeywords],
     ) -> None:
         require_within(0, 10**9, wait=wait)
         self._blueprint: Strategy = registry.instance("strategy", strategy).clone()
@@ -72,6 +80,10 @@ class PaperTrader:
         try:
             self._intake = Intake(self._journal.state.get("intake", {}))
             if saved := self._journal.state.get("origin"):
+                if START in saved and START not in self._origin:
+                    self._origin[START] = settings["start"] = saved[
+                        START
+                    ]  # It need be said only once.
                 require_same(self._journal.path, saved, self._origin)
                 now = np.datetime64(self._journal.state["time"])
                 require_same_past(
@@ -137,7 +149,13 @@ class PaperTrader:
             if once:
                 raise
             now = stamp_text(utc_now().astype("M8[s]"))
-            self._intake.report(EventKind.FEED_ERROR, None, f"{now} UTC", str(error), "failing")
+            self._intake.report(
+                EventKind.FEED_ERROR,
+                None,
+                f"{now} UTC",
+                f"{error} The feed will be asked again.",
+                "failing",
+            )
             events = self._record({}, {}, [])
         else:
             self._intake.memory.pop(f"{EventKind.FEED_ERROR} ", None)

@@ -105,4 +105,4 @@ def order_text(order: Mapping[str, Any]) -> str:
     for name in ("stop", "limit", *EXITS):
         if order[name] is not None:
             words.append(f"{name.replace('_', ' ')} {order[name]:,.8g}")
-    return ", ".join(words) + " at the close" * order["type"].endswith("on_close")
+    return ", ".join(words) + " at the close" * str(order["type"]).endswith("on_close")

@@ -25,6 +25,10 @@ class Curve(NamedTuple):
     colour: str
 
 
+def _gain(growth: Floats) -> Floats:
+    return np.asarray(growth / growth[0] - 1)
+
+
 def _round_levels(low: float, high: float, most: int) -> Floats:
     least = (high - low) / most
     steps = 10 ** np.floor(np.log10(least)) * np.array([1, 2, 5, 10])
@@ -70,7 +74,7 @@ def chart(curves: Sequence[Curve]) -> str:
         return np.asarray(_LEFT + (time - first) / (last - first) * (_RIGHT - _LEFT))
 
     parts: list[str] = []
-    for measure, pane in zip((lambda g: g / g[0] - 1, drawdown), _PANES, strict=True):
+    for measure, pane in zip((_gain, drawdown), _PANES, strict=True):
         parts += _pane(
             [(across(one.time), measure(one.growth), one.colour) for one in curves], *pane
         )

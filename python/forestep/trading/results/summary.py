@@ -34,13 +34,22 @@ FIGURES = {
     "spread_cost": ("  of which spread", _MONEY),
     "slippage_cost": ("Slippage", _MONEY),
     "carry": ("Borrow, swap and funding", _MONEY),
+    "funding": ("  of which funding", _MONEY),
     "interest": ("Interest earned", _MONEY),
     "dividends": ("Dividends", _MONEY),
     "deposits": ("Deposits", _MONEY),
 }
 _OWN_STYLES = dict.fromkeys(("hit_rate", "in_market", "alpha", "tracking_error"), _PERCENT)
 _OWN_STYLES |= {"beta": _RATIO, "information_ratio": _RATIO, "benchmark_return": _PERCENT}
-_ONLY_IF_ANY = ("spread_cost", "slippage_cost", "carry", "interest", "dividends", "deposits")
+_ONLY_IF_ANY = (
+    "spread_cost",
+    "slippage_cost",
+    "carry",
+    "funding",
+    "interest",
+    "dividends",
+    "deposits",
+)
 _TRADING_COSTS = {"commission", "fee_per_unit", "fee_flat", "fee_minimum"}
 _TRADING_COSTS |= {"slippage", "slippage_points", "spread"}
 _SHARES = (
