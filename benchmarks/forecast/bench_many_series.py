@@ -25,6 +25,7 @@ def timed(job):
 
 
 def m3():
+    import lightgbm  # noqa: F401
     from statsforecast import StatsForecast
     from statsforecast.models import AutoCES, AutoETS, AutoTheta, SeasonalNaive
 

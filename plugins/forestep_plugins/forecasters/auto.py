@@ -10,6 +10,7 @@ USUAL = (
     "autoregression",
     "pooled-ridge",
     "lightgbm",
+    "ridge",
     "theta",
     "ets",
     "ces",
@@ -19,7 +20,6 @@ USUAL = (
     "kernel-ridge",
     "seasonal-regression",
     "mstl",
-    "ridge",
     "seasonal-naive",
     "last-value",
 )

@@ -57,6 +57,9 @@ class SeasonalNaive(PanelForecaster):
     def predict(self, windows: Windows) -> Floats:
         return windows.values[:, np.arange(windows.horizon) % self.length - self.length]
 
+    def work(self, task: PanelTask, forecasts: int) -> float | None:
+        return 0.0 if self.season or task.schema.seasons else None  # It would be the last value.
+
     def learn(self, task: PanelTask) -> None:
         require_within(1, MAX_SEASON, season=self.season)
         self.length = np.int64(self.season or task.schema.season)

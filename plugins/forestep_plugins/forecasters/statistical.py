@@ -102,7 +102,7 @@ class Ets(Statistical):
 class Theta(Statistical):
     """The dynamic optimised Theta method."""
 
-    seconds_each = 0.0028
+    seconds_each = 0.0033
 
     def model(self, seasons: tuple[int, ...]) -> Any:
         return _models().DynamicOptimizedTheta(_first(seasons))

@@ -68,7 +68,12 @@ def _codes(table: Table, places: Sequence[int]) -> tuple[Rows, list[str]]:
     keys = pl.DataFrame({str(place): table.cells(place) for place in places})
     runs = keys.select(pl.struct(pl.all()).rle_id()).to_series().to_numpy()
     firsts = np.flatnonzero(np.diff(runs, prepend=runs[:1] + 1))
-    texts = pl.DataFrame({str(place): table.text(place, required=True)[firsts] for place in places})
+    texts = pl.DataFrame(
+        {
+            str(place): table.text(place, required=True)[firsts].str.replace_all("\xa0", " ")
+            for place in places
+        }
+    )
     labels = texts.select(pl.concat_str(pl.all(), separator="/")).to_series()
     ids = labels.unique(maintain_order=True)
     if len(ids) != texts.n_unique():
@@ -111,11 +116,16 @@ def _find_ids(table: Table, taken: Sequence[int], values: Floats | None) -> list
     return sorted(found)
 
 
-def _regressors(table: Table, places: Sequence[int], labelled: bool = True) -> dict[str, Floats]:
+def _as_named(table: Table, given: Names) -> dict[str, int]:
+    """Columns under the names that were given, so that a model finds them in any letter case."""
+    places = {name: _position(table, name) for name in _names(given, table)}
+    return {table.name(at) if name.isdecimal() else name: at for name, at in places.items()}
+
+
+def _regressors(table: Table, given: Names, labelled: bool = True) -> dict[str, Floats]:
     """Columns as numbers. Yes and no become 1 and 0, and other text an indicator for each label."""
     columns: dict[str, Floats] = {}
-    for place in places:
-        name = table.name(place)
+    for name, place in _as_named(table, given).items():
         if table.kind(place) != "text":
             columns[name] = numbers = table.numbers(place)
             if (blank := np.isnan(numbers)).any() and (numbers[~blank] == 1).all():
@@ -234,9 +244,9 @@ def read_panel(
             stamps and (stamps.time, stamps.local),
             codes,
             ids or [None],
-            _regressors(table, ahead),
-            _regressors(table, past, labelled=False),
-            {table.name(place): table.text(place) for place in fixed},
+            _regressors(table, future),
+            _regressors(table, covariates, labelled=False),
+            {name: table.text(place) for name, place in _as_named(table, categories).items()},
             (options.timezone or _zone_of(source)) if stamps and stamps.zoned else None,
         )
         if len(targets) > 1:

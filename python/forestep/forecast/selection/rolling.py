@@ -78,10 +78,14 @@ class _Selection:
             )
         return None if first is None or refit is None else first + refit
 
+    def suits(self, name: str, member: PanelForecaster) -> bool:
+        """Whether a candidate has anything to offer on this panel."""
+        return self._seconds(name, member) is not None
+
     def run(
         self, needed: Mapping[str, PanelForecaster], offered: Mapping[str, PanelForecaster]
     ) -> dict[str, Tryout]:
-        """Try the needed candidates, and those on offer that suit the panel and fit the time."""
+        """Try the needed candidates, and those on offer that fit the time."""
         limit, driver = self.request.seconds, self.request.driver
         members = dict(needed)
         seconds = {name: self._seconds(name, member) or 0.0 for name, member in needed.items()}
@@ -94,8 +98,12 @@ class _Selection:
             self.origins = Origins.of(self.stack, self.task.phase, fewer)
             seconds = {name: self._seconds(name, member) or 0.0 for name, member in needed.items()}
         for name, member in offered.items():
-            if name not in members and (own := self._seconds(name, member)) is not None:
-                alone = own > budget / 3 if limit is None else not member.local and own > limit
+            if name not in members:
+                own = self._seconds(name, member) or 0.0
+                # Python code runs on one core unless processes start, which takes seconds.
+                locked = sum(seconds[one] for one in members if members[one].holds_lock)
+                serial = own + locked * member.holds_lock
+                alone = serial > budget / 3 if limit is None else not member.local and own > limit
                 if alone or sum(seconds.values()) + own > budget:
                     self.skipped.append(name)
                 else:
@@ -148,7 +156,8 @@ class _Selection:
         latest = np.stack([tryouts[one].latest for one in names])
         if lacking := np.count_nonzero(np.isnan(latest[shares > 0, :, 0]).all(0)):
             self.notes.append(
-                f"{name} gave no forecast for {lacking:,} of {len(stack.lengths):,} series, as happens when they are too short. There, {FALLBACK} stands in."
+                f"{name} gave no forecast for {lacking:,} of {len(stack.lengths):,} series, as "
+                f"happens when they are too short. There, {FALLBACK} stands in."
             )
         if lacking == len(stack.lengths):
             shares = 1.0 * (np.array(names) == FALLBACK)
@@ -156,12 +165,24 @@ class _Selection:
         members = {one: tryouts[one].member for one in np.array(names)[kept].tolist()}
         blend = Blend(members, weights[:, kept], stack.panel.ids, self.task.phase)
         spread = Spread.fit(origins.histories, forecast)
+        coverage = spread.outlook(origins.histories, forecast).coverage()
+        evaluation = self._evaluation(name, tryouts, blended, forecast)
+        evaluation["test"]["coverage"] = coverage
+        evaluation["weights"] = {one: float(w) for one, w in zip(names, shares, strict=True) if w}
+        seen = {series.id: Seen.of(series) for series in stack.panel}
+        fresh = stack.panel, stack.latest(), mix(latest, weights[:-1])
+        return Model(name, stack.schema, blend, spread, seen, None, None, evaluation, fresh)
+
+    def _evaluation(
+        self, name: str, tryouts: Mapping[str, Tryout], blended: list[str], forecast: Floats
+    ) -> dict[str, Any]:
+        stack, origins = self.stack, self.origins
         scores = {
             one: self._hindcast(tryouts[one].rolled).scores()
-            for one in names
+            for one in tryouts
             if not np.isnan(tryouts[one].rolled[:, 0]).all() or one == BASELINE
         }
-        evaluation = {
+        return {
             "forecaster": name,
             "column": stack.schema.column,
             "horizon": stack.schema.horizon,
@@ -172,11 +193,7 @@ class _Selection:
             "seed": self.task.seed,
             "refitted": True,
             "origins": origins.summary(),
-            "test": self._hindcast(forecast).scores()
-            | {"coverage": spread.outlook(origins.histories, forecast).coverage()},
-            "weights": {
-                one: float(share) for one, share in zip(names, shares, strict=True) if share
-            },
+            "test": self._hindcast(forecast).scores(),
             "candidates": {one: own for one, own in scores.items() if one in blended},
             "baselines": {
                 one: own
@@ -192,11 +209,6 @@ class _Selection:
             "diagnostics": {},
             "notes": [*stack.panel.notes, *self.notes],
         }
-        seen = {series.id: Seen.of(series) for series in stack.panel}
-        fresh = stack.panel, stack.latest(), mix(latest, weights[:-1])
-        return Model(
-            name, stack.schema, blend, spread, seen, evaluation=evaluation, trained_on=fresh
-        )
 
 
 def _select(
@@ -216,6 +228,7 @@ def _select(
     own, others = _members(asked, request.window), _members(offered, request.window)
     if not isinstance(forecaster, Chooser):
         _require_use(name, own[name], stack)
+    others = {one: member for one, member in others.items() if selection.suits(one, member)}
     tryouts = selection.run(_members({**plain, **rivals}, request.window) | own, others)
     return selection.model(name, tryouts, [one for one in tryouts if one in own | others])
 

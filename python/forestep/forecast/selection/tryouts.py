@@ -17,7 +17,7 @@ from forestep.forecast.selection.origins import Origins
 from forestep.training.driver import Driver
 from forestep.workers import cluster, spread, worker_count
 
-_PIECE_SECONDS, _WORTH_THREADS, _WORTH_PROCESSES = 1.0, 0.5, 10.0
+_PIECE_SECONDS, _WORTH_THREADS, _WORTH_PROCESSES = 1.0, 0.5, 25.0
 
 
 class Tryout(NamedTuple):
