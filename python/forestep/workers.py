@@ -106,7 +106,9 @@ def _processes(count: int) -> Iterator[Executor]:
     import loky
 
     # The job is no argument of theirs: loky would wait for ever to hand much to one that had died.
-    processes = loky.ProcessPoolExecutor(count, initializer=_start_process, env=_ONE_THREAD_EACH)
+    # loky would take the import of a large library for a leak, and start the worker again.
+    settings = _ONE_THREAD_EACH | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+    processes = loky.ProcessPoolExecutor(count, initializer=_start_process, env=settings)
     try:
         with _uninterrupted(), _children_deaf_to_ctrl_c():
             processes.submit(int)  # The first call starts them.
