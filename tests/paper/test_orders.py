@@ -118,3 +118,13 @@ def test_adjusted_prices_give_orders_in_real_shares():
     assert listed(fs.orders_for(result).orders) == [(-499, None, 90)]
     found = fs.orders_for(result, {"asset": 49}, 5_100)
     assert (listed(found.orders), found.drift.is_empty()) == ([(-49, None, 90)], True)
+
+
+@pytest.mark.parametrize("step", ["D", "h"])
+def test_an_exchanges_calendar_tells_a_holiday_from_stale_bars(monkeypatch, step):
+    pytest.importorskip("exchange_calendars")
+    bars = fs.sample_bars(12 if step == "D" else 16 * 24, step=step).with_session("XNYS")
+    result = fs.backtest("buy-and-hold", bars)  # It ends on the Friday before a holiday.
+    for now, stale in (("2015-01-20T12:00", False), ("2015-01-20T22:00", True)):
+        monkeypatch.setattr(module, "utc_now", lambda now=now: np.datetime64(now, "us"))
+        assert fs.orders_for(result).stale == stale

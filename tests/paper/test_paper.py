@@ -51,7 +51,7 @@ def odd(events):
 
 @pytest.mark.parametrize("start", [(), ("--start", "2015-02-02")], ids=["new bars", "from a start"])
 def test_runs_on_a_growing_file_add_up_to_the_backtest(cli, start):
-    flags = ("A.csv", "--commission", "0.001", "--json")
+    flags = ("A.csv", "--commission", "0.001", "--benchmark", "A.csv", "--json")
     for count in (60, 60, 61, 100, 160):
         save(ROWS[:count])
         answer = cli(

@@ -1,7 +1,7 @@
 """`forestep paper`."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +11,7 @@ from forestep import registry
 from forestep.cli.common import flags, outputs
 from forestep.cli.common.console import note, print_table
 from forestep.cli.common.parsing import named_plugin
+from forestep.cli.trading.backtest import load_benchmark
 from forestep.cli.trading.bar_flags import BarFlags
 from forestep.cli.trading.broker_flags import BrokerFlags
 from forestep.errors import ForestepError
@@ -19,6 +20,7 @@ from forestep.report import write_report
 from forestep.report.trading import account
 from forestep.report.trading.bar_notes import brief_notes
 from forestep.time import stamp_text
+from forestep.trading.analysis.benchmark import Benchmark
 from forestep.trading.feeds.feed import Feed
 from forestep.trading.feeds.file_feed import FileFeed
 from forestep.trading.paper.events import ROUTINE, Event, EventKind
@@ -42,16 +44,47 @@ def _feed(text: str, sources: Sequence[str], reading: BarFlags) -> Feed:
     return feed
 
 
-def _print_events(events: Sequence[Event], *, routine: bool) -> None:
+def _show_round(
+    trader: PaperTrader, events: Sequence[Event], said: Sequence[str], *, quiet: bool
+) -> list[str]:
+    """Print what has happened, and the remarks that are new. Returns all of those that hold."""
+    if trader.session and any(event.kind is EventKind.STARTED for event in events):
+        note(*brief_notes(trader.session.bars))
     fills = [event for event in events if event.kind is EventKind.FILL]
     skipped = {event.number for event in fills[:-_FILLS_SHOWN]}
-    if routine and skipped:
+    if skipped and not quiet:
         print(f"{len(skipped):,} earlier fills are in the journal.")
     for event in events:
         if event.kind not in ROUTINE:
             note(f"{event.time}  {event.text}")
-        elif routine and event.number not in skipped:
-            print(f"{event.time}  {event.text}")
+        elif not quiet and event.number not in skipped:
+            print(f"{event.time}  {event.text}", flush=True)
+    remarks = trader.remarks()
+    note(*(line for line in remarks if line not in said))
+    return remarks
+
+
+def _follow(
+    trader: PaperTrader, every: float | None, write_outputs: Callable[[], None], *, quiet: bool
+) -> None:
+    """Trade until Ctrl-C, and keep the outputs current."""
+    said: list[str] = []
+    shown, unwritten, due = None, False, 0.0
+    try:
+        for events in trader.follow(every):
+            said = _show_round(trader, events, said, quiet=quiet)
+            if not trader.session:
+                continue
+            unwritten |= bool(events)
+            if trader.session.end != shown:
+                shown, unwritten = trader.session.end, True
+                _print_status(trader)
+            if unwritten and (began := time.monotonic()) >= due:
+                write_outputs()
+                unwritten, due = False, began + (time.monotonic() - began) / _SHARE_FOR_OUTPUTS
+    except KeyboardInterrupt:
+        if not (trader.session and trader.in_step_with_journal):
+            raise
 
 
 def _print_status(trader: PaperTrader) -> None:
@@ -93,6 +126,7 @@ def command(
     every: float | None = None,
     wait: float = 60.0,
     delisted: flags.Repeated = (),
+    benchmark: str | None = None,
     guard: flags.Guard = True,
     export: flags.Export = None,
     export_format: flags.ExportFormat = "csv",
@@ -119,12 +153,14 @@ def command(
         Seconds for which the newest bars wait for a symbol that lags.
     delisted
         A symbol whose bars have ended for good. Repeat it for more.
+    benchmark
+        A file of bars, or one of the symbols, to measure alpha and beta against.
     """
     if broker.finer and not once:
         raise ForestepError("Finer bars are read only at the start, so --finer needs --once.")
     source = _feed(feed, bars, reading)
     files = [Path(one) for one in bars] if isinstance(source, FileFeed) else []
-    inputs = [name, *params, feed, *reading.inputs(files), *broker.inputs()]
+    inputs = [name, *params, feed, benchmark, *reading.inputs(files), *broker.inputs()]
     outputs.check(inputs, journal, *outputs.exported(export, export_format), report=report)
     outside: dict[str, Any] = {"data": reading.sources() or None, "members": reading.members}
     trader = PaperTrader(
@@ -139,36 +175,26 @@ def command(
     )
 
     def write_outputs() -> None:
+        if benchmark is not None and trader.session:
+            try:
+                index = load_benchmark(benchmark, dict(trader.session.bars), reading)
+                trader.result.benchmark = Benchmark(index, trader.result.market)
+            except ForestepError as error:  # The first days are too few, and trading must go on.
+                trader.result.notes += {f"There is no alpha or beta yet. {error}"} - {
+                    *trader.result.notes
+                }
         if export:
             trader.result.export(export, export_format)
         if report:
             write_report(trader, report, reload_seconds=None if once else 60)
 
     with trader:
-        resumed, said, due, shown = trader.session is not None, list[str](), 0.0, None
         if trader.session:
             note(f"Going on with {journal} after {stamp_text(trader.session.time)}.")
-        unwritten = False
-        try:
-            for events in [trader.poll()] if once else trader.follow(every):
-                if not resumed and trader.session:
-                    resumed = True
-                    note(*brief_notes(trader.session.bars))
-                _print_events(events, routine=not json)
-                note(*(line for line in trader.remarks() if line not in said))
-                said = trader.remarks()
-                if once or not trader.session:
-                    continue
-                unwritten |= bool(events) or trader.session.end != shown
-                if trader.session.end != shown:
-                    shown = trader.session.end
-                    _print_status(trader)
-                if unwritten and (began := time.monotonic()) >= due:
-                    write_outputs()
-                    unwritten, due = False, began + (time.monotonic() - began) / _SHARE_FOR_OUTPUTS
-        except KeyboardInterrupt:
-            if once or not (trader.session and trader.in_step_with_journal):
-                raise
+        if once:
+            _show_round(trader, trader.poll(), [], quiet=json)
+        else:
+            _follow(trader, every, write_outputs, quiet=json)
             note(f"Stopped. The same command goes on from {journal}.")
         write_outputs()
         if json:

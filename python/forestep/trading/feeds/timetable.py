@@ -1,10 +1,10 @@
-"""When bars are due, judged by the weeks before: it tells a gap or a stale file from a weekend."""
+"""When bars are due, by a calendar or by the weeks before: it tells a gap or a stale file from a weekend."""
 
 import time
 
 import numpy as np
 
-from forestep.time import DAY, HOUR, WEEK, ticks
+from forestep.time import DAY, HOUR, WEEK, ticks, to_local
 from forestep.trading.data.bars import Bars
 
 # Wall clocks run from 12 hours behind UTC to 14 hours ahead of it.
@@ -35,7 +35,8 @@ def closed_count(bars: Bars, now: np.datetime64) -> int:
 def bars_due(bars: Bars, until: np.datetime64) -> int:
     """How many bars should have started after the last one and by `until`, on the local clock.
 
-    A bar is due at each time of the week that had one in the last two weeks, so a holiday counts.
+    A bar is due at each time of the week that had one in the last two weeks. Holidays are known
+    only from an exchange's calendar.
     """
     length = max(int(bars.interval.astype("m8[us]").astype(np.int64)), 1)
     local, until_tick = ticks(bars.local_time), int(ticks(np.asarray(until)))
@@ -44,6 +45,14 @@ def bars_due(bars: Bars, until: np.datetime64) -> int:
         return 0
     if length > DAY:
         return (until_tick - last) // int(np.diff(local[-13:]).max())
+    if bars.session and bars.session.calendar is None:
+        sessions = bars.session.sessions(bars.time[-1], until)
+        if length > 20 * HOUR:
+            days = np.unique(ticks(sessions.date)).searchsorted([last, until_tick], "right")
+            return int(days[1] - days[0])
+        opens = sessions.open[sessions.after(bars.end[-1:])]
+        if to_local(opens, bars.session.zone)[0] > until:
+            return 0
     if last - local[0] < WEEK - length:
         return (until_tick - last) // length
     recent = local[bars.time.searchsorted(bars.time[-1] - np.timedelta64(2 * WEEK, "us")) :]
