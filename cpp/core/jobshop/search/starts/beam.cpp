@@ -9,6 +9,7 @@ namespace {
 
 // A machine or an order counts as wasteful from this many mean durations below the bound.
 constexpr double kConcern = 8;
+constexpr double kTrialWidth = 50;
 constexpr double kPassCost = 15;      // Of one play, in iterations of the budget.
 constexpr double kMostNumbers = 2e7;  // Of all plays in the beam together.
 
@@ -182,13 +183,17 @@ Solution plan_by_beam(const Judge& judge, double bound, const Budget& budget) {
   Solution best, next{{}, {shop.first_option.begin(), shop.first_option.end() - 1}};
   const double widest =
       kMostNumbers / (16 * (shop.orders() + shop.machines()) + shop.operations() / 4);
-  double spent = 0;
+  double spent = 0, first_gap = 0;
   for (double width = 2; width <= widest && Goals::exceeds(best.goals.value, bound); width *= 3) {
     // A pass takes about twice as long as all before it, and is of no use unless it ends.
     if (budget.spent(spent) > 0.33) break;
     next.sequence = beam.run(static_cast<std::size_t>(width), budget);
     if (next.sequence.empty()) break;
     best = std::min(best, judged(judge, next));
+    // Where width does not close the gap, the shop has no plan without waste to be found.
+    const double gap = best.goals.value - bound;
+    if (spent == 0) first_gap = gap;
+    if (width > kTrialWidth && gap > 0.7 * first_gap) break;
     spent += 3 * kPassCost * width;
   }
   return best;
