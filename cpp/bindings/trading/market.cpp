@@ -169,6 +169,7 @@ std::shared_ptr<HeldMarket> make_market(const py::dict& fields) {
     fail("The time steps of one symbol are its own bars.");
   }
   std::ranges::stable_sort(market->deposits, {}, &Deposit::step);
+  market->has_funding = std::ranges::any_of(instruments, &Instrument::funding_inside);
   // A market that goes on is made anew for each bar, which must not cost a pass over all of them.
   if (market->ongoing) return market;
   for (Instrument& instrument : instruments) instrument.survey();

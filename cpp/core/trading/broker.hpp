@@ -68,19 +68,24 @@ class Broker {
   std::string where(int symbol) const;
 
  private:
+  // What most steps do without is `noinline`, so that the rest can be compiled as one short path.
   friend class External;
   enum class Rank { closer, reducer, reverser, bracket, opener, waiting };
   struct Forks;
+  struct FilledOrder {
+    int id, group, part;
+    Role role;
+  };
 
   // steps.cpp: what happens in each time step
   void open_step();
-  void move_cash();
+  [[gnu::noinline]] void move_cash();
   void open_bar(Book& book);
   void check_orders(Book& book);
   void trade_opens();
   void trade_ranges();
   void close_step();
-  void mark_closes();
+  [[gnu::noinline]] void mark_closes();
   void end_bar(Book& book);
   void sum_positions();
   static void value_at_close(Book& book);
@@ -89,13 +94,14 @@ class Broker {
   }
 
   // events.cpp: what befalls a symbol apart from its prices
-  void apply_events(Book& book);
+  [[gnu::noinline]] void apply_events(Book& book);
   void charge_carry(Book& book);
   void charge_funding(Book& book, double rate);
+  void charge_funding_inside();
   void split(Book& book, double ratio);
   void roll(Book& book, double gap);
-  void delist(Book& book);
-  void refuse_unlisted_split(const Book& book) const;
+  [[gnu::noinline]] void delist(Book& book);
+  [[gnu::noinline]] void refuse_unlisted_split(const Book& book) const;
   static bool is_halted(Book& book);
 
   // margin.cpp: sales that the strategy did not ask for
@@ -104,7 +110,7 @@ class Broker {
   bool breaches_margin_inside() const;
   void check_margin();
   void check_margin_inside();
-  void liquidate();
+  [[gnu::noinline]] void liquidate();
   void sell_out(Book& book, double price);
   void force_exit(Book& book, Reason reason);
   void pay_withdrawals();
@@ -113,12 +119,12 @@ class Broker {
   bool must_delay(const Book& book) const {
     return market_->staggered && (!book.fresh || in_step_);
   }
-  void delay(const Book& book, std::function<void(Broker&, Book&)> apply, int sends = 0,
-             int cancels = -1);
-  void release(Book& book, Time decided_by);
+  [[gnu::noinline]] void delay(const Book& book, std::function<void(Broker&, Book&)> apply,
+                               int sends = 0, int cancels = -1);
+  [[gnu::noinline]] void release(Book& book, Time decided_by);
   void trade_staggered();
   double claim(const Book& book) const;
-  double claims_of_open_bars(Time begun_by) const;
+  [[gnu::noinline]] double claims_of_open_bars(Time begun_by) const;
 
   // idle_steps.cpp
   void skip_alone(int end);
@@ -132,12 +138,15 @@ class Broker {
   int place_closer(Book& book, int id, bool on_close, double fraction);
   bool change(Book& book, int id, Request changes);
   void withdraw(Book& book, int id);
-  Order& queue(Book& book, Order order);
+  Order& queue(Book& book, int id, int side, Role role, Reason reason, double size);
   void drop_orders(Book& book);
-  void shelve(Book& book);
+  [[gnu::noinline]] void shelve(Book& book);
   template <class Fetch>
   void unshelve(Book& book, Fetch fetch) {
-    if (!book.shelved) return;
+    if (book.shelved) fetch_from_shelf(book, fetch);
+  }
+  template <class Fetch>
+  [[gnu::noinline]] void fetch_from_shelf(Book& book, Fetch fetch) {
     Shelf& shelf = shelves_[book.symbol];
     fetch(shelf, book.orders);
     if (std::exchange(book.shelved, shelf.size()) == shelf.size()) return;
@@ -147,12 +156,13 @@ class Broker {
   void unshelve_all(Book& book);
 
   // exits.cpp: the stops, targets and time limits of a position
-  void check_exits(const Book& book, int side, const Exits& exits, double price) const;
-  void protect(Book& book, int id, double qty, double price, const Exits& exits);
+  [[gnu::noinline]] void check_exits(const Book& book, int side, const Exits& exits,
+                                     double price) const;
+  [[gnu::noinline]] void protect(Book& book, int id, double qty, double price, const Exits& exits);
   void add_bracket(Book& book, int id, double qty, const Exits& exits, double price, int first_bar);
   void change_bracket(Book& book, int id, const Exits& exits, double price, int first_bar);
-  void follow_exit(Book& book, const Order& exit, double qty);
-  void tighten_stops(Book& book);
+  [[gnu::noinline]] void follow_exit(Book& book, const FilledOrder& exit, double qty);
+  [[gnu::noinline]] void tighten_stops(Book& book);
   void leave_by_deadline(Book& book);
   void note_levels(const Book& book, const Order& bracket);
   Time deadline(const Book& book, Time flat_by) const;
@@ -160,7 +170,7 @@ class Broker {
   static bool is_intraday(const Book& book) { return bar_length(book) < kDay * 5 / 6; }
 
   // matching.cpp: which order trades when
-  void auction(bool at_close);
+  [[gnu::noinline]] void auction(bool at_close);
   Rank rank(const Book& book, Order& order, double price, bool at_close) const;
   void settle(Book& book, double price, bool at_close, Rank stop_at);
   void trade_range(Book& book, bool watches_margin);
@@ -173,8 +183,9 @@ class Broker {
   double affordable(const Book& book, double closing, double price) const;
   void fill(Book& book, double qty, double price, double quoted, int id, Reason reason);
   void post(Book& book, const Fill& fill, double quoted);
-  void follow_fill(Book& book, const Order& order, double qty, double opened, double price);
-  void refuse(const Book& book, int id, double wanted, double filled, Obstacle obstacle);
+  void follow_fill(Book& book, const FilledOrder& order, double qty);
+  [[gnu::noinline]] void refuse(const Book& book, int id, double wanted, double filled,
+                                Obstacle obstacle);
   void reduce_to_targets();
   void add_to_targets();
 
@@ -214,6 +225,7 @@ class Broker {
   std::vector<std::vector<Instruction>> delayed_;  // by symbol, in a staggered market
   std::vector<Balance> balances_;                  // as each step began, in a staggered market
   std::vector<Commitment> commitments_;
+  Exits entry_exits_;
   Book saved_book_;
 };
 

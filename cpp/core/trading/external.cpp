@@ -133,7 +133,9 @@ void External::fill(int symbol, int id, bool bracket, double qty, double price, 
   const bool at_target = bracket && !order.stop_reached(quoted);
   book(symbol, id, at_target ? Reason::take_profit : order.reason, qty, price, quoted, fee);
   held.target.reached_weight = kNone;
-  broker_.follow_fill(held, order, std::abs(qty), std::abs(qty) - closable, price);
+  broker_.follow_fill(held, {order.id, order.group, order.part, order.role}, std::abs(qty));
+  const double opened = std::abs(qty) - closable;
+  if (opened > 0 && order.exits.any()) broker_.protect(held, id, opened, price, order.exits);
 }
 
 void External::book(int symbol, int id, Reason reason, double qty, double price, double quoted,

@@ -54,6 +54,16 @@ struct Balance {
   double equity() const { return cash + holdings; }
   // Exactly the cash while all positions are long and unleveraged.
   double buying_power() const { return cash + surplus; }
+
+  // The sums are made afresh at each open and close, so that rounding never builds up.
+  void add(const Position& position) {
+    holdings += position.value;
+    surplus += position.surplus;
+    required += position.required;
+  }
+  void take_sums(const Balance& sums) {
+    *this = {cash, sums.holdings, sums.surplus, sums.required};
+  }
 };
 
 struct Account : Balance {
@@ -63,6 +73,15 @@ struct Account : Balance {
 
 inline bool below_maintenance(double equity, double required) {
   return equity <= 0 || equity < required;
+}
+
+// Adds a row to a run's records. They grow in large strides, since memory costs nothing until it
+// is written and copying them is what takes the time.
+template <class Row>
+void append(LargeVector<Row>& rows, const Row& row) {
+  const std::size_t size = rows.size();
+  if (size == rows.capacity()) rows.reserve(std::max<std::size_t>(size * (size >> 21 ? 2 : 8), 4));
+  rows.push_back(row);
 }
 
 // The one place where money moves. It books what it is told; the broker decides what that is.
@@ -127,7 +146,7 @@ struct Ledger {
     // Spending the last cent must not leave a rounding error's worth of debt.
     if (account.cash < 0 && account.cash > -1e-11 * std::abs(paid)) account.cash = 0;
     account.fees += fill.fee;
-    fills.push_back(fill);
+    append(fills, fill);
 
     const double closing_fee = reverses ? fill.fee * closed / fill.qty : reduces ? fill.fee : 0;
     if (reduces) reduce(position, fill, closed, closing_fee);
@@ -141,7 +160,7 @@ struct Ledger {
     const double paid = leaves ? cost_of(position, fill.qty, fill.price) : 0;
     fill.value = fill.qty * position.point_value * fill.price;
     fill.position = leaves ? 0 : position.qty;
-    fills.push_back(fill);
+    append(fills, fill);
     account.cash -= paid + fill.fee;
     account.fees += fill.fee;
     position.trade.fees += fill.fee;
@@ -211,7 +230,7 @@ struct Ledger {
     trade.exit_step = fill.step;
     trade.exit_reason = fill.reason;
     trade.exit_order = fill.order;
-    trades.push_back(trade);
+    append(trades, trade);
     position.entry_price = kNone;
   }
 };

@@ -115,6 +115,7 @@ struct Market {
   bool better_path = false;
   bool staggered = false;   // some bar is still open while another symbol's ends
   bool above_zero = false;  // all prices are known to be
+  bool has_funding = false;
 
   int steps() const { return static_cast<int>(end.size()); }
   int step_of(const Instrument& instrument, int bar) const {

@@ -202,7 +202,9 @@ bool buy_and_hold(const Market& market, std::span<double> equity) {
     }
   }
   std::ranges::sort(debuts);
-  const auto shares = [&broker] {
+  const bool has_members = std::ranges::any_of(market.instruments, &Instrument::member);
+  const auto shares = [&] {
+    if (!has_members) return std::ssize(market.instruments);
     return std::ranges::count_if(broker.books(), [&](const Book& book) {
       if (!book.instrument->member) return true;
       return book.bar >= 0 && book.instrument->is_member(book.bar) && !broker.is_delisted(book);

@@ -78,6 +78,13 @@ void Broker::charge_funding(Book& book, double rate) {
   ledger_.account.funding += amount;
 }
 
+void Broker::charge_funding_inside() {
+  for (Book& book : books_) {
+    const double* rates = book.instrument->funding_inside;
+    if (rates && book.in_play) charge_funding(book, rates[book.bar]);
+  }
+}
+
 void Broker::split(Book& book, double ratio) {
   Position& position = book.position;
   position.qty *= ratio;

@@ -22,8 +22,9 @@ bool tighten(Order& order, double level, Reason reason) {
 void Broker::check_exits(const Book& book, int side, const Exits& exits, double price) const {
   // `direction` is the side of the price on which the level belongs.
   const auto check = [&](const char* name, const Level& level, int direction) {
+    if (!level.set) return;
     check_level(book, name, level);
-    if (!level.set || level.kind != Level::Kind::price || book.bar < 0) return;
+    if (level.kind != Level::Kind::price || book.bar < 0) return;
     const double amount = level.amount;
     const bool tiny = amount > 0 && amount < price * (amount < 1 ? 0.1 : 0.05);
     const bool far_past = direction > 0 ? amount < price / 1.5 : amount > price * 1.5;
@@ -98,8 +99,8 @@ void Broker::leave_by_deadline(Book& book) {
 
 void Broker::note_levels(const Book& book, const Order& bracket) {
   if (!given(bracket.stop) && !given(bracket.limit)) return;
-  ledger_.exit_levels.push_back(
-      {step_, book.symbol, bracket.id, bracket.part, bracket.stop, bracket.limit});
+  append(ledger_.exit_levels,
+         {step_, book.symbol, bracket.id, bracket.part, bracket.stop, bracket.limit});
 }
 
 // Distances count from `price`, and `max_bars` from `first_bar`.
@@ -138,23 +139,17 @@ void Broker::change_bracket(Book& book, int id, const Exits& exits, double price
         (fractions += fraction) > 1 - 1e-9 ? whole : book.whole_lots(fractions * whole);
     const double size = total - std::exchange(allotted, total);
     if (size <= 0) continue;
-    note_levels(book, queue(book, {.id = id,
-                                   .side = side,
-                                   .role = Role::bracket,
-                                   .part = ++part,
-                                   .size = size,
-                                   .limit = level(target, -side)}));
+    Order& order = queue(book, id, side, Role::bracket, Reason::take_profit, size);
+    order.part = ++part;
+    order.limit = level(target, -side);
+    note_levels(book, order);
   }
 }
 
 void Broker::add_bracket(Book& book, int id, double qty, const Exits& exits, double price,
                          int first_bar) {
   const double cost = qty == kInfinity ? book.position.entry_price : price;
-  queue(book, {.id = id,
-               .side = -sign(book.position.qty),
-               .role = Role::bracket,
-               .size = qty,
-               .cost = cost});
+  queue(book, id, -sign(book.position.qty), Role::bracket, Reason::stop_loss, qty).cost = cost;
   change_bracket(book, id, exits, price, first_bar);
 }
 
@@ -173,7 +168,7 @@ void Broker::protect(Book& book, int id, double qty, double price, const Exits& 
 }
 
 // A partial target leaves its entry's other exits less to protect, and those end the targets.
-void Broker::follow_exit(Book& book, const Order& exit, double qty) {
+void Broker::follow_exit(Book& book, const FilledOrder& exit, double qty) {
   for (Order& order : book.orders) {
     if (order.id != exit.id || order.role != Role::bracket) continue;
     if (exit.part && !order.part) order.size = same(order.size, qty) ? 0 : order.size - qty;
@@ -242,11 +237,8 @@ void Broker::move_exits(int symbol, const Exits& exits) {
     for (const int id : ids) broker.change_bracket(held, id, traded, mark, held.bar + 1);
     if (covered >= qty || same(covered, qty)) return;
     const int id = ++broker.last_id_;
-    broker.queue(held, {.id = id,
-                        .side = -side,
-                        .role = Role::bracket,
-                        .size = qty - covered,
-                        .cost = held.position.entry_price});
+    broker.queue(held, id, -side, Role::bracket, Reason::stop_loss, qty - covered).cost =
+        held.position.entry_price;
     broker.change_bracket(held, id, traded, mark, held.bar + 1);
   };
   must_delay(book) ? delay(book, move_all) : move_all(*this, book);

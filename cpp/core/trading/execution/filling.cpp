@@ -61,12 +61,12 @@ void Broker::fill(Book& book, double qty, double price, double quoted, int id, R
 }
 
 void Broker::refuse(const Book& book, int id, double wanted, double filled, Obstacle obstacle) {
-  ledger_.refusals.push_back(
-      {step_, book.symbol, wanted, filled, id, static_cast<std::int32_t>(obstacle)});
+  append(ledger_.refusals,
+         {step_, book.symbol, wanted, filled, id, static_cast<std::int32_t>(obstacle)});
 }
 
-void Broker::execute(Book& book, std::size_t index, double quoted) {
-  Order order = std::move(book.orders[index]);
+[[gnu::flatten]] void Broker::execute(Book& book, std::size_t index, double quoted) {
+  Order& order = book.orders[index];
   const Terms& terms = book.terms();
   const int side = order.side;
   Reason reason = order.reason;
@@ -118,17 +118,20 @@ void Broker::execute(Book& book, std::size_t index, double quoted) {
   if (capped) {
     order.size -= qty;
     order.capped_bar = book.bar;
-    book.orders[index] = order;
-  } else {
-    book.orders.erase(book.orders.begin() + static_cast<std::ptrdiff_t>(index));
   }
+  // The fill can remove orders, so what is needed of this one is kept apart.
+  const FilledOrder filled{order.id, order.group, order.part, order.role};
+  const bool has_exits = qty > closable && order.exits.any();
+  if (has_exits) entry_exits_ = order.exits;
+  if (!capped) book.orders.erase(book.orders.begin() + static_cast<std::ptrdiff_t>(index));
   if (qty == 0) return;
-  fill(book, side * qty, price, quoted, order.id, reason);
-  follow_fill(book, order, qty, qty - closable, price);
+  fill(book, side * qty, price, quoted, filled.id, reason);
+  follow_fill(book, filled, qty);
+  if (has_exits) protect(book, filled.id, qty - closable, price, entry_exits_);
 }
 
 // What an order's fill means for the other orders of its symbol.
-void Broker::follow_fill(Book& book, const Order& order, double qty, double opened, double price) {
+void Broker::follow_fill(Book& book, const FilledOrder& order, double qty) {
   if (order.group) {
     std::erase_if(book.orders, [&order](const Order& other) {
       return other.group == order.group && other.id != order.id;
@@ -138,11 +141,10 @@ void Broker::follow_fill(Book& book, const Order& order, double qty, double open
     book.target = {};
     if (!book.orders.empty()) follow_exit(book, order, qty);
   }
-  if (opened > 0 && order.exits.any()) protect(book, order.id, opened, price, order.exits);
 }
 
 // Trades each target's reducing part, and lists what is to be opened in `purchases_`.
-void Broker::reduce_to_targets() {
+[[gnu::flatten]] void Broker::reduce_to_targets() {
   purchases_.clear();
   has_targets_ = false;
   const bool equity_unmoved =
@@ -202,7 +204,7 @@ void Broker::reduce_to_targets() {
 }
 
 // Where the money does not cover them all, the purchases shrink by one common share.
-void Broker::add_to_targets() {
+[[gnu::flatten]] void Broker::add_to_targets() {
   double margin = 0, costs = 0, fixed_costs = 0;
   for (const auto& [book, qty, price, asked] : purchases_) {
     const Terms& terms = book->terms();

@@ -55,7 +55,7 @@ FORESTEP_KERNEL bool stays_solvent(Holding holding, int first, int end, double c
 bool changes_each_bar(const Book& book, const Market& market) {
   const Instrument& bars = *book.instrument;
   const double qty = book.position.qty;
-  if (qty == 0) return false;
+  if (qty == 0 || !(book.eventful || market.cash_interest)) return false;
   return (qty > 0 ? bars.terms.swap_long != 0 : bars.terms.swap_short != 0 || bars.borrow) ||
          bars.open_rate || (bars.terms.derivative && market.cash_interest);
 }

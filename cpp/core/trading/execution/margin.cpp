@@ -146,10 +146,7 @@ void Broker::sell_out(Book& book, double price) {
 
 void Broker::force_exit(Book& book, Reason reason) {
   if (book.position.qty == 0 || std::ranges::count(book.orders, reason, &Order::reason)) return;
-  queue(book, {.side = -sign(book.position.qty),
-               .role = Role::closer,
-               .reason = reason,
-               .size = kInfinity});
+  queue(book, 0, -sign(book.position.qty), Role::closer, reason, kInfinity);
 }
 
 // Sells the same share of each holding that can trade, enough to cover the sale's own costs too.
@@ -181,10 +178,8 @@ void Broker::pay_withdrawals() {
   for (Book& book : books_) {
     if (!is_moving(book)) continue;
     const double held = std::abs(book.position.qty);
-    queue(book, {.side = -sign(book.position.qty),
-                 .role = Role::closer,
-                 .reason = Reason::withdrawal,
-                 .size = std::min(held, -book.whole_lots(-share * held))});
+    const double size = std::min(held, -book.whole_lots(-share * held));
+    queue(book, 0, -sign(book.position.qty), Role::closer, Reason::withdrawal, size);
     execute(book, book.orders.size() - 1, book.position.mark);
   }
 }

@@ -70,13 +70,19 @@ void Broker::check_size(const Book& book, Sizing sizing, double size, const Exit
   }
 }
 
-Order& Broker::queue(Book& book, Order order) {
+Order& Broker::queue(Book& book, int id, int side, Role role, Reason reason, double size) {
+  Order& order = book.orders.emplace_back();
+  order.id = id;
+  order.side = side;
+  order.role = role;
+  order.reason = reason;
+  order.size = size;
   order.sequence = ++book.orders_queued;
   order.sent_step = step_;
-  return book.orders.emplace_back(std::move(order));
+  return order;
 }
 
-int Broker::submit(int symbol, const Request& request) {
+[[gnu::flatten]] int Broker::submit(int symbol, const Request& request) {
   Book& book = book_for_order(symbol);
   check_size(book, request.sizing, request.size, request.exits);
   double expected = book.as_seen(book.position.mark);
@@ -96,7 +102,7 @@ int Broker::submit(int symbol, const Request& request) {
     const int waits = level == &request.stop ? request.side : -request.side;
     if (waits * (amount - expected) > 0) expected = amount;
   }
-  check_level(book, "trail", request.trail);
+  if (request.trail.set) check_level(book, "trail", request.trail);
   if (request.exits.any()) {
     if (request.reduce_only)
       fail("A reduce_only order opens nothing, so it takes no exits, ", where(symbol), ".");
@@ -144,25 +150,17 @@ void Broker::place(Book& book, int id, const Request& request) {
     book.to_traded(level);
     return book.on_tick(level.price(book.position.mark, direction), side);
   };
-  Order& order = book.orders.emplace_back(
-      Order{.id = id,
-            .side = side,
-            .reason = reason_of(request),
-            .sizing = request.sizing,
-            .validity = request.validity,
-            .on_close = request.on_close,
-            .reduce_only = request.reduce_only,
-            .group = group,
-            .sequence = ++book.orders_queued,
-            .sent_step = step_,
-            .size = request.size,
-            .limit = price(request.limit, -side),
-            .stop = price(request.stop.set ? request.stop : request.trail, side),
-            .until = request.until,
-            .trail = request.trail,
-            .exits = request.exits});
-  book.to_traded(order.trail);
-  book.to_traded(order.exits);
+  Order& order = queue(book, id, side, Role::entry, reason_of(request), request.size);
+  order.sizing = request.sizing;
+  order.validity = request.validity;
+  order.on_close = request.on_close;
+  order.reduce_only = request.reduce_only;
+  order.group = group;
+  order.limit = price(request.limit, -side);
+  order.stop = price(request.stop.set ? request.stop : request.trail, side);
+  order.until = request.until;
+  if (request.trail.set) book.to_traded(order.trail = request.trail);
+  if (request.exits.any()) book.to_traded(order.exits = request.exits);
   const int first_bar = book.bar + 1;
   if (request.bars > 0) order.last_bar = first_bar + std::min(request.bars - 1, kNoBar - first_bar);
   if (request.validity == Validity::ioc) order.last_bar = first_bar;
@@ -195,13 +193,10 @@ int Broker::place_closer(Book& book, int id, bool on_close, double fraction) {
   }
   const double size = fraction == 1 ? kInfinity : fraction * std::abs(book.position.qty);
   const double lots = fraction == 1 ? size : book.whole_lots(size);
-  return queue(book, {.id = id ? id : ++last_id_,
-                      .side = -sign(book.position.qty),
-                      .role = Role::closer,
-                      .reason = Reason::exit,
-                      .on_close = on_close,
-                      .size = lots > 0 ? lots : size})
-      .id;
+  Order& order = queue(book, id ? id : ++last_id_, -sign(book.position.qty), Role::closer,
+                       Reason::exit, lots > 0 ? lots : size);
+  order.on_close = on_close;
+  return order.id;
 }
 
 void Broker::set_target(int symbol, double amount, bool is_weight) {

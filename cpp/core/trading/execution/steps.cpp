@@ -145,16 +145,18 @@ void Broker::open_bar(Book& book) {
   if (book.in_play && !book.orders.empty()) working_.push_back(&book);
 }
 
-void Broker::open_step() {
+[[gnu::flatten]] void Broker::open_step() {
   ++step_;
   in_step_ = true;
   if (market_->cash_interest || next_deposit_ < market_->deposits.size()) move_cash();
   working_.clear();
   const bool staggered = market_->staggered;
+  const int steps = market_->steps();
+  Balance sums;
   for (Book& book : books_) {
     const Instrument& instrument = *book.instrument;
     const bool has_more = book.bar + 1 < instrument.bars;
-    book.fresh = instrument.bars == market_->steps() ||
+    book.fresh = instrument.bars == steps ||
                  (has_more && instrument.end[book.bar + 1] == market_->end[step_]);
     if (!has_more) {
       if (is_delisted(book)) delist(book);
@@ -164,22 +166,15 @@ void Broker::open_step() {
       open_bar(book);
       Ledger::value_at(book.position, instrument.terms, instrument.open[book.bar]);
     }
+    sums.add(book.position);
   }
-  sum_positions();
+  ledger_.account.take_sums(sums);
 }
 
-// Afresh, so that rounding never builds up.
 void Broker::sum_positions() {
-  double holdings = 0, surplus = 0, required = 0;
-  for (const Book& book : books_) {
-    holdings += book.position.value;
-    surplus += book.position.surplus;
-    required += book.position.required;
-  }
-  Account& account = ledger_.account;
-  account.holdings = holdings;
-  account.surplus = surplus;
-  account.required = required;
+  Balance sums;
+  for (const Book& book : books_) sums.add(book.position);
+  ledger_.account.take_sums(sums);
 }
 
 // As a bar begins, lets the orders expire that are due to.
@@ -213,16 +208,14 @@ void Broker::trade_opens() {
 
 void Broker::trade_ranges() {
   check_margin();
-  int moving = 0;
-  if (!working_.empty()) {
-    for (const Book& book : books_) {
-      moving += book.in_play && (book.position.qty != 0 || !book.orders.empty());
-    }
+  if (market_->has_funding) charge_funding_inside();
+  if (std::ranges::none_of(working_, &Book::has_orders)) {
+    if (is_at_risk()) check_margin_inside();
+    return;
   }
-  for (Book& book : books_) {
-    if (!book.instrument->funding_inside || !book.in_play) continue;
-    charge_funding(book, book.instrument->funding_inside[book.bar]);
-  }
+  const auto moving = std::ranges::count_if(books_, [](const Book& book) {
+    return book.in_play && (book.position.qty != 0 || !book.orders.empty());
+  });
   // On the better path, one symbol's loss may have been offset by another's gain.
   const bool watches_margin = moving == 1 || !market_->better_path;
   const double unavailable = unavailable_;
@@ -256,7 +249,7 @@ void Broker::mark_closes() {
   sum_positions();
 }
 
-void Broker::close_step() {
+[[gnu::flatten]] void Broker::close_step() {
   bool trades_at_close = false;
   for (Book* book : working_) {
     leave_by_deadline(*book);
@@ -270,6 +263,7 @@ void Broker::close_step() {
   }
 
   bool exposed = false;
+  Balance sums;
   for (Book& book : books_) {
     if (book.fresh) {
       value_at_close(book);
@@ -278,8 +272,9 @@ void Broker::close_step() {
       if (!delayed_.empty()) release(book, kNever);
     }
     exposed |= book.position.qty != 0;
+    sums.add(book.position);
   }
-  sum_positions();
+  ledger_.account.take_sums(sums);
   in_step_ = false;
   exposed_steps_ += exposed;
   const Account& account = ledger_.account;
