@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "bindings/trading/arrow.hpp"
 #include "bindings/trading/keywords.hpp"
 #include "bindings/trading/trading.hpp"
 #include "core/trading/data/bar_flaws.hpp"
@@ -63,6 +64,7 @@ constexpr std::pair<std::string_view, const Time * Instrument::*> kTimes[] = {
 Terms read_terms(const py::dict& fields) {
   Terms terms;
   for_each(fields, [&](std::string_view name, py::handle value) {
+    if (PyFloat_CheckExact(value.ptr()) && PyFloat_AS_DOUBLE(value.ptr()) == 0) return;
     for (const auto& [known, number] : kNumbers) {
       // The spread may be the word "file", and then it comes as a column.
       if (name == known && !py::isinstance<py::str>(value))
@@ -208,6 +210,7 @@ py::tuple bar_flaws(const Array<std::int64_t>& time, const Array<double>& open,
 
 void bind_trading_market(py::module_& module) {
   py::class_<HeldMarket, std::shared_ptr<HeldMarket>>(module, "Market").def(py::init(&make_market));
+  module.def("arrow_table", arrow_table);
   module.def("apparent_splits", apparent_splits);
   module.def("bar_flaws", bar_flaws);
 }

@@ -1,6 +1,7 @@
 """`backtest`, the front door of trading."""
 
 import dataclasses
+import threading
 from collections.abc import Mapping
 from typing import Any, Unpack
 
@@ -23,6 +24,7 @@ from forestep.trading.strategy.base import Strategy
 from forestep.trading.strategy.signals import blame_strategy, has_callbacks, overrides
 
 StrategyLike = Strategy | type | str
+_BARS_WORTH_A_THREAD = 1_000_000
 
 
 def strategy_class(strategy: type | str) -> type[Strategy]:
@@ -98,6 +100,9 @@ def backtest(
         blueprint, Universe(bars), settings_for(type(blueprint), settings)
     )
     paired = None if benchmark is None else Benchmark(benchmark, market)
+    if len(market.universe) > 1 and len(market.universe) * len(market.time) > _BARS_WORTH_A_THREAD:
+        # Buy-and-hold needs no Python, so another core runs it beside the strategy.
+        threading.Thread(target=getattr, args=(market, "buy_and_hold_statistics")).start()
     result = runner.run(blueprint.clone(), market, progress=progress, guarded=guard)
     result.benchmark = paired
     result.notes += notes

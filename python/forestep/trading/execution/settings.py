@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import operator
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -87,6 +88,7 @@ class Account(Terms):
 
 TERMS = {term.name: term.default for term in fields(Terms)}
 """The name and the default of each term."""
+_read_terms = operator.itemgetter(*TERMS)
 _DEFAULTS = {setting.name: setting.default for setting in fields(Account)}
 _CHOICES = {
     "path": ("worse", "better"),
@@ -174,23 +176,30 @@ class Settings(Account):
     @classmethod
     def of(cls, **keywords: Any) -> Self:
         """Like the constructor, with a suggestion for a mistyped keyword."""
-        known = cls.__dataclass_fields__.keys()
-        for name in keywords.keys() - known:
-            raise ForestepError(unknown("setting", name, known))
-        return cls(**keywords)
+        if not keywords.keys() <= (known := cls.__dataclass_fields__.keys()):
+            raise ForestepError(unknown("setting", min(keywords.keys() - known), known))
+        # The constructor would set forty frozen fields one by one, and then look at each.
+        settings = object.__new__(cls)
+        vars(settings).update(_UNSET, instruments={}, deposits={})
+        vars(settings).update(keywords)
+        settings._check_all(keywords)
+        return settings
 
     def __post_init__(self) -> None:
-        given = vars(self)
-        for name, default in _DEFAULTS.items():
-            if given[name] is not default:
-                _check(name, given[name])
+        self._check_all(vars(self))
+
+    def _check_all(self, given: Mapping[str, Any]) -> None:
+        for name, value in given.items():
+            if value is not _DEFAULTS.get(name, value):
+                _check(name, value)
+        if all(type(one) is dict and not one for one in (self.instruments, self.deposits)):
+            return
         if isinstance(self.instruments, str | os.PathLike) or hasattr(self.instruments, "columns"):
             # This needs polars, which a plain backtest does not wait for.
             from forestep.trading.instruments.table import read_instruments
 
-            given["instruments"] = read_instruments(self.instruments, TERMS)
-        if any(type(one) is not dict or one for one in (self.instruments, self.deposits)):
-            self._check_mappings()
+            vars(self)["instruments"] = read_instruments(self.instruments, TERMS)
+        self._check_mappings()
 
     def _check_mappings(self) -> None:
         if not isinstance(self.instruments, Mapping) or not all(
@@ -211,7 +220,7 @@ class Settings(Account):
     def terms(self, symbol: str) -> dict[str, Any]:
         """The terms that hold for one symbol."""
         given = vars(self)
-        terms = {name: given[name] for name in TERMS}
+        terms = dict(zip(TERMS, _read_terms(given), strict=True))
         terms.update(self.instruments.get(symbol, {}))
         leverage = terms["leverage"]
         if terms["maintenance_margin"] is None:
@@ -238,3 +247,6 @@ class Settings(Account):
             if not (is_number(value) or isinstance(value, str)) or value != default
             if not (name == "spread" and value == 0)
         }
+
+
+_UNSET = vars(Settings())
