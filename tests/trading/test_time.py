@@ -280,3 +280,10 @@ def test_a_run_that_is_given_its_bars_one_by_one_is_the_backtest(seed):
     records, whole = fs.Records.of(session.run), fs.backtest(Restless(), universe, **vars(settings))
     assert np.array_equal(records.fills, whole.records.fills)
     assert np.array_equal(records.equity, whole.equity)
+
+
+def test_a_day_order_lasts_a_session_that_crosses_midnight(side):
+    bars = side.bars(100, 100, 100, 94, time=stamps("2024-01-01T22:00", 4, 60))
+    script = {0: side.buying(qty=1, limit=95, tif="day")}
+    assert side.fills(play(script, bars)) == []
+    assert side.fills(play(script, bars.with_session("18:00-17:00"))) == [(1, 94, "limit")]

@@ -190,7 +190,11 @@ void Broker::check_orders(Book& book) {
   };
   for (Order& order : book.orders) {
     if (order.validity == Validity::day) {
-      order.until = std::min(order.until, (day_of(instrument.local_time[bar]) + 1) * kDay - 1);
+      const Time local = instrument.local_time[bar];
+      const Time day_end = instrument.session_close
+                               ? local + (instrument.session_close[bar] - instrument.time[bar])
+                               : (day_of(local) + 1) * kDay;
+      order.until = std::min(order.until, day_end - 1);
     }
     if (order.exits.flat_by != kNever && order.deadline == kNever) {
       order.deadline = deadline(book, order.exits.flat_by);

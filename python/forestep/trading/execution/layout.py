@@ -139,6 +139,11 @@ class Layout:
             raw = self._raw[seen.symbol]
             bars = splits.as_traded(seen) if raw.split_in_prices else raw[: len(seen)]
             fields = {"scale": splits.split_scale(seen)}
+            if not self.traded:
+                self._notes.append(
+                    "The strategy sees unadjusted prices with their splits taken out. Quantities "
+                    "and fills are in the shares of their day, so size by value, weight or risk."
+                )
         elif futures.is_chain(seen):
             bars = futures.real_contracts(seen)
             fields = {"offset": seen.columns["roll_offset"], "roll_gap": futures.roll_gaps(seen)}
