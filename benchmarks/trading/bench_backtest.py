@@ -98,7 +98,7 @@ def styles(count, step, targets):
         "pandas rules, guard on": (lambda: ours(InPandas), lambda: peer_in_pandas(columns)),
         "on_bar": (lambda: ours(CrossByBar), lambda: peer_bar_by_bar(PeerCross, columns)),
     }
-    rounds = 3 if count > 100_000 else 100
+    rounds = 2 if count > 100_000 else 100
     for name, (run, peer) in jobs.items():
         label = f"{name}, {count:,} bars, against raptorbt"
         against_peer(label, lambda run=run: run().stats, peer, targets.get(name), rounds)

@@ -240,7 +240,7 @@ def test_every_output_keeps_one_clock(tmp_path):
         assert column.dtype.time_zone == "America/New_York"
         assert column[0].isoformat() == "2024-01-02T09:32:00-05:00"
     result.export(tmp_path)
-    for table in ("fills", "trades"):
+    for table in ("fills", "trades", "equity"):
         text = (tmp_path / f"{table}.csv").read_text()
         assert "09:32" in text
         assert "-05" in text

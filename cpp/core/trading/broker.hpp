@@ -97,7 +97,7 @@ class Broker {
   [[gnu::noinline]] void apply_events(Book& book);
   void charge_carry(Book& book);
   void charge_funding(Book& book, double rate);
-  void charge_funding_inside();
+  [[gnu::noinline]] void charge_funding_inside();
   void split(Book& book, double ratio);
   void roll(Book& book, double gap);
   [[gnu::noinline]] void delist(Book& book);
@@ -109,11 +109,11 @@ class Broker {
   double margin_call_price(const Book& book) const;
   bool breaches_margin_inside() const;
   void check_margin();
-  void check_margin_inside();
+  [[gnu::noinline]] void check_margin_inside();
   [[gnu::noinline]] void liquidate();
   void sell_out(Book& book, double price);
   void force_exit(Book& book, Reason reason);
-  void pay_withdrawals();
+  [[gnu::noinline]] void pay_withdrawals();
 
   // staggered.cpp: bars that are still open while others end
   bool must_delay(const Book& book) const {
@@ -122,13 +122,13 @@ class Broker {
   [[gnu::noinline]] void delay(const Book& book, std::function<void(Broker&, Book&)> apply,
                                int sends = 0, int cancels = -1);
   [[gnu::noinline]] void release(Book& book, Time decided_by);
-  void trade_staggered();
+  [[gnu::noinline]] void trade_staggered();
   double claim(const Book& book) const;
   [[gnu::noinline]] double claims_of_open_bars(Time begun_by) const;
 
   // idle_steps.cpp
   void skip_alone(int end);
-  void skip_together(int end);
+  [[gnu::noinline]] void skip_together(int end);
 
   // orders.cpp: taking orders in
   Book& book_for_order(int symbol);
@@ -173,7 +173,7 @@ class Broker {
   [[gnu::noinline]] void auction(bool at_close);
   Rank rank(const Book& book, Order& order, double price, bool at_close) const;
   void settle(Book& book, double price, bool at_close, Rank stop_at);
-  void trade_range(Book& book, bool watches_margin);
+  [[gnu::noinline]] void trade_range(Book& book, bool watches_margin);
   bool trade_worst_path(Book& book, bool watches_margin);
   void walk(Book& book, Forks& forks, bool watches_margin);
 

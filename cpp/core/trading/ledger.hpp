@@ -205,7 +205,13 @@ struct Ledger {
                   double fee) {
     Trade& trade = position.trade;
     if (position.qty == 0) {
-      trade = {.symbol = fill.symbol, .order = fill.order, .entry_step = fill.step};
+      trade.symbol = fill.symbol;
+      trade.order = fill.order;
+      trade.entry_step = trade.exit_step = fill.step;
+      trade.qty = trade.entry_value = trade.exit_value = trade.stake = 0;
+      trade.pnl = trade.fees = trade.carry = trade.dividends = 0;
+      trade.exit_reason = -1;
+      trade.exit_order = 0;
       position.entry_price = fill.price;
       if (terms.derivative) position.basis = fill.price;
     }

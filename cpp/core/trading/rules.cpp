@@ -80,20 +80,25 @@ void Rules::decide(Broker& broker, const Book& book) const {
   }
   if (held != 0 && leaves(held)) {
     broker.close_position(book.symbol);
-  } else if (held != 0) {
+  } else if (held != 0 && (reduce.flags || move_stop.set || move_target.set)) {
     manage(broker, book);
   }
   if (!enters || !book.instrument->is_member(bar)) return;
-  Request request{.side = wanted,
-                  .sizing = sizing,
-                  .size = size.at(bar).amount,
-                  .limit = limit.at(bar),
-                  .stop = stop.at(bar),
-                  .exits = {stop_loss.at(bar), take_profit.at(bar), trailing_stop.at(bar),
-                            break_even.at(bar), max_bars, flat_by},
-                  .bars = entry_bars};
-  for (const auto& [level, fraction] : targets)
-    request.exits.targets.push_back({level.at(bar), fraction});
+  Request request;
+  request.side = wanted;
+  request.sizing = sizing;
+  request.size = size.at(bar).amount;
+  request.limit = limit.at(bar);
+  request.stop = stop.at(bar);
+  request.bars = entry_bars;
+  Exits& exits = request.exits;
+  exits.stop_loss = stop_loss.at(bar);
+  exits.take_profit = take_profit.at(bar);
+  exits.trailing_stop = trailing_stop.at(bar);
+  exits.break_even = break_even.at(bar);
+  exits.max_bars = max_bars;
+  exits.flat_by = flat_by;
+  for (const auto& [level, fraction] : targets) exits.targets.push_back({level.at(bar), fraction});
   broker.submit(book.symbol, request);
 }
 

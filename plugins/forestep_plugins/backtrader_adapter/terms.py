@@ -79,8 +79,6 @@ def configure(broker: Any, market: fs.Market, *, sizes_itself: bool) -> None:
     if settings.path != "worse":
         raise cannot_honour("the setting path: it has no choice of paths inside a bar")
     broker.set_cash(float(settings.cash))
-    if market.has_exchange_rates:
-        raise cannot_honour("symbols in other currencies than the account's")
     slippages, schemes, spreads = set(), {}, dict[str, Any]()
     for symbol, bars in market.universe.items():
         terms = settings.terms(symbol)

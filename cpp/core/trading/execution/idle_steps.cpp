@@ -75,7 +75,7 @@ bool Broker::may_skip() const {
          });
 }
 
-void Broker::skip_idle(int end) {
+[[gnu::flatten]] void Broker::skip_idle(int end) {
   if (!books_.front().instrument->surveyed || !may_skip()) return;
   end = std::min(end, market_->steps());
   if (next_deposit_ < market_->deposits.size()) {
@@ -109,7 +109,11 @@ void Broker::skip_alone(int end) {
   const double *high = instrument.high, *low = instrument.low;
   const double& cash = ledger_.account.cash;
   const int first = step_ + 1;
-  if (end < instrument.bars) __builtin_prefetch(instrument.open + end);  // where the next fill is
+  // Fills skip through the bars too unevenly for the processor to fetch ahead by itself.
+  for (std::int64_t ahead = end + 64LL; ahead < end + 96LL && ahead < instrument.bars; ahead += 8) {
+    __builtin_prefetch(instrument.open + ahead);
+    __builtin_prefetch(instrument.close + ahead);
+  }
   if (waiting) {
     int bar = first;
     while (bar < end && low[bar] > floor && high[bar] < ceiling) ++bar;

@@ -71,7 +71,9 @@ void Broker::check_size(const Book& book, Sizing sizing, double size, const Exit
 }
 
 Order& Broker::queue(Book& book, int id, int side, Role role, Reason reason, double size) {
-  Order& order = book.orders.emplace_back();
+  // Copying a blank is much quicker than the instruction that compilers clear a new one with.
+  static const Order blank;
+  Order& order = book.orders.emplace_back(blank);
   order.id = id;
   order.side = side;
   order.role = role;

@@ -70,7 +70,7 @@ std::string Broker::where(int symbol) const {
   return "at bar " + std::to_string(book.bar) + " of " + book.instrument->name;
 }
 
-void Broker::step() {
+[[gnu::flatten]] void Broker::step() {
   if (done()) fail("The run has ended.");
   open_step();
   if (market_->staggered) {

@@ -41,6 +41,7 @@ def _check_market(market: Market) -> None:
     needs = {
         "bars that differ in length or in their hours": universe.staggered,
         "finer": settings.finer is not None,
+        "symbols in other currencies than the account's": market.has_exchange_rates,
         'futures chains, or unadjusted splits without signal_prices="raw"': any(
             market.traded(symbol) is not bars for symbol, bars in universe.items()
         ),
