@@ -20,12 +20,25 @@ def rebalance(symbols, steps, target=None):
     close_frame = pd.DataFrame(closes, index=universe.time)
     delayed = np.vstack([np.full(symbols, np.nan), targets[:-1]])
 
-    class Given(fs.Strategy):
+    with_targets = {
+        name: one.with_columns(target=own)
+        for (name, one), own in zip(bars.items(), targets.T, strict=True)
+    }
+
+    class FromColumn(fs.Strategy):
+        def weights(self, bars):
+            return bars.matrix("target")
+
+    class FromOutside(fs.Strategy):
+        """The guard cannot trace an array from outside the bars, and so reruns the strategy."""
+
         def weights(self, bars):
             return targets[: len(bars.time)]
 
-    def ours():
-        return fs.backtest(Given(), bars, cash=CASH, commission=FEE).stats["final_equity"]
+    def ours(strategy=FromColumn, bars=with_targets, guard=True):
+        return fs.backtest(strategy(), bars, guard=guard, cash=CASH, commission=FEE).stats[
+            "final_equity"
+        ]
 
     def with_vectorbt():
         portfolio = vectorbt.Portfolio.from_orders(
@@ -47,10 +60,16 @@ def rebalance(symbols, steps, target=None):
         return raptorbt.simulate_rebalance_policy(closes, targets, CASH, "calendar", 1)
 
     assert abs(ours() / with_vectorbt() - 1) < 1e-6
-    mine, *peers = best_seconds(ours, with_vectorbt, with_raptorbt, rounds=3)
-    detail = f"{mine:.3g} s; vectorbt {peers[0]:.3g} s, raptorbt {peers[1]:.3g} s"
-    label = f"daily rebalance, {symbols} x {steps:,}, against the faster peer"
-    report(label, min(peers) / mine, at_least=target, detail=detail)
+    ways = {
+        "targets in a column": ours,
+        "an outside array": lambda: ours(FromOutside, bars),
+        "an outside array, guard off": lambda: ours(FromOutside, bars, guard=False),
+    }
+    *mine, vectorised, raptor = best_seconds(*ways.values(), with_vectorbt, with_raptorbt, rounds=2)
+    for way, seconds in zip(ways, mine, strict=True):
+        detail = f"{seconds:.3g} s; vectorbt {vectorised:.3g} s, raptorbt {raptor:.3g} s"
+        label = f"daily rebalance, {symbols} x {steps:,}, {way}"
+        report(label, min(vectorised, raptor) / seconds, at_least=target, detail=detail)
 
 
 if __name__ == "__main__":
