@@ -72,7 +72,7 @@ class Watch(bt.Analyzer):  # type: ignore[misc]
         for owner in (*self.datas, *_indicators(self.strategy)):
             for line in owner.lines:
                 if id(line) not in clocks and type(line).__getitem__ is bt.LineBuffer.__getitem__:
-                    line.__class__ = _past_only(type(line))
+                    line.__class__ = _past_only(line.__class__)
 
     def next(self) -> None:
         new = self.strategy.broker.orders[self._listed :]

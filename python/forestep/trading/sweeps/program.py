@@ -236,12 +236,13 @@ class Program:
         for condition in self.recording.conditions:
             found, places = self.values.table(condition, trials)
             trials = trials[np.array([one == condition.value for one in found], bool)[places]]
-        return trials
+        return np.asarray(trials)
 
     @functools.cached_property
     def _unused_calls(self) -> list[Term]:
         """The calls that no signal needs, but that would raise all the same."""
-        needed, waiting = set(), [*self._places, *(symbol.rules for symbol in self.symbols)]
+        needed: set[Term] = set()
+        waiting: list[Any] = [*self._places, *(symbol.rules for symbol in self.symbols)]
         while waiting:
             if (term := waiting.pop()) not in needed:
                 needed.add(term)

@@ -136,7 +136,7 @@ def sweep(
         same: Any = {**settings, "start": market.settings.start, "benchmark": benchmark}
         result = backtest(recipe.make(choices[winner]), bars, engine=engine, guard=guard, **same)
         if guard:
-            tally.guards[winner] = STATUSES.index(result.guard)  # type: ignore[arg-type]
+            tally.guards[winner] = STATUSES.index(result.guard)
     return SweepTable.of(Study(choices, tally, market, goal, winner, result, tried, notes))
 
 

@@ -5,7 +5,7 @@ the trials that would take the same branch or have the same number.
 """
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -171,7 +171,7 @@ class Recorded(StandIn):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.array(self._pin(), dtype)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Any:
         return iter(self._pin())
 
 

@@ -10,7 +10,8 @@ from forestep.trading.execution.engine import Engine
 from forestep.trading.execution.market import Market
 from forestep.trading.guard.silence import silence
 from forestep.trading.results.result import Result
-from forestep.trading.strategy.base import Strategy, Tracked
+from forestep.trading.results.tracked import Tracked
+from forestep.trading.strategy.base import Strategy
 from forestep.trading.strategy.isolation import class_containers, isolated
 from forestep.trading.strategy.rules import CheckedRules, Distance
 from forestep.trading.strategy.signals import Decisions, decide, has_callbacks
@@ -34,7 +35,8 @@ class ProvenSignals:
 
     @classmethod
     def of(cls, blueprint: Strategy, universe: Universe) -> "ProvenSignals | None":
-        if has_callbacks(kind := type(blueprint)) and class_containers(kind):
+        kind: Any = type(blueprint)
+        if has_callbacks(kind) and class_containers(kind):
             return None  # What `setup` put in its class would be gone by the time of a run.
         prepared = blueprint.clone()
         with isolated(prepared):
