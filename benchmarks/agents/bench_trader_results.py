@@ -1,5 +1,7 @@
 """What the DQN trader learns: on bars with a known edge, on none, and on real markets."""
 
+import sys
+
 import numpy as np
 
 import forestep as fs
@@ -8,7 +10,7 @@ from benchmarks.trading.synthetic_bars import sine_bars
 from forestep.trading.learning.training import train
 from forestep_plugins.dqn_trader.strategy import DqnTrader
 
-SEEDS = 5
+SEEDS = 3
 MARKETS = {
     "EURUSD H1": ("EURUSD_H1_2015_2022_mt5_comma.csv", {"spread": "file"}),
     "BTCUSDT H1": ("BTCUSDT_1h_2019_2023_binance.csv", {"commission": 0.0005}),
@@ -53,6 +55,8 @@ def no_edge() -> None:
 
 
 def real_markets() -> None:
+    if not SHARED.is_dir():
+        return
     for market, (file, costs) in MARKETS.items():
         bars = fs.read_bars(SHARED / "bars" / "history" / file)
         for name, agent in AGENTS.items():
@@ -73,8 +77,6 @@ def real_markets() -> None:
         print(f"{market}, tested on {training.spans()['test']}")
 
 
-if __name__ == "__main__":
-    known_edges()
-    no_edge()
-    if SHARED.is_dir():
-        real_markets()
+PARTS = {part.__name__: part for part in (known_edges, no_edge, real_markets)}
+for part in sys.argv[1:] or PARTS:
+    PARTS[part]()

@@ -19,9 +19,9 @@ from forestep.rl.loop import pace, train_averaged
 from forestep_plugins.rl_forecasters.corrector import rewards
 from forestep_plugins.rl_forecasters.settings import AgentSettings
 
-_SHAPE_BOUND = 1.8
+_SHAPE_BOUND = 2.5
 """The largest multiple of the first shape, in its own standard deviations."""
-_ACTOR_RATE, _ACTOR_WAITS = 0.15, 0.03
+_CRITIC_RATE, _ACTOR_RATE, _ACTOR_WAITS = 2.0, 0.07, 0.03
 """A plain critic has to be ahead of its actor, which so starts later and learns more slowly."""
 _MEMORY = 50
 
@@ -78,8 +78,14 @@ def reinforce(
     if agent.critic == "quadratic":
         learner = new_learner(agent.algorithm, actor, QuadraticCritics, settings)
     else:
-        waits = round(_ACTOR_WAITS * updates)
-        settings = replace(settings, actor_learning_rate=_ACTOR_RATE * rate, actor_waits=waits)
+        # TD3 moves its actor at every other update only.
+        actor_rate = _ACTOR_RATE * rate * (2 if agent.algorithm == "td3" else 1)
+        settings = replace(
+            settings,
+            learning_rate=_CRITIC_RATE * rate,
+            actor_learning_rate=actor_rate,
+            actor_waits=round(_ACTOR_WAITS * updates),
+        )
         learner = new_learner(agent.algorithm, actor, Critics, settings, agent.critic_hidden)
     observations = torch.from_numpy(train.observations).to(device)
     random = np.random.default_rng(task.seed)
