@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -97,3 +98,10 @@ def test_a_decisions_cost_in_the_reward_lifts_the_forecast_that_is_acted_on():
     assert costs(joint)["forecast"] < 0.75 * costs(plain)["forecast"]
     with pytest.raises(ForestepError, match="cost_weight needs"):
         train(small(cost_weight=1), load)
+
+
+def test_a_saved_model_of_this_format_keeps_its_decisions():
+    saved = Model.load(Path(__file__).with_name("inventory.safetensors"))
+    demand = make_series(np.random.default_rng(0).poisson(5, 400))
+    states = ({"stock": stock, "due_1": 4} for stock in (3, 9))
+    assert [saved.forecast(demand, state=state).decision for state in states] == [10, 6]

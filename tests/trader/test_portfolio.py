@@ -159,3 +159,9 @@ def test_the_command_trains_on_several_files_and_reports_positions(cli):
     assert cli(*run, "--resume", "m", "-p", "gross=0.5").status == 0
     assert "extra columns are: signal" in cli(*run, "-p", "features=sgnal").err
     assert "td3-portfolio" in cli("train", "dqn-trader", *files).err
+
+
+def test_a_saved_model_of_this_format_keeps_its_trades():
+    model = Path(__file__).with_name("portfolio.safetensors")
+    result = fs.backtest(registry.create("strategy", "td3-portfolio", model=model), signal_bars(400, 2, 0.6))
+    assert result.stats["total_return"] == pytest.approx(0.093095, rel=1e-3)
