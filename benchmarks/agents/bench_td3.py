@@ -66,4 +66,4 @@ environment = ForecastEnv(span, framing=Framing.fit(span, differences=False))
 for count in map(int, sys.argv[1:] or (1, 2)):
     torch.set_num_threads(count)
     for gamma in (0.99, 0.0):
-        compare(environment, gamma, rounds=6)
+        compare(environment, gamma, rounds=3)

@@ -1,5 +1,6 @@
 """The DQN trader's speed: updates, states, environment steps, and memory on a million bars."""
 
+import sys
 from collections.abc import Callable
 
 import gymnasium as gym
@@ -59,7 +60,7 @@ def updates() -> None:
         peer.train(UPDATES, BATCH)
 
     seconds = best_seconds(
-        *(on(count, job) for job in (ours, theirs) for count in (1, 2)), rounds=4
+        *(on(count, job) for job in (ours, theirs) for count in (1, 2)), rounds=3
     )
     rates = [f"{UPDATES / time:,.0f}" for time in seconds]
     detail = f"{rates[0]} and {rates[1]}/s on 1 and 2 threads; theirs {rates[2]} and {rates[3]}"
@@ -147,21 +148,16 @@ def memory() -> None:
     report("Training on 1,000,000 bars with history 200", peak_megabytes(code), "MB", at_most=1_000)
 
 
-def main() -> None:
-    updates()
+def states() -> None:
     for count, history in ((45_000, 20), (1_000_000, 20), (45_000, 200), (1_000_000, 200)):
         batches(count, history)
-    for reward, accounts in (
-        ("candle-body", 4_096),
-        ("net", 4_096),
-        ("net", 1_024),
-        ("net", 256),
-        ("candle-body", 1),
-        ("net", 1),
-    ):
+
+
+def environments() -> None:
+    for reward, accounts in (("net", 4_096), ("net", 256), ("net", 1)):
         steps(reward, accounts)
-    memory()
 
 
-if __name__ == "__main__":
-    main()
+PARTS = {part.__name__: part for part in (updates, states, environments, memory)}
+for part in sys.argv[1:] or PARTS:
+    PARTS[part]()

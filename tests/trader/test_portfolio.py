@@ -163,5 +163,7 @@ def test_the_command_trains_on_several_files_and_reports_positions(cli):
 
 def test_a_saved_model_of_this_format_keeps_its_trades():
     model = Path(__file__).with_name("portfolio.safetensors")
-    result = fs.backtest(registry.create("strategy", "td3-portfolio", model=model), signal_bars(400, 2, 0.6))
+    result = fs.backtest(
+        registry.create("strategy", "td3-portfolio", model=model), signal_bars(400, 2, 0.6)
+    )
     assert result.stats["total_return"] == pytest.approx(0.093095, rel=1e-3)

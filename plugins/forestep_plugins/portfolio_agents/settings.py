@@ -67,4 +67,4 @@ def actions(network: Dense, seen: Singles, tradable: Flags, limits: Limits) -> F
     """A trained network's action for each symbol."""
     rows = inputs(seen, tradable, limits)
     outputs = network.forward(rows.reshape(-1, rows.shape[-1]))[:, 0].reshape(tradable.shape)
-    return np.tanh(outputs.astype(float))
+    return np.asarray(np.tanh(outputs, dtype=float))

@@ -57,7 +57,7 @@ class Adam:
             )
         for weight in self.weights:
             weight.grad = None
-        loss.backward(inputs=self.weights)
+        torch.autograd.backward(loss, inputs=self.weights)
         if self.max_norm is not None:
             torch.nn.utils.clip_grad_norm_(self.weights, self.max_norm, foreach=True)
         self._adam.param_groups[0]["lr"] = self.learning_rate

@@ -31,7 +31,8 @@ def _scrambled(counters: NDArray[np.uint64]) -> NDArray[np.uint64]:
     bits = counters * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return bits ^ bits >> np.uint64(31)
+    bits ^= bits >> np.uint64(31)
+    return np.asarray(bits)
 
 
 def episode_bounds(usable: Rows, length: int | None) -> tuple[Rows, Rows]:
@@ -183,8 +184,8 @@ class AccountsEnv(gym.vector.VectorEnv[Singles, NDArray[Any], NDArray[Any]]):
         """A new copy of this environment as the `VecEnv` that stable-baselines3 trains on."""
         from forestep.trading.learning.stable_baselines import VecEnvAdapter
 
-        same_step = {"autoreset_mode": AutoresetMode.SAME_STEP}
-        return VecEnvAdapter(type(self)(**self._arguments | same_step))
+        arguments: dict[str, Any] = self._arguments | {"autoreset_mode": AutoresetMode.SAME_STEP}
+        return VecEnvAdapter(type(self)(**arguments))
 
     def __getstate__(self) -> dict[str, Any]:
         steps = self._standing()[1]["index"] if self._was_reset else None
