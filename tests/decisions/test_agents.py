@@ -27,7 +27,7 @@ def test_the_agent_beats_the_base_stock_rule_that_it_starts_from(model):
 
 def test_a_saved_agent_decides_the_same_and_orders_less_with_more_stock(model, demand, tmp_path):
     replace(model, decisions=replace(model.decisions, chosen="agent")).save(tmp_path / "m")
-    loaded = Model.load(tmp_path / "m")
+    loaded = Model.load(tmp_path / "m", Mean)
     np.testing.assert_equal(loaded.decisions.layers, model.decisions.layers)
     orders = [loaded.forecast(demand, state={"stock": stock}).decision for stock in (0, 60)]
     assert orders[0] >= 3
