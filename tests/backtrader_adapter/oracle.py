@@ -79,7 +79,9 @@ def crosses(bars):
     """backtrader's outcome on the cross's signals, then those of `Cross` and `CrossByBar`."""
     account = {"cash": max(100_000, 100 * bars.high.max()), "commission": 0.001}
     up = ta.sma(bars.close, 10) > ta.sma(bars.close, 30)
-    ours = [Outcome.of(fs.backtest(style, bars, **account)) for style in (Cross, CrossByBar)]
+    ours = [
+        Outcome.of(fs.backtest(style, bars, spread=0, **account)) for style in (Cross, CrossByBar)
+    ]
     return plain_backtrader(Signalled, bars, up=up, **account), *ours
 
 

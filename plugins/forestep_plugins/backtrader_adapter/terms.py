@@ -20,7 +20,7 @@ def cannot_honour(what: str, remedy: str = "Leave it out") -> fs.ForestepError:
 class Costs(bt.CommissionInfo):  # type: ignore[misc]
     """backtrader's scheme for shares, with our other fees and a multiplier that scales value."""
 
-    params = (("fee_per_unit", 0.0), ("fee_flat", 0.0), ("fee_minimum", 0.0), ("spreads", {}))
+    params: Any = (("fee_per_unit", 0.0), ("fee_flat", 0.0), ("fee_minimum", 0.0), ("spreads", {}))
     feed: Any = None
     """That of the order being tried, whose current bar has the spread."""
 

@@ -234,7 +234,8 @@ class Universe(Mapping[str, Bars]):
                 f"rebalance takes a column for each of the {len(self):,} symbols, and one row, "
                 f"{len(due):,} or {due.sum():,}, not the shape {rows.shape}."
             ) from None
-        return sealed(matrix)
+        matrix.setflags(write=False)
+        return matrix
 
     def head(self, steps: int) -> Self:
         """The bars that end in the first `steps` time steps. A symbol that starts later has none."""

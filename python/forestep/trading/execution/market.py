@@ -100,7 +100,7 @@ class Market:
     ) -> None:
         known = isinstance(bars, Universe) and bars.ongoing.issuperset(ongoing)
         whole: Any = bars if known else Universe(bars, ongoing)
-        self.notes = notes = []
+        self.notes = notes = list[str]()
         self.settings = settings = _for_symbols(settings or Settings(), whole, notes)
         self._raw = whole = _with_splits(_with_joins(whole, settings), settings, notes)
         if settings.signal_prices != "raw" and any(one.split is not None for one in whole.values()):

@@ -73,7 +73,7 @@ def accrued(
     years = np.append(0, np.cumsum(rates[:-1] * np.diff(begins) / _YEAR))
     at = np.maximum(begins.searchsorted(now, "right") - 1, 0)
     total = years[at] + rates[at] * ((now - begins[at]) / _YEAR)
-    return np.diff(total, prepend=total[:1])
+    return np.asarray(np.diff(total, prepend=total[:1]))
 
 
 def funding_columns(series: History, bars: Bars, first: int, notes: list[str]) -> dict[str, Floats]:

@@ -67,7 +67,7 @@ def split_scale(bars: Bars) -> Floats:
     """For bars from `split_adjusted`: their prices over those that traded."""
     assert bars.split is not None
     assert bars.raw_close is not None
-    scale = np.cumprod(bars.split)
+    scale: Floats = np.cumprod(bars.split, dtype=float)
     # A slice of them has lost the splits before it, but its first bar still shows their product.
     if len(bars) and bars.raw_close[0]:
         scale *= float(f"{bars.close[0] / bars.raw_close[0] / scale[0]:.12g}")
