@@ -102,7 +102,8 @@ def promise(
     Other orders may move and use up their slack. None that is on time turns late, and none that is
     late gets later. The arguments are those of `reschedule`.
     """
-    before, moment = old_plan(plan, shop), time_now(now, shop)
+    before = old_plan(plan, shop)
+    moment = time_now(now, shop, before)
     new = np.isinf(before.completion)
     if not new.any():
         raise ForestepError(

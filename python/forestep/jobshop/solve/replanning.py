@@ -145,7 +145,8 @@ def reschedule(
     began = time.monotonic()
     if not (0 <= (change_cost or 0) < math.inf and 0 <= freeze < math.inf):
         raise ForestepError("change_cost and freeze must not be negative.")
-    before, moment = old_plan(plan, shop), time_now(now, shop)
+    before = old_plan(plan, shop)
+    moment = time_now(now, shop, before)
 
     def solve(rest: Shop, previous: Previous) -> Plan:
         run = Run(seconds, seed, workers, priced(previous, change_cost), progress)

@@ -172,9 +172,13 @@ def checked(plan: Plan, agent: Agent) -> Plan:
     raise refusal("The scheduler's plan is not valid:", faults)
 
 
-def time_now(now: float | When, shop: Shop) -> float:
+def time_now(now: float | When, shop: Shop, old: Running | None = None) -> float:
     """The moment of a replan as a number. A date-time before the shop's start is that start."""
     moment = shop.clock.time(now, "now")
+    if old and shop.clock.origin and (old.started(0) & ~old.started(moment)).any():
+        raise ForestepError(
+            "The old plan has work between now and the shop's start. Read the shop with start=now."
+        )
     moment = max(moment, 0.0) if shop.clock.origin else moment
     if not 0 <= moment <= core.MAX_TIME:
         raise ForestepError(f"now must not be negative, nor past {core.MAX_TIME:g}.")
