@@ -1,5 +1,9 @@
-// A libFuzzer target for the FJSPLIB parser; docs/scheduling.md has the command. Any text must be
-// refused with a printable message, or give a shop that survives being written and read again.
+// A libFuzzer target for the FJSPLIB parser. Any text must be refused with a printable message, or
+// give a shop that survives being written and read again.
+//
+//   clang++ -std=c++20 -O1 -g -fsanitize=fuzzer,address,undefined -Icpp -o fuzz
+//       tests/jobshop/fuzz/fjsplib.cpp cpp/core/jobshop/{fjsplib,shop,calendar}.cpp
+//   ./fuzz -max_total_time=600 -max_len=512
 #include "core/jobshop/fjsplib.hpp"
 
 #include <cstdlib>
