@@ -12,7 +12,7 @@ from forestep.errors import PluginError as PluginError
 from forestep.hooks import Plugin as Plugin
 from forestep.hooks import hookimpl as hookimpl
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from forestep.trading import *  # noqa: F403
