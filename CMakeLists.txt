@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.24)
 project(forestep LANGUAGES CXX)
 
 option(FORESTEP_DISPATCH "Pick vector instructions at run time" ON)
-option(FORESTEP_UNITY "Compile each area as one unit: a quicker build, but slower rebuilds" ${SKBUILD})
+option(FORESTEP_UNITY "Compile each area as one unit: a quicker build, but slower rebuilds" OFF)
 option(FORESTEP_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
