@@ -9,8 +9,8 @@ from forestep.errors import ForestepError, unknown
 from forestep.time import stamp_text, ticks
 from forestep.trading.data.bars import Bars
 
-# Two vendors' extremes differ a little. This is a share of the longer bar's range.
-_TOLERANCE = 0.05
+# Two vendors, or mark and last prices, differ a little. This is a share of the longer bar's range.
+_TOLERANCE = 0.2
 
 
 def finer_by_symbol(finer: Any, members: Mapping[str, Bars]) -> Mapping[str, Bars]:
