@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from forestep.errors import blame
 from forestep.forecast.arrays import Floats
@@ -94,21 +95,23 @@ def try_out(
     workers = driver.workers or (worker_count() if total > _WORTH_THREADS else 1)
     work = _Work(members, task, origins, needed, deadline)
     task._stack.prepare()
-    if driver.cluster or driver.executor:
-        with cluster(driver.cluster) as remote:
-            spread(work, pieces, deliver, workers=workers, executor=remote or driver.executor)
-    elif workers == 1 or sum(piece.seconds for piece in locked) < _WORTH_PROCESSES:
-        spread(work, pieces, deliver, threads=True, workers=workers)
-    else:
-        # Threads do the array work here, while processes start up and do the Python work.
-        with ThreadPoolExecutor(max(workers // 2, 1)) as threads:
-            beside = [threads.submit(work, [piece]) for piece in pieces if piece not in locked]
-            try:
-                spread(work, locked, deliver, workers=workers)
-                for future in beside:
-                    deliver(future.result())
-            finally:
-                threads.shutdown(cancel_futures=True)
+    # The linear algebra's own threads would fight with the workers, and take three times as long.
+    with threadpool_limits(1, "blas"):
+        if driver.cluster or driver.executor:
+            with cluster(driver.cluster) as remote:
+                spread(work, pieces, deliver, workers=workers, executor=remote or driver.executor)
+        elif workers == 1 or sum(piece.seconds for piece in locked) < _WORTH_PROCESSES:
+            spread(work, pieces, deliver, threads=True, workers=workers)
+        else:
+            # Threads do the array work here, while processes start up and do the Python work.
+            with ThreadPoolExecutor(max(workers // 2, 1)) as threads:
+                beside = [threads.submit(work, [piece]) for piece in pieces if piece not in locked]
+                try:
+                    spread(work, locked, deliver, workers=workers)
+                    for future in beside:
+                        deliver(future.result())
+                finally:
+                    threads.shutdown(cancel_futures=True)
     tryouts = {}
     for name in members:
         own = [done[piece] for piece in sorted(done) if piece.name == name]
