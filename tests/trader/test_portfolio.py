@@ -7,6 +7,7 @@ from gymnasium.utils.env_checker import check_env
 import forestep as fs
 from benchmarks.trading.synthetic_bars import signal_bars
 from forestep import registry
+from forestep.checkpoint import Checkpoint
 from forestep.trading.env import PortfolioEnv, VectorPortfolioEnv
 from forestep.trading.learning.outcomes import FixedWeights
 from forestep.trading.learning.portfolio import Limits, Portfolios
@@ -124,6 +125,23 @@ def test_it_finds_a_planted_edge_and_a_backtest_repeats_its_test(name, tmp_path)
     saved = registry.create("strategy", name, model=tmp_path / "m")
     result = fs.backtest(saved, bars, commission=0.0005)
     assert np.array_equal(result.equity, training.best.test.equity)
+
+
+def test_holding_a_rising_market_is_no_edge():
+    class Hold(fs.Learner):
+        def fit(self, task):
+            return fs.Fit(Checkpoint("hold", {}), 0)
+
+        def on_bar(self, ctx):
+            if not ctx["S0"].position:
+                ctx["S0"].target(weight=1)
+
+    growth = 1.01 ** np.arange(120)
+    rising = BARS["S0"].replaced(
+        {name: BARS["S0"][name] * growth for name in ("open", "high", "low", "close")}
+    )
+    training = fs.train(Hold(), BARS | {"S0": rising})
+    assert "the same positions at other times did as well" in training.verdict
 
 
 def test_it_stays_flat_on_random_walks():

@@ -137,6 +137,8 @@ def command(
         note(
             f"For today's decision, give --state with: {', '.join(trained.decisions.state_names())}."
         )
+    if len(forecast.decisions) > _MOST_LISTED and not (totals or json):
+        note("There are too many decisions to list. --totals FILE writes one for each series.")
     sums = forecast.totals_frame if totals or json else None
     if out:
         write_table(forecast.frame, out)

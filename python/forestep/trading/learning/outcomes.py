@@ -84,6 +84,13 @@ def outcome_of(result: Result, learner: Learner) -> Outcome:
     return Outcome({name: figures[name] for name in FIGURES}, equity, weights, traded)
 
 
+def _shifted(own: Outcome, shift: int) -> Floats:
+    """Targets that hold a run's weights `shift` steps later, and trade only where it did."""
+    trades = np.roll(own.traded, shift, 0)
+    trades[[0, shift]] = True  # Where the run begins, and where its end meets its start.
+    return np.where(trades, np.roll(own.weights, shift, 0), np.nan)
+
+
 def baselines(
     own: Outcome, learner: Learner, market: Market, seed: int
 ) -> tuple[dict[str, Outcome], float]:
@@ -110,10 +117,7 @@ def baselines(
         begun = ~np.isnan(market.universe.matrix("close")[market.first_step :])
         held = by_weights(np.where(begun.cumsum(0) == 1, 1 / symbols, np.nan))
         drawn = (by_weights(random.uniform(-1, 1, begun.shape) * begun / symbols) for _ in draws)
-        changes = np.where(own.traded, own.weights, np.nan)
-        moved = (
-            by_weights(np.where(begun, np.roll(changes, shift, 0), np.nan)) for shift in shifts
-        )
+        moved = (by_weights(np.where(begun, _shifted(own, shift), np.nan)) for shift in shifts)
     shifted = ranked(moved)
     beaten = np.mean([one.equity[-1] < own.equity[-1] for one in shifted])
     others = {
