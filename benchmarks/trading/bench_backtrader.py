@@ -20,7 +20,9 @@ def compare(label: str, theirs: Outcome, *ours: Outcome) -> None:
 def agreement() -> None:
     history = SHARED / "bars" / "history"
     for path in [*sorted(history.glob("*.csv")), history / "EURUSD_M1"]:
-        compare(path.stem, *oracle.crosses(fs.read_bars(path)))
+        bars = fs.read_bars(path)
+        # Plain backtrader trades through halts, so every bar is given a volume.
+        compare(path.stem, *oracle.crosses(bars.replaced({"volume": np.ones(len(bars))})))
     stocks = oracle.on_common_days(fs.read_bars(history / "stocks"))
     compare(f"Monthly rebalance of {len(stocks)} stocks", *oracle.monthly_rebalances(stocks))
 
