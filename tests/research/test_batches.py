@@ -119,6 +119,13 @@ def test_each_row_equals_its_backtest(name, alone):
     assert len(alone) == (0 if name in BATCHED else len(table))
 
 
+def test_code_that_keeps_a_log_runs_once_a_trial_with_the_guard_off():
+    log = []
+    kind = strategy_of(lambda s, b: log.append(s.fast) or fs.Rules(enter=cross(s, b), max_bars=2))
+    table = fs.sweep(kind, BARS, GRID, guard=False, workers=1)
+    assert log == [*table["fast"], table.best["fast"]]
+
+
 @pytest.mark.parametrize(
     "settings",
     [

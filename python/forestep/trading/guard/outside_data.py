@@ -40,6 +40,7 @@ _FILE_READERS = frozenset(
         "bars",
     )
 ) | {"load", "loadtxt", "genfromtxt", "fromfile", "read_table", "read_text"}
+_WRITERS = frozenset(("print", "write", "write_text", "debug", "info", "warning"))
 _NOT_DECIDING = frozenset(("metrics", "fit", "seen_until"))
 
 
@@ -48,21 +49,25 @@ class _Names(NamedTuple):
     """Those that the code reads. A log that it only adds to is not among them."""
     attributes: frozenset[str]
     reader: str | None
+    logs: tuple[str, ...]
 
 
 @functools.lru_cache(maxsize=1_024)
 def _names(code: types.CodeType) -> _Names:
-    variables, attributes = [], set(code.co_names)
+    variables: list[str] = []
+    logs: list[str] = []
+    attributes = set(code.co_names)
     for one, following in itertools.pairwise(dis.get_instructions(code)):
         adds = following.opname in ("LOAD_ATTR", "LOAD_METHOD") and following.argval in _ADDING
-        if one.opname in ("LOAD_GLOBAL", "LOAD_DEREF") and not adds:
-            variables.append(one.argval)
+        if one.opname in ("LOAD_GLOBAL", "LOAD_DEREF"):
+            (logs if adds else variables).append(one.argval)
     for inner in code.co_consts:
         if isinstance(inner, types.CodeType):
             variables += _names(inner).variables
             attributes |= _names(inner).attributes
+            logs += _names(inner).logs
     reader = min(attributes & _FILE_READERS, default=None)
-    return _Names(tuple(dict.fromkeys(variables)), frozenset(attributes), reader)
+    return _Names(tuple(dict.fromkeys(variables)), frozenset(attributes), reader, tuple(logs))
 
 
 @functools.lru_cache(maxsize=256)
@@ -91,6 +96,7 @@ def _is_date(value: object) -> bool:
 class _Search:
     def __init__(self, steps: int, stops: bool = True) -> None:
         self.attributes: set[str] = set()
+        self.keeps_log = False
         self._stops = stops
         self._least_numbers = min(_LEAST_NUMBERS, max(steps // 2, _LEAST_DATED))
         self._seen: set[int] = set()
@@ -124,6 +130,10 @@ class _Search:
         if names.reader and self._stops:
             return f"a file, through `{names.reader}`"
         cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
+        for name in names.logs:
+            self.keeps_log |= name in cells or isinstance(
+                function.__globals__.get(name), _CONTAINERS
+            )
         reached = [("a default argument", one) for one in function.__defaults__ or ()]
         for name in names.variables:
             cell = cells.get(name)
@@ -181,6 +191,13 @@ def attributes_used(kind: type) -> set[str]:
     search = _Search(0, stops=False)
     search.find(kind.__name__, kind)
     return search.attributes
+
+
+def has_side_effects(kind: type) -> bool:
+    """Whether a class's code prints, writes or logs, so that a run which is no trial would show."""
+    search = _Search(0, stops=False)
+    search.find(kind.__name__, kind)
+    return search.keeps_log or not _WRITERS.isdisjoint(search.attributes)
 
 
 def outside_data(blueprint: Strategy, steps: int) -> str | None:

@@ -15,7 +15,7 @@ from forestep.params import Configurable
 from forestep.trading.execution.engine import Engine
 from forestep.trading.execution.market import Market
 from forestep.trading.guard.lookahead import labels_of
-from forestep.trading.guard.outside_data import outside_data
+from forestep.trading.guard.outside_data import has_side_effects, outside_data
 from forestep.trading.guard.silence import silence
 from forestep.trading.results.result import Result
 from forestep.trading.results.statistics import buy_and_hold_figures, figures, risk_free_step
@@ -81,6 +81,8 @@ class BatchRunner:
             return False
         if overrides(kind, "metrics") or (overrides(kind, "setup") and not universe.single):
             return False
+        if has_side_effects(kind):  # Its log would be given stand-ins in place of numbers.
+            return False
         return all(map(len, universe.values())) and not (self.guard and labels_of(self.whole))
 
     def _program(self, trial: int) -> Program | None:
@@ -114,7 +116,8 @@ class BatchRunner:
         bars = sum(map(len, self.whole.universe.values()))
         size = max(len(due) // (_BLOCKS_PER_WORKER * workers), _LEAST_BARS // bars)
         size, vain = min(size, _MOST_BARS // bars) + 1, 0
-        while len(due) >= _LEAST_TRIALS and vain < _MOST_VAIN_RECORDINGS and self._suits():
+        suits = self._suits()
+        while suits and len(due) >= _LEAST_TRIALS and vain < _MOST_VAIN_RECORDINGS:
             trials = self._covered(due)
             for start in range(0, len(trials), size):
                 yield Block(int(due[0]), trials[start : start + size])
