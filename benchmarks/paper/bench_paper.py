@@ -21,6 +21,15 @@ from forestep.errors import missing_extra
 
 HISTORY = SHARED / "bars" / "history"
 TRAINED = 1_000
+# A learner that stays flat would prove nothing.
+EAGER_TRADER = {"updates": 100, "keep": "last"}
+EAGER_PORTFOLIO = {
+    "updates": 40,
+    "caution": 0,
+    "risk_aversion": 0,
+    "long_only": True,
+    "band": 0.001,
+}
 COSTS = {"commission": 0.0005, "slippage": 0.0002}
 
 
@@ -36,7 +45,7 @@ def runs() -> Iterator[tuple[str, Any, Any, dict[str, Any]]]:
         seen = bars[:TRAINED] if alone else {name: one[:TRAINED] for name, one in bars.items()}
         for name in () if missing_extra("rl") else learners:
             if alone == (name == "dqn-trader"):
-                quick = {"updates": 100, "keep": "last"} if alone else {"updates": 20, "caution": 0}
+                quick = EAGER_TRADER if alone else EAGER_PORTFOLIO
                 trained = fs.train(registry.create("strategy", name, **quick), seen).strategy
                 yield f"{name} on {path.stem}", trained, bars, COSTS
 
