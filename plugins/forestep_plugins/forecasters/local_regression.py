@@ -22,7 +22,7 @@ class _Ridge:
         if usual_miss is None:
             usual_miss = 0.025 * np.sqrt(mean_of(targets**2, 1, self._weights))[:, None]
         gram = self._gram + 1.5 * usual_miss[..., None] ** 2 * self._penalties
-        return np.linalg.solve(gram, self._weighted @ targets[..., None])[..., 0]
+        return np.linalg.solve(gram, self._weighted @ targets[..., None])[..., 0].astype(float)
 
     def misses(self, targets: Floats) -> tuple[Floats, Floats]:
         """The misses of a first fit, and how large one usually is on rows outside the fit."""

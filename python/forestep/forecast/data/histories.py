@@ -72,7 +72,8 @@ class Schema:
             name: tuple(value) if isinstance(value, list) else value
             for name, value in saved.items()
         }
-        return cls(**fields | {"clock": saved["clock"] and Frequency.from_dict(saved["clock"])})
+        fields["clock"] = saved["clock"] and Frequency.from_dict(saved["clock"])
+        return cls(**fields)
 
     @property
     def season(self) -> int:
@@ -324,11 +325,12 @@ class Histories:
         counted = np.minimum(self.lengths - self.schema.season, count).clip(min=0)
         sums = self._stack.movement
         with np.errstate(invalid="ignore"):
-            return (sums[self._rows] - sums[self._rows - counted]) / counted
+            mean: Floats = (sums[self._rows] - sums[self._rows - counted]) / counted
+            return mean
 
     def source(self, place: int) -> Series:
         """One history as a series, for a forecaster that reads it whole."""
-        return self._stack.panel.series[self.series[place]][: self.origins[place] + 1]
+        return self._stack.panel.series[int(self.series[place])][: int(self.origins[place]) + 1]
 
     def chunks(self, width: int) -> Iterator[Self]:
         """The histories in pieces, of which `width` numbers each fit in a few megabytes."""

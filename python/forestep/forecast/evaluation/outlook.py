@@ -33,7 +33,7 @@ def checked_levels(levels: ArrayLike) -> Floats:
         found = np.zeros(1)
     if not ((found > 0) & (found < 1)).all():
         raise ForestepError(
-            f"Levels and quantiles are above 0 and below 1, as in 0.9; not {levels}."
+            f"Levels and quantiles are above 0 and below 1, as in 0.9; not {levels!r}."
         )
     return found
 
@@ -100,7 +100,7 @@ class Outlook:
     @property
     def series(self) -> Series:
         """The whole series, where all origins are in one."""
-        return self.histories._stack.panel.series[self.histories.series[0]]
+        return self.histories._stack.panel.series[int(self.histories.series[0])]
 
     def actual(self) -> Floats:
         """[origins, horizon]: what came; NaN where a gap was filled or the series has ended."""

@@ -70,7 +70,7 @@ class Origins:
         histories = stack.at(series, origins)[origins >= 0]
         if phase is not None and stack.phase is not None:
             histories = histories[stack.phase[histories._rows] == phase]
-        histories = histories[~np.isnan(actual_after(histories)).all(1)]
+        histories = histories[np.flatnonzero(~np.isnan(actual_after(histories)).all(1))]
         learnt = stack.lengths.copy()
         np.minimum.at(learnt, histories.series, histories.lengths)
         return cls(histories, learnt)
