@@ -195,8 +195,9 @@ class Explainer:
                     float(edges[own[-1] + 1]),
                     float((edges[own + 1] - edges[own]).sum()),
                 )
-                named = layer.cause, layer.resource, shop.order_names[order] if order >= 0 else ""
-                pieces.append(Delay(*self._names(operation), *named, *span))
+                own_order, step = self._names(operation)
+                holder: str = shop.order_names[order] if order >= 0 else ""
+                pieces.append(Delay(own_order, step, layer.cause, layer.resource, holder, *span))
         return sorted(pieces, key=lambda delay: delay.start)
 
     def _names(self, operation: int) -> tuple[str, str]:

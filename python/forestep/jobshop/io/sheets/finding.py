@@ -98,7 +98,8 @@ class ShopTables:
             self.tables[kind].append(source)
             return
         sheets = sheet_names(source) if _is_workbook(source) else []
-        for sheet in [sheet for sheet in sheets if _kind(sheet) == kind] or [None]:
+        named: list[str | None] = [sheet for sheet in sheets if _kind(sheet) == kind]
+        for sheet in named or [None]:
             self._add(kind, source, sheet)
 
     def add_shop(self, source: Source) -> None:

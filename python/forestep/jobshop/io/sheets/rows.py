@@ -106,7 +106,9 @@ class Rows:
     def flags(self, role: str) -> Floats:
         """1 for yes, 0 for no and NaN for a blank."""
         return np.where(
-            self.filled(role), self._floats(role, lambda table: table.flags(role) * 1.0), np.nan
+            self.filled(role),
+            self._floats(role, lambda table: table.flags(role).astype(float)),
+            np.nan,
         )
 
     def lengths(self, role: str, clock: Timescale) -> Floats:
