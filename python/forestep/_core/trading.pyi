@@ -156,4 +156,5 @@ def bar_flaws(
     time: NDArray[np.int64], /, *prices: NDArray[np.float64]
 ) -> tuple[NDArray[np.uint8], int]:
     """The flaws of each bar as bits, and those that any bar has."""
+
 def arrow_table(columns: dict[str, Any], /) -> tuple[object, object]: ...

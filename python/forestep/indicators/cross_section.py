@@ -91,7 +91,8 @@ def _by_rows(
 def _cells(block: Floats, groups: Groups) -> NDArray[np.intp]:
     """A number for each group of each row. What is left out is in a group of its own."""
     own = np.where(np.isnan(block), 0, 1 if groups is None else groups + 1)
-    return own + np.arange(len(block))[:, None] * (own.max() + 1)
+    cells: NDArray[np.intp] = own + np.arange(len(block))[:, None] * (own.max() + 1)
+    return cells
 
 
 def _sorted(

@@ -127,8 +127,8 @@ def _dated(table: Columns, named: list[int]) -> dict[int, Stamps]:
     for place, kind in enumerate(kinds):
         if kind == "time" and not _is_clock(table, place):
             return _read_all(table, [place])
-    if not table.has_header and (place := _beside_counter(table, kinds)) is not None:
-        return _read_all(table, [place])
+    if not table.has_header and (beside := _beside_counter(table, kinds)) is not None:
+        return _read_all(table, [beside])
     for place, kind in enumerate(kinds):
         likely = kind == "number" and _looks_like_stamps(table, place)
         if likely and (found := _read_all(table, [place])):

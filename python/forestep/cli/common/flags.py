@@ -64,7 +64,10 @@ Export = Annotated[
 ExportFormat = Annotated[Literal["csv", "parquet"], Parameter(help="The format of those tables.")]
 
 Agent = Annotated[str, Parameter(help="A scheduler plugin's name, or file.py:Class.")]
-Seconds = Annotated[float | None, Parameter(help="The time limit for planning, in seconds.")]
+Seconds = Annotated[
+    float | None,
+    Parameter(help="The time limit in seconds: for planning, or for trying forecasters."),
+]
 Online = Annotated[Switch, Parameter(help="Keep each order unknown until its release.")]
 PlanOut = Annotated[
     Path | None,

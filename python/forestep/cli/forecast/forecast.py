@@ -81,7 +81,7 @@ def command(
     season
         The seasons' lengths in steps, such as 12 or 24,168. By default they are found.
     seconds
-        About how long auto may take to try its candidates.
+        The time limit in seconds: for planning, or for trying forecasters.
     plugin
         The model's class as file.py:Class, where it is not installed.
     """

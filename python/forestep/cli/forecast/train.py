@@ -62,7 +62,7 @@ def command(
     season
         The seasons' lengths in steps, such as 12 or 24,168. By default they are found.
     seconds
-        About how long auto may take to try its candidates.
+        The time limit in seconds: for planning, or for trying forecasters.
     refit
         Learn from all rows once the scores are taken.
     reward

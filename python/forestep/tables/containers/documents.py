@@ -113,10 +113,10 @@ def _tables(source: str, node: Any, names: object = None) -> Iterator[Cells]:
         symbols = [key for key, part in parts.items() for _ in range(_height(part))]
         yield {("symbol" if "0" not in first else "-1"): symbols} | joined
     for part in parts.values():
-        index = node.get("index")
+        labels = node.get("index")
         yield (
-            {"index": index} | part
-            if isinstance(index, list) and len(index) == _height(part)
+            {"index": labels} | part
+            if isinstance(labels, list) and len(labels) == _height(part)
             else part
         )
 

@@ -27,7 +27,7 @@ def frozen(name: str, values: ArrayLike, dtype: np.dtype[Any] = FLOAT) -> NDArra
         raise ForestepError(f"Bars: {name} must hold {kind} ({error}).") from None
     if array.ndim != 1:
         raise ForestepError(f"Bars: {name} must be one-dimensional, not of shape {array.shape}.")
-    array.setflags(False)
+    array.setflags(write=False)
     return array
 
 
@@ -35,7 +35,7 @@ def sealed(array: Any) -> Any:
     """An array of our own making, made read-only with all that it is a view of, so as to share it."""
     held: Any = array
     while isinstance(held, np.ndarray):
-        held.setflags(False)
+        held.setflags(write=False)
         held = held.base
     return array
 

@@ -103,4 +103,5 @@ class History:
         if self.max_age is not None:
             expiry = np.repeat(np.append(end[:1], later(known, self.max_age, "max_age")), spells)
             values[end > expiry] = np.nan
-        return sealed(values)
+        shared: Floats = sealed(values)
+        return shared

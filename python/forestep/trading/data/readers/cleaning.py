@@ -152,7 +152,8 @@ def _fill_extras(rows: Rows, done: list[str]) -> None:
 def has_events(rows: Rows) -> NDArray[np.bool_]:
     """Whether each row lists a dividend or a split."""
     dividend, split = (rows.values.get(role, np.zeros(len(rows))) for role in ("dividend", "split"))
-    return (dividend > 0) | ((split > 0) & (split != 1))
+    listed: NDArray[np.bool_] = (dividend > 0) | ((split > 0) & (split != 1))
+    return listed
 
 
 def _move_events(events: Rows, rows: Rows, done: list[str]) -> None:

@@ -184,7 +184,7 @@ def _values(table: Table, notes: list[str], ticks: bool) -> dict[str, Floats]:
 
 def _is_price(values: Floats) -> bool:
     """Whether numbers may be prices, and are no returns."""
-    return 5 * np.count_nonzero(values <= 0) < np.count_nonzero(values > 0)
+    return bool(5 * np.count_nonzero(values <= 0) < np.count_nonzero(values > 0))
 
 
 def _assign_lone_price(table: Table) -> bool:

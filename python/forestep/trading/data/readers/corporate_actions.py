@@ -42,7 +42,8 @@ def _factor(rows: Rows) -> Floats | None:
         rows.notes.append("The prices already hold the adjustment factor: it is not applied again.")
         return np.ones(len(rows))
     factor = carried(np.where(usable, written, np.nan))
-    return factor / factor[-1] if steps is running else factor[-1] / factor
+    relative: Floats = factor / factor[-1] if steps is running else factor[-1] / factor
+    return relative
 
 
 def _with_missed_splits(rows: Rows, adjusted: Floats) -> Floats:

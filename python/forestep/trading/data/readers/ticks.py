@@ -24,7 +24,9 @@ def are_ticks(table: Table, stamps: Stamps, several_symbols: bool) -> bool:
         return False
     local = stamps.local[:_SAMPLE]
     sample = ticks(local[~np.isnat(local)])
-    repeated = not several_symbols and 5 * np.count_nonzero(sample[1:] == sample[:-1]) > len(sample)
+    repeated = not several_symbols and 5 * int(np.count_nonzero(sample[1:] == sample[:-1])) > len(
+        sample
+    )
     if (sample % MINUTE).any():
         return repeated or not ("close" in table and "close" in name_key(table.name("close")))
     # Some vendors stamp trades with their minute alone.

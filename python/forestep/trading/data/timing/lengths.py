@@ -44,7 +44,9 @@ def bar_length(time: Times) -> tuple[int, bool]:
         length, regular = shortest, True
     else:
         length = int(usual_step(time[:100_000]).astype(np.int64))
-        regular = length >= DAY - HOUR or np.count_nonzero(steps == length) >= _COMMON * len(steps)
+        regular = length >= DAY - HOUR or int(np.count_nonzero(steps == length)) >= _COMMON * len(
+            steps
+        )
     if length >= 28 * DAY - HOUR and (share < 1 or length % WEEK or len(steps) < 3):
         return max(1, round(length / MONTH)) * MONTH, True
     return (round(length / DAY) * DAY if length >= DAY - HOUR else length), bool(regular)

@@ -98,7 +98,8 @@ class Groups:
 def shares_at_end(split: Floats, last: Rows) -> Floats:
     """What a price is multiplied by to be in the shares of the last bar of its run."""
     shares = np.cumprod(split[: last[-1] + 1])
-    return shares / np.repeat(shares[last], np.diff(last, prepend=-1))
+    factor: Floats = shares / np.repeat(shares[last], np.diff(last, prepend=-1))
+    return factor
 
 
 def merge_events(arrays: dict[str, NDArray[Any]], last: Rows) -> dict[str, Floats]:

@@ -43,7 +43,8 @@ def _usual(clocks: Ticks) -> Ticks:
     values, counts = np.unique(clocks, return_counts=True)
     step = np.where(counts > 1, ROUND, 3 * ROUND)
     usual = (counts >= _USUAL * len(clocks)) & (values % step == 0)
-    return values[usual][np.argsort(-counts[usual], kind="stable")]
+    openings: Ticks = values[usual][np.argsort(-counts[usual], kind="stable")]
+    return openings
 
 
 def _weeks(first: Ticks, last: Ticks) -> TradingDays | None:
@@ -51,7 +52,7 @@ def _weeks(first: Ticks, last: Ticks) -> TradingDays | None:
     after_weekend = np.append(weekday(last[:1]) == _FRIDAY, first[1:] - last[:-1] >= DAY)
     after_weekend &= last - first < WEEK - DAY
     sundays = after_weekend & (weekday(first) == _SUNDAY) & (first % DAY >= _EVENING)
-    if 2 * np.count_nonzero(sundays) < max(1, np.count_nonzero(after_weekend)):
+    if 2 * np.count_nonzero(sundays) < max(1, int(np.count_nonzero(after_weekend))):
         return None
     first = first[sundays]
     hours = first % DAY // HOUR * HOUR
