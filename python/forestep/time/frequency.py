@@ -147,7 +147,8 @@ class Frequency:
             both = np.sort(
                 np.concatenate([following_months(one, ahead, calendar) for one in halves])
             )
-            return both[both > recent[-1]][:count]
+            later: Times = both[both > recent[-1]]
+            return later[:count]
         now = int(ticks(recent)[-1])
         if not self.sessions:
             return (now + self.step * np.arange(1, count + 1)).astype("datetime64[us]")

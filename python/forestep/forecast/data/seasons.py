@@ -23,7 +23,8 @@ def _autocorrelation(columns: Sequence[Floats], lags: int) -> Floats:
             reach = min(lags + 1, len(values))
             total[:reach] += len(values) * products[:reach] / products[0]
             weight[:reach] += len(values) - np.arange(reach)
-    return total / weight
+    mean: Floats = total / weight
+    return mean
 
 
 def _detrended(values: Floats) -> Floats:

@@ -123,7 +123,7 @@ class Series:
         count = len(self) + len(later[0])
 
         def padded(column: Floats) -> Floats:
-            return np.r_[column, np.full(count, np.nan)][:count]
+            return np.concatenate([column, np.full(count, np.nan)])[:count]
 
         whole = make_series(
             padded(np.where(self.observed, self.values, np.nan)),
@@ -302,8 +302,8 @@ def make_series(
         shift = shift.astype("timedelta64[D]")
     count = int(np.searchsorted(source, np.flatnonzero(~np.isnan(table[:, 0]))[-1])) + 1
     filled = [_carry_forward(column)[source[:count]] for column in table.T]
-    if blank := int(np.isnan(table[: source[count - 1] + 1]).sum()):
-        said.append(f"Filled {blank:,} blank covariate value(s) with the value before.")
+    if unknown := int(np.isnan(table[: source[count - 1] + 1]).sum()):
+        said.append(f"Filled {unknown:,} blank covariate value(s) with the value before.")
     observed = since_source == 0
     breaks = np.r_[False, long[:-1]][source] & observed
     # Nothing is filled in the steps to come: a value that is not given is not known.
