@@ -78,7 +78,7 @@ class _Checker:
 
     def unplaced(self) -> Iterator[Violation]:
         plan, shop = self.plan, self.shop
-        for operation in np.flatnonzero(~self.timed):
+        for operation in np.flatnonzero(~self.timed).tolist():
             yield self.fault(operation, "time", "has no finite start and end")
         for operation in np.flatnonzero(self.timed & ~self.facts & (self.option < 0)).tolist():
             machine, worker = plan.machine[operation], plan.worker[operation]

@@ -68,7 +68,7 @@ class Differences:
                 shown(was),
                 shown(now),
                 ("+" * bool(now > was) + change(now - was)) * bool(abs(now - was) > _SAME),
-            )  # type: ignore[operator]
+            )
             for name, was, now, shown, change in rows
             if was or now
         ]

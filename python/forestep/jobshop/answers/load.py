@@ -59,9 +59,9 @@ def loads(plan: Plan) -> list[Load]:
             for values in (plan.end > now, work, changeover, waited, waited * late)
         )
         places = np.arange(len(names))
-        opened = shop.open_time.between(
-            *((-1, places) if is_worker else (places, -1)), now, end
-        ).tolist()
+        nobody = np.full(len(names), -1)
+        machine, worker = (nobody, places) if is_worker else (places, nobody)
+        opened = shop.open_time.between(machine, worker, now, end).tolist()
         for at in places[slice(None) if is_worker else ~shop.outside].tolist():
             share = (busy[at] + changing[at]) / opened[at] if opened[at] > 0 else 0.0
             times = busy[at], changing[at], opened[at], share, waiting[at], late_waiting[at]

@@ -48,8 +48,8 @@ def _fill(sheet: Any, frame: pl.DataFrame, styles: Mapping[str, Any]) -> None:
         elif not column.dtype.is_numeric():
             # Text is written as text, so a name that begins with = is no formula.
             write, column = sheet.write_string, column.cast(pl.String)
-            width = column.str.len_chars().clip(upper_bound=60).to_numpy(writable=True)
-            width = int(np.nanmax(np.append(width, 0))) + 1
+            lengths = column.str.len_chars().fill_null(0).to_numpy()
+            width = min(int(lengths.max(initial=0)), 60) + 1
         sheet.set_column(place, place, max(width, len(column.name) + 3))
         for row, cell in enumerate(column.to_list(), 1):
             if cell is not None:

@@ -133,9 +133,8 @@ class Running:
         self, operations: Flags, change_cost: float | None = None, change_share: float = 0.0
     ) -> Previous:
         """Where these operations are planned so far."""
-        machine, start, worker = (
-            own[operations] for own in (self.machine, self.start, self.worker)
-        )
+        machine, start = self.machine[operations], self.start[operations]
+        worker = self.worker[operations]
         return Previous(machine, start, change_cost, worker, change_share)
 
     def moved(self, plan: Plan) -> Indices:
@@ -144,13 +143,13 @@ class Running:
         waiting = ~plan.started & (machine >= 0)
         if not waiting.any():
             return np.zeros(0, int)
-        rows = (own[waiting] for own in (plan.machine, plan.start, plan.end, plan.worker))
+        rows = plan.machine[waiting], plan.start[waiting], plan.end[waiting], plan.worker[waiting]
         old = self.previous(waiting)
         moved = core.moved(
             self.shop.select(waiting).core,
             core.Previous(old.machine, old.start, old.worker),
             core.Plan(*rows),
-        )  # type: ignore[arg-type]
+        )
         return np.flatnonzero(waiting)[moved]
 
     def moves(self, plan: Plan, moved: Indices) -> list[Move]:
