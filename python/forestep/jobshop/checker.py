@@ -90,7 +90,7 @@ class _Checker:
             else:
                 who = shop.worker_names[worker] if worker < shop.workers else worker
                 yield self.fault(operation, "worker", f"cannot be done by {who} on machine {name}")
-        for operation in np.flatnonzero(self.planned & (plan.end > shop.horizon)):
+        for operation in np.flatnonzero(self.planned & (plan.end > shop.horizon)).tolist():
             text = f"ends after {self.when(shop.horizon)}, past the repeats of the closed periods"
             yield self.fault(operation, "time", text)
 
