@@ -31,8 +31,8 @@ def by(name: str, online: bool = False, seed: int = 0, **params: object) -> Call
 
 def public(family: str, count: int | None = None) -> tuple[list[Shop], np.ndarray]:
     rows = instances(family)[:count]
-    shops = [read_shop(SHARED / "jobshop" / row["file"]) for row in rows]
-    return shops, np.array([float(row["upper"]) for row in rows])
+    shops = [read_shop(row.path) for row in rows]
+    return shops, np.array([row.best for row in rows])
 
 
 def percent_over(found: np.ndarray, reference: np.ndarray) -> float:

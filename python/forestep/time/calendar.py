@@ -94,8 +94,7 @@ class Periods(NamedTuple):
             return np.zeros(np.shape(time), "timedelta64[us]")
         at = np.searchsorted(self.start[1:], time, "right")
         left = self.end[at] - np.clip(time, self.start[at], self.end[at])
-        elapsed: NDArray[np.timedelta64] = np.cumsum(self.end - self.start)[at] - left
-        return elapsed
+        return np.asarray(np.subtract(np.cumsum(self.end - self.start)[at], left))
 
 
 @dataclass(frozen=True)
@@ -119,7 +118,10 @@ class Calendar:
     def __post_init__(self) -> None:
         if self.zone is not None:
             zone_named(self.zone)
-        if any(end <= start for start, end in (*self.hours, *self.closures, *self.openings)):
+        dated = (*self.closures, *self.openings)
+        if any(end <= start for start, end in self.hours) or any(
+            end <= start for start, end in dated
+        ):
             raise ForestepError("A period of a calendar must end after it starts.")
 
     @classmethod
