@@ -62,7 +62,7 @@ if(FORESTEP_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=undefined)
   target_compile_options(_core PRIVATE ${sanitizers} -O1 -g1 -fno-omit-frame-pointer)
   # Optimising instrumented pybind11 code takes minutes a file.
-  file(GLOB bindings cpp/bindings/*.cpp)
+  file(GLOB_RECURSE bindings cpp/bindings/*.cpp)
   set_source_files_properties(${bindings} PROPERTIES COMPILE_OPTIONS -O0)
   target_link_options(_core PRIVATE ${sanitizers})
 endif()

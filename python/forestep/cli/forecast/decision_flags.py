@@ -16,7 +16,8 @@ from forestep.params import parse_assignments
 @dataclass(frozen=True, kw_only=True)
 class DecisionFlags:
     problem: Annotated[str | None, Parameter(name=("--problem", "--cost"))] = None
-    """Also learn decisions for this problem: inventory, battery, servers, or file.py:Class."""
+    """The decision problem: inventory, battery, servers or file.py:Class. A saved model needs it
+    again only if it is in a file."""
     problem_param: Annotated[
         flags.Repeated, Parameter(name=("--problem-param", "--cost-param"))
     ] = ()
@@ -55,7 +56,8 @@ class StateFlags:
     held: float | None = None
     """For a model that was trained with a cost: the decision now in force."""
     problem: str | None = None
-    """The model's problem as file.py:Class, where it is not installed."""
+    """The decision problem: inventory, battery, servers or file.py:Class. A saved model needs it
+    again only if it is in a file."""
 
     def inputs(self) -> list[str | None]:
         """Whatever may name a file, which no output may replace."""

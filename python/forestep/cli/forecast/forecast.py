@@ -65,7 +65,7 @@ def command(
     Parameters
     ----------
     horizon
-        How many steps to forecast: 12, or fewer on a short series. A model has its own.
+        How many steps to forecast: 12, or fewer on a short series. A model keeps its own.
     model
         A file written by `forestep train`.
     out

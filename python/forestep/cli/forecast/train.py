@@ -56,7 +56,7 @@ def command(
     name
         auto, another forecaster plugin's name, or file.py:Class.
     horizon
-        How many values it forecasts: 12, or fewer on a short series.
+        How many steps to forecast: 12, or fewer on a short series. A model keeps its own.
     window
         How many past values a forecaster of windows sees. By default they cover the seasons.
     season
