@@ -55,7 +55,7 @@ class StateFlags:
     """Today's state: name=value such as stock=12, repeated, or a table with a row for each series."""
     held: float | None = None
     """For a model that was trained with a cost: the decision now in force."""
-    problem: str | None = None
+    problem: Annotated[str | None, Parameter(name=("--problem", "--cost"))] = None
     """The decision problem: inventory, battery, servers or file.py:Class. A saved model needs it
     again only if it is in a file."""
 
