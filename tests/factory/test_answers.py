@@ -65,6 +65,13 @@ def test_each_wait_has_its_cause(crowded):
         why_late(crowded, "C")
 
 
+def test_the_soonest_end_keeps_unbroken_work_whole():
+    factory = ShopBuilder(start="2027-03-29 13:00").add_shift("day", "Mon-Fri", "06:00", "14:00")
+    factory.add_order("A").add_operation(1, "Mill", 120, order="A", may_pause=False)
+    found = why_late(schedule(factory.build(), "fifo"), "A")
+    assert found.soonest == found.ends == 19 * 60
+
+
 def test_the_load_of_machines_and_workers(crowded):
     assert [
         (own.name, own.work, own.changeover, own.open, own.waiting) for own in bottlenecks(crowded)

@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "bindings/jobshop/jobshop.hpp"
-#include "core/jobshop/decoding/decoder.hpp"
 #include "core/jobshop/decoding/rows.hpp"
 #include "core/jobshop/frontier.hpp"
 
@@ -60,37 +59,6 @@ py::object moved(const Shop& shop, const Previous& previous, const Plan& plan) {
   return to_numpy(Judge(shop, previous).moved(plan, sequence)).attr("astype")("bool");
 }
 
-// Calls `use` with the calendar that a machine and a worker (or -1) have in common.
-template <class Use>
-auto with_calendar(const Shop& shop, int machine, int worker, Span times, const Use& use) {
-  if (machine < 0 || machine >= shop.machines()) fail("There is no machine ", machine, ".");
-  if (worker < -1 || worker >= shop.workers()) fail("There is no worker ", worker, ".");
-  check_times({times.start, times.end});
-  if (worker < 0 && !shop.calendars.empty()) return use(shop.calendars[machine]);
-  std::vector<Span> closed = worker < 0 ? std::vector<Span>{} : shop.worker_closed[worker];
-  closed.insert(closed.end(), shop.closed[machine].begin(), shop.closed[machine].end());
-  return use(Calendar(std::move(closed)));
-}
-
-double open_time(const Shop& shop, int machine, double start, double end, int worker) {
-  return with_calendar(shop, machine, worker, {start, end},
-                       [&](const Calendar& calendar) { return calendar.open_time({start, end}); });
-}
-
-double latest_start(const Shop& shop, int machine, double deadline, double work) {
-  return with_calendar(shop, machine, -1, {deadline, work}, [&](const Calendar& calendar) {
-    return calendar.latest_start(deadline, work);
-  });
-}
-
-std::pair<double, double> run_work(const Shop& shop, int machine, double start, double work,
-                                   int worker, bool may_pause) {
-  return with_calendar(shop, machine, worker, {start, work}, [&](const Calendar& calendar) {
-    const Span span = may_pause ? calendar.run(start, work) : calendar.run_unbroken(start, work);
-    return std::pair(span.start, span.end);
-  });
-}
-
 Plan decode_one(const Shop& shop, const Ints& sequence, const Ints& machine,
                 const std::optional<Ints>& worker) {
   check_sizes(shop, view(sequence), view(machine), view(worker.value_or(machine)));
@@ -142,13 +110,7 @@ void bind_jobshop_plans(py::module_ module) {
   module.def("goals", &goals_of, "shop"_a, "plan"_a, "previous"_a = py::none());
   module.def("moved", &moved);
   module.def("shift_right", &shift_right);
-  module.def("honour_pins", [](const Shop& shop, const Plan& plan) {
-    return honour_pins(shop, checked(shop, plan));
-  });
-  module.def("open_time", &open_time, "shop"_a, "machine"_a, "start"_a, "end"_a, "worker"_a = -1);
-  module.def("latest_start", &latest_start);
-  module.def("run_work", &run_work, "shop"_a, "machine"_a, "start"_a, "work"_a, "worker"_a = -1,
-             "may_pause"_a = true);
+  module.def("soonest_ends", [](const Shop& shop) { return to_numpy(soonest_times(shop).end); });
   module.def("decode", &decode_one, "shop"_a, "sequence"_a, "machine"_a, "worker"_a = py::none());
   module.def("decode_values", &decode_values);
 }

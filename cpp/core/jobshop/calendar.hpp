@@ -22,8 +22,6 @@ class Calendar {
   Calendar() : Calendar(std::vector<Span>{}) {}
   explicit Calendar(std::vector<Span> closed);
 
-  bool always_open() const { return closed_.size() == 1; }
-
   // `work` begun at the first open moment from `time` on.
   Span run(double time, double work) const {
     const Span* next = first_ending_after(time);

@@ -213,7 +213,7 @@ void Shop::prepare() {
     for (int op = first_operation[order]; op < first_operation[order + 1]; ++op) {
       order_of[op] = order;
       has_pins |= is_pinned(op);
-      has_outside |= outside[option_machine[first_option[op]]] != 0;
+      has_outside |= is_outside(op);
       has_waits |= wait[op] > 0 || earliest[op] > release[order];
       earliest[op] = std::max({earliest[op], release[order], is_pinned(op) ? pinned_start[op] : 0});
     }

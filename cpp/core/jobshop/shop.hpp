@@ -76,13 +76,19 @@ struct Shop {
   bool is_plain() const { return changeovers.empty() && calendars.empty() && !has_workers; }
   // Whether the orders are chains of operations that only machines and releases hold up.
   bool has_plain_orders() const { return is_chains && !has_waits && !has_pins && !has_outside; }
+  // Whether some operation has a choice of machine or worker.
+  bool is_flexible() const { return std::ssize(option_machine) > operations(); }
 
-  // The first and the last by number.
+  // Whether an operation has the lowest number in its order.
   bool is_first(int operation) const { return first_operation[order_of[operation]] == operation; }
-  bool is_last(int operation) const {
-    return first_operation[order_of[operation] + 1] == operation + 1;
-  }
   bool is_pinned(int operation) const { return !std::isnan(pinned_start[operation]); }
+  bool is_outside(int operation) const { return outside[option_machine[first_option[operation]]]; }
+
+  double shortest_duration(int operation) const {
+    const double* durations = option_duration.data();
+    return *std::min_element(durations + first_option[operation],
+                             durations + first_option[operation + 1]);
+  }
 
   // Both include the arcs between orders that `needs` stands for.
   std::span<const std::int32_t> predecessors(int operation) const {
@@ -142,19 +148,15 @@ struct Shop {
     return pauses ? calendar.run(time, work) : calendar.run_unbroken(time, work);
   }
   double opens(int option, double time) const { return run(option, time, 0).start; }
+  double machine_opens(int machine, double time) const {
+    return calendars.empty() ? time : calendars[machine].run(time, 0).start;
+  }
 
   // The one timing rule. The option's machine is free at `free` and set up for family `from`. The
   // order, and the worker if there is one, are there at `arrival`.
   Span time(int operation, int option, double free, int from, double arrival) const {
     free = set_up(option_machine[option], free, from, family[operation]);
     return run(option, std::max(free, arrival), option_duration[option], may_pause[operation]);
-  }
-
-  // The same for any work that needs only a machine, and may pause.
-  Span time(int machine, double free, int from, int to, double arrival, double duration) const {
-    const double start = std::max(set_up(machine, free, from, to), arrival);
-    return calendars.empty() ? Span{start, start + duration}
-                             : calendars[machine].run(start, duration);
   }
 
   // The latest time at which `work` can begin on a machine and still be done by `by`.

@@ -59,7 +59,7 @@ double load_bound(const Shop& shop, const std::vector<double>& idle, std::vector
     }
     const double bound = std::inner_product(load.begin(), load.end(), weights.begin(), 0.0) / count;
     if (bound > best) best = bound, prices = weights;
-    if (bound <= 0 || std::ssize(shop.option_machine) == shop.operations()) break;
+    if (bound <= 0 || !shop.is_flexible()) break;
     const double left = 1 - static_cast<double>(round) / static_cast<double>(rounds);
     const double rate = 0.005 + 0.6 * left * left * left;
     for (std::size_t at = 0; at < weights.size(); ++at)
@@ -71,7 +71,7 @@ double load_bound(const Shop& shop, const std::vector<double>& idle, std::vector
 }
 
 double makespan_bound(const Shop& shop, const Plan& soonest, std::vector<double>& prices) {
-  const std::vector<double> shortest = shortest_durations(shop), tails = least_tails(shop);
+  const std::vector<double> tails = least_tails(shop);
   const int resources = shop.machines() + shop.workers();
   std::vector<double> first_start(resources, kNever), least_tail(resources, kNever);
   std::vector<std::vector<Duty>> duties(resources);
@@ -84,7 +84,7 @@ double makespan_bound(const Shop& shop, const Plan& soonest, std::vector<double>
         first_start[resource] = std::min(first_start[resource], start);
         least_tail[resource] = std::min(least_tail[resource], tails[op]);
         if (++uses[resource] == last - first)
-          duties[resource].push_back({soonest.start[op], shortest[op], tails[op]});
+          duties[resource].push_back({soonest.start[op], shop.shortest_duration(op), tails[op]});
       });
     }
     for (int at = first; at < last; ++at)
@@ -126,31 +126,21 @@ double makespan_bound(const Shop& shop, const Plan& soonest, std::vector<double>
 
 }  // namespace
 
-std::vector<double> shortest_durations(const Shop& shop) {
-  std::vector<double> shortest(shop.operations());
-  const auto durations = shop.option_duration.begin();
-  for (int op = 0; op < shop.operations(); ++op)
-    shortest[op] =
-        *std::min_element(durations + shop.first_option[op], durations + shop.first_option[op + 1]);
-  return shortest;
-}
-
 double mean_shortest_duration(const Shop& shop) {
-  const std::vector<double> shortest = shortest_durations(shop);
   double total = 0, count = 0;
   for (int op = 0; op < shop.operations(); ++op) {
-    if (!shop.outside[shop.option_machine[shop.first_option[op]]]) total += shortest[op], ++count;
+    if (!shop.is_outside(op)) total += shop.shortest_duration(op), ++count;
   }
   return total > 1e-9 * count ? total / count : 1;
 }
 
 std::vector<double> least_tails(const Shop& shop, bool own_order) {
-  const std::vector<double> shortest = shortest_durations(shop);
   std::vector<double> tails(shop.operations());
   for (auto op = shop.topological.rbegin(); op != shop.topological.rend(); ++op) {
     for (const int next : shop.successors(*op)) {
       if (own_order && shop.order_of[next] != shop.order_of[*op]) continue;
-      tails[*op] = std::max(tails[*op], shop.wait[*op] + shortest[next] + tails[next]);
+      tails[*op] =
+          std::max(tails[*op], shop.wait[*op] + shop.shortest_duration(next) + tails[next]);
     }
   }
   return tails;

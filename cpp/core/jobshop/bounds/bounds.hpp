@@ -18,8 +18,7 @@ Bounds lower_bounds(const Shop& shop);
 // multiple; 0 if none is found.
 double time_step(const Shop& shop);
 
-// Each operation's shortest duration, and their mean over what is not done outside (above 0).
-std::vector<double> shortest_durations(const Shop& shop);
+// The mean of the operations' shortest durations, leaving out outside work. It is above 0.
 double mean_shortest_duration(const Shop& shop);
 
 // By operation: the least time from its end to the end of all that follows it, or of its order.

@@ -9,8 +9,8 @@ namespace forestep::jobshop {
 namespace {
 
 constexpr double kSoftness = 0.45;  // A score lower by this is rolled out e times less often.
-constexpr double kLeastCloseness =
-    0.05;  // A policy that is sure of itself is still put to the test.
+// A policy that is sure of itself is still put to the test.
+constexpr double kLeastCloseness = 0.05;
 // An action on another machine and route mostly leaves the best one to be taken next.
 constexpr double kUnrelatedShare = 0.15;
 constexpr double kComparedSteps = 1000;  // A longer plan is sampled more thinly.
@@ -79,7 +79,13 @@ class Episode {
 
   void advance(Simulator& simulator, std::size_t action, std::vector<Moment>& path) {
     simulator.step(action);
-    path.push_back({simulator.floor().now, simulator.estimate(!exact_)});
+    path.push_back({simulator.floor().now, exact_ ? cost_so_far(simulator) : simulator.estimate()});
+  }
+
+  Estimate cost_so_far(const Simulator& simulator) const {
+    const Costs costs = simulator.costs();
+    const bool by_makespan = shop_.objective == Objective::makespan;
+    return {by_makespan ? costs.makespan : costs.tardiness, 0, costs.rush_waiting};
   }
 
   void compare(const Simulator& state, std::size_t step, std::size_t own, std::size_t other) {

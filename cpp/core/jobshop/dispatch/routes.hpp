@@ -8,12 +8,6 @@
 
 namespace forestep::jobshop {
 
-inline double shortest_duration(const Shop& shop, int op) {
-  const double* durations = shop.option_duration.data();
-  return *std::min_element(durations + shop.first_option[op],
-                           durations + shop.first_option[op + 1]);
-}
-
 inline double mean_duration(const Shop& shop, int op) {
   const double* durations = shop.option_duration.data();
   const int first = shop.first_option[op], last = shop.first_option[op + 1];
@@ -36,9 +30,7 @@ struct Routes {
   explicit Routes(const Shop& shop)
       : route_of(shop.operations()), work_from(shop.operations()), length(shop.orders()) {
     for (int op = 0; op < shop.operations(); ++op) {
-      const int option = shop.first_option[op];
-      const bool leaves =
-          shop.first_option[op + 1] == option + 1 && shop.outside[shop.option_machine[option]];
+      const bool leaves = shop.is_outside(op);
       if (shop.is_first(op)) first_route.push_back(count());
       if (shop.is_first(op) || leaves || outside.back() || !directly_follows(shop, op)) {
         first_operation.push_back(op);

@@ -137,7 +137,7 @@ class Dispatcher {
     const double deadline = floor_.deadline[order], ready = floor_.arrival[op];
     switch (rule_) {
       case Rule::spt:
-        return {deadline, shortest_duration(shop_, op), ready, op};
+        return {deadline, shop_.shortest_duration(op), ready, op};
       case Rule::edd:
         return {deadline, floor_.due[order], ready, op};
       case Rule::fifo:
@@ -145,7 +145,7 @@ class Dispatcher {
       case Rule::mwkr:
         return {deadline, -routes_.work_from[op], ready, op};
       case Rule::atc: {
-        const double ratio = std::log(std::max(shortest_duration(shop_, op), 1e-100) /
+        const double ratio = std::log(std::max(shop_.shortest_duration(op), 1e-100) /
                                       std::max(floor_.weight[order], 1e-100));
         return {deadline, ratio + latest_start(op) * per_slack_, ratio, op};
       }
@@ -194,9 +194,7 @@ class Dispatcher {
 
   // An idle machine offers the head of its queue; any other is woken when it becomes idle.
   void offer(int machine) {
-    const double free = std::max(floor_.now, floor_.free[machine]);
-    const double opens =
-        shop_.calendars.empty() ? free : shop_.calendars[machine].run(free, 0).start;
+    const double opens = shop_.machine_opens(machine, std::max(floor_.now, floor_.free[machine]));
     if (opens > floor_.now) {
       if (std::exchange(wakes_at_[machine], opens) != opens) wakes_.emplace(opens, machine);
     } else if (const auto first = first_in(queues_[machine])) {

@@ -186,7 +186,7 @@ void Simulator::queue_startable() {
   for (const int route : floor_.startable) {
     double work = routes.time_after[route];
     for (int op = routes.first_operation[route]; op < routes.first_operation[route + 1]; ++op) {
-      work += shortest_duration(shop_, op);
+      work += shop_.shortest_duration(op);
     }
     const double time_left = std::max(work, due(route) - floor_.now);
     backlog_.emplace(for_makespan_ ? -work : time_left / std::max(weight(route), 1e-100), route);
@@ -205,7 +205,7 @@ void Simulator::open(int route) {
     if (routes.outside[own]) continue;
     outlook_.add(routes, own);
     for (int op = routes.first_operation[own]; op < routes.first_operation[own + 1]; ++op) {
-      known_work_ += shortest_[op] = shortest_duration(shop_, op);
+      known_work_ += shortest_[op] = shop_.shortest_duration(op);
     }
     known_operations_ += routes.operations(own);
   }
@@ -304,33 +304,37 @@ double Simulator::late_weight(std::size_t slot) const {
   return shop_.weight[order] / open_routes_[order];
 }
 
+double Simulator::rush_waiting() const {
+  double waited = floor_.settled.rush_waiting;
+  for (const int route : open_) {
+    if (shop_.rush[floor_.order_of(route)])
+      waited += std::max(floor_.now - floor_.ready(route), 0.0);
+  }
+  return waited;
+}
+
 Costs Simulator::costs() const {
-  Costs costs = floor_.settled;
-  if (floor_.done()) return costs;
-  costs.makespan = bound();
+  if (floor_.done()) return floor_.settled;
+  Costs costs{bound(), floor_.settled.tardiness, rush_waiting()};
   for (std::size_t slot = 0; slot < open_.size(); ++slot) {
     const int order = floor_.order_of(open_[slot]);
     costs.tardiness += late_weight(slot) * std::max(heads_[slot].finish - shop_.due[order], 0.0);
-    if (shop_.rush[order])
-      costs.rush_waiting += std::max(floor_.now - floor_.ready(open_[slot]), 0.0);
   }
   return costs;
 }
 
-Estimate Simulator::estimate(bool smooth) const {
-  const Costs plain = costs();
-  Estimate found{for_makespan_ ? plain.makespan : plain.tardiness, 0, plain.rush_waiting};
-  if (!smooth) return found;
-  if (for_makespan_) {
-    if (!floor_.done()) return found;
-    const double softness = 0.5 * unit_;
-    double close = 1e-9;
-    for (const double end : floor_.free)
-      close += std::exp(std::min(end - plain.makespan, 0.0) / softness);
-    found.objective += softness * std::log(std::max(close, 1.0));
-    return found;
-  }
-  found.objective = floor_.settled.tardiness;
+// At the end of a plan, the machines that end nearly last count in part.
+double Simulator::smooth_makespan() const {
+  if (!floor_.done()) return bound();
+  const double last = floor_.settled.makespan, softness = 0.5 * unit_;
+  double close = 1e-9;
+  for (const double end : floor_.free) close += std::exp(std::min(end - last, 0.0) / softness);
+  return last + softness * std::log(std::max(close, 1.0));
+}
+
+Estimate Simulator::estimate() const {
+  if (for_makespan_) return {smooth_makespan(), 0, rush_waiting()};
+  Estimate found{floor_.settled.tardiness, 0, rush_waiting()};
   for (std::size_t slot = 0; slot < open_.size(); ++slot) {
     // An order waits about half as long as it is worked on, give or take nearly as much.
     const double work = work_left(open_[slot]), doubt = 0.4 * work;

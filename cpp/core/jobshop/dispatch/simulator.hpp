@@ -50,8 +50,8 @@ class Simulator {
   double unit() const { return unit_; }
   // What the plan so far is bound to cost; each is exact once the plan is complete.
   Costs costs() const;
-  // If `smooth`, orders that are nearly late and machines that are nearly the last count in part.
-  Estimate estimate(bool smooth) const;
+  // A smoother figure, in which orders that are nearly late count in part.
+  Estimate estimate() const;
   // The weight of the orders that are likely to be late, per machine: what a delay costs now.
   double pressure() const;
 
@@ -113,6 +113,8 @@ class Simulator {
   float urgency(int route, double start, double duration, double tail) const;
   double delay_cost(int route, double start) const;
   double bound() const;
+  double smooth_makespan() const;
+  double rush_waiting() const;
   double delay_by(const Candidate& first, const Candidate& second) const;
   double late_weight(std::size_t slot) const;
   template <class Put>

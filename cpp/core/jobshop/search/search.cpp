@@ -189,7 +189,7 @@ void Search::start_from_rules() {
 void Search::start_large_shop() {
   if (suits_beam(shop_))
     return offer(plan_by_beam(judge_, bounds_.least.value, next_stage(kBeamShare)));
-  if (uses_tabu() && !is_flexible(shop_)) return;
+  if (uses_tabu() && !shop_.is_flexible()) return;
   const Budget stage = next_stage(kBuilderShare);
   for (Solution& solution : on_each_lane([&](int lane, Random random) {
          return builder(lane).tune(stage.part(0, 1, lanes_), random);

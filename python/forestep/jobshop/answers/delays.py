@@ -1,20 +1,27 @@
 """Why an order ends when it does: where all the time from its release to its end goes."""
 
 import enum
+import functools
+import math
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from forestep._core import jobshop as core
 from forestep.errors import ForestepError, unknown
 from forestep.jobshop.model import graph
-from forestep.jobshop.model.arrays import Floats, Indices
+from forestep.jobshop.model.arrays import Floats
 from forestep.jobshop.model.history import SAME
-from forestep.jobshop.model.open_time import Closed
-from forestep.jobshop.model.plan import Plan, in_turn
+from forestep.jobshop.model.plan import Plan
 from forestep.jobshop.solve.past import regular_time
+from forestep.jobshop.solve.running_shop import Running
 from forestep.time import Timescale
+
+_Span = tuple[float, float]
 
 
 class Cause(enum.StrEnum):
@@ -101,17 +108,51 @@ class Explanation:
 
 
 class _Layer(NamedTuple):
-    """Stretches of time, in order, that have one cause. `holders` are their operations, if any."""
+    """Stretches of time, in order, that have one cause. `holders` name their orders, if any."""
 
     cause: Cause
     resource: str
-    start: Floats
-    end: Floats
-    holders: Indices | None = None
+    start: Sequence[float] = (-math.inf,)
+    end: Sequence[float] = (math.inf,)
+    holders: Sequence[str] = ()
+    until: float | None = None
+    """If given, only the stretches that end before this count."""
+
+    def claim(self, spans: list[_Span]) -> tuple[dict[str, list[_Span]], list[_Span]]:
+        """The parts of some spans that this layer covers, by their holder, and all other parts."""
+        claimed: dict[str, list[_Span]] = {}
+        rest = []
+        for start, end in spans:
+            first, last = bisect_right(self.start, start) - 1, bisect_left(self.start, end)
+            for at in range(max(first, 0), last):
+                low, high = max(start, self.start[at]), min(end, self.end[at])
+                if high - low > SAME and (self.until is None or self.end[at] < self.until):
+                    holder = self.holders[at] if self.holders else ""
+                    claimed.setdefault(holder, []).append((low, high))
+                    rest.append((start, low))
+                    start = high
+            rest.append((start, end))
+        return claimed, [span for span in rest if span[1] - span[0] > SAME]
 
 
-def _closed(cause: Cause, resource: str, closed: Closed) -> _Layer:
-    return _Layer(cause, resource, closed.start, closed.end)
+class _Timetable(NamedTuple):
+    """What a machine or a worker is doing at any time."""
+
+    off: _Layer
+    busy: _Layer
+    changing_over: _Layer
+    kept_free: _Layer
+
+
+def _soonest_ends(plan: Plan) -> Floats:
+    """Each operation's end if it, and all before it, had any machine and worker at once."""
+    if plan.history is None:
+        return core.soonest_ends(plan.shop.core)
+    ends, waiting, now = plan.end.copy(), ~plan.started, plan.history.now
+    if waiting.any():
+        rest = Running.of(plan).remaining(waiting, now, ~waiting, plan.history)
+        ends[waiting] = core.soonest_ends(rest.replace(ready=now, worker_ready=now).core)
+    return ends
 
 
 class Explainer:
@@ -121,157 +162,106 @@ class Explainer:
         self.plan, self.shop = plan, plan.shop
         self._predecessors = graph.lists(plan.shop.arcs, plan.shop.operations)
         self._regular, self._changeover = regular_time(plan.shop), plan.changeover_start()
-        self._by_machine = in_turn(plan.machine, plan.start, plan.end)[0]
-        self._by_worker = in_turn(plan.worker, plan.start, plan.end)[0]
-        self._started = plan.started
-        self._work = (
-            plan.history.durations(plan.shop) if plan.history else plan.shop.option_duration
+        self._soonest, self._lateness = _soonest_ends(plan), plan.lateness
+        self._machine = functools.cache(functools.partial(self._timetable, is_worker=False))
+        self._worker = functools.cache(functools.partial(self._timetable, is_worker=True))
+        self._outside_hours = functools.cache(self._closed_layer)
+
+    def _closed_layer(self, machine: int) -> _Layer:
+        start, end, _ = self._regular.closed(machine)
+        return _Layer(Cause.CLOSED, self.shop.machine_names[machine], start.tolist(), end.tolist())
+
+    def _timetable(self, owner: int, is_worker: bool) -> _Timetable:
+        plan, shop = self.plan, self.shop
+        if is_worker:
+            name, closed = shop.worker_names[owner], shop.open_time.closed(worker=owner)
+            off, busy, queue = Cause.WORKER_OFF, Cause.WORKER, np.flatnonzero(plan.worker == owner)
+        else:
+            name, closed = shop.machine_names[owner], shop.open_time.closed(owner)
+            off, busy, queue = Cause.DOWN, Cause.MACHINE, np.flatnonzero(plan.machine == owner)
+        queue = queue[np.lexsort((plan.end[queue], plan.start[queue]))]
+        start, end = plan.start[queue].tolist(), plan.end[queue].tolist()
+        orders = [shop.order_names[order] for order in shop.order_of[queue].tolist()]
+        return _Timetable(
+            _Layer(off, name, closed.start.tolist(), closed.end.tolist()),
+            _Layer(busy, name, start, end, orders),
+            _Layer(Cause.CHANGEOVER, name, self._changeover[queue].tolist(), start),
+            _Layer(Cause.KEPT_FREE, name, [-math.inf, *end[:-1]], start, orders),
         )
-        self._soonest: dict[int, float] = {}
 
     def _layers(self, operation: int, waiting: bool) -> list[_Layer]:
         """What can hold an operation up. Where several do at once, the first counts."""
-        plan, shop, forever = self.plan, self.shop, (np.array([-np.inf]), np.array([np.inf]))
-        machine, worker = int(plan.machine[operation]), int(plan.worker[operation])
-        name, who = shop.machine_names[machine], shop.worker_names[worker] if worker >= 0 else ""
-        held = np.nanmax([shop.earliest[operation] or -np.inf, shop.pinned_start[operation]])
-        layers = [_Layer(Cause.HELD, "", forever[0], np.array([held]))] * waiting
-        if shop.outside[machine]:
-            return [*layers, _Layer(Cause.NOT_STARTED if waiting else Cause.OUTSIDE, "", *forever)]
-        layers += [
-            _closed(Cause.CLOSED, name, self._regular.closed(machine)),
-            _closed(Cause.DOWN, name, shop.open_time.closed(machine)),
-        ]
-        off = _closed(Cause.WORKER_OFF, who, shop.open_time.closed(-1, worker))
+        plan, shop = self.plan, self.shop
+        place, worker = int(plan.machine[operation]), int(plan.worker[operation])
+        held = np.fmax(shop.earliest[operation] or -math.inf, shop.pinned_start[operation])
+        layers = [_Layer(Cause.HELD, "", end=[float(held)])] * waiting
+        if shop.outside[place]:
+            return [*layers, _Layer(Cause.NOT_STARTED if waiting else Cause.OUTSIDE, "")]
+        machine, name = self._machine(place), shop.machine_names[place]
+        workers = [self._worker(worker)] if worker >= 0 else []
+        layers += [self._outside_hours(place), machine.off]
         if not waiting:
-            return [*layers, off, _Layer(Cause.WORK, name, *forever)]
-        queue = self._by_machine[plan.machine[self._by_machine] == machine]
-        jobs = self._by_worker[plan.worker[self._by_worker] == worker]
-        layers += [
-            _Layer(Cause.MACHINE, name, plan.start[queue], plan.end[queue], queue),
-            _Layer(Cause.CHANGEOVER, name, self._changeover[queue], plan.start[queue]),
-            off,
-            _Layer(Cause.WORKER, who, plan.start[jobs], plan.end[jobs], jobs),
-            _Layer(
-                Cause.NOT_STARTED,
-                "",
-                forever[0],
-                np.array([plan.history.now if plan.history else -np.inf]),
-            ),
+            return [*layers, *(own.off for own in workers), _Layer(Cause.WORK, name)]
+        start = float(plan.start[operation])
+        return [
+            *layers,
+            machine.busy,
+            machine.changing_over,
+            *(layer for own in workers for layer in (own.off, own.busy)),
+            _Layer(Cause.NOT_STARTED, "", end=[plan.history.now if plan.history else -math.inf]),
+            *(own.kept_free._replace(until=start) for own in (machine, *workers)),
+            _Layer(Cause.NOT_STARTED if shop.may_pause[operation] else Cause.NO_ROOM, name),
         ]
-        for resource, own in ((name, queue), (who, jobs)):
-            ahead = own[plan.start[own] < plan.start[operation]]
-            after = np.append(-np.inf, plan.end[ahead])[:-1]
-            layers.append(_Layer(Cause.KEPT_FREE, resource, after, plan.start[ahead], ahead))
-        last = Cause.NOT_STARTED if shop.may_pause[operation] else Cause.NO_ROOM
-        return [*layers, _Layer(last, name, *forever)]
+
+    def _delay(self, operation: int, layer: _Layer, holder: str, spans: list[_Span]) -> Delay:
+        shop, length = self.shop, sum(end - start for start, end in spans)
+        order, step = shop.order_names[shop.order_of[operation]], shop.operation_names[operation]
+        start, end = spans[0][0], spans[-1][1]
+        return Delay(order, step, layer.cause, layer.resource, holder, start, end, length)
 
     def _split(self, operation: int, start: float, end: float, waiting: bool) -> list[Delay]:
+        """The delays of a time in which an operation waits, or in which it runs."""
         if end - start <= SAME:
             return []
-        shop, layers = (
-            self.shop,
-            [own for own in self._layers(operation, waiting) if len(own.start)],
-        )
-        edges = np.concatenate(
-            [[start, end], *(edge for own in layers for edge in (own.start, own.end))]
-        )
-        edges = np.unique(edges[(edges >= start) & (edges <= end)])
-        middle = edges[:-1] / 2 + edges[1:] / 2
-        free, pieces = np.diff(edges) > SAME, []
-        for layer in layers:
-            at = np.searchsorted(layer.start, middle, "right") - 1
-            inside = np.flatnonzero(free & (at >= 0) & (middle < layer.end[at]))
-            free[inside] = False
-            behind = (
-                np.full(len(inside), -1)
-                if layer.holders is None
-                else shop.order_of[layer.holders[at[inside]]]
-            )
-            for order in np.unique(behind).tolist():
-                own = inside[behind == order]
-                span = (
-                    float(edges[own[0]]),
-                    float(edges[own[-1] + 1]),
-                    float((edges[own + 1] - edges[own]).sum()),
-                )
-                own_order, step = self._names(operation)
-                holder: str = shop.order_names[order] if order >= 0 else ""
-                pieces.append(Delay(own_order, step, layer.cause, layer.resource, holder, *span))
-        return sorted(pieces, key=lambda delay: delay.start)
+        spans, delays = [(start, end)], []
+        for layer in self._layers(operation, waiting):
+            claimed, spans = layer.claim(spans)
+            delays += [self._delay(operation, layer, *claim) for claim in claimed.items()]
+            if not spans:
+                break
+        return sorted(delays, key=lambda delay: delay.start)
 
-    def _names(self, operation: int) -> tuple[str, str]:
-        return self.shop.order_names[self.shop.order_of[operation]], self.shop.operation_names[
-            operation
-        ]
-
-    def _soonest_end(self, last: int) -> float:
-        """An operation's end if it and all before it had any machine and worker at once."""
-        plan, shop, known, waiting = self.plan, self.shop, self._soonest, [last]
-        while waiting:
-            operation = waiting[-1]
-            if missing := [own for own in self._predecessors[operation] if own not in known]:
-                waiting += missing
-                continue
-            arrival = max(
-                shop.release[shop.order_of[operation]],
-                shop.earliest[operation],
-                plan.history.now if plan.history else 0,
-                *(known[own] + shop.wait[own] for own in self._predecessors[operation]),
-            )
-            options = np.arange(*shop.first_option[operation : operation + 2])
-            where = shop.option_machine[options], shop.option_worker[options]
-            ends = shop.open_time.finish(
-                *where, np.full(len(options), arrival), self._work[options]
-            )
-            known[waiting.pop()] = float(
-                plan.end[operation] if self._started[operation] else ends.min()
-            )
-        return known[last]
+    def _arrival(self, before: int) -> float:
+        return float(self.plan.end[before] + self.shop.wait[before])
 
     def explain(self, order: int) -> Explanation:
         """The explanation of one order, by its number."""
         plan, shop = self.plan, self.shop
-        own = range(*shop.first_operation[order : order + 2])
-        operation: int | None = max(reversed(own), key=plan.end.__getitem__)
-        stages: list[list[Delay]] = []
+        steps = range(*shop.first_operation[order : order + 2])
+        operation: int | None = max(reversed(steps), key=plan.end.__getitem__)
+        backwards: list[Delay] = []
         while operation is not None:
-            start, end = plan.start[operation], plan.end[operation]
-            begins = min(shop.release[shop.order_of[operation]], start)
-            earlier = [
-                own for own in self._predecessors[operation] if plan.end[own] <= start + 1e-3
-            ]
-            before = max(earlier, key=lambda own: plan.end[own] + shop.wait[own], default=None)
-            if before is not None and plan.end[before] + shop.wait[before] <= begins:
+            start, end = float(plan.start[operation]), float(plan.end[operation])
+            begins = min(float(shop.release[shop.order_of[operation]]), start)
+            earlier = [at for at in self._predecessors[operation] if plan.end[at] <= start + 1e-3]
+            before = max(earlier, key=self._arrival, default=None)
+            if before is not None and self._arrival(before) <= begins:
                 before = None
-            arrival = begins if before is None else min(plan.end[before] + shop.wait[before], start)
-            stages.append(
-                self._split(operation, arrival, start, True)
-                + self._split(operation, start, end, False)
-            )
-            if before is not None and (wait := float(arrival - plan.end[before])) > SAME:
-                stages.append(
-                    [
-                        Delay(
-                            *self._names(before),
-                            Cause.WAIT,
-                            "",
-                            "",
-                            float(plan.end[before]),
-                            float(arrival),
-                            wait,
-                        )
-                    ]
-                )
+            arrival = begins if before is None else min(self._arrival(before), start)
+            backwards += reversed(self._split(operation, start, end, waiting=False))
+            backwards += reversed(self._split(operation, arrival, start, waiting=True))
+            if before is not None and arrival - plan.end[before] > SAME:
+                wait = float(plan.end[before]), arrival
+                backwards.append(self._delay(before, _Layer(Cause.WAIT, ""), "", [wait]))
             operation = before
         return Explanation(
             shop.order_names[order],
-            float(begins),
+            begins,
             float(shop.due[order]),
             float(plan.completion[order]),
-            float(plan.lateness[order]),
-            max(map(self._soonest_end, own)),
-            [delay for stage in reversed(stages) for delay in stage],
+            float(self._lateness[order]),
+            float(self._soonest[steps.start : steps.stop].max()),
+            backwards[::-1],
             shop.clock,
         )
 

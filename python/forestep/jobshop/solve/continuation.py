@@ -121,9 +121,7 @@ def _continued(before: Running, now: float, solve: Solve, freeze: float) -> Plan
         if not waiting.any():
             plan = new.plan(history=history)
             break
-        part = Running(old.remaining(waiting, now, ~waiting, history))
-        part.machine, part.worker = old.machine[waiting], old.worker[waiting]
-        part.start, part.end = old.start[waiting], old.end[waiting]
+        part = old.part(waiting, old.remaining(waiting, now, ~waiting, history))
         new.adopt(waiting, rest := _plan_rest(part, now, freeze, solve))
         stayed = movable & (new.machine == old.machine) & (new.worker == old.worker)
         if not _interrupted(new, old, stayed, waiting):

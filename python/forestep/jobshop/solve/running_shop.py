@@ -129,18 +129,14 @@ class Running:
         ends = np.where(self.machine >= 0, self.end, -np.inf)
         return np.maximum.reduceat(ends, self.shop.first_operation[:-1])
 
-    def previous(
-        self, operations: Flags, change_cost: float | None = None, change_share: float = 0.0
-    ) -> Previous:
+    def previous(self, operations: Flags) -> Previous:
         """Where these operations are planned so far."""
         machine, start = self.machine[operations], self.start[operations]
-        worker = self.worker[operations]
-        return Previous(machine, start, change_cost, worker, change_share)
+        return Previous(machine, start, worker=self.worker[operations])
 
     def moved(self, plan: Plan) -> Indices:
         """The waiting operations to which a plan gives another machine, worker or place in the queue."""
-        machine = np.where(plan.started, -1, self.machine).astype(np.int32)
-        waiting = ~plan.started & (machine >= 0)
+        waiting = ~plan.started & (self.machine >= 0)
         if not waiting.any():
             return np.zeros(0, int)
         rows = plan.machine[waiting], plan.start[waiting], plan.end[waiting], plan.worker[waiting]
@@ -202,9 +198,9 @@ class Running:
             changes |= self._setups(fixed, now, history)
         return shop.select(operations, **changes)
 
-    def window(self, operations: Flags, now: float) -> "Running":
-        """The `remaining` shop of these operations, with their plan so far."""
-        part = Running(self.remaining(operations, now))
+    def part(self, operations: Flags, shop: Shop) -> "Running":
+        """The plan so far of these operations, on a shop that consists of them."""
+        part = Running(shop)
         part.machine, part.worker = self.machine[operations], self.worker[operations]
         part.start, part.end = self.start[operations], self.end[operations]
         return part
@@ -231,14 +227,14 @@ class Running:
         free = shop.ready.copy()
         np.maximum.at(free, self.machine[fixed], self.end[fixed])
         idle = (state >= 0) & (upcoming >= 0) & (free < now) & (self.start[upcoming] >= now - 1e-9)
+        machines = np.flatnonzero(idle & ~shop.outside)
+        ahead = shop.open_time.between(machines, -1, now, self.start[upcoming[machines]])
+        behind = shop.open_time.between(machines, -1, free[machines], now)
         rows: list[Floats] = []
-        for machine in np.flatnonzero(idle & ~shop.outside).tolist():
+        for machine, room, spent in zip(machines.tolist(), ahead, behind, strict=True):
             row = shop.changeover_table(machine)[state[machine]].copy()
             family = shop.family[upcoming[machine]]
-            ahead = core.open_time(shop.core, machine, now, self.start[upcoming[machine]])
-            left = max(
-                ahead, row[family] - core.open_time(shop.core, machine, free[machine], now), 0
-            )
+            left = max(room, row[family] - spent, 0)
             if left < row[family]:
                 row[family] = left
                 state[machine] = shop.changeovers.shape[1] + len(rows)

@@ -80,7 +80,8 @@ def replan_at_releases(
     for first in range(0, len(releases), _RELEASES_PER_WINDOW):
         moments = releases[first : first + _RELEASES_PER_WINDOW]
         inside = ~whole.started(moments[0]) & (release <= moments[-1])
-        window, arrival = whole.window(inside, moments[0]), release[inside]
+        window = whole.part(inside, whole.remaining(inside, moments[0]))
+        arrival = release[inside]
         for done, now in enumerate(moments, first):
             left = deadline - time.monotonic()
             if finish and (interrupted or left <= 0):

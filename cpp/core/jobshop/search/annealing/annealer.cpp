@@ -62,13 +62,13 @@ void Annealer::run(Solution& solution, const Aim& aim, double from, const Budget
                                                          shop.operations() * !shop.has_workers);
   // A makespan that is only to be held has a price far above the scale.
   const double below = aim.prices.makespan > 100 * aim.scales[0] ? 0 : kBelow * line.mean_duration;
-  Trial trial{line, random};
+  Attempt attempt{line, random};
   double best = line.merit(), best_makespan = line.makespan();
   std::int64_t checked_at = 0, refresh_at = line.work = 0, learn_at = 0;
   const auto note_best = [&] {
     checked_at = line.work;
     const double merit = line.merit();
-    if (!(merit < best + 1e-9 * trial.unit)) return;
+    if (!(merit < best + 1e-9 * attempt.unit)) return;
     best = std::min(best, merit);
     if (aim.prices.makespan > 0) best_makespan = line.makespan();
     line.save(solution);
@@ -79,12 +79,12 @@ void Annealer::run(Solution& solution, const Aim& aim, double from, const Budget
     const double stage = from + spent * (1 - from), cooling = (1 - stage) * (1 - 0.8 * stage);
     const double scale = aim.scales[static_cast<std::size_t>(
         stage * static_cast<double>(aim.scales.size() - 1) + 0.5)];
-    trial.unit = scale * line.mean_duration;
-    trial.margin = doubt * trial.unit;
+    attempt.unit = scale * line.mean_duration;
+    attempt.margin = doubt * attempt.unit;
     if (line.work >= refresh_at) {
       line.slack_price = scale;
       line.thrift = aim.thrift * scale;
-      line.unrest = aim.unrest * cooling * trial.unit;
+      line.unrest = aim.unrest * cooling * attempt.unit;
       if (whole && aim.prices.makespan > 0) line.aim_at(best_makespan - below * (0.1 + cooling));
       if (aim.softens) line.soften(0.05 * scale / (cooling * cooling * cooling + 1e-12));
       line.refresh();
@@ -94,11 +94,11 @@ void Annealer::run(Solution& solution, const Aim& aim, double from, const Budget
     if (line.work >= learn_at) selector_.learn(), learn_at = line.work + 20'000;
     // Where many late orders wait on each machine, every move weighs more.
     const double stakes = std::sqrt(1 + line.late_flow / scale / shop.machines());
-    const double temperature = aim.heat * stakes * trial.unit * cooling + 1e-12 * trial.unit;
+    const double temperature = aim.heat * stakes * attempt.unit * cooling + 1e-12 * attempt.unit;
     for (int count = 0; count < 32; ++count) {
-      trial.limit =
-          temperature * tolerances_[trial.random.below(tolerances_.size())] + 1e-9 * trial.unit;
-      if (selector_.try_move(trial, temperature) && line.work - checked_at >= line.size() / 4)
+      attempt.limit =
+          temperature * tolerances_[attempt.random.below(tolerances_.size())] + 1e-9 * attempt.unit;
+      if (selector_.try_move(attempt, temperature) && line.work - checked_at >= line.size() / 4)
         note_best();
     }
   }

@@ -8,7 +8,7 @@
 namespace forestep::jobshop {
 namespace {
 
-// Flows go stale, so a trial ends early only if it is this many mean durations over its limit.
+// Flows go stale, so an attempt ends early only if it is this many mean durations over its limit.
 constexpr double kStale = 0.2;
 
 }  // namespace

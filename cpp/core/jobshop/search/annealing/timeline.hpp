@@ -10,12 +10,12 @@ namespace forestep::jobshop {
 enum Side { kMachine, kWorker };
 
 // A solution, or a window of one, with its exact times, on which a change can be tried and then
-// kept or taken back. A trial retimes only the operations that it affects.
+// kept or taken back. An attempt retimes only the operations that it affects.
 //
 // Every node has a parent, the predecessor that it waits for, and a flow: the cost of delaying it
 // by a unit of time, which is the sum of the charges that wait on it through such links. The cost
 // then changes by the sum of flow times the delay that a node gains over its parent. Past the
-// changed operations these terms only add, so a trial can end as soon as their sum is too high.
+// changed operations these terms only add, so an attempt can end as soon as their sum is too high.
 //
 // Node 0 stands for none. Operations come next, then a head and a tail for the queue of every
 // machine and worker, and then nodes of no length that only carry a charge.
@@ -141,7 +141,7 @@ class Timeline {
   double slack_price = 0;  // What a unit of delay beyond an operation's slack is taken to cost.
   // These only guide a run: the price of a unit of machine time, and an extra price for a move.
   double thrift = 0, unrest = 0;
-  double last_change = 0;      // Of the cost, by the last trial that was kept.
+  double last_change = 0;      // Of the cost, by the last attempt that was kept.
   std::vector<int> queued;     // The operations that can move.
   std::vector<int> critical;   // Those with flow.
   std::vector<int> unsettled;  // Those that have moved from the previous plan.
@@ -216,9 +216,9 @@ class Timeline {
   Structure structure_, kept_structure_;
   int moves_ = 0;
   std::vector<int> moves_on_;                   // By machine.
-  std::vector<std::pair<int, int>> recounted_;  // Machines, and their moves after this trial.
+  std::vector<std::pair<int, int>> recounted_;  // Machines, and their moves after this attempt.
   std::vector<Previous::Entry> entries_;
-  std::vector<Step> steps_;  // How to take the trial's moves back.
+  std::vector<Step> steps_;  // How to take the attempt's moves back.
   std::vector<int> touched_;
   std::vector<Visit> visits_;
   std::vector<std::uint64_t> waiting_;  // A bit per rank that is still to be retimed.

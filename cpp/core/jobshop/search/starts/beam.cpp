@@ -173,8 +173,7 @@ class Beam {
 
 bool suits_beam(const Shop& shop) {
   return shop.objective == Objective::makespan && shop.is_plain() && shop.has_plain_orders() &&
-         std::ssize(shop.option_machine) == shop.operations() && shop.operations() >= 1000 &&
-         shop.orders() <= 2 * shop.machines();
+         !shop.is_flexible() && shop.operations() >= 1000 && shop.orders() <= 2 * shop.machines();
 }
 
 Solution plan_by_beam(const Judge& judge, double bound, const Budget& budget) {

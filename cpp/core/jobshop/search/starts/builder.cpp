@@ -20,8 +20,7 @@ Builder::Builder(const Judge& judge, std::span<const double> prices)
       prices_(prices),
       decoder_(shop_, Decoder::kShortReach),
       work_left_(least_tails(shop_)) {
-  const std::vector<double> shortest = shortest_durations(shop_);
-  for (int op = 0; op < shop_.operations(); ++op) work_left_[op] += shortest[op];
+  for (int op = 0; op < shop_.operations(); ++op) work_left_[op] += shop_.shortest_duration(op);
   const double total = mean_shortest_duration(shop_) * shop_.operations();
   std::vector<double> weights = shop_.weight;
   std::ranges::nth_element(weights, weights.begin() + weights.size() / 2);

@@ -40,7 +40,7 @@ TickShop::TickShop(const Shop& shop, std::span<const double> prices)
     origin = std::min(origin, *std::min_element(shop.ready.begin(), shop.ready.end()));
   std::vector<double> opens;
   for (int machine = 0; machine < shop.machines(); ++machine)
-    opens.push_back(shop.time(machine, shop.ready[machine], -1, 0, origin, 0).start);
+    opens.push_back(shop.machine_opens(machine, std::max(shop.ready[machine], origin)));
   per_unit = ticks_per_unit(shop, opens, origin);
   const auto ticks = [&](double time) {
     return static_cast<Tick>(std::max(time, 0.0) * per_unit + 0.5);

@@ -236,7 +236,7 @@ void Tabu::offer_moves() {
       if (new_last) offer_slides_to_end<1>(first, last);
     }
   }
-  if (std::ssize(ticks_.options) == ticks_.shop.operations()) return;
+  if (!ticks_.shop.is_flexible()) return;
   cursor_.assign(ticks_.first_slot.begin(), ticks_.first_slot.end());
   for (int& cursor : cursor_) ++cursor;
   for (int at = length - 1; at >= 0; --at) offer_other_machines<kChangeovers>(path_[at]);

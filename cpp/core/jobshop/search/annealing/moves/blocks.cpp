@@ -25,30 +25,30 @@ int batch_end(const Timeline& line, int at, bool later) {
 }
 
 // A block around `op`: its whole batch, one end of that, or some operations whatever their family.
-Run pick_block(Trial& trial, int op) {
-  const Timeline& line = trial.line;
-  const int kind = trial.random.below(8);
+Run pick_block(Attempt& attempt, int op) {
+  const Timeline& line = attempt.line;
+  const int kind = attempt.random.below(8);
   if (kind < 4 && line.shop.families < line.shop.operations()) {
     return {kind == 0 ? op : batch_end(line, op, false),
             kind == 1 ? op : batch_end(line, op, true)};
   }
   Run run{op, op};
-  for (int more = trial.random.below(2 << trial.random.below(4));
+  for (int more = attempt.random.below(2 << attempt.random.below(4));
        more > 0 && line.is_operation(line.after(run.last)); --more)
     run.last = line.after(run.last);
   return run;
 }
 
 // An operation beyond one end of the block, near ones more often; or none.
-int pick_beyond(Trial& trial, Run block, bool later) {
-  const Timeline& line = trial.line;
+int pick_beyond(Attempt& attempt, Run block, bool later) {
+  const Timeline& line = attempt.line;
   const int edge = later ? block.last : block.first;
   const std::vector<int>& queue = line.queue(line.machine(edge));
   const int place = std::min(line[edge].place, static_cast<int>(queue.size()) - 1);
   const int room = later ? static_cast<int>(queue.size()) - 1 - place : place;
   if (room <= 0) return Timeline::kNone;
   const int distance =
-      1 + trial.random.below(std::min(room, kFarthest >> 2 * trial.random.below(3)));
+      1 + attempt.random.below(std::min(room, kFarthest >> 2 * attempt.random.below(3)));
   const int other = queue[later ? place + distance : place - distance];
   const bool valid = line.machine(other) == line.machine(edge) && other != edge &&
                      (line[other].rank > line[edge].rank) == later;
@@ -82,52 +82,52 @@ bool move_block(Timeline& line, Run block, int before, bool later,
   return true;
 }
 
-bool promising(Trial& trial, int before, std::span<const Run> runs, int after) {
-  Timeline& line = trial.line;
-  return trial.promising(line.estimate_runs_roughly(before, runs, after)) &&
-         trial.promising(line.estimate_runs(before, runs, after));
+bool promising(Attempt& attempt, int before, std::span<const Run> runs, int after) {
+  Timeline& line = attempt.line;
+  return attempt.promising(line.estimate_runs_roughly(before, runs, after)) &&
+         attempt.promising(line.estimate_runs(before, runs, after));
 }
 
-bool shift_block(Trial& trial) {
-  Timeline& line = trial.line;
-  const Run block = pick_block(trial, trial.pick_operation());
-  const bool later = trial.random.chance(0.5);
+bool shift_block(Attempt& attempt) {
+  Timeline& line = attempt.line;
+  const Run block = pick_block(attempt, attempt.pick_operation());
+  const bool later = attempt.random.chance(0.5);
   const int edge = later ? block.last : block.first, nearest = neighbour(line, edge, later);
   int passed = Timeline::kNone;
-  if (line.shop.families < line.shop.operations() && trial.random.chance(0.5))
+  if (line.shop.families < line.shop.operations() && attempt.random.chance(0.5))
     passed = reach_family(line, nearest, line[edge].family, later);
-  if (passed == Timeline::kNone) passed = pick_beyond(trial, block, later);
+  if (passed == Timeline::kNone) passed = pick_beyond(attempt, block, later);
   if (passed == Timeline::kNone) return false;
   if (later) {
     const Run runs[]{{nearest, passed}, block};
-    return promising(trial, line.before(block.first), runs, line.after(passed)) &&
+    return promising(attempt, line.before(block.first), runs, line.after(passed)) &&
            move_block(line, block, passed, true);
   }
   const Run runs[]{block, {passed, nearest}};
-  return promising(trial, line.before(passed), runs, line.after(block.last)) &&
+  return promising(attempt, line.before(passed), runs, line.after(block.last)) &&
          move_block(line, block, line.before(passed), false);
 }
 
-bool swap_blocks(Trial& trial) {
-  Timeline& line = trial.line;
-  const int op = trial.pick_operation();
-  const bool singles = trial.random.chance(0.4);
-  const Run one = singles ? Run{op, op} : pick_block(trial, op);
-  const int beyond = pick_beyond(trial, one, true);
+bool swap_blocks(Attempt& attempt) {
+  Timeline& line = attempt.line;
+  const int op = attempt.pick_operation();
+  const bool singles = attempt.random.chance(0.4);
+  const Run one = singles ? Run{op, op} : pick_block(attempt, op);
+  const int beyond = pick_beyond(attempt, one, true);
   if (beyond == Timeline::kNone) return false;
-  const Run other = singles ? Run{beyond, beyond} : pick_block(trial, beyond);
+  const Run other = singles ? Run{beyond, beyond} : pick_block(attempt, beyond);
   if (line[other.first].rank <= line[line.after(one.last)].rank) return false;
   const int before = line.before(one.first), middle_last = line.before(other.first);
   const Run runs[]{other, {line.after(one.last), middle_last}, one};
-  return promising(trial, before, runs, line.after(other.last)) &&
+  return promising(attempt, before, runs, line.after(other.last)) &&
          move_block(line, other, before, false) && move_block(line, one, middle_last, true);
 }
 
 // Two neighbouring runs change places if that looks good. The shorter one is carried.
-bool trade_places(Trial& trial, Run early, Run late) {
-  Timeline& line = trial.line;
+bool trade_places(Attempt& attempt, Run early, Run late) {
+  Timeline& line = attempt.line;
   const Run runs[]{late, early};
-  if (!promising(trial, line.before(early.first), runs, line.after(late.last))) return false;
+  if (!promising(attempt, line.before(early.first), runs, line.after(late.last))) return false;
   const auto carried = [&](bool done) { return done || (line.take_back(), false); };
   int one = early.first, other = late.first;
   for (int count = 1; count < kLongestBlock;
@@ -140,19 +140,19 @@ bool trade_places(Trial& trial, Run early, Run late) {
 
 // Two neighbouring runs that change places make three new changeovers, and three at random are
 // hardly ever short. So the first is chosen for being short, and the others are searched for.
-bool shortcut(Trial& trial) {
-  Timeline& line = trial.line;
-  const int from = trial.pick_operation(), machine = line.machine(from);
+bool shortcut(Attempt& attempt) {
+  Timeline& line = attempt.line;
+  const int from = attempt.pick_operation(), machine = line.machine(from);
   const auto setup = [&](int one, int other) { return line.changeover(machine, one, other); };
   const std::vector<int>& queue = line.queue(machine);
-  const int reach = kFarthest >> trial.random.below(6), place = line[from].place;
+  const int reach = kFarthest >> attempt.random.below(6), place = line[from].place;
   const int first = std::max(0, place - reach),
             count = std::min(static_cast<int>(queue.size()), place + reach) - first;
   const int next = line.after(from);
   int to = Timeline::kNone;
   double least = kNever;
   for (int draws = 0; draws < kDraws && count > 0; ++draws) {
-    const int other = queue[first + trial.random.below(count)];
+    const int other = queue[first + attempt.random.below(count)];
     const double time = other == from || other == next ? kNever : setup(from, other);
     to = time < least ? other : to;
     least = std::min(least, time);
@@ -160,7 +160,7 @@ bool shortcut(Trial& trial) {
   if (to == Timeline::kNone || line.machine(to) != machine) return false;
   const int prior = line.before(to);
   const double broken = setup(from, next) + setup(prior, to);
-  const double allowed = broken - least + 0.5 * broken * trial.random.uniform();
+  const double allowed = broken - least + 0.5 * broken * attempt.random.uniform();
   // The third cut is after `cut`: beyond `to` if that is ahead, and else between the two.
   const bool ahead = line[to].rank > line[from].rank;
   for (int cut = to, steps = 0; line.is_operation(cut) && cut != from && steps < reach;
@@ -168,40 +168,41 @@ bool shortcut(Trial& trial) {
     const int beyond = line.after(cut);
     line.work += steps % 2;
     if (setup(prior, beyond) + setup(cut, next) - setup(cut, beyond) > allowed) continue;
-    if (ahead ? trade_places(trial, {next, prior}, {to, cut})
-              : trade_places(trial, {to, cut}, {beyond, from}))
+    if (ahead ? trade_places(attempt, {next, prior}, {to, cut})
+              : trade_places(attempt, {to, cut}, {beyond, from}))
       return true;
   }
   return false;
 }
 
-bool transfer_block(Trial& trial) {
-  Timeline& line = trial.line;
-  const int op = trial.pick_operation(), machine = line.shop.option_machine[trial.pick_option(op)];
+bool transfer_block(Attempt& attempt) {
+  Timeline& line = attempt.line;
+  const int op = attempt.pick_operation(),
+            machine = line.shop.option_machine[attempt.pick_option(op)];
   if (machine == line.machine(op)) return false;
   // The part of the block around `op` that the other machine can do.
-  const Run wanted = pick_block(trial, op);
+  const Run wanted = pick_block(attempt, op);
   Run block{op, op};
-  while (block.first != wanted.first && trial.option_on(line.before(block.first), machine) >= 0)
+  while (block.first != wanted.first && attempt.option_on(line.before(block.first), machine) >= 0)
     block.first = line.before(block.first);
   int options[kLongestBlock + 1], count = 0;
-  for (int at = block.first; (options[count] = trial.option_on(at, machine)) >= 0;
+  for (int at = block.first; (options[count] = attempt.option_on(at, machine)) >= 0;
        at = line.after(at)) {
     ++count;
     if ((block.last = at) == wanted.last) break;
   }
   const double start = line[block.first].start;
-  const double time =
-      start + (trial.random.uniform() - 0.5) * line.mean_duration * (2 << trial.random.below(5));
+  const double time = start + (attempt.random.uniform() - 0.5) * line.mean_duration *
+                                  (2 << attempt.random.below(5));
   int before = line.node_at(machine, std::max(time, line.arrival(block.first)));
-  if (line[before].family != line[op].family && trial.random.chance(0.7)) {
-    const bool later = trial.random.chance(0.5);
+  if (line[before].family != line[op].family && attempt.random.chance(0.7)) {
+    const bool later = attempt.random.chance(0.5);
     const int passed = reach_family(line, before, line[op].family, later);
     if (passed != Timeline::kNone) before = later ? passed : line.before(passed);
   }
   line.work += 2 * count;
   const std::span<const int> chosen(options, count);
-  return trial.promising(line.estimate_transfer(block, chosen, before)) &&
+  return attempt.promising(line.estimate_transfer(block, chosen, before)) &&
          move_block(line, block, before, line[before].end > start, chosen);
 }
 
@@ -213,16 +214,19 @@ double share_along(const Shop& shop, const Previous&) {
 
 }  // namespace
 
-const Move kShiftBlock{share_along, shift_block};
+const Move kShiftBlock{"shift block", share_along, shift_block};
 const Move kSwapBlocks{
+    "swap blocks",
     [](const Shop& shop, const Previous& previous) { return share_along(shop, previous) / 2; },
     swap_blocks};
-const Move kShortcut{[](const Shop& shop, const Previous& previous) {
+const Move kShortcut{"shortcut",
+                     [](const Shop& shop, const Previous& previous) {
                        return shop.changeovers.empty() ? 0 : share_along(shop, previous);
                      },
                      shortcut};
-const Move kTransferBlock{[](const Shop& shop, const Previous&) {
-                            return is_flexible(shop) && !shop.changeovers.empty() ? 0.1 : 0;
+const Move kTransferBlock{"transfer block",
+                          [](const Shop& shop, const Previous&) {
+                            return shop.is_flexible() && !shop.changeovers.empty() ? 0.1 : 0;
                           },
                           transfer_block};
 

@@ -5,8 +5,8 @@
 namespace forestep::jobshop {
 namespace {
 
-bool trade_workers(Trial& trial, int op, int wanted, double time) {
-  Timeline& line = trial.line;
+bool trade_workers(Attempt& attempt, int op, int wanted, double time) {
+  Timeline& line = attempt.line;
   const Shop& shop = line.shop;
   const int other = line[line.node_at(line.worker_of(wanted), time)].after[kWorker];
   if (!line.is_operation(other)) return false;
@@ -16,31 +16,32 @@ bool trade_workers(Trial& trial, int op, int wanted, double time) {
          line.move(other, back, other, line[other].start);
 }
 
-bool exchange(Trial& trial) {
-  Timeline& line = trial.line;
+bool exchange(Attempt& attempt) {
+  Timeline& line = attempt.line;
   const Shop& shop = line.shop;
-  const int op = trial.pick_operation(), option = trial.pick_option(op);
+  const int op = attempt.pick_operation(), option = attempt.pick_option(op);
   const Timeline::Node& node = line[op];
   if (option == node.option) return false;
   const int machine = line.machine(op), to = shop.option_machine[option];
   const double time = std::max(
-      line.arrival(op), node.start + (trial.random.uniform() - 0.5) * 3 * line.mean_duration);
+      line.arrival(op), node.start + (attempt.random.uniform() - 0.5) * 3 * line.mean_duration);
   if (to == machine)
-    return shop.option_worker[option] >= 0 && trade_workers(trial, op, option, node.start);
+    return shop.option_worker[option] >= 0 && trade_workers(attempt, op, option, node.start);
   const int vacated = line.before(op), before = line.node_at(to, time), other = line.after(before);
-  const int back = line.is_operation(other) ? trial.option_on(other, machine) : -1;
+  const int back = line.is_operation(other) ? attempt.option_on(other, machine) : -1;
   if (back < 0) return false;
   const double estimate = line.estimate_insertion(op, option, before, line.after(other)) +
                           line.estimate_insertion(other, back, vacated, line.after(op)) +
                           line.estimate_vacancy(op) + line.estimate_vacancy(other);
-  return trial.promising(estimate) &&
-         line.move(op, option, before, trial.start_after(op, before)) &&
-         line.move(other, back, vacated, trial.start_after(other, vacated));
+  return attempt.promising(estimate) &&
+         line.move(op, option, before, attempt.start_after(op, before)) &&
+         line.move(other, back, vacated, attempt.start_after(other, vacated));
 }
 
 }  // namespace
 
-const Move kExchange{[](const Shop& shop, const Previous&) { return is_flexible(shop) ? 0.25 : 0; },
-                     exchange};
+const Move kExchange{
+    "exchange", [](const Shop& shop, const Previous&) { return shop.is_flexible() ? 0.25 : 0; },
+    exchange};
 
 }  // namespace forestep::jobshop

@@ -2,7 +2,16 @@
 
 namespace forestep::jobshop {
 
-int Trial::pick_option(int op) {
+Move::Move(std::string_view name, Share share, Propose propose) : share(share), propose(propose) {
+  registry()[name] = this;
+}
+
+std::map<std::string_view, const Move*>& Move::registry() {
+  static std::map<std::string_view, const Move*> moves;
+  return moves;
+}
+
+int Attempt::pick_option(int op) {
   const Shop& shop = line.shop;
   const int first = shop.first_option[line[op].operation];
   const int others = shop.first_option[line[op].operation + 1] - first - 1;
@@ -16,7 +25,7 @@ int Trial::pick_option(int op) {
   return best;
 }
 
-int Trial::option_on(int op, int machine) {
+int Attempt::option_on(int op, int machine) {
   const Shop& shop = line.shop;
   const int operation = line[op].operation;
   if (!shop.has_workers) return shop.option(operation, machine);

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <map>
+#include <string_view>
+
 #include "core/jobshop/search/annealing/timeline.hpp"
 
 namespace forestep::jobshop {
 
 // What a move works with.
-struct Trial {
+struct Attempt {
   Timeline& line;
   Random random{0};
   double unit = 0;    // One mean duration of delay, at the usual price.
@@ -34,17 +37,23 @@ struct Trial {
 
 // One kind of change. `propose` makes it with `Timeline::move`, and returns whether it did. The
 // annealer then keeps it or takes it back, so a move need not know the shop's rules or its goals.
-struct Move {
-  double (*share)(const Shop&, const Previous&);  // How often it is tried at first; 0 is never.
-  bool (*propose)(Trial&);
+// A `const Move` at the top level of any file in this folder adds itself to `Move::all`.
+class Move {
+ public:
+  using Share = double (*)(const Shop&, const Previous&);
+  using Propose = bool (*)(Attempt&);
+
+  Move(std::string_view name, Share share, Propose propose);
+  Move(const Move&) = delete;
+
+  // Sorted by name, so that the order in which files are linked cannot change a seeded run.
+  static const std::map<std::string_view, const Move*>& all() { return registry(); }
+
+  const Share share;  // How often it is tried at first; 0 is never.
+  const Propose propose;
+
+ private:
+  static std::map<std::string_view, const Move*>& registry();
 };
-
-// Each has a file. To add one, name it here and in the list in selector.cpp.
-extern const Move kSlide, kReassign, kExchange, kShiftOrder, kPutBack;
-extern const Move kShiftBlock, kSwapBlocks, kTransferBlock, kShortcut;
-
-inline bool is_flexible(const Shop& shop) {
-  return std::ssize(shop.option_machine) > shop.operations();
-}
 
 }  // namespace forestep::jobshop

@@ -5,11 +5,11 @@
 namespace forestep::jobshop {
 namespace {
 
-bool put_back(Trial& trial) {
-  Timeline& line = trial.line;
+bool put_back(Attempt& attempt) {
+  Timeline& line = attempt.line;
   const Previous& previous = line.previous;
   if (line.unsettled.empty()) return false;
-  int op = line.unsettled[trial.random.below(line.unsettled.size())];
+  int op = line.unsettled[attempt.random.below(line.unsettled.size())];
   do {
     const int operation = line[op].operation, machine = previous.machine[operation];
     const int option = previous.option(line.shop, operation);
@@ -31,16 +31,17 @@ bool put_back(Trial& trial) {
       if (old_side(at) < 0) before = at;
     }
     if (!line.move(op, option, before,
-                   trial.start_after(op, before == op ? line.before(op) : before)))
+                   attempt.start_after(op, before == op ? line.before(op) : before)))
       return false;
     op = line[op].target;
-  } while (line.is_queued(op) && trial.random.chance(0.3));
+  } while (line.is_queued(op) && attempt.random.chance(0.3));
   return true;
 }
 
 }  // namespace
 
 const Move kPutBack{
-    [](const Shop&, const Previous& previous) { return previous.matters ? 0.15 : 0; }, put_back};
+    "put back", [](const Shop&, const Previous& previous) { return previous.matters ? 0.15 : 0; },
+    put_back};
 
 }  // namespace forestep::jobshop

@@ -5,9 +5,9 @@
 namespace forestep::jobshop {
 namespace {
 
-bool reassign(Trial& trial) {
-  Timeline& line = trial.line;
-  const int op = trial.pick_operation(), option = trial.pick_option(op);
+bool reassign(Attempt& attempt) {
+  Timeline& line = attempt.line;
+  const int op = attempt.pick_operation(), option = attempt.pick_option(op);
   const Timeline::Node& node = line[op];
   if (option == node.option) return false;
   const double reach = 4 * line.mean_duration;
@@ -15,26 +15,27 @@ bool reassign(Trial& trial) {
   // An operation that has long been waiting may go anywhere in that time.
   const double arrival = line.arrival(op), spare = std::max(0.0, node.start - reach - arrival);
   int before = line.node_at(line.shop.option_machine[option],
-                            arrival + spare * std::min(1.0, 2 * trial.random.uniform()), op);
+                            arrival + spare * std::min(1.0, 2 * attempt.random.uniform()), op);
   int best = before;
   double least = kNever;
   for (int places = 0; places < 8; ++places) {
     const int after = line.after(line.after(before) == op ? op : before);
     const double estimate = line.estimate_insertion(op, option, before, after) +
-                            0.5 * trial.unit * trial.random.uniform();
+                            0.5 * attempt.unit * attempt.random.uniform();
     if (estimate < least) least = estimate, best = before;
     ++line.work;
     if (!line.is_operation(after) || line[after].start >= latest) break;
     before = after;
   }
-  return trial.promising(least + line.estimate_removal({op, op}) - 0.5 * trial.unit +
-                         trial.margin) &&
-         line.move(op, option, best, trial.start_after(op, best));
+  return attempt.promising(least + line.estimate_removal({op, op}) - 0.5 * attempt.unit +
+                           attempt.margin) &&
+         line.move(op, option, best, attempt.start_after(op, best));
 }
 
 }  // namespace
 
-const Move kReassign{[](const Shop& shop, const Previous&) { return is_flexible(shop) ? 0.28 : 0; },
-                     reassign};
+const Move kReassign{
+    "reassign", [](const Shop& shop, const Previous&) { return shop.is_flexible() ? 0.28 : 0; },
+    reassign};
 
 }  // namespace forestep::jobshop

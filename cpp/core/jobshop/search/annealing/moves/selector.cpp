@@ -3,9 +3,6 @@
 namespace forestep::jobshop {
 namespace {
 
-constexpr std::array kMoves{&kSlide,      &kReassign,   &kExchange,      &kShiftOrder, &kPutBack,
-                            &kShiftBlock, &kSwapBlocks, &kTransferBlock, &kShortcut};
-
 // A move's chance stays within this factor of its first one, since rare successes may matter most.
 constexpr double kLeeway = 2;
 constexpr double kMemory = 0.9;
@@ -13,19 +10,19 @@ constexpr double kMemory = 0.9;
 }  // namespace
 
 Selector::Selector(const Shop& shop, const Previous& previous) {
-  for (const Move* move : kMoves) {
+  for (const auto& [name, move] : Move::all()) {
     if (const double share = move->share(shop, previous); share > 0)
       records_.push_back({move, share});
   }
   learn();
 }
 
-bool Selector::try_move(Trial& trial, double temperature) {
-  Timeline& line = trial.line;
-  Record& record = records_[wheel_[trial.random.below(wheel_.size())]];
+bool Selector::try_move(Attempt& attempt, double temperature) {
+  Timeline& line = attempt.line;
+  Record& record = records_[wheel_[attempt.random.below(wheel_.size())]];
   const std::int64_t began = line.work;
   line.work += 5;
-  const bool kept = record.move->propose(trial) && line.settle(trial.limit);
+  const bool kept = record.move->propose(attempt) && line.settle(attempt.limit);
   if (kept) {
     record.reward += 0.05 + std::min(std::abs(line.last_change) / temperature, 3.0);
   } else {
@@ -38,11 +35,9 @@ bool Selector::try_move(Trial& trial, double temperature) {
 void Selector::learn() {
   double reward = 0, work = 0, total = 0;
   for (const Record& record : records_) reward += record.reward, work += record.work;
-  std::array<double, kMoves.size()> chances;
-  for (std::size_t at = 0; at < records_.size(); ++at) {
-    Record& record = records_[at];
+  for (Record& record : records_) {
     const double usual = reward * record.work / (work + 1);
-    total += chances[at] =
+    total += record.chance =
         record.share * std::clamp((record.reward + 3) / (usual + 3), 1 / kLeeway, kLeeway);
     record.reward *= kMemory;
     record.work *= kMemory;
@@ -50,7 +45,8 @@ void Selector::learn() {
   std::size_t slot = 0;
   double filled = 0;
   for (std::size_t at = 0; at < records_.size(); ++at) {
-    filled += chances[at] / total * static_cast<double>(wheel_.size() - records_.size()) + 1;
+    filled +=
+        records_[at].chance / total * static_cast<double>(wheel_.size() - records_.size()) + 1;
     for (; slot < wheel_.size() && static_cast<double>(slot) < filled; ++slot)
       wheel_[slot] = static_cast<std::uint8_t>(at);
   }

@@ -5,13 +5,13 @@
 namespace forestep::jobshop {
 
 // Chooses among the moves that suit a shop, and learns which of them pay there. A move pays by how
-// much its kept trials change the cost, for the work that all its trials take.
+// much its kept attempts change the cost, for the work that all its attempts take.
 class Selector {
  public:
   Selector(const Shop& shop, const Previous& previous);
 
-  // Proposes one move, and keeps it if it stays within the trial's limit.
-  bool try_move(Trial& trial, double temperature);
+  // Proposes one move, and keeps it if it stays within the attempt's limit.
+  bool try_move(Attempt& attempt, double temperature);
 
   // Shifts the chances towards what has paid lately.
   void learn();
@@ -20,7 +20,7 @@ class Selector {
   struct Record {
     const Move* move;
     double share;  // The first chance.
-    double reward = 0, work = 0;
+    double chance = 0, reward = 0, work = 0;
   };
 
   std::vector<Record> records_;

@@ -14,11 +14,11 @@ struct Target {
   double start;
 };
 
-bool shift_order(Trial& trial) {
-  Timeline& line = trial.line;
+bool shift_order(Attempt& attempt) {
+  Timeline& line = attempt.line;
   const Shop& shop = line.shop;
-  Random& random = trial.random;
-  int first = trial.pick_operation();
+  Random& random = attempt.random;
+  int first = attempt.pick_operation();
   const int order = shop.order_of[line[first].operation];
   const auto is_own = [&](int at) {
     return line.is_operation(at) && shop.order_of[line[at].operation] == order;
@@ -39,7 +39,7 @@ bool shift_order(Trial& trial) {
   for (int at = first, steps = 0; steps < length && is_own(at); at = line[at].target, ++steps) {
     const Timeline::Node& node = line[at];
     double least = kNever, end = time + node.duration;
-    for (const int option : {node.option, trial.pick_option(at)}) {
+    for (const int option : {node.option, attempt.pick_option(at)}) {
       if (!line.is_queued(at)) break;
       int before = line.node_at(shop.option_machine[option],
                                 earlier ? time : std::max(time, node.start), at);
@@ -76,6 +76,7 @@ bool shift_order(Trial& trial) {
 }  // namespace
 
 const Move kShiftOrder{
+    "shift order",
     [](const Shop& shop, const Previous&) { return shop.operations() > shop.orders() ? 0.02 : 0; },
     shift_order};
 

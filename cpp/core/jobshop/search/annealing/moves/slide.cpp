@@ -5,12 +5,12 @@
 namespace forestep::jobshop {
 namespace {
 
-bool slide(Trial& trial) {
-  Timeline& line = trial.line;
-  const int op = trial.pick_operation();
+bool slide(Attempt& attempt) {
+  Timeline& line = attempt.line;
+  const int op = attempt.pick_operation();
   const Timeline::Node& node = line[op];
   const int prior = line.before(op), next = line.after(op);
-  if (trial.random.chance(0.5)) {
+  if (attempt.random.chance(0.5)) {
     const double earliest = line.arrival(op);
     int before = prior;
     do {
@@ -18,12 +18,12 @@ bool slide(Trial& trial) {
           line[before].end < earliest - 2 * line.mean_duration * !line.shop.changeovers.empty())
         break;
       before = line.before(before);
-    } while (trial.random.chance(0.6));
+    } while (attempt.random.chance(0.6));
     if (before == prior) return false;
     const Timeline::Run runs[]{{op, op}, {line.after(before), prior}};
-    return trial.promising(line.estimate_runs(before, runs, next)) &&
+    return attempt.promising(line.estimate_runs(before, runs, next)) &&
            line.move(op, node.option, before,
-                     std::min(trial.start_after(op, before), line[line.after(before)].start));
+                     std::min(attempt.start_after(op, before), line[line.after(before)].start));
   }
   const double latest = node.target == Timeline::kNone ? kNever : line[node.target].end;
   int before = op;
@@ -31,15 +31,15 @@ bool slide(Trial& trial) {
     const int ahead = line.after(before);
     if (!line.is_operation(ahead) || ahead == node.target || line[ahead].start > latest) break;
     before = ahead;
-  } while (trial.random.chance(0.6));
+  } while (attempt.random.chance(0.6));
   if (before == op) return false;
   const Timeline::Run runs[]{{next, before}, {op, op}};
-  return trial.promising(line.estimate_runs(prior, runs, line.after(before))) &&
+  return attempt.promising(line.estimate_runs(prior, runs, line.after(before))) &&
          line.move(op, node.option, before, line[before].end);
 }
 
 }  // namespace
 
-const Move kSlide{[](const Shop&, const Previous&) { return 0.45; }, slide};
+const Move kSlide{"slide", [](const Shop&, const Previous&) { return 0.45; }, slide};
 
 }  // namespace forestep::jobshop
