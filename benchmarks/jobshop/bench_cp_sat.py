@@ -11,20 +11,16 @@ import numpy as np
 
 from benchmarks.harness import SHARED, report
 from benchmarks.jobshop import cp_sat
-from benchmarks.jobshop.bench_search import instances
+from benchmarks.jobshop.bench_search import instances, slice_of
 from forestep.jobshop import Run, Shop, check_plan, read_shop, schedule
 from forestep.jobshop.generate import general_shop
 from forestep.jobshop.solve.optimise import search
 from tests.jobshop.search.mixed_shops import mixed_shop
 
 
-def _slice(part: str) -> slice:
-    return slice(*(int(bound) if bound else None for bound in part.split(":")))
-
-
 def optima(part: str = ":") -> None:
     """Shops whose pins and deadlines cannot all be kept have no optimum, and are passed over."""
-    wanted, reached, proven = len(range(100)[_slice(part)]), 0, 0
+    wanted, reached, proven = len(range(100)[slice_of(part)]), 0, 0
     for seed in itertools.count(2_000):
         shop = mixed_shop(seed, closed_changeovers=False)
         # A second worker and linear relaxations only slow these proofs.
@@ -100,7 +96,7 @@ def manned_shop(seed: int, operations: int) -> Shop:
 def due_dates(part: str = ":") -> None:
     cases = [(seed, operations) for operations in (300, 3_000) for seed in range(100, 105)]
     wins = 0
-    for seed, operations in (chosen := cases[_slice(part)]):
+    for seed, operations in (chosen := cases[slice_of(part)]):
         shop = manned_shop(seed, operations)
         first, ours = schedule(shop, seconds=0), schedule(shop, seconds=1)
         theirs = min(first.value, cp_sat.solve(shop, 60, first, hint=True)[0])

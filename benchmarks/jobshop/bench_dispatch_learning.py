@@ -14,7 +14,7 @@ from benchmarks.harness import SHARED, best_seconds, report
 from benchmarks.jobshop.bench_dispatch import agent, by, percent_over, public, values
 from forestep.jobshop import Shop, schedule
 from forestep.jobshop.generate import factory_shop, loaded_shop
-from forestep.jobshop.training import Task, train
+from forestep.jobshop.training import ShopTask, train
 
 RELEASE = "b20e878"
 SEEDS = range(3)
@@ -36,9 +36,9 @@ def stages(objective: str, folder: Path, seed: int) -> tuple[object, object, flo
     """The scheduler after the warm start and after Q-learning, and the CPU seconds of both."""
     began, path = time.process_time(), folder / "warm.safetensors"
     first = agent("dqn", objective=objective, model=released(objective, folder), updates=0)
-    first.fit(Task(None, seed)).checkpoint.save(path)
+    first.fit(ShopTask(None, seed)).checkpoint.save(path)
     second = agent("dqn", objective=objective, model=path, updates=UPDATES[objective])
-    learned = second.with_model(second.fit(Task(None, seed)).checkpoint)
+    learned = second.with_model(second.fit(ShopTask(None, seed)).checkpoint)
     return second, learned, time.process_time() - began
 
 

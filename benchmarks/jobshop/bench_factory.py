@@ -1,6 +1,6 @@
 """A planner's work: a factory of 10,000 operations through each command, and rush orders into a week.
 
-`python -m benchmarks.jobshop.bench_factory large rush` runs one part or both.
+`python -m benchmarks.jobshop.bench_factory PART...` runs large, growth or rush alone.
 """
 
 import itertools
@@ -12,9 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import SHARED, peak_megabytes, report
+from benchmarks.harness import SHARED, best_seconds, peak_megabytes, report
+from forestep import jobshop
 from forestep.jobshop import Replan, ShopBuilder, reschedule, schedule
 from forestep.jobshop.factories import random_factory
+from forestep.report import write_report
 
 
 def command(*tokens: object) -> tuple[float, float]:
@@ -64,6 +66,43 @@ def large() -> None:
         }.items():
             seconds, memory = command(*tokens)
             report(label, seconds, "s", detail=f"{memory:.0f} MB")
+
+
+def call_seconds(orders: int, machines: int, folder: Path) -> dict[str, float]:
+    """The time of each Python call on a factory, with no time given to the search."""
+    factory, book = random_factory(7, orders=orders, machines=machines, load=0.9), folder / "s.xlsx"
+    factory.write(book)
+    shop = factory.build()
+    plan = schedule(shop, seconds=0)
+    now = float(np.median(plan.start))
+    rows = jobshop.plan_frame(plan).filter(plan.end <= now).gather_every(2)
+    reported = jobshop.read_shop(book, progress=rows)
+    enquiry = factory.copy().add_order("Enquiry", "Part 1", 30).build()
+    replan = reschedule(reported, plan, now, seconds=0).plan
+    jobs = {
+        "read the workbook": lambda: jobshop.read_shop(book),
+        "first plan": lambda: schedule(shop, seconds=0),
+        "dqn": lambda: schedule(shop, "dqn"),
+        "check": lambda: jobshop.check_plan(plan),
+        "replan from feedback": lambda: reschedule(reported, plan, now, seconds=0),
+        "promise": lambda: jobshop.promise(enquiry, plan, now, seconds=0),
+        "why late": lambda: jobshop.why_late(plan, shop.order_names[-1]),
+        "bottlenecks": lambda: jobshop.bottlenecks(plan),
+        "differences": lambda: jobshop.plan_differences(plan, replan),
+        "write CSV": lambda: jobshop.write_plan(plan, folder / "plan.csv"),
+        "read CSV": lambda: jobshop.read_plan(folder / "plan.csv", shop),
+        "write the workbook": lambda: jobshop.write_plan(plan, folder / "plan.xlsx"),
+        "write the page": lambda: write_report(plan, folder / "plan.html"),
+    }
+    return dict(zip(jobs, best_seconds(*jobs.values(), rounds=1), strict=True))
+
+
+def growth() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        small, big = (call_seconds(208 * size, 10 * size, Path(folder)) for size in (1, 10))
+    for name in big:
+        detail = f"{1e3 * small[name]:.1f} and {1e3 * big[name]:.1f} ms"
+        report(f"{name}, at ten times the size", big[name] / small[name], at_most=15, detail=detail)
 
 
 def other_neighbours(result: Replan) -> float:
@@ -119,6 +158,7 @@ def rush() -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["large", "rush"]:
-        if part == "large" or SHARED.is_dir():
-            {"large": large, "rush": rush}[part]()
+    parts = {part.__name__: part for part in (large, growth, rush)}
+    for name in sys.argv[1:] or parts:
+        if name != "rush" or SHARED.is_dir():
+            parts[name]()

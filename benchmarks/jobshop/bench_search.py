@@ -43,6 +43,10 @@ class Instance(NamedTuple):
     best: float
 
 
+def slice_of(part: str) -> slice:
+    return slice(*(int(bound) if bound else None for bound in part.split(":")))
+
+
 def instances(family: str, part: str = ":") -> list[Instance]:
     found = []
     for folder, table, path, best in (
@@ -52,7 +56,7 @@ def instances(family: str, part: str = ":") -> list[Instance]:
         with (SHARED / folder / table).open() as file:
             rows = [row for row in csv.DictReader(file) if row["family"] == family]
         found += [Instance(SHARED / folder / row[path], float(row[best] or "nan")) for row in rows]
-    return found[slice(*(int(bound) if bound else None for bound in part.split(":")))]
+    return found[slice_of(part)]
 
 
 def solve(shop: Shop, solver: str, seconds: float) -> tuple[float, float | None]:

@@ -113,6 +113,7 @@ def path_seconds(shop: Shop, folder: Path) -> dict[str, float]:
         "first plan": lambda: schedule(shop, seconds=0),
         "first replan": lambda: jobshop.reschedule(shop, plan, plan.makespan / 4, seconds=0),
         "dqn": lambda: schedule(shop, "dqn"),
+        "why late": lambda: jobshop.why_late(plan, shop.order_names[0]),
     }
     return dict(zip(jobs, best_seconds(*jobs.values(), rounds=1), strict=True))
 

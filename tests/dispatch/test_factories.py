@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from forestep import ForestepError
+from forestep import ForestepError, registry
 from forestep.jobshop import Shop, check_plan, schedule
 from forestep.jobshop.dispatch import RULES, Simulator
 from forestep.jobshop.generate import factory_shop
@@ -79,3 +79,16 @@ def test_what_a_dispatcher_cannot_honour_is_refused_by_name():
         schedule(shop.replace(pinned_start=[3]), "atc", online=True)
     with pytest.raises(ForestepError, match="deadlines"):
         schedule(shop.replace(deadline=[3], objective="makespan"), "dqn")
+
+
+def test_the_best_of_several_samples_puts_deadlines_before_tardiness():
+    orders = [[{0: 5}], [{0: 5}]]
+    shop = Shop.from_orders(orders, due=[5, 50], weight=[9, 1], deadline=[np.inf, 5])
+    sampler = registry.create("scheduler", "dqn", samples=30, temperature=1_000)
+    assert schedule(shop, sampler).completion.tolist() == [10, 5]
+
+
+def test_the_search_starts_from_the_workers_that_dqn_chose():
+    shop = factory_shop(1, orders=250, machines=10).replace(pinned_start=np.nan, deadline=np.inf)
+    unsearched = registry.create("scheduler", "search", iterations=0)
+    assert schedule(shop, unsearched).value <= schedule(shop, "dqn").value

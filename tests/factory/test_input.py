@@ -296,3 +296,40 @@ def test_every_public_set_is_read(shared):
     assert {name: read_shop(shared / "factories" / name).operations for name in sizes} == sizes
     cold = read_shop(shared / "factories/setups/sds001")
     assert cold.changeover_table(0)[cold.initial_family[0], cold.family[:2]].tolist() == [43, 7]
+
+
+def test_a_date_beside_date_times_in_a_lone_sheet_is_its_whole_day(tmp_path):
+    due = [datetime(2027, 3, 2), datetime(2027, 3, 2, 12)]
+    cells = {"operation": 1, "machine": "M", "minutes": 5, "release": datetime(2027, 3, 1)}
+    pl.DataFrame({"order": ["A", "B"], "due": due, **cells}).write_excel(tmp_path / "shop.xlsx")
+    assert (read_shop(tmp_path / "shop.xlsx").due / 60).tolist() == [48, 36]
+
+
+def test_a_folders_name_does_not_change_what_a_time_means(tmp_path):
+    (folder := tmp_path / "from shop.xlsx export").mkdir()
+    (folder / "orders.csv").write_text("order,operation,machine,minutes\nA,1,M,5")
+    (folder / "closed.csv").write_text("machine,start,end\nM,2027-03-01 00:00,2027-03-02 00:00")
+    assert read_shop(folder, start="2027-03-01 00:00").closed.tolist() == [[0, 0, 1440]]
+
+
+def test_progress_may_name_the_work_centre(folder):
+    machines = TABLES["machines"] + "\nL2,Lathe,day,"
+    progress = "order,operation,work center,start,end\nA,10,Lathe,2027-03-25 06:00,2027-03-25 08:00"
+    assert read_shop(folder(progress=progress)).feedback.machine[1] == 0
+    assert read_shop(folder(progress=progress, machines=machines)).feedback.machine[1] == -1
+    with pytest.raises(ForestepError, match="Lathe is a work centre"):
+        read_shop(folder(progress=progress.replace("A,10", "B,10"), machines=machines))
+
+
+def test_too_many_pairs_of_machine_and_worker_are_refused_before_they_are_listed(folder):
+    machines = TABLES["machines"] + "".join(f"\nM{n},Bench,day," for n in range(9_000))
+    workers = TABLES["workers"] + "".join(f"\nP{n},fitting,day" for n in range(9_000))
+    with pytest.raises(ForestepError, match="20,000,000 machine options"):
+        read_shop(folder(machines=machines, workers=workers))
+
+
+def test_a_builders_start_is_written_with_its_tables(tmp_path):
+    factory = ShopBuilder(start="2027-03-01 06:00").add_operation(1, "M", 30, product="P")
+    factory.add_order("A", "P").add_order("B", "P", release="2027-03-01 08:00")
+    factory.write(tmp_path / "shop")
+    assert planned(read_shop(tmp_path / "shop")) == planned(factory.build())

@@ -7,7 +7,7 @@ from forestep.checkpoint import Checkpoint
 from forestep.errors import require_extra, require_within
 from forestep.jobshop import Plan, Run, Shop
 from forestep.jobshop.generate import loaded_shop, luo_shop
-from forestep.jobshop.training import TEST_SEEDS, LearningScheduler, ShopSet, Task
+from forestep.jobshop.training import TEST_SEEDS, LearningScheduler, ShopSet, ShopTask
 from forestep.rl.dense import Dense
 from forestep.training.fit import Fit
 from forestep_plugins.dqn_scheduler.luo_policy import KIND, network_of, play
@@ -39,7 +39,7 @@ class LuoDqn(LearningScheduler):
     def plan_online(self, shop: Shop, run: Run) -> Plan:
         return play(self._network(), shop, True, run)
 
-    def fit(self, task: Task) -> Fit:
+    def fit(self, task: ShopTask) -> Fit:
         require_extra("rl", "Training luo-dqn")
         from forestep_plugins.dqn_scheduler.luo_training import fit
 

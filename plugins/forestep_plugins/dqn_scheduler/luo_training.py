@@ -11,11 +11,11 @@ from forestep.checkpoint import Checkpoint
 from forestep.jobshop import Run, Shop
 from forestep.jobshop.dispatch import LUO_FEATURES, LUO_RULES, LuoSimulator
 from forestep.jobshop.generate import loaded_shop, luo_shop
-from forestep.jobshop.training import TRAINING_SEEDS, VALIDATION_SEEDS, Task
+from forestep.jobshop.training import TRAINING_SEEDS, VALIDATION_SEEDS, ShopTask
 from forestep.rl.dense import dense_of
 from forestep.rl.dqn import DQN, DQNSettings, Transitions
 from forestep.rl.loop import train
-from forestep.rl.networks import Mlp, weights_of
+from forestep.rl.networks import Mlp, load_weights, weights_of
 from forestep.rl.replay import Replay
 from forestep.rl.runtime import choose_device, seeded, threads
 from forestep.training.fit import Fit
@@ -43,7 +43,9 @@ def _generated(generator: str, first_seed: int) -> Iterator[Shop]:
         )
 
 
-def fit(task: Task, model: Path | None, generator: str, updates: int, learning_rate: float) -> Fit:
+def fit(
+    task: ShopTask, model: Path | None, generator: str, updates: int, learning_rate: float
+) -> Fit:
     """The model with the least mean objective on the validation shops, and how it got there."""
     device, random = choose_device(task.device), np.random.default_rng(task.seed)
     shops = task.shops
@@ -58,8 +60,9 @@ def fit(task: Task, model: Path | None, generator: str, updates: int, learning_r
     with seeded(task.seed, device):
         network = Mlp(_SIZES, "tanh").to(device)
     if model:
-        saved = Checkpoint.load(model, KIND).tensors
-        network.load_state_dict({name: torch.tensor(array) for name, array in saved.items()})
+        saved = Checkpoint.load(model, KIND)
+        with saved.reading():
+            load_weights(network, saved.tensors)
     dqn = DQN(network, DQNSettings(0.9, learning_rate, 1, tau=0.01, double=True))
     replay = Replay(_REPLAY, seed=task.seed, device=device)
     simulator: LuoSimulator | None = None

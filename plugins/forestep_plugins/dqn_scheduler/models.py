@@ -1,4 +1,4 @@
-"""What both dispatchers do with their weights. Needs no torch."""
+"""The included weights, and the policy that weights stand for. Needs no torch."""
 
 from pathlib import Path
 from typing import Any

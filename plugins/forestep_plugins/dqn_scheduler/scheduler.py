@@ -10,7 +10,8 @@ from forestep.errors import ForestepError, require_extra
 from forestep.jobshop import Feature, Objective, Plan, Run, Shop
 from forestep.jobshop.dispatch import FEATURES, FORMAT_1_FEATURES, Policy
 from forestep.jobshop.generate import general_shop, loaded_shop
-from forestep.jobshop.training import TEST_SEEDS, ShopSet, Task
+from forestep.jobshop.solve.optimise import goals
+from forestep.jobshop.training import TEST_SEEDS, ShopSet, ShopTask
 from forestep.training.fit import Fit
 from forestep_plugins.dqn_scheduler.models import KIND, included, policy_of
 from forestep_plugins.dqn_scheduler.settings import DispatcherSettings
@@ -69,7 +70,7 @@ class DqnScheduler(DispatcherSettings):
                 for first in range(1, self.samples, round_size):
                     last = min(first + round_size, self.samples)
                     for drawn in pool.map(draw, range(first, last)):
-                        best = min(best, drawn, key=lambda plan: (plan.value, plan.makespan))
+                        best = min(best, drawn, key=goals)
                     if run.progress:
                         run.progress(last, self.samples)
                     if time.monotonic() > last_start:
@@ -86,7 +87,7 @@ class DqnScheduler(DispatcherSettings):
             )
         return self._policy(shop).plan(shop, online=True, seconds=run.seconds)
 
-    def fit(self, task: Task) -> Fit:
+    def fit(self, task: ShopTask) -> Fit:
         require_extra("rl", "Training dqn")
         from forestep_plugins.dqn_scheduler.training import fit
 
@@ -101,12 +102,12 @@ class DqnScheduler(DispatcherSettings):
     def trials(self) -> list[ShopSet]:
         seeds = range(TEST_SEEDS, TEST_SEEDS + _TEST_SHOPS)
         general = functools.partial(general_shop, orders=20, machines=8, operations=8)
-        trials = [
+        tests = [
             ShopSet("synthetic shops", [general(seed) for seed in seeds], False),
             ShopSet("synthetic shops", [general(seed, due_factor=2) for seed in seeds], False),
             ShopSet("synthetic loaded shops", [loaded_shop(seed) for seed in seeds], True),
         ]
-        return [trial for trial in trials if trial.shops[0].objective in self._objectives()]
+        return [test for test in tests if test.shops[0].objective in self._objectives()]
 
     def _objectives(self) -> list[Objective]:
         return list(get_args(Objective)) if self.objective == "both" else [self.objective]

@@ -9,12 +9,12 @@ from forestep.checkpoint import Arrays, Checkpoint, nest, unnest
 from forestep.errors import ForestepError
 from forestep.jobshop import Objective, schedule
 from forestep.jobshop.dispatch import FEATURES
-from forestep.jobshop.training import Task
+from forestep.jobshop.training import ShopTask
 from forestep.rl.loop import train
 from forestep.rl.networks import Mlp, load_weights, weights_of
 from forestep.rl.runtime import choose_device, seeded, threads
 from forestep.training.driver import Progress, part_of
-from forestep.training.fit import Fit, Stage
+from forestep.training.fit import Fit, StageCurve
 from forestep_plugins.dqn_scheduler.curriculum import Each, exercises_of
 from forestep_plugins.dqn_scheduler.evolution import Evolution
 from forestep_plugins.dqn_scheduler.learner import Learner
@@ -33,10 +33,10 @@ _TEACHER_SECONDS = 0.05  # For a scheduler that would otherwise search each shop
 _TEACHER_DONE, _WARM_START_DONE = 0.25, 0.35
 
 
-def stage_of(name: str, objective: Objective, curve: Sequence[dict[str, float]]) -> Stage:
+def stage_of(name: str, objective: Objective, curve: Sequence[dict[str, float]]) -> StageCurve:
     """A stage from the curve of a training loop, whose scores are negated costs."""
     updates = [int(point["update"]) for point in curve]
-    return Stage(name, objective, updates, [-point["score"] for point in curve])
+    return StageCurve(name, objective, updates, [-point["score"] for point in curve])
 
 
 class _Course:
@@ -46,11 +46,11 @@ class _Course:
         self,
         settings: DispatcherSettings,
         objective: Objective,
-        task: Task,
+        task: ShopTask,
         each: Each,
         progress: Progress | None,
     ) -> None:
-        self.stages: list[Stage] = []
+        self.stages: list[StageCurve] = []
         self._settings = settings
         self._objective = objective
         self._task = task
@@ -124,7 +124,7 @@ class _Course:
         self.stages.append(stage_of(name, self._objective, history.curve))
 
 
-def fit(settings: DispatcherSettings, objectives: Sequence[Objective], task: Task) -> Fit:
+def fit(settings: DispatcherSettings, objectives: Sequence[Objective], task: ShopTask) -> Fit:
     """A network for each objective. The score is minus their mean validation cost."""
     device = choose_device(task.device)
     if settings.rush_penalty and "tardiness" not in objectives:

@@ -27,7 +27,6 @@ def _wants_dqn(shop: Shop, run: Run) -> bool:
 
 def _finish(run: Run) -> Callable[[Shop], Plan] | None:
     """Online, what keeps a limit that the user set when there are too many releases to replan at."""
-
     if run.seconds is None:
         return None
     return lambda rest: by_rule(rest, USUAL_RULE[rest.objective], online=True)
@@ -44,7 +43,8 @@ class Search(Scheduler):
             began, seconds = time.monotonic(), limited.seconds
             first = registry.create("scheduler", "dqn").plan(shop, Run(seconds and seconds / 2))
             left = seconds and max(seconds - (time.monotonic() - began), 0)
-            run = replace(run, seconds=left, previous=Previous(first.machine, first.start))
+            start = Previous(first.machine, first.start, worker=first.worker)
+            run = replace(run, seconds=left, previous=start)
         return search(shop, run, self.iterations)
 
     def plan_online(self, shop: Shop, run: Run) -> Plan:

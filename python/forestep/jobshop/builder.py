@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from numbers import Real
@@ -32,58 +33,28 @@ Names = Name | Sequence[Name]
 _LENGTHS = ("duration", "setup", "run per piece", "wait", "outside", "every", "remaining")
 _MOMENTS = ("release", "due", "deadline", "not before", "start", "end", "first day", "last day")
 _NUMBERS = ("quantity", "weight", "efficiency", "quantity done")
+# fmt: off
 _COLUMN_ORDER = (
-    *(
-        "order",
-        "product",
-        "operation",
-        "machine",
-        "work centre",
-        "worker",
-        "skills",
-        "calendar",
-        "quantity",
-    ),
-    *(
-        "days",
-        "from",
-        "to",
-        "duration",
-        "setup",
-        "run per piece",
-        "efficiency",
-        "family",
-        "skill",
-        "wait",
-        "outside",
-    ),
-    *(
-        "after",
-        "may pause",
-        *_MOMENTS,
-        "weight",
-        "rush",
-        "needs",
-        "every",
-        "remaining",
-        "quantity done",
-    ),
+    "order", "product", "operation", "machine", "work centre", "worker", "skills", "calendar",
+    "quantity", "days", "from", "to", "duration", "setup", "run per piece", "efficiency", "family",
+    "skill", "wait", "outside", "after", "may pause", *_MOMENTS, "weight", "rush", "needs", "every",
+    "remaining", "quantity done",
 )
+# fmt: on
+
+
+def _is_whole(number: float) -> bool:
+    return number.is_integer() and abs(number) < 2**53
 
 
 def _moment(value: Any) -> Any:
+    """A date or a date-time. Text that is not in ISO form is left to the table reader."""
     if isinstance(value, np.datetime64):
-        return (
-            value.astype("datetime64[us]").item() if "D" not in str(value.dtype) else value.item()
-        )
-    try:
-        return (
-            (date if len(value) == 10 else datetime).fromisoformat(value)
-            if isinstance(value, str)
-            else value
-        )
-    except ValueError:
-        return value
+        return (value if value.dtype == "datetime64[D]" else value.astype("datetime64[us]")).item()
+    if isinstance(value, str):
+        with suppress(ValueError):
+            return (date if len(value) == len("2027-03-01") else datetime).fromisoformat(value)
+    return value
 
 
 class ShopBuilder:
@@ -310,11 +281,6 @@ class ShopBuilder:
         quantity_done: float | None = None,
     ) -> Self:
         """What has really happened to an operation. A later report replaces an earlier one."""
-        self._rows["progress"] = [
-            row
-            for row in self._rows["progress"]
-            if (row["order"], row["operation"]) != (str(order), str(operation))
-        ]
         return self._add(
             "progress",
             order=order,
@@ -348,6 +314,8 @@ class ShopBuilder:
         frames = {}
         for kind in COLUMNS:
             rows, columns = self._rows[kind], {}
+            if kind == "progress":
+                rows = list({(row["order"], row["operation"]): row for row in rows}.values())
             names = {name for row in rows for name, cell in row.items() if cell is not None}
             names |= {"start"} if kind == "progress" and rows else set()
             for name in sorted(names, key=_COLUMN_ORDER.index):
@@ -357,7 +325,7 @@ class ShopBuilder:
                 if len(kinds) != 1 or zoned:
                     cells = [cell if cell is None else str(cell) for cell in cells]
                 counts = kinds == {float} and name in (*_LENGTHS, *_MOMENTS)
-                if kinds == {float} and all(cell is None or cell.is_integer() for cell in cells):
+                if kinds == {float} and all(map(_is_whole, filter(None, cells))):
                     cells = [cell if cell is None else int(cell) for cell in cells]
                 title = "total duration" if (kind, name) == ("routings", "duration") else name
                 columns[f"{title} ({self._unit})" if counts else title] = cells
@@ -383,9 +351,15 @@ class ShopBuilder:
         return with_objective(shops.assemble(tables, clock, self._cancelled), objective)
 
     def write(self, path: StrPath) -> None:
-        """Save the tables as a workbook (.xlsx) or a folder, which `read_shop` and the commands read."""
+        """Save the tables as a workbook (.xlsx) or a folder, which `read_shop` and the commands read.
+
+        `start` becomes the release of the orders that have none. No table holds the `timezone`.
+        """
         if any(self._read.tables.values()) or self._cancelled:
             raise ForestepError(
                 "Only added rows can be written. Save this shop with write_shop(builder.build(), path)."
             )
-        write_frames(self.frames(), path)
+        saved, orders = self.copy(), self._rows["orders"]
+        if self._start and not any(isinstance(row.get("release"), float) for row in orders):
+            saved._rows["orders"] = [{"release": _moment(self._start), **row} for row in orders]
+        write_frames(saved.frames(), path)

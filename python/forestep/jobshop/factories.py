@@ -10,6 +10,17 @@ from forestep.jobshop.builder import ShopBuilder
 _MONDAY = datetime(2027, 3, 1, 6)
 _FAMILIES = ("steel", "brass", "aluminium", "titanium")
 _OPEN_MINUTES_A_DAY = 500  # Averaged over the week and over the calendars below.
+# By order: its product and quantity, and the days from Monday to its release and its due date.
+# fmt: off
+_EXAMPLE_ORDERS = (
+    ("Shaft", 30, 0, 3), ("Housing", 30, 0, 3), ("Pump", 30, 0, 7), ("Bush", 80, 0, 1),
+    ("Flange", 50, 0, 2), ("Housing", 40, 0, 2), ("Bush", 120, 0, 3), ("Shaft", 60, 0, 7),
+    ("Flange", 80, 0, 4), ("Housing", 45, 1, 3), ("Shaft", 20, 1, 4), ("Pump", 20, 1, 8),
+    ("Flange", 80, 1, 4), ("Bush", 100, 1, 4), ("Housing", 50, 2, 4), ("Shaft", 40, 2, 8),
+    ("Flange", 70, 2, 7), ("Bush", 150, 2, 7), ("Housing", 70, 2, 4), ("Flange", 90, 3, 6),
+    ("Housing", 50, 3, 4), ("Bush", 60, 3, 4), ("Shaft", 50, 3, 9), ("Housing", 60, 3, 4),
+)
+# fmt: on
 
 
 def _add_calendars(factory: ShopBuilder) -> None:
@@ -35,9 +46,8 @@ def example_factory() -> ShopBuilder:
     factory.add_worker("Finisher", ["grinding", "fitting"], calendar="day")
     factory.add_worker("Late finisher", ["grinding", "measuring"], calendar="two shifts")
     factory.add_worker("Inspector", ["measuring"], calendar="day")
-    factory.add_changeover("*", "*", 20, machine="Turning").add_changeover(
-        "*", "*", 30, machine="Milling"
-    )
+    factory.add_changeover("*", "*", 20, machine="Turning")
+    factory.add_changeover("*", "*", 30, machine="Milling")
     factory.add_closed("Grinder", "2027-03-03 06:00", "2027-03-03 09:00")
 
     step = factory.add_operation
@@ -82,38 +92,7 @@ def example_factory() -> ShopBuilder:
         after=[10, 20],
     )
 
-    book = (
-        *(
-            ("Shaft", 30, 0, 3),
-            ("Housing", 30, 0, 3),
-            ("Pump", 30, 0, 7),
-            ("Bush", 80, 0, 1),
-            ("Flange", 50, 0, 2),
-        ),
-        *(
-            ("Housing", 40, 0, 2),
-            ("Bush", 120, 0, 3),
-            ("Shaft", 60, 0, 7),
-            ("Flange", 80, 0, 4),
-            ("Housing", 45, 1, 3),
-        ),
-        *(
-            ("Shaft", 20, 1, 4),
-            ("Pump", 20, 1, 8),
-            ("Flange", 80, 1, 4),
-            ("Bush", 100, 1, 4),
-            ("Housing", 50, 2, 4),
-        ),
-        *(
-            ("Shaft", 40, 2, 8),
-            ("Flange", 70, 2, 7),
-            ("Bush", 150, 2, 7),
-            ("Housing", 70, 2, 4),
-            ("Flange", 90, 3, 6),
-        ),
-        *(("Housing", 50, 3, 4), ("Bush", 60, 3, 4), ("Shaft", 50, 3, 9), ("Housing", 60, 3, 4)),
-    )
-    for number, (product, quantity, released, due) in enumerate(book, 101):
+    for number, (product, quantity, released, due) in enumerate(_EXAMPLE_ORDERS, 101):
         factory.add_order(
             f"WO-{number}",
             product,
@@ -164,8 +143,8 @@ def random_factory(
     """A seeded factory with every feature, and about five operations an order.
 
     It has shifts, a holiday, overtime, breakdowns, workers, changeovers, waits, outside work, branching
-    routings, assemblies, work that may not pause, rush orders, earliest starts, deadlines and pins. Orders are released
-    at the rate that fills the share `load` of the machines' open time.
+    routings, assemblies, work that may not pause, rush orders, earliest starts, deadlines and pins.
+    Orders are released at the rate that fills the share `load` of the machines' open time.
     """
     require_within(0, 2**63 - 1, seed=seed)
     require_within(1, 140_000, orders=orders)

@@ -40,7 +40,7 @@ class OwnShops(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Task:
+class ShopTask:
     """What to learn from. The test shops are never part of it."""
 
     shops: OwnShops | None
@@ -54,7 +54,7 @@ class Task:
 class LearningScheduler(Scheduler):
     """A scheduler that `forestep train` can train."""
 
-    def fit(self, task: Task) -> Fit:
+    def fit(self, task: ShopTask) -> Fit:
         """Learn: from scratch, or on from the file that the parameter `model` names."""
         raise NotImplementedError(f"{type(self).__name__} must define fit(task)")
 
@@ -73,16 +73,16 @@ def _cost_text(cost: float) -> str:
 
 @dataclass(frozen=True)
 class Score:
-    """The mean objective on one trial: of the agent, by seed, and of each rule."""
+    """The mean objective on one set of test shops: of the agent, by seed, and of each rule."""
 
-    trial: ShopSet
+    test: ShopSet
     agent: dict[int, float]
     rules: dict[str, float]
 
     @property
     def label(self) -> str:
-        """The trial, with its size, mode and objective."""
-        name, shops, online = self.trial
+        """The test shops, with their number, mode and objective."""
+        name, shops, online = self.test
         return f"{len(shops)} {name}{', online' * online}: {shops[0].objective}"
 
 
@@ -145,15 +145,15 @@ def _split(shops: Sequence[Shop], online: bool) -> tuple[OwnShops, ShopSet]:
     return own, ShopSet("of your shops", shops[-held:], online)
 
 
-def _score(trial: ShopSet, agents: dict[int, Scheduler]) -> Score:
+def _score(test: ShopSet, agents: dict[int, Scheduler]) -> Score:
     def mean(planner: Callable[..., Plan], agent: Scheduler | str) -> float:
-        return float(np.mean([planner(s, agent, online=trial.online).value for s in trial.shops]))
+        return float(np.mean([planner(s, agent, online=test.online).value for s in test.shops]))
 
     learned = {seed: mean(schedule, agent) for seed, agent in agents.items()}
-    return Score(trial, learned, {rule: mean(by_rule, rule) for rule in RULES})
+    return Score(test, learned, {rule: mean(by_rule, rule) for rule in RULES})
 
 
-def _fit(scheduler: LearningScheduler, task: Task, seed: int, progress: Progress | None) -> Fit:
+def _fit(scheduler: LearningScheduler, task: ShopTask, seed: int, progress: Progress | None) -> Fit:
     with blame(type(scheduler).__name__):
         return scheduler.fit(replace(task, seed=seed, progress=progress))
 
@@ -184,11 +184,11 @@ def train(
     name = type(scheduler).__name__
     if not isinstance(scheduler, LearningScheduler):
         raise ForestepError(f"{name} does not learn. Try dqn-scheduler or luo-dqn.")
-    own, trial = _split(shops, online) if shops else (None, None)
-    task = Task(own, device=device, threads=driver.threads)
+    own, test = _split(shops, online) if shops else (None, None)
+    task = ShopTask(own, device=device, threads=driver.threads)
     fits = driver.each_seed(functools.partial(_fit, resumed(scheduler, resume), task))
     with blame(name):
         agents = {seed: scheduler.with_model(fit.checkpoint) for seed, fit in fits.items()}
-        trials = [trial] if trial else scheduler.trials()
-    scores = [_score(trial, agents) for trial in trials]
+        tests = [test] if test else scheduler.trials()
+    scores = [_score(test, agents) for test in tests]
     return SchedulerTraining(fits, agents[Training(fits).seed], scores)

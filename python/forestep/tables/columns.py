@@ -51,6 +51,8 @@ class Columns:
         self.notes = grid.notes
         self.labels = grid.labels
         """Other rows of the header, such as tickers or units."""
+        self.is_sheet = grid.is_sheet
+        """Whether the source is a sheet of a workbook."""
         self.has_header = grid.names is not None
         given = [*(grid.names or ()), *[""] * len(grid.columns)][: len(grid.columns)]
         given = [unescape_name(name) for name in given] if grid.separator else given

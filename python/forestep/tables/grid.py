@@ -50,6 +50,7 @@ class Grid:
     sample: Sequence[Row] = ()
     """Some early rows of text, as they are written."""
     notes: list[str] = field(default_factory=list)
+    is_sheet: bool = False
 
     @property
     def line_word(self) -> str:

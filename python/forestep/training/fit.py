@@ -11,7 +11,7 @@ from forestep.checkpoint import Checkpoint
 from forestep.files import StrPath
 
 
-class Stage(NamedTuple):
+class StageCurve(NamedTuple):
     """One of the steps of a training, with its validation cost after so many updates."""
 
     name: str
@@ -29,7 +29,7 @@ class Fit:
     curve: Sequence[Mapping[str, float]] = ()
     """Points with `update`, `loss` and `score`."""
     notes: Sequence[str] = ()
-    stages: Sequence[Stage] = ()
+    stages: Sequence[StageCurve] = ()
 
 
 def best_seed(scores: Mapping[int, float]) -> int:

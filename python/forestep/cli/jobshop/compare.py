@@ -77,7 +77,7 @@ def command(
     Parameters
     ----------
     shops
-        FJSPLIB files or order tables. Without any, a synthetic sample is used.
+        The shops, each as for `schedule`. Without any, a synthetic sample is used.
     agents
         The schedulers, separated by commas; by default all that are installed.
     params

@@ -41,11 +41,12 @@ def command(
             raise ForestepError(unknown(f"parameter of a {kind} shop", name, declared))
         settings[name] = declared[name].convert(value)
     outputs.check([], None if out.is_dir() else out)
-    shop = GENERATORS[kind](seed, **settings)
-    files = {"orders": out}
-    if kind == "factory":
-        random_factory(seed, **settings).write(out)
+    if kind == "factory":  # Its routings and shifts are kept as tables, and not written out.
+        factory = random_factory(seed, **settings)
+        shop, files = factory.build(), {"orders": out}
+        factory.write(out)
     else:
+        shop = GENERATORS[kind](seed, **settings)
         files = write_shop(shop, out)
     sizes = {"orders": shop.orders, "operations": shop.operations, "machines": shop.machines}
     if not json:

@@ -27,6 +27,10 @@ Now = Annotated[
     ),
 ]
 _MOST_FAULTS = 30
+_DESCRIBING = (
+    *("changeovers", "closed", "down", "overtime", "progress"),
+    *("add", "cancel", "start", "unit"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,16 +157,6 @@ class ShopFlags(TableFlags):
 
     def refuse_without_shop(self) -> None:
         """Stop where a flag describes a shop, since a synthetic one would ignore it."""
-        for name in (
-            "changeovers",
-            "closed",
-            "down",
-            "overtime",
-            "progress",
-            "add",
-            "cancel",
-            "start",
-            "unit",
-        ):
+        for name in _DESCRIBING:
             if getattr(self, name):
                 raise ForestepError(f"--{name} describes a shop of yours, so name its file too.")

@@ -8,9 +8,13 @@ from forestep.errors import ForestepError
 from forestep.jobshop.model.arrays import offsets
 from forestep.jobshop.model.shop import Shop
 
-# Past any comments and the library's own title lines, a line of two numbers.
-_HEADER = re.compile(r"^[ \t]*(\d{1,9})[ \t]+(\d{1,9})[ \t]*(?:#.*)?$")
-_TITLE = re.compile(r"\s*(?:#.*|\+*)\s*")
+_HEADER = re.compile(r"(\d{1,9})\s+(\d{1,9})")
+
+
+def _lines(text: str) -> list[tuple[int, str]]:
+    """The lines with their numbers, less comments and the library's own rules of plus signs."""
+    lines = (line.partition("#")[0].strip() for line in text.splitlines())
+    return [(number, line) for number, line in enumerate(lines, 1) if line.strip("+")]
 
 
 def has_title(text: str) -> bool:
@@ -20,18 +24,14 @@ def has_title(text: str) -> bool:
 
 def resembles(text: str) -> bool:
     """Whether a text has that title, or a header of two numbers and a first job of pairs."""
-    lines = (line for line in text[:1_000_000].splitlines() if not _TITLE.fullmatch(line))
-    header, job = next(lines, ""), next(lines, "")
-    return has_title(text) or bool(_HEADER.match(header) and job and len(job.split()) % 2 == 0)
+    header, job, *_ = [line for _, line in _lines(text[:1_000_000])] + ["", ""]
+    return has_title(text) or bool(_HEADER.fullmatch(header) and job and len(job.split()) % 2 == 0)
 
 
 def parse_or_library(text: str, name: str = "shop") -> Shop:
     """The shop of an OR-Library text. Its machines count from 0, and the shop names them from 1."""
-    lines = [
-        (at, line) for at, line in enumerate(text.splitlines(), 1) if not _TITLE.fullmatch(line)
-    ]
-    lines = lines[2:] if has_title(text) else lines
-    if not lines or not (header := _HEADER.match(lines[0][1])):
+    lines = _lines(text)[2 if has_title(text) else 0 :]
+    if not lines or not (header := _HEADER.fullmatch(lines[0][1])):
         raise ForestepError(f"{name}: an OR-Library file begins with `jobs machines`.")
     jobs, machines = map(int, header.groups())
     if len(lines) - 1 != jobs:
@@ -41,7 +41,7 @@ def parse_or_library(text: str, name: str = "shop") -> Shop:
     chains = []
     for number, line in lines[1:]:
         try:
-            pairs = np.array(line.partition("#")[0].split(), float).reshape(-1, 2)
+            pairs = np.array(line.split(), float).reshape(-1, 2)
         except ValueError:
             pairs = np.zeros((0, 2))
         pairs = pairs[:-1] if (pairs[-1:] == -1).all() else pairs

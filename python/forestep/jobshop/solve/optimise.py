@@ -43,6 +43,11 @@ def _plan(shop: Shop, found: core.Outcome) -> Plan:
     return Plan.from_core(shop, found.plan, bound=found.bound, interrupted=found.interrupted)
 
 
+def goals(plan: Plan) -> core.Goals:
+    """A key that sorts plans by the order of goals: pins, deadlines, the objective and so on."""
+    return core.goals(plan.shop.core, plan.to_core())
+
+
 def decode(
     shop: Shop, sequence: ArrayLike, machine: ArrayLike, worker: ArrayLike | None = None
 ) -> Plan:

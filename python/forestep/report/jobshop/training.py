@@ -2,7 +2,7 @@
 
 from forestep.jobshop.training import SchedulerTraining, Score
 from forestep.report.common import page
-from forestep.training.fit import Stage
+from forestep.training.fit import StageCurve
 
 
 def _tile(score: Score, seed: int) -> tuple[str, str, str]:
@@ -10,7 +10,7 @@ def _tile(score: Score, seed: int) -> tuple[str, str, str]:
     return score.label, f"{score.agent[seed]:,.1f}", f"best rule: {rule}, {score.rules[rule]:,.1f}"
 
 
-def _curves(report: page.Page, objective: str, stages: list[Stage]) -> None:
+def _curves(report: page.Page, objective: str, stages: list[StageCurve]) -> None:
     """The stages side by side, each as wide as the others, since their updates differ in kind."""
     traces = [
         {

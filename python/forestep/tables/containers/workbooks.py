@@ -141,6 +141,7 @@ def read_workbook(source: str, content: bytes, lexicon: Lexicon, sheet: str | No
     grid = Grid(
         source, layout.names, list(columns), range(layout.start + 1, end + 1), layout.labels
     )
+    grid.is_sheet = True
     if several:
         grid.notes.append(f"Read the sheet {name!r}.")
     grid.note_skipped(_rows(texts[layout.skipped]), "above")

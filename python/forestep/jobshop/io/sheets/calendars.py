@@ -81,11 +81,8 @@ class _Assignment:
     def __init__(
         self, shifts: Rows, machines: Resources, workers: Resources, clock: Timescale
     ) -> None:
-        self.shifts, self.machines, self.workers = (
-            _shifts(shifts, clock) if len(shifts) else {},
-            machines,
-            workers,
-        )
+        self.shifts = _shifts(shifts, clock) if len(shifts) else {}
+        self.machines, self.workers = machines, workers
         self.keys = [key for side in (machines, workers) for key in self._keys(side)]
         if (
             len(self.shifts) == 1
@@ -105,18 +102,17 @@ class _Assignment:
         self._always = Calendar(zone=clock.zone)
 
     def _keys(self, side: Resources) -> Iterator[str]:
+        centres: dict[int, str] = {}
+        for centre in side.groups if side is self.machines else ():
+            for place in side.groups[centre] if centre in self.shifts else ():
+                centres.setdefault(place, centre)
         for place, name in enumerate(side.names):
             named = cells.fold(side.calendar[place]) if place < len(side.calendar) else ""
             if named and named not in self.shifts:
                 row = int((side.owner == place).argmax())
                 raise side.rows.unknown(row, "calendar", side.calendar[place], list(self.shifts))
             # Shifts may also be given for a machine, a worker or a work centre itself.
-            groups = (
-                [group for group, own in side.groups.items() if place in own]
-                if side is self.machines
-                else []
-            )
-            keys = (named, cells.fold(name), *groups, "all")
+            keys = (named, cells.fold(name), centres.get(place, ""), "all")
             yield next((key for key in keys if key in self.shifts), "")
 
     def owners(self, rows: Rows, row: int, cell: str | None) -> list[int]:

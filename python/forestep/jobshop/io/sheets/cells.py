@@ -176,6 +176,11 @@ def at_midnight(stamps: Stamps) -> Flags:
     return np.asarray(stamps.local == stamps.local.astype("datetime64[D]"))
 
 
+def hides_bare_dates(table: Table, key: str) -> bool:
+    """Whether a date alone arrives as its midnight, as from a workbook or a column of date-times."""
+    return table.is_sheet or table.cells(key).dtype == pl.Datetime
+
+
 def bare_dates(table: Table, key: str) -> Flags:
     """The cells that are written as a date alone."""
     if table.cells(key).dtype == pl.Datetime:
@@ -206,7 +211,7 @@ def _plain_moments(table: Table, key: str, clock: Timescale, required: bool) -> 
             "Pass the --start that the plan was made with."
         )
     times = durations(table, key, clock, required)
-    unsure = clock.unit and not table.source.startswith("--") and not column_unit(table, key)
+    unsure = clock.unit and not is_typed(table) and not column_unit(table, key)
     known = times[~np.isnan(times)]
     if unsure and written_seconds(table, key) is None:
         digits = len(known) and ((known > 20_150_000) & (known < 20_460_000)).all()
@@ -244,6 +249,11 @@ def typed(name: str, options: ReadOptions, **columns: Sequence[str]) -> Table:
     table = read_table(pl.DataFrame(columns), vocabulary, replace(options, columns={}, sheet=None))
     table.source = name
     return table
+
+
+def is_typed(table: Table) -> bool:
+    """Whether `typed` made this table."""
+    return table.source.startswith("--")
 
 
 def typed_period(flag: str, text: str, owner: str, options: ReadOptions) -> Table:

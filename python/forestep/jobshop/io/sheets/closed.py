@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 
 from forestep.errors import ForestepError
 from forestep.jobshop.io.sheets import cells
@@ -25,12 +24,8 @@ def periods(rows: Rows, clock: Timescale) -> tuple[Floats, Floats]:
 
     def whole_day(table: Table) -> Flags:
         days = cells.bare_dates(table, "end")
-        # A workbook cannot tell a date from its midnight, so a period from one to another is whole days.
-        if (
-            ".xls" in table.source
-            or ".ods" in table.source
-            or table.cells("end").dtype == pl.Datetime
-        ):
+        # Where a date looks like its midnight, a period from one midnight to another is whole days.
+        if cells.hides_bare_dates(table, "end"):
             days = cells.at_midnight(table.times("end")) & cells.holds_dates(table, "start")
             days = days & cells.at_midnight(table.times("start")) if days.any() else days
         if days.any():
@@ -50,9 +45,7 @@ def _spans(rows: Rows, clock: Timescale) -> Floats:
     daily = rows.by_table(lambda table: cells.written_seconds(table, "start") is not None)
     if clock.origin and daily.any():  # Times of day, with no date, close a machine daily.
         day, length = 86_400 / clock.seconds, np.timedelta64(clock.seconds * 10**6, "us")
-        rows.refuse(
-            daily & rows.by_table(lambda table: table.source.startswith("--")), "give the dates too"
-        )
+        rows.refuse(daily & rows.by_table(cells.is_typed), "give the dates too")
         rows.refuse(
             daily & (every != 0) & (every != day),
             "a time of day repeats daily. For another rhythm, give the first date too",

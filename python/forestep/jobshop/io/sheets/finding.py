@@ -17,8 +17,8 @@ from forestep.tables import (
     name_key,
     read_table,
     sheet_names,
+    table_files,
 )
-from forestep.tables.containers.compression import table_files
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _KINDS = {name_key(name): kind for kind, names in TABLE_NAMES.items() for name in names}
@@ -126,11 +126,8 @@ class ShopTables:
             kinds[named[0]] = "orders"
         elif "orders" not in kinds.values():
             kinds[self._orders_among(parts, kinds, what)] = "orders"
-        for kind in ("orders", "routings", "machines", "shifts", "progress"):
-            if (
-                len(twins := [name for name in kinds if kinds[name] == kind]) > 1
-                and kind != "machines"
-            ):
+        for kind in ("orders", "routings", "shifts", "progress"):
+            if len(twins := [name for name in kinds if kinds[name] == kind]) > 1:
                 raise ForestepError(
                     f"{self.name}: {twins[0]!r} and {twins[1]!r} could both be the {kind}. Rename or "
                     "remove the one that is not."

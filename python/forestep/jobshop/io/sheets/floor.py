@@ -4,6 +4,7 @@ import numpy as np
 
 from forestep.jobshop.io.sheets.cells import BLANK, UNKNOWN, Names, distinct
 from forestep.jobshop.io.sheets.columns import CANCELLED, DONE
+from forestep.jobshop.io.sheets.resources import Resources
 from forestep.jobshop.io.sheets.rows import Rows
 from forestep.jobshop.model.arrays import Flags, Floats, Indices, Ints, first
 from forestep.jobshop.model.feedback import Feedback
@@ -104,20 +105,32 @@ def _latest(rows: Rows, operation: Indices, start: Floats, end: Floats) -> Flags
     return latest
 
 
-def with_feedback(shop: Shop, rows: Rows, closed_lists: tuple[bool, bool]) -> Shop:
-    """The shop with its progress. `closed_lists` says whether its machines and workers are all listed."""
+def _reported_machines(rows: Rows, operation: Indices, shop: Shop, machines: Resources) -> Ints:
+    """Each row's machine. An ERP often confirms by work centre, which leaves the machine open."""
+    names = rows.text("machine")
+    found = Names(shop.machine_names).places(names)
+    for row in np.flatnonzero(found == UNKNOWN).tolist():
+        if not (centre := machines.find(names[row])):
+            raise rows.unknown(row, "machine", names[row], shop.machine_names)
+        if len(centre) == 1:
+            found[row] = centre[0]
+        elif shop.options(operation[row]).keys() <= set(centre):
+            found[row] = BLANK
+            rows.note("Work that is reported by its work centre stays on its planned machine.", row)
+        else:
+            raise rows.error(row, f"{names[row]} is a work centre. Name the machine that was used")
+    return found
+
+
+def with_feedback(shop: Shop, rows: Rows, machines: Resources, workers: Resources) -> Shop:
+    """The shop with its progress. Where no table lists machines or workers, it may name new ones."""
     if not any(role in rows for role in ("start", "end", "remaining", "quantity done", "status")):
         rows.require("start", "end")
     rows, operation = _known(rows, shop, strict=False)
-    clock, sides = (
-        shop.clock,
-        (("machine", (*shop.machine_names, OUTSIDE)), ("worker", shop.worker_names)),
-    )
+    clock = shop.clock
     shop = shop.with_resources(
-        *(
-            new_names(rows, *side) * (not listed)
-            for side, listed in zip(sides, closed_lists, strict=True)
-        )
+        [] if machines.is_listed else new_names(rows, "machine", (*shop.machine_names, OUTSIDE)),
+        [] if workers.is_listed else new_names(rows, "worker", shop.worker_names),
     )
     start, end = rows.moments("start", clock), rows.moments("end", clock)
     rows.refuse(end < start, "the operation ends before it starts")
@@ -142,7 +155,7 @@ def with_feedback(shop: Shop, rows: Rows, closed_lists: tuple[bool, bool]) -> Sh
         )
     columns = {
         "reported": (np.ones(len(rows), bool), False),
-        "machine": (find_resources(rows, "machine", shop), -1),
+        "machine": (_reported_machines(rows, operation, shop, machines), -1),
         "worker": (find_resources(rows, "worker", shop), -1),
         "start": (start, np.nan),
         "end": (end, np.nan),

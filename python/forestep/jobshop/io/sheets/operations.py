@@ -9,7 +9,7 @@ from forestep._core import jobshop as core
 from forestep.errors import ForestepError
 from forestep.jobshop.io.sheets.cells import distinct
 from forestep.jobshop.io.sheets.orders import OrderBook
-from forestep.jobshop.io.sheets.resources import MOST_OPTIONS, Resources, eligible, read_resources
+from forestep.jobshop.io.sheets.resources import Resources, check_options, eligible, read_resources
 from forestep.jobshop.io.sheets.routings import Routings, read_routings
 from forestep.jobshop.io.sheets.rows import Rows
 from forestep.jobshop.model.arrays import Flags, Floats, Indices, first, members, offsets
@@ -97,12 +97,8 @@ def _quantities(
         named = "duration" in table and "total" not in name_key(table.name("duration"))
         return named and "run per piece" not in table
 
-    if (
-        at := first(
-            any_row(steps.by_table(is_unclear) & steps.filled("duration"))
-            & (np.nan_to_num(quantity, nan=1) != 1)
-        )
-    ) is not None:
+    unclear = any_row(steps.by_table(is_unclear) & steps.filled("duration"))
+    if (at := first(unclear & (np.nan_to_num(quantity, nan=1) != 1))) is not None:
         raise rows.error(
             book.row(order[at]),
             "the order has a quantity, but is each duration for one piece or for all? Name that column "
@@ -168,8 +164,7 @@ def read_operations(
     pair = machine * (len(workers.names) + 1) + worker + 1
     places = _distinct_options(steps, routings.step_of[row], work, row, pair)
     counts = np.bincount(routings.step_of[row[places]])
-    if counts[step].sum() > MOST_OPTIONS:
-        raise ForestepError(f"The shop is past the limit of {MOST_OPTIONS:,} machine options.")
+    check_options(counts[step].sum())
     option, operation = members(offsets(counts), step)
     row, machine, worker = (values[places][option] for values in (row, machine, worker))
     quantity = _quantities(book, routings, step, order, work)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from forestep.errors import ForestepError, unknown
 from forestep.jobshop.io.sheets.cells import (
@@ -14,6 +13,7 @@ from forestep.jobshop.io.sheets.cells import (
     at_midnight,
     bare_dates,
     distinct,
+    hides_bare_dates,
     listed,
 )
 from forestep.jobshop.io.sheets.columns import CANCELLED, DONE
@@ -134,13 +134,8 @@ def _due_times(book: OrderBook, role: str, clock: Timescale) -> Floats:
     def whole_day(table: Table) -> Flags:
         stamps = table.times(role)
         midnight = at_midnight(stamps)
-        # Exports and spreadsheets give a date the time 00:00.
-        typed = table.cells(role).dtype == pl.Datetime or table.source.rpartition(", sheet ")[0]
-        days = (
-            midnight
-            if typed or (midnight | np.isnat(stamps.local)).all()
-            else bare_dates(table, role)
-        )
+        all_dates = (midnight | np.isnat(stamps.local)).all()  # Exports give a date the time 00:00.
+        days = midnight if all_dates or hides_bare_dates(table, role) else bare_dates(table, role)
         if days.any():
             table.note(
                 f"A {'due date' if role == 'due' else role} with no time of day is the end of that day."

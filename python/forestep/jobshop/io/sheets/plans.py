@@ -130,7 +130,10 @@ def _running(rows: Rows, operation: Indices, shop: Shop) -> Running:
 def read_old_plan(table: Table, shop: Shop) -> Running:
     """The plan of an earlier state of the shop, which may have had other work and other machines."""
     rows = Rows([table])
-    operation = floor.find_operations(rows, shop)
+    return _old_plan(rows, floor.find_operations(rows, shop), shop)
+
+
+def _old_plan(rows: Rows, operation: Indices, shop: Shop) -> Running:
     if (operation < 0).all():
         raise ForestepError(
             f"{floor.missing_operation(rows, 0, shop)} No row fits: is this the plan of another shop?"
@@ -161,7 +164,7 @@ def read_whole_plan(table: Table, shop: Shop) -> tuple[Running, Callable[[int], 
         raise ForestepError(
             f"{floor.missing_operation(rows, row, shop)} Is this the plan of another shop?"
         )
-    running = read_old_plan(table, shop)
+    running = _old_plan(rows, operation, shop)
     if (missing := running.machine < 0).any():
         raise ForestepError(
             f"{table.source}: {missing.sum():,} operations have no row, such as "

@@ -15,7 +15,13 @@ from forestep.jobshop.io.sheets.rows import Rows
 from forestep.jobshop.model.arrays import Flags, Floats, Indices, members, offsets
 from forestep.jobshop.model.shop import OUTSIDE
 
-MOST_OPTIONS = 20_000_000
+_MOST_OPTIONS = 20_000_000
+
+
+def check_options(count: int) -> None:
+    """Refuse more options of machine and worker than a shop may have."""
+    if count > _MOST_OPTIONS:
+        raise ForestepError(f"The shop is past the limit of {_MOST_OPTIONS:,} machine options.")
 
 
 def _natural(name: str) -> list[Any]:
@@ -60,10 +66,13 @@ class Resources:
         names = rows.text(self.what).fill_null(rows.text("work centre"))
         rows.refuse(names.is_null().to_numpy(), f"the {self.what} is missing")
         self.owner, self.names = distinct(names)
-        for owner, cell in zip(self.owner.tolist(), rows.text(self.group), strict=True):
-            for name in listed(cell if self.what == "machine" else (cell or "").replace(",", ";")):
-                if owner not in self.groups[fold(name)]:
-                    self.groups[fold(name)].append(owner)
+        memberships = dict.fromkeys(
+            (fold(name), owner)
+            for owner, cell in zip(self.owner.tolist(), rows.text(self.group), strict=True)
+            for name in listed(cell if self.what == "machine" else (cell or "").replace(",", ";"))
+        )
+        for group, owner in memberships:
+            self.groups[group].append(owner)
         self.efficiency = _efficiency(rows, self.owner, self.what)
         for role, found in (("calendar", self.calendar), ("family", self.family)):
             codes, written = rows.one_name(role, self.owner, self.what)
@@ -119,7 +128,7 @@ def _workers(steps: Rows, row: int, workers: Resources, worker: str, skill: str)
             raise steps.error(row, f"the skill {name!r} needs a table of workers and their skills")
         if not (skilled := workers.find(name, group_first=True)):
             raise steps.unknown(row, "skill", name, list(workers.groups))
-        found = [place for place in (skilled if found is None else found) if place in skilled]
+        found = skilled if found is None else sorted(set(found).intersection(skilled))
     if found == []:
         raise steps.error(row, f"no one {'of these ' * bool(worker)}has every skill of {skill!r}")
     return found or [-1]
@@ -140,26 +149,25 @@ def eligible(
     kind = frame.join(kinds.with_row_index("kind"), frame.columns, "left", maintain_order="left")[
         "kind"
     ]
-    pairs = []
-    for row, machine, centre, worker, skill, is_inside in kinds.iter_rows():
+    uses = np.bincount(kind.to_numpy()).tolist()
+    machine_of: list[int] = []
+    worker_of: list[int] = []
+    counts, total = [], 0
+    for used, (row, machine, centre, worker, skill, is_inside) in zip(
+        uses, kinds.iter_rows(), strict=True
+    ):
         if not is_inside and (worker or skill):
             raise steps.error(row, "outside work takes no worker")
         where = (
             _machines(steps, row, machines, machine, centre) if is_inside else [len(machines.names)]
         )
-        pairs.append(
-            [
-                (one, other)
-                for one in where
-                for other in _workers(steps, row, workers, worker, skill)
-            ]
-        )
-    counts = np.array([len(own) for own in pairs])
-    if counts[kind.to_numpy()].sum() > MOST_OPTIONS:
-        raise ForestepError(f"The shop is past the limit of {MOST_OPTIONS:,} machine options.")
+        who = _workers(steps, row, workers, worker, skill)
+        counts.append(len(where) * len(who))
+        check_options(total := total + used * counts[-1])
+        machine_of += [one for one in where for _ in who]
+        worker_of += who * len(where)
     chosen, rows = members(offsets(counts), kind.to_numpy().astype(int))
-    machine_of, worker_of = np.array([pair for own in pairs for pair in own])[chosen].T
     if not inside.all():
         machines.names = [*machines.names, OUTSIDE]
         machines.efficiency = np.append(machines.efficiency, 1)
-    return rows, machine_of, worker_of
+    return rows, np.array(machine_of)[chosen], np.array(worker_of)[chosen]

@@ -113,7 +113,7 @@ def _complete(
         shop, read_closed(tables.rows("closed"), machines, workers, shop.clock), calendars
     )
     if len(progress := tables.rows("progress")):
-        shop = floor.with_feedback(shop, progress, (machines.is_listed, workers.is_listed))
+        shop = floor.with_feedback(shop, progress, machines, workers)
     shop.notes = tuple(tables.notes())
     return shop
 
