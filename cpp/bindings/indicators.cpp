@@ -61,10 +61,10 @@ Outputs& outputs() {
 // A copy where the series is strided or unaligned. Asking numpy for one is slow even where it is
 // not.
 py::array_t<double> floats(py::handle series) {
-  constexpr int kAligned = py::detail::npy_api::NPY_ARRAY_ALIGNED_;
+  constexpr int kAligned = 0x0100;  // numpy's NPY_ARRAY_ALIGNED
   using Aligned = py::array_t<double, int{py::array::c_style} | kAligned>;
-  const bool ready =
-      Aligned::check_(series) && (py::reinterpret_borrow<py::array>(series).flags() & kAligned);
+  const bool ready = py::isinstance<Aligned>(series) &&
+                     (py::reinterpret_borrow<py::array>(series).flags() & kAligned);
   const auto array = ready ? py::reinterpret_borrow<Aligned>(series) : Aligned::ensure(series);
   if (!array || array.ndim() != 1) fail("A series must be a one-dimensional array of floats.");
   return py::reinterpret_borrow<py::array_t<double>>(array);
@@ -123,12 +123,10 @@ void copy(Columns<1, 1> columns) { std::copy_n(columns.in[0], columns.size, colu
 
 // Whether these are plain float arrays of one length. Asking in Python takes longer than a short
 // kernel.
-bool are_ready(const py::tuple& series) {
+bool are_ready(const py::tuple& series, py::handle ndarray) {
   py::ssize_t size = -1;
   for (const py::handle one : series) {
-    if (Py_TYPE(one.ptr()) != py::detail::npy_api::get().PyArray_Type_ ||
-        !Array<double>::check_(one))
-      return false;
+    if (!py::type::handle_of(one).is(ndarray) || !py::isinstance<Array<double>>(one)) return false;
     const auto array = py::reinterpret_borrow<py::array>(one);
     if (array.ndim() != 1 || (size >= 0 && array.size() != size)) return false;
     size = array.size();
@@ -188,7 +186,9 @@ void bind_indicators(py::module_ module) {
   define(module, "midpoint", indicators::midpoint);
   define(module, "midprice", indicators::midprice);
   define(module, "copy", copy);
-  module.def("are_ready", are_ready);
+  const py::handle ndarray = py::type::handle_of(Array<double>(0));
+  module.def("are_ready",
+             [ndarray](const py::tuple& series) { return are_ready(series, ndarray); });
   module.def("address",
              [](const py::array& array) { return reinterpret_cast<std::uintptr_t>(array.data()); });
   module.def("may_have_gap", may_have_gap);

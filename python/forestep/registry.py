@@ -32,6 +32,7 @@ class Registry:
     def __init__(self) -> None:
         self.entries: list[Entry] = []
         self.broken: dict[str, str] = {}
+        self._names: dict[str, list[str]] = {}
         self.manager = pluggy.PluginManager("forestep")
         self.manager.add_hookspecs(hooks)
         disabled = os.environ.get("FORESTEP_DISABLE_PLUGINS", "").split(",")
@@ -61,10 +62,14 @@ class Registry:
                 self.manager.unregister(provider)
             raise
         self.entries += entries
+        self._names.clear()
 
     def names(self, kind: str) -> list[str]:
         """The names of the plugins of one kind."""
-        return sorted({entry.plugin.name for entry in self.entries if entry.plugin.kind == kind})
+        if kind not in self._names:
+            own = {entry.plugin.name for entry in self.entries if entry.plugin.kind == kind}
+            self._names[kind] = sorted(own)
+        return self._names[kind].copy()
 
     def find(self, kind: str, name: str) -> Plugin:
         """The one record with this kind and name."""
@@ -155,12 +160,15 @@ def instance(kind: str, plugin: object) -> Any:
         return adapted()
 
 
+_base_class = functools.cache(pkgutil.resolve_name)
+
+
 def is_kind(kind: str, target: object) -> bool:
     """Whether `target` can serve as a plugin of this kind as it is."""
     base = KINDS[kind]
     if base is None:
         return callable(target)
-    return isinstance(target, type) and issubclass(target, pkgutil.resolve_name(base))
+    return isinstance(target, type) and issubclass(target, _base_class(base))
 
 
 def is_file_reference(name: str) -> bool:

@@ -232,7 +232,7 @@ def test_the_core_refuses_arrays_that_do_not_fit():
     ):
         with pytest.raises(fs.ForestepError):
             call()
-    assert core.measure_curve(np.zeros(0), 0).max_drawdown == 0
+    assert core.measure_curve(np.zeros(0), 0)[4:] == (0, 0)
 
 
 def test_strided_and_narrow_arrays_give_the_same_run():

@@ -96,6 +96,37 @@ def test_signals_see_no_crash_in_a_listed_split():
     assert former.stats["total_return"] == approx(0.2711, abs=5e-5)
 
 
+def test_a_quantity_worked_out_from_a_price_is_refused_after_a_split():
+    bars = bars_of(100, 100, 50, 50, 50, 50, split=[1, 1, 2, 1, 1, 1])
+
+    def by_bar(at, size):
+        class ByBar(fs.Strategy):
+            def on_bar(self, ctx):
+                if ctx.index == at:
+                    ctx.buy(**size(ctx))
+
+        return ByBar
+
+    def from_price(ctx):
+        return {"qty": int(10_000 / ctx.close)}
+
+    class ByRules(fs.Strategy):
+        def rules(self, bars):
+            return fs.Rules(enter=bars.time == np.datetime64(when), qty=10_000 / bars.close)
+
+    when = bars.time[3]
+    for strategy in (by_bar(3, from_price), ByRules):
+        with pytest.raises(fs.ForestepError, match=r"quantities from prices.*after a split"):
+            fs.backtest(strategy, bars)
+        assert fs.backtest(strategy, bars, signal_prices="raw").fills["qty"].to_list() == [200]
+    right = (
+        by_bar(0, from_price),
+        by_bar(3, lambda _: {"qty": 7}),
+        by_bar(3, lambda _: {"value": 1e4}),
+    )
+    assert [fs.backtest(one, bars).fills["qty"][0] for one in right] == [100, 7, 200]
+
+
 def test_fills_use_the_prices_and_shares_of_their_day(side):
     dip = (50, 50, 47, 50) if side.sign > 0 else (50, 53, 50, 50)
     bars, seen = bars_of(100, 100, 50, 50, dip, split=[1, 1, 2, 1, 1]), []

@@ -6,6 +6,9 @@ import pytest
 from pytest import approx
 
 import forestep as fs
+from forestep._core import trading as core
+from forestep.trading.execution.engine import Engine
+from forestep.trading.execution.market import Market
 
 SEEDS = range(60)
 STEPS = 80
@@ -215,6 +218,98 @@ def test_skipping_idle_bars_changes_nothing(seed):
     assert skipped.fills.equals(stepped.fills)
     assert np.array_equal(skipped.equity, stepped.equity)
     assert skipped.stats == stepped.stats
+
+
+def every_stage(strategy, bars, settings):
+    """A market that may go on is never surveyed, so the broker takes no short way through it."""
+    return Engine().run(strategy, Market(bars, fs.Settings(**settings), ongoing=[bars.symbol]))
+
+
+def assert_same_records(short, long):
+    for name, ours, theirs in zip(short.records._fields, short.records, long.records, strict=True):
+        assert repr(np.asarray(ours).tolist()) == repr(np.asarray(theirs).tolist()), name
+
+
+def eventful_bars(random, count):
+    """Some of them have halts, dividends or a split."""
+    arrays = {name: one.copy() for name, one in random_bars(random, count).arrays().items()}
+    del arrays["local_time"]
+    if random.random() < 0.5:
+        del arrays["dividend"]
+    halted = random.random(count) < random.choice([0, 0.05])
+    for name in ("open", "high", "low"):
+        arrays[name][halted] = arrays["close"][halted]
+    arrays["volume"][halted] = 0
+    if random.random() < 0.3:
+        arrays["split"] = np.where(np.arange(count) == count // 2, 2.0, 1.0)
+        for name in ("open", "high", "low", "close"):
+            arrays[name] /= np.cumprod(arrays["split"])
+    return fs.Bars(**arrays)
+
+
+@pytest.mark.parametrize("seed", range(300))
+def test_going_from_fill_to_fill_changes_nothing(seed):
+    random, count = np.random.default_rng(seed), 200
+    bars = eventful_bars(random, count)
+    sides = ("enter", "exit", "enter_short", "exit_short")[: random.choice([2, 4])]
+    often = random.choice([0.03, 0.1, 0.5])
+    options = {side: random.random(count) < often for side in sides}
+    choices = {
+        "stop_loss": [fs.points(4), fs.percent(random.uniform(0, 5, count)), bars.close][seed % 3],
+        "take_profit": fs.percent(4),
+        "trailing_stop": 5,
+        "break_even": fs.points(2),
+        "max_bars": 1 + seed % 9,
+        "targets": [(fs.points(2), 0.5)],
+        "reduce": random.random(count) < 0.05,
+        "invest_deposits": True,
+    }
+    options |= {name: value for name, value in choices.items() if random.random() < 0.25}
+    if isinstance(options.get("stop_loss"), np.ndarray):
+        options["stop_loss"] = bars.split_adjusted().close
+    sizes = [{}, {"qty": 20}, {"qty": 60.3}, {"value": 4_000}, {"weight": 2.9}, {"qty": 0}]
+    options |= {"risk": 0.02} if "trailing_stop" in options else sizes[seed % 6]
+
+    class Ruled(fs.Strategy):
+        def rules(self, bars):
+            return fs.Rules(**options)
+
+    settings = random_settings(random) | [{}, {"risk_free": 0.03}, {"tick": 0.25}][seed % 7 % 3]
+    if seed % 5:
+        settings.pop("volume_cap", None)
+    short = fs.backtest(Ruled, bars, guard=False, **settings)
+    assert_same_records(short, every_stage(Ruled(), bars, settings))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_passing_quiet_bars_changes_no_callback(seed):
+    random = np.random.default_rng(seed)
+    bars, settings = eventful_bars(random, 200), random_settings(random)
+
+    class Seldom(Stream):
+        def act(self, ctx):
+            if ctx.index % 7 == 0:
+                super().act(ctx)
+
+    short = fs.backtest(Seldom(seed=seed), bars, guard=False, **settings)
+    long = every_stage(Seldom(seed=seed), bars, settings)
+    assert short.strategy.accounts == long.strategy.accounts
+    assert_same_records(short, long)
+
+
+@pytest.mark.parametrize("count", [1, 2, 5, 36, 37, 2_052, 2_053, 5_000])
+@pytest.mark.parametrize("symbols", [1, 3])
+def test_a_curve_measured_in_pieces_equals_the_whole(count, symbols):
+    bars = {f"S{seed}": fs.sample_bars(count, seed=seed) for seed in range(symbols)}
+    market = Market(bars, fs.Settings(commission=0.001, risk_free=0.02 * (count % 2)))
+    curve = market.buy_and_hold()
+    last, pieces = core.measure_buy_and_hold(market.native, 1e-4)
+    assert (last, repr(pieces)) == (curve[-1], repr(core.measure_curve(curve, 1e-4)))
+    if count > 2:
+        returns, peaks = np.diff(curve) / curve[:-1], np.maximum.accumulate(curve)
+        downside = np.sqrt(np.mean(np.minimum(returns - 1e-4, 0) ** 2))
+        wanted = returns.mean(), returns.std(ddof=1), downside, (1 - curve / peaks).max()
+        assert pieces[1:5] == approx(wanted)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -3,7 +3,7 @@
 
 #include "bindings/trading/keywords.hpp"
 #include "bindings/trading/trading.hpp"
-#include "core/trading/statistics.hpp"
+#include "core/trading/totals.hpp"
 
 namespace forestep::bindings {
 
@@ -49,9 +49,29 @@ void continue_on(Run& run, std::shared_ptr<HeldMarket> longer) {
   run.arrays.clear();
 }
 
+py::tuple as_tuple(const Totals& of) {
+  return py::make_tuple(of.equity, of.cash, of.fees, of.spread, of.slippage, of.carry, of.funding,
+                        of.interest, of.dividends, of.deposits, of.sized_by_equity,
+                        of.ambiguous_bars, of.exposed_steps, of.refusals, of.open_trades,
+                        of.closed_trades, of.wins, of.won, of.lost, of.best, of.worst,
+                        of.steps_held);
+}
+
+py::tuple as_tuple(const CurveStatistics& of) {
+  return py::make_tuple(of.growth, of.mean, of.deviation, of.downside, of.max_drawdown,
+                        of.longest_drawdown);
+}
+
+// Making an array takes as long as ten fills do, so all runs share the empty one of each type.
+template <class Rows>
+py::object table(Rows rows) {
+  static const py::handle empty = to_numpy(Rows()).release();
+  return rows.empty() ? py::reinterpret_borrow<py::object>(empty) : to_numpy(std::move(rows));
+}
+
 // The fields of Python's `Records`: copies while the run may go on, and else the records
 // themselves.
-py::dict records(Run& run) {
+py::tuple records(Run& run) {
   if (run.advancing) fail("The run is advancing.");
   Broker& broker = run.broker;
   Ledger& ledger = broker.ledger();
@@ -62,20 +82,15 @@ py::dict records(Run& run) {
   }
   const py::ssize_t steps = broker.current_step() + 1 - run.market->first_step;
   const Totals totals = totals_of(broker, steps ? run.equity.data()[steps - 1] : run.market->cash);
-  py::dict fields("totals"_a = Array<Totals>(1, &totals),
-                  "open_trades"_a = to_numpy(std::move(open)),
-                  "pending"_a = to_numpy(broker.pending()));
+  const py::object pending = table(broker.pending());
   const bool ended = broker.done() && !run.market->ongoing;
   const auto take = [ended]<class Rows>(Rows& rows) {
-    return to_numpy(ended ? Rows(std::move(rows)) : Rows(rows));
+    return table(ended ? Rows(std::move(rows)) : Rows(rows));
   };
-  fields["equity"] =
-      ended && steps == run.equity.size() ? run.equity : Array<double>(steps, run.equity.data());
-  fields["fills"] = take(ledger.fills);
-  fields["closed_trades"] = take(ledger.trades);
-  fields["refusals"] = take(ledger.refusals);
-  fields["exit_levels"] = take(ledger.exit_levels);
-  return fields;
+  return py::make_tuple(
+      ended && steps == run.equity.size() ? run.equity : Array<double>(steps, run.equity.data()),
+      as_tuple(totals), take(ledger.fills), take(ledger.trades), table(std::move(open)),
+      take(ledger.refusals), take(ledger.exit_levels), pending);
 }
 
 py::tuple names(std::span<const char* const> all) {
@@ -220,22 +235,30 @@ void bind_trading(py::module_ module) {
     const std::span<double> curve(equity.mutable_data(), equity.size());
     {
       py::gil_scoped_release release;
-      if (!buy_and_hold(market, curve)) std::ranges::fill(curve, kNone);
+      Broker broker(market, curve);
+      if (!buy_and_hold(broker)) std::ranges::fill(curve, kNone);
     }
     return equity;
   });
-  py::class_<CurveStatistics>(module, "CurveStatistics")
-      .def_readonly("growth", &CurveStatistics::growth)
-      .def_readonly("mean", &CurveStatistics::mean)
-      .def_readonly("deviation", &CurveStatistics::deviation)
-      .def_readonly("downside", &CurveStatistics::downside)
-      .def_readonly("max_drawdown", &CurveStatistics::max_drawdown)
-      .def_readonly("longest_drawdown", &CurveStatistics::longest_drawdown);
+  module.def("measure_buy_and_hold", [](const HeldMarket& market, double floor) {
+    CurveMeter meter(floor);
+    bool meaningful = false;
+    {
+      py::gil_scoped_release release;
+      std::array<double, CurveMeter::kBestPiece> equity;
+      Broker broker(market, equity, &meter);
+      if ((meaningful = buy_and_hold(broker))) broker.measure();
+    }
+    return py::make_tuple(meaningful ? meter.last() : kNone, as_tuple(meter.statistics()));
+  });
   module.def("measure_curve", [](const Array<double>& curve, double floor) {
-    if (curve.size() >= std::numeric_limits<int>::max() - 16) fail("The curve is too long.");
-    const auto values = view(curve);
-    py::gil_scoped_release release;
-    return measure_curve(values, floor);
+    if (curve.size() >= std::numeric_limits<int>::max() - 64) fail("The curve is too long.");
+    CurveMeter meter(floor);
+    {
+      py::gil_scoped_release release;
+      meter.add(view(curve));
+    }
+    return as_tuple(meter.statistics());
   });
   bind_trading_sweeps(module);
   bind_trading_views(module);

@@ -79,7 +79,11 @@ Terms read_terms(const py::dict& fields) {
 
 // Microsecond times, or any other whole numbers of their size.
 std::span<const Time> borrow_times(py::handle values, HeldMarket& market) {
-  py::array array = py::array::ensure(values, py::array::c_style);
+  const bool is_array = py::isinstance<py::array>(values);
+  auto array = is_array ? py::reinterpret_borrow<py::array>(values) : py::array();
+  if (!is_array || !(array.flags() & py::array::c_style)) {
+    array = py::array::ensure(values, py::array::c_style);
+  }
   const char kind = array ? array.dtype().kind() : '?';
   if ((kind != 'M' && kind != 'i') || array.itemsize() != sizeof(Time)) fail("Those are no times.");
   market.arrays.push_back(array);
@@ -121,6 +125,8 @@ Instrument read_instrument(const py::dict& fields, HeldMarket& market) {
       for (const py::handle bar : value) bars.real_moves.push_back(bar.cast<int>());
     }
   });
+  // Only their order matters for the bars of one symbol.
+  if (!bars.start && !bars.end) bars.start = bars.end = bars.time;
   const bool complete = bars.open && bars.high && bars.low && bars.close && bars.volume &&
                         bars.local_time && bars.start && bars.end &&
                         !bars.finer_first == !bars.finer_end && !bars.open_rate == !bars.close_rate;
@@ -136,8 +142,9 @@ Instrument read_instrument(const py::dict& fields, HeldMarket& market) {
 
 std::shared_ptr<HeldMarket> make_market(const py::dict& fields) {
   auto market = std::make_shared<HeldMarket>();
+  market->arrays.reserve(16);
   market->end = borrow_times(fields["end"], *market);
-  if (std::ssize(market->end) >= kNoBar - 16) fail("There are too many time steps.");
+  if (std::ssize(market->end) >= kNoBar - 128) fail("There are too many time steps.");
   for_each(fields, [&](std::string_view name, py::handle value) {
     const auto per_step = [&] {
       return borrow<double>(value, market->steps(), name.data(), market->arrays);
@@ -174,7 +181,9 @@ std::shared_ptr<HeldMarket> make_market(const py::dict& fields) {
   market->has_funding = std::ranges::any_of(instruments, &Instrument::funding_inside);
   // A market that goes on is made anew for each bar, which must not cost a pass over all of them.
   if (market->ongoing) return market;
-  for (Instrument& instrument : instruments) instrument.survey();
+  for (Instrument& instrument : instruments) {
+    instrument.survey(instrument.bars_ended_by(market->end[market->first_step] - 1));
+  }
   market->above_zero = std::ranges::all_of(instruments, &Instrument::above_zero);
   return market;
 }

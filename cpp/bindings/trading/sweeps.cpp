@@ -2,8 +2,8 @@
 
 #include "bindings/trading/keywords.hpp"
 #include "bindings/trading/trading.hpp"
-#include "core/trading/statistics.hpp"
 #include "core/trading/sweeps/trials.hpp"
+#include "core/trading/totals.hpp"
 
 namespace forestep::bindings {
 
@@ -76,14 +76,14 @@ Trials read_trials(const py::list& registers, const py::list& symbols, py::ssize
 
 std::span<const std::ptrdiff_t> checked_steps(const Places& steps, py::ssize_t length) {
   const auto inside = [length](std::ptrdiff_t step) { return 0 <= step && step < length; };
-  if (!steps.size() || !std::ranges::all_of(view(steps), inside))
-    fail("The steps must lie in the curve.");
+  if (!steps.size() || !std::ranges::all_of(view(steps), inside) ||
+      !std::ranges::is_sorted(view(steps)))
+    fail("The steps must lie in the curve, in order.");
   return view(steps);
 }
 
 // What one market's runs are measured by, and the figures of each trial on it.
 struct Measures {
-  const Market* market;
   double floor;
   Places steps;
   Array<Totals> totals;
@@ -99,6 +99,7 @@ py::list run_trials(const py::list& markets, const py::list& registers, const py
   Trials trials = read_trials(registers, symbols, count, arrays);
   std::vector<Measures> measures;
   std::vector<const Market*> natives;
+  std::vector<CurveMeter> meters;
   for (const py::handle given : markets) {
     const Market* market = natives.emplace_back(&given.attr("native").cast<const HeldMarket&>());
     const auto within = [](const Instrument& one, const SymbolRules& own) {
@@ -106,26 +107,26 @@ py::list run_trials(const py::list& markets, const py::list& registers, const py
     };
     if (!std::ranges::equal(market->instruments, trials.symbols, within))
       fail("The rules do not fit the market.");
-    Measures& own = measures.emplace_back(Measures{
-        market, given.attr("floor").cast<double>(), given.attr("sampled_steps").cast<Places>(),
-        Array<Totals>(count), Array<CurveStatistics>(count),
-        Array<double>({count, py::ssize_t{2}, kBlocks}), Array<bool>(count)});
-    checked_steps(own.steps, market->steps() - market->first_step);
+    Measures& own = measures.emplace_back(
+        Measures{given.attr("floor").cast<double>(), given.attr("sampled_steps").cast<Places>(),
+                 Array<Totals>(count), Array<CurveStatistics>(count),
+                 Array<double>({count, py::ssize_t{2}, kBlocks}), Array<bool>(count)});
+    meters.emplace_back(own.floor, checked_steps(own.steps, market->steps() - market->first_step));
     std::fill_n(own.ended.mutable_data(), count, false);
   }
   if (natives.empty()) fail("Trials need a market.");
   {
     py::gil_scoped_release release;
-    trials.run(natives, view(due),
-               [&](std::size_t trial, std::size_t place, const Broker& broker,
-                   std::span<const double> equity) {
-                 Measures& own = measures[place];
-                 own.totals.mutable_data()[trial] = totals_of(broker, equity.back());
-                 own.curves.mutable_data()[trial] = measure_curve(equity, own.floor);
-                 sum_blocks(equity, view(own.steps), own.floor,
-                            {own.blocks.mutable_data() + trial * 2 * kBlocks, 2 * kBlocks});
-                 own.ended.mutable_data()[trial] = true;
-               });
+    trials.run(
+        natives, meters, view(due),
+        [&](std::size_t trial, std::size_t place, const Broker& broker, const CurveMeter& meter) {
+          Measures& own = measures[place];
+          own.totals.mutable_data()[trial] = totals_of(broker, meter.last());
+          own.curves.mutable_data()[trial] = meter.statistics();
+          sum_blocks(meter.samples(), view(own.steps), own.floor,
+                     {own.blocks.mutable_data() + trial * 2 * kBlocks, 2 * kBlocks});
+          own.ended.mutable_data()[trial] = true;
+        });
   }
   py::list outcomes;
   for (const Measures& own : measures) {
@@ -152,8 +153,10 @@ void bind_trading_sweeps(py::module_& module) {
   module.def("run_trials", &run_trials);
   module.def("sum_blocks", [](const Array<double>& curve, const Places& steps, double floor) {
     Array<double> sums({py::ssize_t{2}, kBlocks});
-    sum_blocks(view(curve), checked_steps(steps, curve.size()), floor,
-               {sums.mutable_data(), 2 * kBlocks});
+    std::vector<double> samples;
+    for (const auto step : checked_steps(steps, curve.size()))
+      samples.push_back(curve.data()[step]);
+    sum_blocks(samples, view(steps), floor, {sums.mutable_data(), 2 * kBlocks});
     return sums;
   });
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/trading/curve_meter.hpp"
 #include "core/trading/execution/book.hpp"
 #include "core/trading/execution/shelf.hpp"
 
@@ -19,7 +20,9 @@ inline constexpr int kLongestSkip = 2048;
 class Broker {
  public:
   // `equity` takes a value for each step from the market's first; leave it empty to keep none.
-  explicit Broker(const Market& market, std::span<double> equity = {});
+  // Given a `meter`, the broker keeps no records, and `equity` is room of any length that it
+  // empties into the meter whenever it is full.
+  explicit Broker(const Market& market, std::span<double> equity = {}, CurveMeter* meter = nullptr);
 
   // Starts over with a fresh account, whose first step will be `first_step`.
   void reset(int first_step);
@@ -27,16 +30,22 @@ class Broker {
   void continue_on(const Market& longer, std::span<double> equity);
 
   bool done() const { return step_ + 1 >= market_->steps(); }
-  void step();
+  [[gnu::noinline]] void step();
   // Passes, much faster than `step()` but with the same outcome, over the steps before `end` in
   // which nothing can happen. It may stop early.
   void skip_idle(int end);
   // False where `skip_idle` is sure to stop at once, so that no end need be found for it.
   bool may_skip() const;
+  // For one symbol: what `close_position` if it `closes`, then `submit` of any `entry`, and then
+  // `step()` would do, but much faster. The entry is a market order with no `flat_by`, and finds
+  // the symbol flat. False, with nothing done, where the next step needs more than that.
+  bool trade_next_open(bool closes, const Request* entry);
+  // Hands the meter the equity that it has yet to see.
+  [[gnu::noinline]] void measure();
 
   // Each returns the new order's id, or 0 where there was nothing to do.
-  int submit(int symbol, const Request& request);
-  int close_position(int symbol, bool on_close = false, double fraction = 1);
+  [[gnu::noinline]] int submit(int symbol, const Request& request);
+  [[gnu::noinline]] int close_position(int symbol, bool on_close = false, double fraction = 1);
   // Replaces all exits of the position.
   int set_exits(int symbol, const Exits& exits);
   // Changes what `exits` sets in the exits of each entry, and leaves the rest.
@@ -45,7 +54,7 @@ class Broker {
   // Changes what `changes` sets in an order and in its live exits.
   bool modify(int symbol, int id, const Request& changes);
   // Cancels one waiting order, or with id 0 all that wait. Exits stay.
-  void cancel(int symbol, int id);
+  [[gnu::noinline]] void cancel(int symbol, int id);
   bool is_waiting(int symbol, int id) const;
   // The ids of the orders that the strategy sent and that may still fill, oldest first.
   std::vector<int> waiting(int symbol) const;
@@ -65,7 +74,7 @@ class Broker {
   // What will be paid in before the next step's open.
   double next_deposit() const;
   // "at bar 12 of SPY", for messages.
-  std::string where(int symbol) const;
+  [[gnu::noinline]] std::string where(int symbol) const;
 
  private:
   // What most steps do without is `noinline`, so that the rest can be compiled as one short path.
@@ -76,8 +85,13 @@ class Broker {
     int id, group, part;
     Role role;
   };
+  struct Tradable {
+    double wanted, qty;
+    Obstacle obstacle;
+  };
 
   // steps.cpp: what happens in each time step
+  [[gnu::noinline]] void take_step();
   void open_step();
   [[gnu::noinline]] void move_cash();
   void open_bar(Book& book);
@@ -86,11 +100,21 @@ class Broker {
   void trade_ranges();
   void close_step();
   [[gnu::noinline]] void mark_closes();
+  void close_alone(Book& book);
   void end_bar(Book& book);
   void sum_positions();
   static void value_at_close(Book& book);
-  void record(int step, double equity) {
-    if (!equity_.empty()) equity_[step - first_step_] = equity;
+  // Where the equity of the next steps goes.
+  std::span<double> equity_ahead() {
+    return equity_.empty() ? equity_ : equity_.subspan(step_ + 1 - equity_step_);
+  }
+  void record(double equity) {
+    if (equity_.empty()) return;
+    equity_[step_ - equity_step_] = equity;
+    measure_if_full();
+  }
+  void measure_if_full() {
+    if (step_ + 1 - equity_step_ == std::ssize(equity_) && meter_) measure();
   }
 
   // events.cpp: what befalls a symbol apart from its prices
@@ -127,13 +151,22 @@ class Broker {
   [[gnu::noinline]] double claims_of_open_bars(Time begun_by) const;
 
   // idle_steps.cpp
+  int next_event_step();
+  bool next_bar_is_plain();
+  bool pass_bar();
+  [[gnu::noinline]] void pass_bars(int end);
   void skip_alone(int end);
+  [[gnu::noinline]] int accrue_alone(int end, bool at_risk);
   [[gnu::noinline]] void skip_together(int end);
+
+  // fill_to_fill.cpp
+  [[gnu::noinline]] void finish_after_open(Book& book);
 
   // orders.cpp: taking orders in
   Book& book_for_order(int symbol);
   void check_level(const Book& book, const char* name, const Level& level) const;
   void check_size(const Book& book, Sizing sizing, double size, const Exits& exits) const;
+  int accept(const Request& request);
   void place(Book& book, int id, const Request& request);
   int place_closer(Book& book, int id, bool on_close, double fraction);
   bool change(Book& book, int id, Request changes);
@@ -161,6 +194,9 @@ class Broker {
   [[gnu::noinline]] void protect(Book& book, int id, double qty, double price, const Exits& exits);
   void add_bracket(Book& book, int id, double qty, const Exits& exits, double price, int first_bar);
   void change_bracket(Book& book, int id, const Exits& exits, double price, int first_bar);
+  void set_bracket(Book& book, Order& bracket, const Exits& exits, double price, int first_bar);
+  [[gnu::noinline]] void set_targets(Book& book, const Order& bracket, const Exits& exits,
+                                     double price);
   [[gnu::noinline]] void follow_exit(Book& book, const FilledOrder& exit, double qty);
   [[gnu::noinline]] void tighten_stops(Book& book);
   void leave_by_deadline(Book& book);
@@ -175,11 +211,13 @@ class Broker {
   void settle(Book& book, double price, bool at_close, Rank stop_at);
   [[gnu::noinline]] void trade_range(Book& book, bool watches_margin);
   bool trade_worst_path(Book& book, bool watches_margin);
+  [[gnu::noinline]] bool try_each_path(Book& book, bool watches_margin);
   void walk(Book& book, Forks& forks, bool watches_margin);
 
   // filling.cpp: how much trades, and at what price
-  void execute(Book& book, std::size_t index, double price);
-  double quantity(const Book& book, const Order& order, double price, Obstacle& obstacle) const;
+  [[gnu::noinline]] void execute(Book& book, std::size_t index, double price);
+  double quantity(const Book& book, const Amount& order, double price, Obstacle& obstacle) const;
+  Tradable tradable(const Book& book, const Amount& order, double price, double quoted) const;
   double affordable(const Book& book, double closing, double price) const;
   void fill(Book& book, double qty, double price, double quoted, int id, Reason reason);
   void post(Book& book, const Fill& fill, double quoted);
@@ -208,6 +246,9 @@ class Broker {
 
   const Market* market_;
   std::span<double> equity_;
+  CurveMeter* meter_;
+  int equity_step_ = 0;  // the step of the first value in `equity_`
+  int event_step_ = -1;  // what `next_event_step` last found
   std::vector<Book> books_;
   std::vector<Book*> working_;  // those in play that have orders
   int first_step_ = 0, step_ = -1, last_id_ = 0;

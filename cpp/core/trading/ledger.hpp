@@ -64,23 +64,55 @@ struct Balance {
   void take_sums(const Balance& sums) {
     *this = {cash, sums.holdings, sums.surplus, sums.required};
   }
+  void take_sums(const Position& only) {
+    Balance sums;
+    sums.add(only);
+    take_sums(sums);
+  }
+};
+
+struct TradeSums {
+  int count = 0, wins = 0;
+  std::int64_t steps_held = 0;
+  double won = 0, lost = 0, best = -kInfinity, worst = kInfinity;
+
+  void add(const Trade& trade) {
+    // Wins and losses alternate at random, so none of this may branch.
+    const double pnl = trade.pnl, size = std::abs(pnl);
+    ++count;
+    wins += pnl > 0;
+    steps_held += trade.exit_step - trade.entry_step;
+    won += (size + pnl) / 2;
+    lost += (size - pnl) / 2;
+    best = std::max(best, pnl);
+    worst = std::min(worst, pnl);
+  }
 };
 
 struct Account : Balance {
   double fees = 0, spread = 0, slippage = 0, carry = 0, funding = 0;
   double dividends = 0, interest = 0, deposits = 0;
+  TradeSums closed;
+  int last_fill_step = -1;
+  double last_fill_value = 0;
 };
 
 inline bool below_maintenance(double equity, double required) {
   return equity <= 0 || equity < required;
 }
 
-// Adds a row to a run's records. They grow in large strides, since memory costs nothing until it
-// is written and copying them is what takes the time.
+// A run's records grow in large strides, since memory costs nothing until it is written and
+// copying them is what takes the time.
+template <class Row>
+[[gnu::noinline]] void make_room(LargeVector<Row>& rows) {
+  const std::size_t size = rows.size();
+  rows.reserve(std::max<std::size_t>(size * (size >> 21 ? 2 : 8), 16));
+}
+
 template <class Row>
 void append(LargeVector<Row>& rows, const Row& row) {
-  const std::size_t size = rows.size();
-  if (size == rows.capacity()) rows.reserve(std::max<std::size_t>(size * (size >> 21 ? 2 : 8), 4));
+  if (rows.size() == rows.capacity()) [[unlikely]]
+    make_room(rows);
   rows.push_back(row);
 }
 
@@ -91,6 +123,7 @@ struct Ledger {
   LargeVector<Trade> trades;  // closed ones
   LargeVector<Refusal> refusals;
   LargeVector<ExitLevels> exit_levels;
+  bool keeps_records = true;  // without them it has the account and the refusals alone
 
   // A state to return to, after trying something out.
   struct Checkpoint {
@@ -146,7 +179,7 @@ struct Ledger {
     // Spending the last cent must not leave a rounding error's worth of debt.
     if (account.cash < 0 && account.cash > -1e-11 * std::abs(paid)) account.cash = 0;
     account.fees += fill.fee;
-    append(fills, fill);
+    note(fill);
 
     const double closing_fee = reverses ? fill.fee * closed / fill.qty : reduces ? fill.fee : 0;
     if (reduces) reduce(position, fill, closed, closing_fee);
@@ -160,7 +193,7 @@ struct Ledger {
     const double paid = leaves ? cost_of(position, fill.qty, fill.price) : 0;
     fill.value = fill.qty * position.point_value * fill.price;
     fill.position = leaves ? 0 : position.qty;
-    append(fills, fill);
+    note(fill);
     account.cash -= paid + fill.fee;
     account.fees += fill.fee;
     position.trade.fees += fill.fee;
@@ -197,6 +230,12 @@ struct Ledger {
   }
 
  private:
+  void note(const Fill& fill) {
+    account.last_fill_step = fill.step;
+    account.last_fill_value = fill.value;
+    if (keeps_records) append(fills, fill);
+  }
+
   static double cost_of(const Position& position, double qty, double price) {
     return qty * position.point_value * (price - position.basis);
   }
@@ -236,7 +275,8 @@ struct Ledger {
     trade.exit_step = fill.step;
     trade.exit_reason = fill.reason;
     trade.exit_order = fill.order;
-    append(trades, trade);
+    account.closed.add(trade);
+    if (keeps_records) append(trades, trade);
     position.entry_price = kNone;
   }
 };

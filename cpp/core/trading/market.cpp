@@ -38,11 +38,12 @@ double Instrument::apparent_split(int bar) const {
   return fell ? whole : 1 / whole;
 }
 
-void Instrument::survey() {
+void Instrument::survey(int from) {
   constexpr int kBlock = 2048;
   surveyed = true;
-  above_zero = bars == 0 || low[0] > 0;
-  for (int first = 1; first < bars; first += kBlock) {
+  above_zero = from >= bars || low[from] > 0;
+  from = std::max(from, 1);
+  for (int first = from; first < bars; first += kBlock) {
     const int last = first + std::min(kBlock, bars - first);
     if (!any_odd_bar(*this, first, last)) continue;
     for (int bar = first; bar < last; ++bar) {
@@ -50,8 +51,8 @@ void Instrument::survey() {
       if (terms.refuses_gaps && apparent_split(bar) != 0) events.push_back(bar);
     }
   }
-  const auto add = [this](const double* column, auto happens) {
-    for (int bar = 1; column && bar < bars; ++bar) {
+  const auto add = [&](const double* column, auto happens) {
+    for (int bar = from; column && bar < bars; ++bar) {
       if (happens(column[bar], column[bar - 1])) events.push_back(bar);
     }
   };

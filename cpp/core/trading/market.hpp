@@ -82,7 +82,7 @@ struct Instrument : Prices {
   bool surveyed = false, above_zero = false;
   std::vector<int> events;  // the bars at which more happens to a holding than a move in price
 
-  void survey();
+  void survey(int from);  // Earlier bars are warm-up, and never traded.
   // The ratio of the split that this bar's open looks like, or 0.
   double apparent_split(int bar) const;
   bool has_events() const {

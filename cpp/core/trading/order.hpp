@@ -121,6 +121,15 @@ struct Request {
   int sizes_given = 0;  // how many of the keywords named a size
 };
 
+// What decides how much of an order trades.
+struct Amount {
+  int side;
+  Sizing sizing;
+  double size;
+  const Exits* exits;  // a risk is measured to their stop
+  bool only_closes = false;
+};
+
 enum class Role : std::uint8_t {
   entry,    // may open, add, reduce or reverse
   closer,   // closes what is held, up to its size
@@ -160,10 +169,13 @@ struct Order {
   bool is_main_bracket() const { return role == Role::bracket && part == 0; }
   // Whether the strategy sent it. The others are exits, or the broker's own.
   bool is_sent() const { return role == Role::entry || reason == Reason::exit; }
-  // Whether each bar may change it, wherever the price goes.
-  bool follows_bars() const {
-    return trail.set || given(break_even_at) || deadline != kNever || exits.flat_by != kNever;
+  // Whether each close may move its stop.
+  bool follows_prices() const { return trail.set || given(break_even_at); }
+  bool has_deadline() const { return deadline != kNever || exits.flat_by != kNever; }
+  bool reads_clock() const {
+    return validity != Validity::gtc || until != kNever || has_deadline();
   }
+  Amount amount() const { return {side, sizing, size, &exits, role != Role::entry || reduce_only}; }
   // The market order that takes a bracket's place.
   Order as_closer(Reason why) const {
     return {.id = id,

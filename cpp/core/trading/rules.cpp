@@ -4,6 +4,10 @@
 #include <bit>
 #include <cstring>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include "core/error.hpp"
 
 namespace forestep::trading {
@@ -39,10 +43,28 @@ int step_before_deposit(const Broker& broker) {
   return next == deposits.end() ? kNoBar : next->step - 1;
 }
 
+#ifdef __SSE2__
+// 64 flags as bits.
+std::uint64_t bits_of(const std::uint8_t* flags) {
+  std::uint64_t unset = 0;
+  for (int at = 0; at < 64; at += 16) {
+    const __m128i some = _mm_loadu_si128(reinterpret_cast<const __m128i*>(flags + at));
+    unset |= std::uint64_t(_mm_movemask_epi8(_mm_cmpeq_epi8(some, _mm_setzero_si128()))) << at;
+  }
+  return ~unset;
+}
+#endif
+
 }  // namespace
 
 int Signal::search(int from, int bars) {
   if (!flags) return upcoming = bars;
+#ifdef __SSE2__
+  for (; bars - from >= 64; from += 64) {
+    if (const std::uint64_t bits = bits_of(flags + from))
+      return upcoming = from + std::countr_zero(bits);
+  }
+#endif
   for (std::uint64_t eight; from + 8 <= bars; from += 8) {
     std::memcpy(&eight, flags + from, 8);
     if (eight && std::endian::native == std::endian::little) {
@@ -69,37 +91,51 @@ int Rules::next_decision(const Book& book) {
 void Rules::decide(Broker& broker, const Book& book) const {
   const int bar = book.bar, held = sign(book.position.qty);
   const int wanted = wanted_side(bar);
-  const auto leaves = [&](int side) {
-    return wanted == -side || (side > 0 ? exit : exit_short).at(bar);
-  };
   const bool enters = wanted != 0 && wanted != held;
 
   const auto waiting = std::ranges::find(book.orders, Role::entry, &Order::role);
-  if (waiting != book.orders.end() && (enters || leaves(waiting->side))) {
+  if (waiting != book.orders.end() && (enters || leaves(waiting->side, bar))) {
     broker.cancel(book.symbol, waiting->id);
   }
-  if (held != 0 && leaves(held)) {
+  if (held != 0 && leaves(held, bar)) {
     broker.close_position(book.symbol);
   } else if (held != 0 && (reduce.flags || move_stop.set || move_target.set)) {
     manage(broker, book);
   }
-  if (!enters || !book.instrument->is_member(bar)) return;
-  Request request;
-  request.side = wanted;
-  request.sizing = sizing;
-  request.size = size.at(bar).amount;
-  request.limit = limit.at(bar);
-  request.stop = stop.at(bar);
-  request.bars = entry_bars;
-  Exits& exits = request.exits;
-  exits.stop_loss = stop_loss.at(bar);
-  exits.take_profit = take_profit.at(bar);
-  exits.trailing_stop = trailing_stop.at(bar);
-  exits.break_even = break_even.at(bar);
+  if (enters && book.instrument->is_member(bar)) send_entry(broker, book, wanted);
+}
+
+void Rules::send_entry(Broker& broker, const Book& book, int side) const {
+  Request entry;
+  describe_entry(entry, book.bar, side);
+  entry.limit = limit.at(book.bar);
+  entry.stop = stop.at(book.bar);
+  broker.submit(book.symbol, entry);
+}
+
+void Rules::describe_entry(Request& entry, int bar, int side) const {
+  entry.side = side;
+  entry.sizing = sizing;
+  entry.size = size.at(bar).amount;
+  entry.bars = entry_bars;
+  Exits& exits = entry.exits;
   exits.max_bars = max_bars;
   exits.flat_by = flat_by;
+  if (stop_loss.set) exits.stop_loss = stop_loss.at(bar);
+  if (take_profit.set) exits.take_profit = take_profit.at(bar);
+  if (trailing_stop.set) exits.trailing_stop = trailing_stop.at(bar);
+  if (break_even.set) exits.break_even = break_even.at(bar);
+  exits.targets.clear();
   for (const auto& [level, fraction] : targets) exits.targets.push_back({level.at(bar), fraction});
-  broker.submit(book.symbol, request);
+}
+
+bool Rules::trade_at_once(Broker& broker, const Book& book, Request& entry) const {
+  const int bar = book.bar, held = sign(book.position.qty), wanted = wanted_side(bar);
+  const bool closes = held != 0 && leaves(held, bar), enters = wanted != 0 && wanted != held;
+  if (!closes && !enters) return false;
+  if (enters && (limit.set || stop.set || flat_by != kNever)) return false;
+  if (enters) describe_entry(entry, bar, wanted);
+  return broker.trade_next_open(closes, enters ? &entry : nullptr);
 }
 
 void Rules::manage(Broker& broker, const Book& book) const {
@@ -141,8 +177,7 @@ int Script::next_decision(const Broker& broker, int last) {
   const auto& books = broker.books();
   const Market& market = broker.market();
   const int next = broker.current_step() + 1;
-  if (books.size() > 1 || weights)
-    last = broker.may_skip() ? std::min(last, next + kLongestSkip) : next;
+  last = broker.may_skip() ? std::min(last, next + kLongestSkip) : next;
   if (!market.deposits.empty()) last = std::min(last, step_before_deposit(broker));
   for (std::size_t symbol = 0; symbol < rules.size() && last > next; ++symbol) {
     const Instrument& bars = *books[symbol].instrument;
@@ -172,26 +207,35 @@ void Script::decide_those_due(Broker& broker) {
   invest(broker);
 }
 
-void Script::play(Broker& broker, int end) {
-  const bool lone_rules = broker.books().size() == 1 && rules.size() == 1 && !weights;
+[[gnu::flatten]] void Script::play_alone(Broker& broker, int end) {
+  Rules& own = rules.front();
+  const Book& book = broker.books().front();
+  const bool has_deposits = !broker.market().deposits.empty();
+  Request entry;
   while (broker.current_step() + 1 < end) {
-    const int before = broker.current_step(), due = next_decision(broker, end - 1);
-    if (lone_rules || due > before + 1) broker.skip_idle(due + 1);
+    int due = std::min(own.next_decision(book), end - 1);
+    if (has_deposits) due = std::min(due, step_before_deposit(broker));
+    broker.skip_idle(due + 1);
     if (broker.current_step() < due) broker.step();
-    if (lone_rules) {
-      rules[0].decide(broker, broker.books()[0]);
-      invest(broker);
-    } else if (weights) {
-      decide(broker);
-    } else {
-      decide_those_due(broker);
-    }
+    while (broker.current_step() + 1 < end && own.trade_at_once(broker, book, entry)) continue;
+    own.decide(broker, book);
+    if (has_deposits) invest(broker);
+  }
+}
+
+void Script::play(Broker& broker, int end) {
+  if (broker.books().size() == 1 && rules.size() == 1 && !weights) return play_alone(broker, end);
+  while (broker.current_step() + 1 < end) {
+    const int due = next_decision(broker, end - 1);
+    if (due > broker.current_step() + 1) broker.skip_idle(due + 1);
+    if (broker.current_step() < due) broker.step();
+    weights ? decide(broker) : decide_those_due(broker);
   }
   due_.clear();  // Others may trade before the next call.
 }
 
-bool buy_and_hold(const Market& market, std::span<double> equity) {
-  Broker broker(market, equity);
+bool buy_and_hold(Broker& broker) {
+  const Market& market = broker.market();
   // Each symbol is bought after its first bar, and again whenever it joins the index.
   std::vector<std::pair<int, int>> debuts;
   for (const Book& book : broker.books()) {

@@ -43,7 +43,17 @@ struct Rules {
   // The first bar after the current one at which `decide` could do something.
   int next_decision(const Book& book);
 
-  void manage(Broker& broker, const Book& book) const;
+  // For one symbol: trades what the bar just closed calls for, and takes the step in which it
+  // fills. False where there is nothing to trade, or where that takes `decide`. `entry` is room to
+  // reuse.
+  bool trade_at_once(Broker& broker, const Book& book, Request& entry) const;
+
+  [[gnu::noinline]] void manage(Broker& broker, const Book& book) const;
+  [[gnu::noinline]] void send_entry(Broker& broker, const Book& book, int side) const;
+  void describe_entry(Request& entry, int bar, int side) const;
+  bool leaves(int side, int bar) const {
+    return wanted_side(bar) == -side || (side > 0 ? exit : exit_short).at(bar);
+  }
   int wanted_side(int bar) const {
     return (enter.at(bar) && !exit.at(bar)) - (enter_short.at(bar) && !exit_short.at(bar));
   }
@@ -59,11 +69,12 @@ struct Script {
   // Takes the steps before `end`, each followed by its decisions.
   void play(Broker& broker, int end);
   // The part of `decide` that sends orders for a deposit which the next step brings.
-  void invest(Broker& broker) const;
+  [[gnu::noinline]] void invest(Broker& broker) const;
 
  private:
   // The next step at which `decide` could do something, or `last` if that comes first.
   int next_decision(const Broker& broker, int last);
+  void play_alone(Broker& broker, int end);
   void decide_those_due(Broker& broker);
 
   // The next bar that needs a decision, for a symbol that has no orders and stays on this side.
@@ -73,9 +84,9 @@ struct Script {
   std::vector<Due> due_;
 };
 
-// Writes the equity of equal shares of the symbols, bought once and held, and added to with each
+// Has a fresh broker buy equal shares of the symbols once, hold them, and add to them with each
 // deposit. False where that means nothing, because a price is not above zero, a withdrawal cannot
 // be paid, or a split may be missing.
-bool buy_and_hold(const Market& market, std::span<double> equity);
+bool buy_and_hold(Broker& broker);
 
 }  // namespace forestep::trading

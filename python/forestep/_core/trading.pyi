@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,13 +20,7 @@ class Fill:
     order: int
     reason: int
 
-class CurveStatistics:
-    growth: float
-    mean: float
-    deviation: float
-    downside: float
-    max_drawdown: float
-    longest_drawdown: int
+_Curve: TypeAlias = tuple[float, float, float, float, float, int]
 
 class Market:
     def __init__(self, fields: dict[str, Any], /) -> None: ...
@@ -46,7 +40,7 @@ class Run:
     ) -> bool: ...
     def continue_on(self, longer: Market, /) -> None: ...
     def invest(self) -> None: ...
-    def records(self) -> dict[str, Any]: ...
+    def records(self) -> tuple[Any, ...]: ...
     def pending(self) -> NDArray[np.void]: ...
     def fills_since(self, first: int, /) -> NDArray[np.void]: ...
     def submit(self, symbol: int, side: int, keywords: dict[str, Any], /) -> int: ...
@@ -139,7 +133,11 @@ def apparent_splits(
     open: NDArray[np.float64], close: NDArray[np.float64], volume: NDArray[np.float64], /
 ) -> NDArray[np.float64]: ...
 def buy_and_hold(market: Market, /) -> NDArray[np.float64]: ...
-def measure_curve(curve: NDArray[np.float64], floor: float, /) -> CurveStatistics: ...
+def measure_curve(curve: NDArray[np.float64], floor: float, /) -> _Curve:
+    """Its growth, the mean, deviation and downside of its returns, and its deepest and longest fall."""
+
+def measure_buy_and_hold(market: Market, floor: float, /) -> tuple[float, _Curve]:
+    """Its final equity, which is NaN where it means nothing, and its measured curve."""
 
 OPERATIONS: tuple[str, ...]
 BLOCKS: int

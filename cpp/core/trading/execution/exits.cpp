@@ -98,7 +98,7 @@ void Broker::leave_by_deadline(Book& book) {
 }
 
 void Broker::note_levels(const Book& book, const Order& bracket) {
-  if (!given(bracket.stop) && !given(bracket.limit)) return;
+  if (!ledger_.keeps_records || (!given(bracket.stop) && !given(bracket.limit))) return;
   append(ledger_.exit_levels,
          {step_, book.symbol, bracket.id, bracket.part, bracket.stop, bracket.limit});
 }
@@ -108,7 +108,11 @@ void Broker::change_bracket(Book& book, int id, const Exits& exits, double price
   const auto is_main = [id](const Order& order) {
     return order.id == id && order.is_main_bracket();
   };
-  Order& bracket = *std::ranges::find_if(book.orders, is_main);
+  set_bracket(book, *std::ranges::find_if(book.orders, is_main), exits, price, first_bar);
+}
+
+void Broker::set_bracket(Book& book, Order& bracket, const Exits& exits, double price,
+                         int first_bar) {
   const int side = bracket.side;
   const auto level = [&](const Level& given_level, int direction) {
     return book.on_tick(given_level.price(price, direction), side);
@@ -127,8 +131,11 @@ void Broker::change_bracket(Book& book, int id, const Exits& exits, double price
     bracket.last_bar = first_bar + std::min(exits.max_bars - 1, kNoBar - first_bar);
   if (exits.flat_by != kNever) bracket.deadline = deadline(book, exits.flat_by);
   note_levels(book, bracket);
-  if (exits.targets.empty()) return;
+  if (!exits.targets.empty()) set_targets(book, bracket, exits, price);
+}
 
+void Broker::set_targets(Book& book, const Order& bracket, const Exits& exits, double price) {
+  const int id = bracket.id, side = bracket.side;
   const double whole = std::min(bracket.size, std::abs(book.position.qty));
   std::erase_if(book.orders, [id](const Order& order) { return order.id == id && order.part; });
   double fractions = 0, allotted = 0;
@@ -141,7 +148,7 @@ void Broker::change_bracket(Book& book, int id, const Exits& exits, double price
     if (size <= 0) continue;
     Order& order = queue(book, id, side, Role::bracket, Reason::take_profit, size);
     order.part = ++part;
-    order.limit = level(target, -side);
+    order.limit = book.on_tick(target.price(price, -side), side);
     note_levels(book, order);
   }
 }
@@ -149,8 +156,9 @@ void Broker::change_bracket(Book& book, int id, const Exits& exits, double price
 void Broker::add_bracket(Book& book, int id, double qty, const Exits& exits, double price,
                          int first_bar) {
   const double cost = qty == kInfinity ? book.position.entry_price : price;
-  queue(book, id, -sign(book.position.qty), Role::bracket, Reason::stop_loss, qty).cost = cost;
-  change_bracket(book, id, exits, price, first_bar);
+  Order& bracket = queue(book, id, -sign(book.position.qty), Role::bracket, Reason::stop_loss, qty);
+  bracket.cost = cost;
+  set_bracket(book, bracket, exits, price, first_bar);
 }
 
 // Gives what an entry has just opened its exits.

@@ -5,7 +5,7 @@
 
 namespace forestep::trading {
 
-double Broker::quantity(const Book& book, const Order& order, double price,
+double Broker::quantity(const Book& book, const Amount& order, double price,
                         Obstacle& obstacle) const {
   const auto none = [&obstacle](Obstacle why) { return obstacle = why, 0.0; };
   if (order.size == 0) return none(Obstacle::zero_size);
@@ -15,7 +15,7 @@ double Broker::quantity(const Book& book, const Order& order, double price,
   if (order.sizing != Sizing::risk) {
     return price > 0 ? money / (price * book.position.point_value) : none(Obstacle::price);
   }
-  const Exits& exits = order.exits;
+  const Exits& exits = *order.exits;
   const double to_stop = order.side * (price - exits.stop_loss.price(price, -order.side));
   const double distance = std::fmin(to_stop, exits.trailing_stop.distance(price));
   return distance > 0 ? money / (distance * book.position.point_value) : none(Obstacle::past_stop);
@@ -34,6 +34,32 @@ double Broker::affordable(const Book& book, double closing, double price) const 
                                 (room - terms.fee_minimum - closing * spread) / (margin + spread)));
 }
 
+// What the lots and the money allow of an order that pays `price` where the market is at `quoted`.
+Broker::Tradable Broker::tradable(const Book& book, const Amount& order, double price,
+                                  double quoted) const {
+  const double closable = std::max(0.0, -order.side * book.position.qty);
+  Obstacle obstacle = Obstacle::none;
+  double wanted = quantity(book, order, price, obstacle);
+  if (order.only_closes) wanted = std::min(wanted, closable);
+  double qty = same(wanted, closable) ? closable : book.whole_lots(wanted);
+  const bool exact = order.sizing == Sizing::qty;
+  if (qty < wanted && !same(qty, wanted) && (exact || qty == 0)) obstacle = Obstacle::lot;
+  if (qty <= closable) return {wanted, qty, obstacle};
+  if (!book.instrument->is_member(book.bar)) return {wanted, closable, Obstacle::not_a_member};
+
+  const double most = closable + affordable(book, closable, price);
+  if (qty > most && !same(qty, most)) {
+    // A stated quantity is all or nothing. Other sizes shrink, silently where only costs bite.
+    const double costs =
+        ledger_.account.equity() - sizing_equity_ - book.fee(qty, price) -
+        qty * (book.half_spread() + std::abs(price - quoted) * book.position.point_value);
+    const double lacking = book.margin(qty - most, price);
+    qty = exact ? closable : std::max(closable, book.whole_lots(most));
+    if (qty == closable || lacking > -costs * (1 + 1e-6)) obstacle = Obstacle::cash;
+  }
+  return {wanted, qty, obstacle};
+}
+
 void Broker::post(Book& book, const Fill& fill, double quoted) {
   const double held = book.position.qty;
   ledger_.account.slippage += fill.qty * (fill.price - quoted) * book.position.point_value;
@@ -42,6 +68,7 @@ void Broker::post(Book& book, const Fill& fill, double quoted) {
   // The position's exits go with it. A reduce_only order stays only behind an entry that it was
   // sent after, as it is then meant for that one.
   book.closed_out = true;
+  if (book.orders.empty()) return;
   bool behind_entry = false;
   std::erase_if(book.orders, [&](const Order& order) {
     if (order.role != Role::entry) return true;
@@ -83,29 +110,8 @@ void Broker::refuse(const Book& book, int id, double wanted, double filled, Obst
   ledger_.mark(book.position, terms, quoted);
 
   const double closable = std::max(0.0, -side * book.position.qty);
-  Obstacle obstacle = Obstacle::none;
-  double wanted = quantity(book, order, price, obstacle);
+  auto [wanted, qty, obstacle] = tradable(book, order.amount(), price, quoted);
   if (order.reduce_only && closable == 0) obstacle = Obstacle::nothing_to_reduce;
-  if (order.role != Role::entry || order.reduce_only) wanted = std::min(wanted, closable);
-  double qty = same(wanted, closable) ? closable : book.whole_lots(wanted);
-  const bool exact = order.sizing == Sizing::qty;
-  if (qty < wanted && !same(qty, wanted) && (exact || qty == 0)) obstacle = Obstacle::lot;
-  if (qty > closable && !book.instrument->is_member(book.bar)) {
-    qty = closable;
-    obstacle = Obstacle::not_a_member;
-  }
-  if (qty > closable) {
-    const double most = closable + affordable(book, closable, price);
-    if (qty > most && !same(qty, most)) {
-      // A stated quantity is all or nothing. Other sizes shrink, silently where only costs bite.
-      const double costs =
-          ledger_.account.equity() - sizing_equity_ - book.fee(qty, price) -
-          qty * (book.half_spread() + std::abs(price - quoted) * book.position.point_value);
-      const double lacking = book.margin(qty - most, price);
-      qty = exact ? closable : std::max(closable, book.whole_lots(most));
-      if (qty == closable || lacking > -costs * (1 + 1e-6)) obstacle = Obstacle::cash;
-    }
-  }
   order.sizing = Sizing::qty;
   order.size = order.role == Role::entry ? qty : order.size;
   const bool capped = qty > book.capacity && !same(qty, book.capacity);

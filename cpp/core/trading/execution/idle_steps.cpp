@@ -1,9 +1,11 @@
 // Passing quickly over the steps in which nothing trades.
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "core/dispatch.hpp"
 #include "core/trading/broker.hpp"
+#include "core/trading/execution/lull.hpp"
 
 namespace forestep::trading {
 
@@ -32,9 +34,35 @@ struct Holding {
   }
 };
 
-FORESTEP_KERNEL void write_equity(Holding holding, int first, int end, double cash,
-                                  double* __restrict equity) {
-  for (int bar = first; bar < end; ++bar) equity[bar - first] = cash + holding.value(bar);
+// A loop whose length changes from trade to trade is mispredicted every time, which costs more than
+// doing too much. So these two work in whole strides, and may go past `end` up to `bars`.
+constexpr int kStride = 32;
+
+FORESTEP_KERNEL void write_equity(const double* close, double units, double basis, double cash,
+                                  double* __restrict equity, int end, int bars) {
+  int bar = 0;
+  for (; bar < end && bar + 2 * kStride <= bars; bar += 2 * kStride) {
+    const double* from = close + bar;
+    double* to = equity + bar;
+    for (int at = 0; at < 2 * kStride; ++at) to[at] = cash + units * (from[at] - basis);
+  }
+  for (; bar < end; ++bar) equity[bar] = cash + units * (close[bar] - basis);
+}
+
+// The first bar before `end` that reaches the floor or the ceiling, or else `end`.
+FORESTEP_KERNEL int first_reaching(const double* low, const double* high, double floor,
+                                   double ceiling, int end, int bars) {
+  int bar = 0;
+  for (; bar < end && bar + kStride <= bars; bar += kStride) {
+    const double *lows = low + bar, *highs = high + bar;
+    std::uint64_t reached = 0;
+    for (std::uint64_t at = 0; at < kStride; ++at) {
+      reached |= std::uint64_t((lows[at] <= floor) | (highs[at] >= ceiling)) << at;
+    }
+    if (reached) return std::min(bar + std::countr_zero(reached), end);
+  }
+  while (bar < end && low[bar] > floor && high[bar] < ceiling) ++bar;
+  return std::min(bar, end);
 }
 
 FORESTEP_KERNEL void add_values(Holding holding, int first, int end, double* __restrict sums) {
@@ -60,7 +88,7 @@ bool changes_each_bar(const Book& book, const Market& market) {
          bars.open_rate || (bars.terms.derivative && market.cash_interest);
 }
 
-int next_event(const Book& book) {
+[[gnu::noinline]] int next_event(const Book& book) {
   const auto& events = book.instrument->events;
   const auto next = std::ranges::upper_bound(events, book.bar);
   return next == events.end() ? kNoBar : *next;
@@ -84,70 +112,99 @@ bool Broker::may_skip() const {
   books_.size() == 1 ? skip_alone(end) : skip_together(end);
 }
 
-// With one symbol, steps and bars count alike.
+// With one symbol, steps and bars count alike. This is the first to bring an event or a deposit.
+int Broker::next_event_step() {
+  if (step_ < event_step_) [[likely]]
+    return event_step_;
+  if (books_.size() > 1 || !books_.front().instrument->surveyed) return 0;
+  const auto& deposits = market_->deposits;
+  const int deposit = next_deposit_ < deposits.size() ? deposits[next_deposit_].step : kNoBar;
+  return event_step_ = std::min({next_event(books_.front()), deposit, market_->steps()});
+}
+
+bool Broker::next_bar_is_plain() {
+  return step_ + 1 < next_event_step() && !has_targets_ && owed_ == 0 && !books_.front().shelved;
+}
+
+// Takes one symbol's next step, if all that it does is to move the price and the stops.
+bool Broker::pass_bar() {
+  Book& book = books_.front();
+  const int bar = book.bar + 1;
+  if (!next_bar_is_plain() || market_->cash_interest || changes_each_bar(book, *market_))
+    return false;
+  if (!book.orders.empty() && !Lull(book).holds_at(*book.instrument, bar)) return false;
+  if (is_at_risk() && book.position.qty != 0 &&
+      ledger_.account.cash + Holding(book).cushion(bar) <= 0) {
+    return false;
+  }
+  step_ = book.bar = bar;
+  book.fresh = true;
+  close_alone(book);
+  return true;
+}
+
+[[gnu::flatten]] void Broker::pass_bars(int end) {
+  while (step_ + 1 < end && pass_bar()) continue;
+}
+
 void Broker::skip_alone(int end) {
   Book& book = books_.front();
-  const Instrument& instrument = *book.instrument;
+  const Instrument& bars = *book.instrument;
   const bool held = book.position.qty != 0, waiting = !book.orders.empty();
   if (book.shelved || changes_each_bar(book, *market_)) return;
-  if (held || waiting) end = std::min(end, next_event(book));
-
-  double floor = -kInfinity, ceiling = kInfinity;
-  const auto watch = [&](double level, bool above) {
-    if (given(level)) above ? ceiling = std::min(ceiling, level) : floor = std::max(floor, level);
-  };
-  for (const Order& order : book.orders) {
-    const bool timed = order.validity != Validity::gtc || order.until != kNever;
-    if (order.at_market() || timed || order.follows_bars()) return;
-    watch(order.stop, order.side > 0);
-    watch(order.limit, order.side < 0);
-    if (order.last_bar < end) end = order.last_bar + 1;
-  }
-
-  const Holding holding(book);
-  const bool at_risk = held && is_at_risk();
-  const double *high = instrument.high, *low = instrument.low;
-  const double& cash = ledger_.account.cash;
+  if (held || waiting) end = std::min(end, next_event_step());
   const int first = step_ + 1;
-  // Fills skip through the bars too unevenly for the processor to fetch ahead by itself.
-  for (std::int64_t ahead = end + 64LL; ahead < end + 96LL && ahead < instrument.bars; ahead += 8) {
-    __builtin_prefetch(instrument.open + ahead);
-    __builtin_prefetch(instrument.close + ahead);
-  }
+  const std::span<double> equity = equity_ahead();
+  if (meter_) end = first + std::min<int>(end - first, equity.size());
   if (waiting) {
-    int bar = first;
-    while (bar < end && low[bar] > floor && high[bar] < ceiling) ++bar;
-    end = bar;
+    const Lull lull(book);
+    if (lull.moves) return pass_bars(end);
+    if (lull.end <= first) return;
+    end = first + first_reaching(bars.low + first, bars.high + first, lull.floor, lull.ceiling,
+                                 std::min(end, lull.end) - first, bars.bars - first);
   }
   if (end <= first) return;
-  if (!market_->cash_interest && (!at_risk || stays_solvent(holding, first, end, cash))) {
-    if (!equity_.empty()) {
-      double* equity = equity_.data() + (first - first_step_);
-      if (held) write_equity(holding, first, end, cash, equity);
-      if (!held) std::fill(equity, equity + (end - first), cash);
-    }
-  } else {
-    int bar = first;
-    for (; bar < end; ++bar) {
-      const bool accrues = market_->cash_interest && bar > first_step_;
-      const double interest = accrues ? market_->interest(bar, cash) : 0;
-      if (at_risk && cash + interest + holding.cushion(bar) <= 0) break;
-      ledger_.pay_interest(interest);
-      record(bar, cash + holding.value(bar));
-    }
-    if ((end = bar) == first) return;
+  // Fills skip through the opens too unevenly for the processor to fetch ahead by itself.
+  __builtin_prefetch(bars.open + end);
+
+  const double cash = ledger_.account.cash;
+  const bool at_risk = is_at_risk() && held;
+  if (market_->cash_interest || (at_risk && !stays_solvent(Holding(book), first, end, cash))) {
+    if ((end = accrue_alone(end, at_risk)) == first) return;
+  } else if (!equity.empty()) {
+    const Position& position = book.position;
+    write_equity(bars.close + first, position.qty * position.point_value, position.basis, cash,
+                 equity.data(), end - first, std::min<int>(bars.bars - first, equity.size()));
   }
-  if (held) exposed_steps_ += end - first;
+  exposed_steps_ += held * (end - first);
   step_ = book.bar = end - 1;
   book.fresh = true;
   value_at_close(book);
-  sum_positions();
+  ledger_.account.take_sums(book.position);
+  measure_if_full();
+}
+
+// Pays interest and writes the equity bar by bar, up to `end` or to a bar that may bring ruin.
+int Broker::accrue_alone(int end, bool at_risk) {
+  const Holding holding(books_.front());
+  const std::span<double> equity = equity_ahead();
+  const double& cash = ledger_.account.cash;
+  for (int first = step_ + 1, bar = first; bar < end; ++bar) {
+    const bool accrues = market_->cash_interest && bar > first_step_;
+    const double interest = accrues ? market_->interest(bar, cash) : 0;
+    if (at_risk && cash + interest + holding.cushion(bar) <= 0) return bar;
+    ledger_.pay_interest(interest);
+    if (!equity.empty()) equity[bar - first] = cash + holding.value(bar);
+  }
+  return end;
 }
 
 // Sums the holdings a symbol at a time, in the order that `close_step` does, so to the same bits.
 void Broker::skip_together(int end) {
   const int first = step_ + 1;
-  end = std::min(end, first + kLongestSkip);
+  double* equity = equity_ahead().data();
+  end = std::min(
+      end, first + static_cast<int>(std::min<std::size_t>(equity_ahead().size(), kLongestSkip)));
   bool exposed = false;
   for (const Book& book : books_) {
     if (book.position.qty == 0) continue;
@@ -156,10 +213,9 @@ void Broker::skip_together(int end) {
     const int event = next_event(book);
     if (event != kNoBar) end = std::min(end, market_->step_of(*book.instrument, event));
   }
-  if (end <= first || equity_.empty()) return;
+  if (end <= first) return;
 
   const bool at_risk = exposed && is_at_risk();
-  double* equity = equity_.data() + (first - first_step_);
   std::array<double, kLongestSkip> cushions;
   std::fill_n(equity, end - first, 0.0);
   std::fill_n(cushions.data(), end - first, 0.0);
@@ -207,6 +263,7 @@ void Broker::skip_together(int end) {
     if (book.bar > before) value_at_close(book);
   }
   sum_positions();
+  measure_if_full();
 }
 
 }  // namespace forestep::trading

@@ -131,10 +131,7 @@ void Broker::liquidate() {
   }
   // An account that was closed at exactly nothing must not trade on with a rounding error.
   Account& account = ledger_.account;
-  if (!ledger_.fills.empty() &&
-      std::abs(account.cash) < 1e-10 * std::abs(ledger_.fills.back().value)) {
-    account.cash = 0;
-  }
+  if (std::abs(account.cash) < 1e-10 * std::abs(account.last_fill_value)) account.cash = 0;
 }
 
 void Broker::sell_out(Book& book, double price) {
@@ -152,8 +149,8 @@ void Broker::force_exit(Book& book, Reason reason) {
 // Sells the same share of each holding that can trade, enough to cover the sale's own costs too.
 void Broker::pay_withdrawals() {
   const Account& account = ledger_.account;
-  const bool just_rebalanced = rebalanced_equity_ == account.equity() && !ledger_.fills.empty() &&
-                               ledger_.fills.back().step == step_;
+  const bool just_rebalanced =
+      rebalanced_equity_ == account.equity() && account.last_fill_step == step_;
   const double lacking =
       -(just_rebalanced ? account.buying_power() : std::min(account.cash, account.buying_power()));
   owed_ = std::clamp(lacking, 0.0, owed_);

@@ -177,11 +177,23 @@ void Broker::trade_range(Book& book, bool watches_margin) {
   book.at = book.bar;
 }
 
-// Tries each path through the bar in play. Returns whether their outcomes differ.
+// Trades the bar in play along the path that the market asks for. Returns whether paths differ.
 bool Broker::trade_worst_path(Book& book, bool watches_margin) {
-  const Nearest nearest(book, watches_margin ? margin_call_price(book) : kNone);
-  if (nearest.above > book.high() && nearest.below < book.low()) return false;
+  const double margin_call = watches_margin ? margin_call_price(book) : kNone;
+  const Nearest nearest(book, margin_call);
+  const bool can_rise = nearest.above <= book.high(), can_fall = nearest.below >= book.low();
+  if (!can_rise && !can_fall) return false;
+  // Most often one exit is within reach, and leaves nothing behind: then every path is alike.
+  const bool one_exit = book.orders.size() == 1 && book.orders[0].role == Role::bracket &&
+                        book.orders[0].size == std::abs(book.position.qty);
+  if (!one_exit || can_rise == can_fall || given(margin_call) || book.capacity != kInfinity) {
+    return try_each_path(book, watches_margin);
+  }
+  execute(book, 0, can_rise ? nearest.above : nearest.below);
+  return false;
+}
 
+bool Broker::try_each_path(Book& book, bool watches_margin) {
   saved_book_ = book;
   const Ledger::Checkpoint before = ledger_.checkpoint();
   const auto rewind = [&] {

@@ -84,6 +84,12 @@ Order& Broker::queue(Book& book, int id, int side, Role role, Reason reason, dou
   return order;
 }
 
+// Gives a checked order its id.
+int Broker::accept(const Request& request) {
+  sized_by_equity_ |= request.sizing == Sizing::weight || request.sizing == Sizing::risk;
+  return ++last_id_;
+}
+
 [[gnu::flatten]] int Broker::submit(int symbol, const Request& request) {
   Book& book = book_for_order(symbol);
   check_size(book, request.sizing, request.size, request.exits);
@@ -117,8 +123,7 @@ Order& Broker::queue(Book& book, int id, int side, Role role, Reason reason, dou
     fail("oco must be a waiting order of the same symbol, ", where(symbol), ".");
   }
 
-  const int id = ++last_id_;
-  sized_by_equity_ |= request.sizing == Sizing::weight || request.sizing == Sizing::risk;
+  const int id = accept(request);
   if (is_delisted(book)) {
     refuse(book, id, request.sizing == Sizing::qty ? request.side * request.size : 0, 0,
            Obstacle::delisted);

@@ -43,7 +43,7 @@ std::vector<PendingOrder> Broker::pending() {
       const double price = order.expected_price(book.close());
       const double held = std::max(0.0, -order.side * book.position.qty);
       Obstacle unused = Obstacle::none;
-      double qty = twin.quantity(book, order, price, unused);
+      double qty = twin.quantity(book, order.amount(), price, unused);
       if (order.role != Role::entry || (order.reduce_only && held > 0)) qty = std::min(qty, held);
       found.push_back(
           {.symbol = book.symbol,

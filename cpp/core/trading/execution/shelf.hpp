@@ -15,8 +15,9 @@ class Shelf {
  public:
   // Whether only its level or its expiry can make anything happen to an order.
   static bool takes(const Order& order) {
-    return !order.at_market() && !order.follows_bars() && !order.on_close && !order.reduce_only &&
-           order.role != Role::closer && order.validity != Validity::ioc;
+    return !order.at_market() && !order.follows_prices() && !order.has_deadline() &&
+           !order.on_close && !order.reduce_only && order.role != Role::closer &&
+           order.validity != Validity::ioc;
   }
 
   void put(Order order) {

@@ -37,7 +37,7 @@ double Broker::claim(const Book& book) const {
     if (order.role != Role::entry || order.reduce_only) continue;
     const double price = order.expected_price(position.mark);
     Obstacle unused = Obstacle::none;
-    total += cost(order.side * quantity(book, order, price, unused), price);
+    total += cost(order.side * quantity(book, order.amount(), price, unused), price);
   }
   const Target& target = book.target;
   const double per_weight =

@@ -6,16 +6,24 @@
 
 namespace forestep::trading {
 
-Broker::Broker(const Market& market, std::span<double> equity) : market_(&market), equity_(equity) {
+Broker::Broker(const Market& market, std::span<double> equity, CurveMeter* meter)
+    : market_(&market), equity_(equity), meter_(meter) {
+  ledger_.keeps_records = !meter;
   books_.resize(market.instruments.size());
   reset(market.first_step);
 }
 
 void Broker::reset(int first_step) {
   const int steps = market_->steps();
-  if (first_step < 0 || first_step >= steps) fail("There is no time step ", first_step, ".");
-  if (!equity_.empty() && std::ssize(equity_) < steps - first_step) fail("Equity is too short.");
-  first_step_ = first_step;
+  if (first_step < market_->first_step || first_step >= steps) {
+    fail("There is no time step ", first_step, " to trade.");
+  }
+  if (!meter_ && !equity_.empty() && std::ssize(equity_) < steps - first_step) {
+    fail("Equity is too short.");
+  }
+  if (meter_) meter_->restart();
+  first_step_ = equity_step_ = first_step;
+  event_step_ = -1;
   step_ = first_step - 1;
   ledger_.account = {};
   ledger_.account.cash = market_->cash;
@@ -58,6 +66,7 @@ void Broker::continue_on(const Market& longer, std::span<double> equity) {
     }
   }
   market_ = &longer;
+  event_step_ = -1;
   equity_ = equity;
   for (Book& book : books_) {
     book.instrument = &longer.instruments[book.symbol];
@@ -70,7 +79,16 @@ std::string Broker::where(int symbol) const {
   return "at bar " + std::to_string(book.bar) + " of " + book.instrument->name;
 }
 
+void Broker::measure() {
+  meter_->add(equity_.first(step_ + 1 - equity_step_));
+  equity_step_ = step_ + 1;
+}
+
 [[gnu::flatten]] void Broker::step() {
+  if (!pass_bar()) take_step();
+}
+
+[[gnu::flatten]] void Broker::take_step() {
   if (done()) fail("The run has ended.");
   open_step();
   if (market_->staggered) {
@@ -282,8 +300,18 @@ void Broker::mark_closes() {
   in_step_ = false;
   exposed_steps_ += exposed;
   const Account& account = ledger_.account;
-  record(step_, account.equity());
+  record(account.equity());
   if (exposed && below_maintenance(account.equity(), account.required)) liquidate();
+}
+
+// What is left of `close_step` for one symbol that is at no risk, and whose orders rest.
+void Broker::close_alone(Book& book) {
+  value_at_close(book);
+  if (!book.orders.empty()) end_bar(book);
+  book.closed_out = false;
+  ledger_.account.take_sums(book.position);
+  exposed_steps_ += book.position.qty != 0;
+  record(ledger_.account.equity());
 }
 
 void Broker::end_bar(Book& book) {

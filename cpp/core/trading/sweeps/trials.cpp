@@ -35,16 +35,14 @@ bool Trials::prepare(std::size_t trial, std::vector<Rules>& rules) {
   return true;
 }
 
-void Trials::run(std::span<const Market* const> markets, std::span<const bool> due,
-                 const Finish& finish) {
-  const auto length = [](const Market* market) {
-    return std::size_t(market->steps() - market->first_step);
-  };
-  std::vector<double> equity(length(std::ranges::max(markets, {}, length)));
+void Trials::run(std::span<const Market* const> markets, std::span<CurveMeter> meters,
+                 std::span<const bool> due, const Finish& finish) {
+  std::vector<double> equity(CurveMeter::kBestPiece);
   std::vector<Broker> brokers;
   brokers.reserve(markets.size());
-  for (const Market* market : markets)
-    brokers.emplace_back(*market, std::span(equity).first(length(market)));
+  for (std::size_t place = 0; place < markets.size(); ++place) {
+    brokers.emplace_back(*markets[place], equity, &meters[place]);
+  }
 
   std::vector<Rules> rules;
   Script script;
@@ -55,7 +53,8 @@ void Trials::run(std::span<const Market* const> markets, std::span<const bool> d
         brokers[place].reset(markets[place]->first_step);
         script.rules = rules;
         script.play(brokers[place], markets[place]->steps());
-        finish(trial, place, brokers[place], std::span(equity).first(length(markets[place])));
+        brokers[place].measure();
+        finish(trial, place, brokers[place], meters[place]);
       }
     } catch (const InputError&) {
       script = {};  // The caller runs such a trial by itself, to learn what went wrong.
@@ -63,14 +62,14 @@ void Trials::run(std::span<const Market* const> markets, std::span<const bool> d
   }
 }
 
-void sum_blocks(std::span<const double> curve, std::span<const std::ptrdiff_t> steps, double floor,
-                std::span<double> sums) {
+void sum_blocks(std::span<const double> samples, std::span<const std::ptrdiff_t> steps,
+                double floor, std::span<double> sums) {
   const std::size_t blocks = sums.size() / 2, returns = (steps.size() - 1) / blocks;
   bool solvent = true;
   for (std::size_t block = 0; block < blocks; ++block) {
     double sum = 0, squares = 0;
     for (std::size_t at = block * returns; at < (block + 1) * returns; ++at) {
-      const double before = curve[steps[at]], after = curve[steps[at + 1]];
+      const double before = samples[at], after = samples[at + 1];
       solvent = solvent && before > 0;
       const double excess =
           (solvent ? (after - before) / before : 0) - floor * (steps[at + 1] - steps[at]);

@@ -41,22 +41,24 @@ struct SymbolRules {
 
 struct Trials {
   // Told of each run that ended well, with the trial's and the market's place.
-  using Finish =
-      std::function<void(std::size_t, std::size_t, const Broker&, std::span<const double> equity)>;
+  using Finish = std::function<void(std::size_t, std::size_t, const Broker&, const CurveMeter&)>;
 
   std::vector<Register> registers;
   std::vector<SymbolRules> symbols;
 
   // Runs each trial that is `due` on every market. Their bars must be the first of the series' own.
-  void run(std::span<const Market* const> markets, std::span<const bool> due, const Finish& finish);
+  // Each market has a meter of its own.
+  void run(std::span<const Market* const> markets, std::span<CurveMeter> meters,
+           std::span<const bool> due, const Finish& finish);
 
  private:
   bool prepare(std::size_t trial, std::vector<Rules>& rules);
 };
 
-// Cuts the returns between the `steps` of a curve into equal blocks. Writes each block's sum of
-// returns over `floor` a step into the first half of `sums`, and of their squares into the second.
-void sum_blocks(std::span<const double> curve, std::span<const std::ptrdiff_t> steps, double floor,
-                std::span<double> sums);
+// Cuts the returns between a curve's `samples`, taken at `steps`, into equal blocks. Writes each
+// block's sum of returns over `floor` a step into the first half of `sums`, and of their squares
+// into the second.
+void sum_blocks(std::span<const double> samples, std::span<const std::ptrdiff_t> steps,
+                double floor, std::span<double> sums);
 
 }  // namespace forestep::trading

@@ -1,6 +1,7 @@
 """The price bars of one symbol."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
@@ -22,7 +23,7 @@ from forestep.trading.data.flaws import Flaw, Flaws
 from forestep.trading.data.frames import pandas_frame, polars_frame
 from forestep.trading.data.timing import resampling, sessions
 from forestep.trading.data.timing.clock import SourceClock
-from forestep.trading.data.timing.lengths import Spans, spans
+from forestep.trading.data.timing.lengths import Spans
 from forestep.trading.data.timing.sessions import TradingHours
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ _PRICES = ("open", "high", "low", "close")
 _OPTIONAL = ("spread", "dividend", "split", "raw_close")
 FIELDS = (*_PRICES, "volume", *_OPTIONAL)
 RESERVED = ("time", "local_time", "start", "end", "session_close", *FIELDS)
-_ABSENT = dict.fromkeys(RESERVED)
+_ABSENT = dict.fromkeys(("session_close", *_OPTIONAL))
 
 
 class Bars:
@@ -51,10 +52,6 @@ class Bars:
     """The same stamps on the source's own clock."""
     zoned: bool
     """Whether the source has a time zone or offsets."""
-    start: Times
-    """When each bar opens, on the clock of `time`. An order trades in it only if it is no older."""
-    end: Times
-    """When each bar closes, on the clock of `time`. Nothing of it is known before then."""
     session_close: Times | None
     """When each bar's trading day closes, if the bars have a `session`."""
     open: Floats
@@ -148,18 +145,35 @@ class Bars:
         timezone: str | None,
     ) -> None:
         time = arrays["time"]
-        vars(self).update(_ABSENT, local_time=time, start=time, volume=zeros(len(time)))
+        vars(self).update(_ABSENT, local_time=time, volume=zeros(len(time)))
         vars(self).update(arrays, zoned="local_time" in arrays, columns={}, categories={})
-        self._note_narrow_ranges(flaws or self._check())
-        if "end" not in arrays:
-            start, end, length = spans(time, self.local_time, length)
-            self.start, self.end = arrays.get("start", sealed(start)), sealed(end)
+        if "end" in arrays:
+            vars(self).setdefault("start", time)
+        self._note_narrow_ranges(flaws or self._check(arrays))
         self._clock = SourceClock(time, self.local_time, length, timezone)
+        self._source_rows = range(len(time))
+
+    # A backtest of one symbol needs neither of these two, so they wait until they are asked for.
+    @cached_property
+    def start(self) -> Times:
+        """When each bar opens, on the clock of `time`. An order trades in it only if it is no older."""
+        return self._edge("start")
+
+    @cached_property
+    def end(self) -> Times:
+        """When each bar closes, on the clock of `time`. Nothing of it is known before then."""
+        return self._edge("end")
+
+    def _edge(self, name: str) -> Times:
+        whole: Times = getattr(self._clock.spans, name)
+        rows = self._source_rows
+        if whole is self._clock.time:
+            return self.time
+        return whole if len(rows) == len(whole) else whole[rows.start :][: len(rows)]
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """Every array that the bars have, by name, apart from the extra `columns`."""
-        state = vars(self)
-        return {name: state[name] for name in RESERVED if state[name] is not None}
+        return {name: array for name in RESERVED if (array := getattr(self, name)) is not None}
 
     def _refuse(self, wrong: NDArray[np.bool_], problem: str) -> None:
         if np.count_nonzero(wrong):
@@ -167,9 +181,9 @@ class Bars:
             stamp = stamp_text(self.time[bar])
             raise ForestepError(f"Bars of {self.symbol}: {problem} at bar {bar} ({stamp}).")
 
-    def _check(self) -> Flaws:
+    def _check(self, arrays: dict[str, NDArray[Any]]) -> Flaws:
         """Refuse what no backtest can run on. Returns the flaws that are left."""
-        arrays, count = self.arrays(), len(self)
+        count = len(self)
         if not count:
             raise ForestepError(f"Bars of {self.symbol}: there are none.")
         for name, array in arrays.items():
@@ -389,11 +403,14 @@ class Bars:
         return pandas_frame(*self._for_frames())
 
     def _rows(self, rows: slice | NDArray[np.intp]) -> Self:
-        state, time = vars(self), self.time
-        part = {"time": (cut := time[rows])}
+        time, may_wait = self.time, isinstance(rows, slice) and type(self) is Bars
+        state = vars(self) if may_wait else self.arrays()
+        part: dict[str, Any] = {"time": (cut := time[rows])}
         for name in RESERVED[1:]:
-            if (array := state[name]) is not None:
+            if (array := state.get(name)) is not None:
                 part[name] = cut if array is time else array[rows]
+        if isinstance(rows, slice) and may_wait:
+            part["_source_rows"] = self._source_rows[rows]
         columns = {name: values[rows] for name, values in self.columns.items()}
         if not isinstance(rows, slice):
             for array in (*part.values(), *columns.values()):

@@ -68,7 +68,7 @@ class Universe(Mapping[str, Bars]):
         if ongoing:
             self.ongoing = frozenset(ongoing)
         if isinstance(bars, Bars):
-            vars(self).update(_steps=Steps(bars.time, bars.end, False), delistings={})
+            vars(self).update(time=bars.time, staggered=False, delistings={})
 
     def __getitem__(self, symbol: str) -> Bars:
         if symbol not in self._bars:
@@ -109,7 +109,7 @@ class Universe(Mapping[str, Bars]):
             )
         return merge_steps(self._bars.values())
 
-    @property
+    @cached_property
     def time(self) -> Times:
         """The stamp of each time step: that of its bars, or else the end of the step before."""
         return self._steps.time
@@ -119,7 +119,7 @@ class Universe(Mapping[str, Bars]):
         """When each step's bars end, which is when the strategy decides."""
         return self._steps.end
 
-    @property
+    @cached_property
     def staggered(self) -> bool:
         """Whether some bar is still open while another symbol's ends."""
         return self._steps.staggered
@@ -170,10 +170,10 @@ class Universe(Mapping[str, Bars]):
 
     def rows_before(self, symbol: str, step: int) -> int:
         """How many of a symbol's bars end in the first `step` time steps."""
-        bars, end = self[symbol], self.end
-        if len(bars) == len(end) or step >= len(end):
+        bars, steps = self[symbol], len(self.time)
+        if len(bars) == steps or step >= steps:
             return min(step, len(bars))
-        return int(bars.end.searchsorted(end[step]))
+        return int(bars.end.searchsorted(self.end[step]))
 
     def bar_indices(self, symbol: str) -> NDArray[np.intp]:
         """For each time step, the symbol's latest bar, or -1 before its first."""
@@ -239,12 +239,13 @@ class Universe(Mapping[str, Bars]):
 
     def head(self, steps: int) -> Self:
         """The bars that end in the first `steps` time steps. A symbol that starts later has none."""
-        if steps >= len(self.end):
+        if steps >= len(self.time):
             return self
         members = {s: bars[: self.rows_before(s, steps)] for s, bars in self._bars.items()}
         other = self._with(members)
         delistings = {symbol: step for symbol, step in self.delistings.items() if step < steps}
-        vars(other).update(_steps=self._steps.head(steps), delistings=delistings)
+        head = self._steps.head(steps)
+        vars(other).update(_steps=head, time=head.time, delistings=delistings)
         return other
 
     def with_bars(
@@ -257,7 +258,7 @@ class Universe(Mapping[str, Bars]):
         """
         other = self._with(members)
         if time is self.time and end is None:
-            vars(other).update(_steps=self._steps, delistings=self.delistings)
+            vars(other).update(_steps=self._steps, time=time, delistings=self.delistings)
             return other
         if end is None and time is not None and not self.staggered:
             end = next((bars.end for bars in members.values() if len(bars) == len(time)), None)
@@ -275,7 +276,9 @@ class Universe(Mapping[str, Bars]):
         """The same symbols with more bars, whose steps are known. All go on but the delisted."""
         other = self._with(members)
         other.ongoing = frozenset(members.keys() - delistings.keys())
-        vars(other).update(_steps=steps, local_time=local_time, delistings=delistings)
+        vars(other).update(
+            _steps=steps, time=steps.time, local_time=local_time, delistings=delistings
+        )
         return other
 
     def _with(self, members: dict[str, Bars]) -> Self:

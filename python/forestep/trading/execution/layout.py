@@ -57,6 +57,9 @@ class Layout:
         """The bars at the prices that fills use, where the strategy sees others."""
         self.close_rates: dict[str, Floats] = {}
         self.derivatives: set[str] = set()
+        self.hides_splits = False
+        self.needs_ends = len(universe) > 1 or bool(universe.ongoing)
+        """The bars of one symbol simply follow each other, wherever each of them ends."""
 
     def interest(self) -> dict[str, Floats]:
         """The fractions of positive and of negative cash that fall due at each step."""
@@ -92,8 +95,6 @@ class Layout:
             terms=terms,
             time=bars.time,
             local_time=bars.local_time,
-            start=bars.start,
-            end=bars.end,
             session_close=bars.session_close,
             open=bars.open,
             high=high,
@@ -103,6 +104,8 @@ class Layout:
             member=None if "member" in bars.categories else bars.columns.get("member"),
             delisted_step=self._universe.delistings.get(symbol),
         )
+        if self.needs_ends:
+            fields.update(start=bars.start, end=bars.end)
         if terms["spread"] == "file":
             if bars.spread is None:
                 raise ForestepError(f'spread is "file", but {symbol} has no spread column.')
@@ -139,7 +142,8 @@ class Layout:
             raw = self._raw[seen.symbol]
             bars = splits.as_traded(seen) if raw.split_in_prices else raw[: len(seen)]
             fields = {"scale": splits.split_scale(seen)}
-            if not self.traded:
+            if not self.hides_splits:
+                self.hides_splits = True
                 self._notes.append(
                     "The strategy sees unadjusted prices with their splits taken out. Quantities "
                     "and fills are in the shares of their day, so size by value, weight or risk."

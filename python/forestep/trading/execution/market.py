@@ -19,7 +19,7 @@ from forestep.trading.execution.layout import Layout
 from forestep.trading.execution.settings import Settings
 from forestep.trading.instruments.splits import splits_by_symbol, with_splits
 from forestep.trading.results.records import Records
-from forestep.trading.results.statistics import curve_statistics
+from forestep.trading.results.statistics import curve_figures, curve_statistics, risk_free_step
 
 _TICKS_A_YEAR = 31_557_600e6
 
@@ -33,7 +33,8 @@ def rows_by_place(places: NDArray[Any]) -> dict[int, NDArray[np.intp]]:
 
 def _with_joins(universe: Universe, settings: Settings) -> Universe:
     wanted = settings.data, settings.members
-    if all(own is None or own is done for own, done in zip(wanted, universe.joined, strict=True)):
+    (data, members), done = wanted, universe.joined
+    if (data is None or data is done[0]) and (members is None or members is done[1]):
         return universe
     joined = universe.with_bars(dict(attach(dict(universe.items()), *wanted)), universe.time)
     joined.joined = wanted
@@ -107,7 +108,7 @@ class Market:
             continuous = {symbol: one.split_adjusted() for symbol, one in whole.items()}
             whole = whole.with_bars(continuous, whole.time)
         self.first_step, steps = (
-            self._span(whole) if first_step is None else (first_step, len(whole.end))
+            self._span(whole) if first_step is None else (first_step, len(whole.time))
         )
         self.universe = universe = whole.head(steps)
         self.time = universe.time[self.first_step :]
@@ -118,7 +119,7 @@ class Market:
         layout = Layout(universe, self._raw, settings, self.first_step, notes)
         self.native = core.Market(
             {
-                "end": universe.end,
+                "end": universe.end if layout.needs_ends else universe.time,
                 "instruments": [layout.instrument(one) for one in universe.values()],
                 "first_step": self.first_step,
                 "cash": settings.cash,
@@ -132,6 +133,8 @@ class Market:
         self._traded, self._close_rates = layout.traded, layout.close_rates
         self.has_exchange_rates = bool(layout.close_rates)
         self._derivatives = layout.derivatives
+        self.hides_splits = layout.hides_splits
+        """Whether the strategy sees some symbol's prices in other shares than it trades."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Market, (self._raw.head(len(self.universe.time)), self.settings)
@@ -246,9 +249,13 @@ class Market:
     @cached_property
     def buy_and_hold_statistics(self) -> dict[str, float]:
         """`final_equity` and the `curve_statistics` of `buy_and_hold`."""
-        equity = self.buy_and_hold()
-        figures = curve_statistics(
-            self.growth(equity), self.periods_per_year, self.settings.risk_free
-        )
-        figures["final_equity"] = float(equity[-1])
-        return dict.fromkeys(figures, math.nan) if math.isnan(equity[-1]) else figures
+        periods, risk_free = self.periods_per_year, self.settings.risk_free
+        if self.deposits:
+            last = (equity := self.buy_and_hold()).item(-1)
+            figures = curve_statistics(self.growth(equity), periods, risk_free)
+        else:
+            floor = risk_free_step(periods, risk_free)
+            last, curve = core.measure_buy_and_hold(self.native, floor)
+            figures = curve_figures(curve, len(self.time), periods, floor)
+        figures["final_equity"] = last
+        return dict.fromkeys(figures, math.nan) if math.isnan(last) else figures

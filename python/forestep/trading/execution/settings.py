@@ -192,7 +192,9 @@ class Settings(Account):
         for name, value in given.items():
             if value is not _DEFAULTS.get(name, value):
                 _check(name, value)
-        if all(type(one) is dict and not one for one in (self.instruments, self.deposits)):
+        if type(self.instruments) is type(self.deposits) is dict and not (
+            self.instruments or self.deposits
+        ):
             return
         if isinstance(self.instruments, str | os.PathLike) or hasattr(self.instruments, "columns"):
             # This needs polars, which a plain backtest does not wait for.

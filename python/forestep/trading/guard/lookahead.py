@@ -15,6 +15,7 @@ from forestep.trading.guard.foresight import BEYOND_CHANCE, foresight, label_col
 from forestep.trading.guard.outside_data import outside_data
 from forestep.trading.guard.reruns import Reruns
 from forestep.trading.guard.silence import silence
+from forestep.trading.guard.split_sizes import refuse_sizes_from_prices
 from forestep.trading.guard.status import SWITCH, Coverage, LookAheadError
 from forestep.trading.results.result import Result
 from forestep.trading.strategy.base import Strategy
@@ -184,6 +185,8 @@ def check(
             coverage.proven = traced or len(result.time) < 2
         if not coverage.proven or outside or labels_of(result.market):
             _Check(blueprint, result, light, cuts, progress, coverage).run(outside)
+        if result.market.hides_splits:
+            refuse_sizes_from_prices(blueprint, result)
     result.guard = coverage.status
     result.notes += coverage.notes
     return coverage

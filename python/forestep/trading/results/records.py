@@ -43,11 +43,11 @@ class Records(NamedTuple):
     """The structured arrays count time steps and symbols by their place in the `Universe`."""
 
     equity: Floats
+    totals: Totals
     fills: NDArray[np.void]
     closed_trades: NDArray[np.void]
     open_trades: NDArray[np.void]
     refusals: NDArray[np.void]
-    totals: Totals
     exit_levels: NDArray[np.void]
     """`step, symbol, order, part, stop, target`, whenever an entry's exits are set or moved."""
     pending: NDArray[np.void]
@@ -56,7 +56,6 @@ class Records(NamedTuple):
     @classmethod
     def of(cls, run: core.Run) -> "Records":
         """The records so far. A run that has ended for good gives them up."""
-        fields = run.records()
-        fields["equity"].flags.writeable = False
-        fields["totals"] = Totals(*fields["totals"].item())
-        return cls(**fields)
+        equity, totals, *tables = run.records()
+        equity.setflags(write=False)
+        return cls(equity, Totals._make(totals), *tables)

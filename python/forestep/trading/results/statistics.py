@@ -15,7 +15,7 @@ from forestep.trading.results.records import Records
 
 
 def _ratio(above: Any, below: Any) -> Any:
-    if isinstance(below, np.ndarray):
+    if type(below) is np.ndarray:
         return np.divide(above, below, out=np.full(len(below), np.nan), where=below > 0)
     return above / below if below > 0 else math.nan
 
@@ -32,21 +32,23 @@ def risk_free_step(periods_per_year: float, risk_free: float) -> float:
     return risk_free / periods_per_year if periods_per_year > 0 else 0.0
 
 
-def _curve_figures(
+def curve_figures(
     curve: Any, steps: int, periods_per_year: float, floor: float, traded: Any = True
 ) -> dict[str, Any]:
-    annual = _annual_return(curve.growth, _ratio(steps - 1, periods_per_year))
+    """Return and risk, from the six numbers that the core's `measure_curve` gives."""
+    growth, mean, deviation, downside, max_drawdown, longest_drawdown = curve
+    annual = _annual_return(growth, _ratio(steps - 1, periods_per_year))
     scale = math.sqrt(periods_per_year)
     # Without a trade, all that varies is the interest for a weekend and for a weekday.
     return {
-        "total_return": curve.growth - 1,
+        "total_return": growth - 1,
         "annual_return": annual,
-        "volatility": curve.deviation * scale,
-        "sharpe": _ratio(curve.mean - floor, curve.deviation * traded) * scale,
-        "sortino": _ratio(curve.mean - floor, curve.downside * traded) * scale,
-        "calmar": _ratio(annual, curve.max_drawdown),
-        "max_drawdown": curve.max_drawdown,
-        "longest_drawdown_bars": curve.longest_drawdown,
+        "volatility": deviation * scale,
+        "sharpe": _ratio(mean - floor, deviation * traded) * scale,
+        "sortino": _ratio(mean - floor, downside * traded) * scale,
+        "calmar": _ratio(annual, max_drawdown),
+        "max_drawdown": max_drawdown,
+        "longest_drawdown_bars": longest_drawdown,
     }
 
 
@@ -55,17 +57,17 @@ def curve_statistics(
 ) -> dict[str, float]:
     """Return and risk of a curve with no deposits in it, whose first value is the starting cash."""
     floor = risk_free_step(periods_per_year, risk_free)
-    return _curve_figures(core.measure_curve(curve, floor), len(curve), periods_per_year, floor)
+    return curve_figures(core.measure_curve(curve, floor), len(curve), periods_per_year, floor)
 
 
 def figures(
     totals: Any, curve: Any, steps: int, periods_per_year: float, floor: float
 ) -> dict[str, Any]:
-    """Every figure that needs only the run itself: its `Totals` and its `CurveStatistics`."""
+    """Every figure that needs only the run itself: its `Totals` and its measured `curve`."""
     closed, trades = totals.closed_trades, totals.closed_trades + totals.open_trades
     return {
         "final_equity": totals.equity,
-        **_curve_figures(curve, steps, periods_per_year, floor, trades > 0),
+        **curve_figures(curve, steps, periods_per_year, floor, trades > 0),
         "exposure": totals.exposed_steps / steps,
         "trades": trades,
         "open_trades": totals.open_trades,

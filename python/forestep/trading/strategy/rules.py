@@ -124,7 +124,7 @@ class CheckedRules(dict[str, Any]):
 
 def _signal(values: Any, bars: int, name: str) -> NDArray[np.bool_]:
     if type(values) is np.ndarray and values.dtype == bool and values.shape == (bars,):
-        return own(values)
+        return values.copy() if values.flags.writeable else own(values)
     if isinstance(values, bool | np.bool_):
         return np.full(bars, values)
     # A null or NaN, as a shifted or warming-up column has, is no signal.
@@ -135,7 +135,7 @@ def _signal(values: Any, bars: int, name: str) -> NDArray[np.bool_]:
 
 
 def _column(values: Any, bars: int, name: str) -> Any:
-    if isinstance(values, int | float | np.number):
+    if isinstance(values, (int, float, np.number)):
         return float(values)
     if isinstance(values, Distance):
         if name not in LEVELS:

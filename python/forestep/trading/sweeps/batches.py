@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from forestep.trading.execution.market import Market
 from forestep.trading.guard.lookahead import labels_of
 from forestep.trading.guard.outside_data import has_side_effects, outside_data
 from forestep.trading.guard.silence import silence
+from forestep.trading.results.records import Totals
 from forestep.trading.results.result import Result
 from forestep.trading.results.statistics import buy_and_hold_figures, figures, risk_free_step
 from forestep.trading.strategy.signals import has_callbacks, overrides
@@ -136,6 +136,7 @@ class BatchRunner:
         guards = np.full(count, STATUSES.index("proven" if self.guard else "off"), np.int8)
         for market, own, outcome in zip(markets, measured, outcomes, strict=True):
             totals, curves = (_columns(outcome[name][ended]) for name in ("totals", "curves"))
+            totals = Totals(*totals)
             stats = figures(totals, curves, len(market.time), market.periods_per_year, own.floor)
             stats |= buy_and_hold_figures(market.buy_and_hold_statistics)
             columns = {
@@ -150,8 +151,8 @@ class BatchRunner:
         return [self._run(one, trials, self.markets) for one, trials in programs if one]
 
 
-def _columns(records: NDArray[np.void]) -> SimpleNamespace:
-    return SimpleNamespace(**{name: records[name] for name in records.dtype.names or ()})
+def _columns(records: NDArray[np.void]) -> Any:
+    return [records[name] for name in records.dtype.names or ()]
 
 
 def _same(stats: Any, real: Result) -> bool:

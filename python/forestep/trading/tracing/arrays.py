@@ -85,11 +85,16 @@ class Trace:
                 first, lead = operand, operand._lead
             if not (operand._source == first._source if vouched else first._lines_up_with(operand)):
                 self.lose()
-            lead = max(lead, operand._lead)
+            if operand._lead > lead:
+                lead = operand._lead
             plain.append(operand._values)
         if first is None:
             return function(*plain, **named)
-        result = self.attempt(function, *plain, **named)
+        try:  # As in `attempt`, but every operation comes through here.
+            result = function(*plain, **named)
+        except Exception:
+            self.lose()
+            raise
         if type(result) is tuple:
             return tuple([first._derive(one, lead) for one in result])
         return first._derive(result, lead)
@@ -136,15 +141,16 @@ class Traced(NDArrayOperatorsMixin, StandIn):
         return self._values
 
     def pass_to(self, function: Callable[..., Any], args: tuple[Any, ...], named: Any) -> Any:
+        if self._trace.active and not named:
+            return self._trace.apply(function, args, named, vouched=True)
+
         def call(*values: Any) -> Any:
             keywords = zip(named, values[len(args) :], strict=True)
             return function(*values[: len(args)], **dict(keywords))
 
         if not self._trace.active:
             return call(*plain_values((*args, *named.values())))
-        if named:
-            return self._trace.apply(call, (*args, *named.values()), {}, vouched=True)
-        return self._trace.apply(function, args, named, vouched=True)
+        return self._trace.apply(call, (*args, *named.values()), {}, vouched=True)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **named: Any) -> Any:
         outputs = named.pop("out", None)
@@ -279,6 +285,19 @@ class Traced(NDArrayOperatorsMixin, StandIn):
 
     def __reduce__(self) -> Any:
         return self._escape().__reduce__()
+
+
+def _add_operator(name: str, ufunc: np.ufunc) -> None:
+    """The mixin has it too, but its way through numpy takes longer than the work on daily bars."""
+    setattr(Traced, f"__{name}__", lambda *operands: operands[0]._trace.apply(ufunc, operands, {}))
+
+
+for _name, _ufunc in {
+    **{"lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal},
+    **{"add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide},
+    **{"and": np.bitwise_and, "or": np.bitwise_or, "invert": np.invert},
+}.items():
+    _add_operator(_name, _ufunc)
 
 
 def plain_values(values: Any) -> Any:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,16 +13,40 @@ from forestep.trading.data.universe import Universe
 from forestep.trading.tracing.arrays import Trace, Traced, causal_values
 
 
-def with_stand_ins(bars: Bars, kind: type[Bars], stand_in: Callable[[NDArray[Any]], Any]) -> Any:
-    """The bars as an instance of `kind`, with a stand-in for each array and column."""
-    twin = object.__new__(kind)
-    state = twin.__dict__ = vars(bars).copy()
-    for name in RESERVED:
-        if (array := state[name]) is not None:
-            state[name] = stand_in(array)
-    if bars.columns:
-        twin.columns = {name: stand_in(one) for name, one in bars.columns.items()}
-    return twin
+class _StandInField:
+    """Makes its stand-in when it is first read, since code reads few of the arrays."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, bars: "StandInBars", kind: type) -> Any:
+        if bars is None:
+            return self
+        array = getattr(bars._plain, self._name)
+        vars(bars)[self._name] = found = None if array is None else bars._stand_in(array)
+        return found
+
+
+class StandInBars(Bars):
+    """Bars with a stand-in for each array and column."""
+
+    _plain: Bars
+    _stand_in: Callable[[NDArray[Any]], Any]
+
+    @classmethod
+    def over(cls, bars: Bars, stand_in: Callable[[NDArray[Any]], Any]) -> Self:
+        twin = object.__new__(cls)
+        state = twin.__dict__ = vars(bars).copy()
+        for name in RESERVED:
+            state.pop(name, None)
+        if bars.columns:
+            twin.columns = {name: stand_in(one) for name, one in bars.columns.items()}
+        twin._plain, twin._stand_in = bars, stand_in
+        return twin
+
+
+for _name in RESERVED:
+    setattr(StandInBars, _name, _StandInField(_name))
 
 
 def _causal(values: object, source: object, trace: Trace) -> Any:
@@ -32,17 +56,16 @@ def _causal(values: object, source: object, trace: Trace) -> Any:
     return found
 
 
-class TracedBars(Bars):
+class TracedBars(StandInBars):
     """One symbol's bars in a trace."""
 
-    _plain: Bars
     _trace: Trace
     _source: object
 
     @classmethod
     def of(cls, bars: Bars, trace: Trace, source: object) -> "TracedBars":
-        twin: TracedBars = with_stand_ins(bars, cls, lambda one: Traced(one, trace, source))
-        twin._plain, twin._trace, twin._source = bars, trace, source
+        twin = cls.over(bars, lambda one: Traced(one, trace, source))
+        twin._trace, twin._source = trace, source
         return twin
 
     def timeframe(self, period: str, compute: Callable[[Bars], Any]) -> Any:

@@ -2,11 +2,11 @@
 
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from forestep._core import trading as core
 from forestep.trading.data.universe import Universe
 from forestep.trading.strategy.base import Strategy, Track
 from forestep.trading.strategy.isolation import isolated
@@ -21,12 +21,16 @@ from forestep.trading.tracing.state import is_inert
 _MOST_BARS, _LEAST_BARS_EACH = 20_000, 300
 _FIELDS: tuple[str, ...] = tuple(Rules.__dataclass_fields__)
 _read_fields = operator.attrgetter(*_FIELDS)
+_CONVERTED: dict[str, Callable[[Any], Any]] = {"flat_by": flat_by_code, "targets": target_pairs}
 
 
 def _agrees(traced: Any, real: Any, source: str | None, most: int) -> bool:
     """Whether a traced value is a constant or a causal array, and is what the real run had."""
     if type(traced) is not Traced:
-        if not isinstance(traced, (float, int, str, np.generic)):
+        if isinstance(traced, (tuple, list)) and isinstance(real, (tuple, list)):
+            pairs = zip(traced, real, strict=False)
+            return len(traced) == len(real) and all(_agrees(*pair, source, most) for pair in pairs)
+        if not isinstance(traced, (float, int, str, np.generic)) or isinstance(real, tuple):
             return False
         # A lone `True` has become an array in the real run.
         return bool((real == traced).all() if type(real) is np.ndarray else real == traced)
@@ -42,18 +46,17 @@ def _agrees(traced: Any, real: Any, source: str | None, most: int) -> bool:
 def _rules_agree(traced: object, real: CheckedRules, symbol: str, most: int) -> bool:
     if not isinstance(traced, Rules):
         return False
-    fields = zip(_FIELDS, _read_fields(traced), strict=True)
-    given = {name: value for name, value in fields if value is not None}
-    if "flat_by" in given:
-        given["flat_by"] = flat_by_code(given["flat_by"])
-    if "targets" in given:
-        given["targets"] = target_pairs(given["targets"])
-    given, expected = CheckedRules(given).named(), real.named()
-    if given.keys().isdisjoint(core.SIZINGS):
-        expected.pop("weight", None)
-    return given.keys() == expected.keys() and all(
-        _agrees(value, expected[name], symbol, most) for name, value in given.items()
-    )
+    found = 0
+    for name, value in zip(_FIELDS, _read_fields(traced), strict=True):
+        if value is None:
+            continue
+        if name in _CONVERTED:
+            value = _CONVERTED[name](value)
+        if name not in real or not _agrees(value, real[name], symbol, most):
+            return False
+        found += 1
+    takes_default_size = traced.weight is None and "weight" in real
+    return found + takes_default_size == len(real)
 
 
 def _trace(blueprint: Strategy, universe: Universe, real: Decisions) -> Trace | None:

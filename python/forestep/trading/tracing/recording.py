@@ -14,7 +14,7 @@ import numpy as np
 from forestep.indicators.causality import StandIn
 from forestep.trading.data.bars import Bars
 from forestep.trading.tracing.arrays import BAR_BY_BAR, LostTrace
-from forestep.trading.tracing.bars import with_stand_ins
+from forestep.trading.tracing.bars import StandInBars
 
 
 @dataclass(eq=False, slots=True)
@@ -205,16 +205,15 @@ for _convert in (int, float, round, hash, len, operator.index):
     _add_conversion(_convert)
 
 
-class RecordedBars(Bars):
+class RecordedBars(StandInBars):
     """One symbol's bars in a recording."""
 
-    _plain: Bars
     _recording: Recording
 
     @classmethod
     def of(cls, bars: Bars, recording: Recording) -> "RecordedBars":
-        twin: RecordedBars = with_stand_ins(bars, cls, recording.constant)
-        twin._plain, twin._recording = bars, recording
+        twin = cls.over(bars, recording.constant)
+        twin._recording = recording
         return twin
 
     def timeframe(self, period: str, compute: Callable[[Bars], Any]) -> Any:

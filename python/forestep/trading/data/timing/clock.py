@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from forestep.time import HOUR, Times, ticks, to_local
-from forestep.trading.data.timing.lengths import bar_length
+from forestep.trading.data.arrays import sealed
+from forestep.trading.data.timing.lengths import Spans, bar_length, spans
 from forestep.trading.data.timing.trading_days import (
     TradingDays,
     begins_on_sunday,
@@ -52,7 +53,17 @@ class SourceClock:
     @cached_property
     def length(self) -> int:
         """The microseconds of a whole bar, or 0 if there is only one."""
-        return bar_length(self.time)[0] if self.stated_length is None else self.stated_length
+        return self._pace[0]
+
+    @cached_property
+    def _pace(self) -> tuple[int, bool]:
+        return bar_length(self.time) if self.stated_length is None else (self.stated_length, True)
+
+    @cached_property
+    def spans(self) -> Spans:
+        """The start and the end of each bar, where the source states none."""
+        found = spans(self.time, self.local, *self._pace)
+        return Spans(sealed(found.start), sealed(found.end), found.length)
 
     @cached_property
     def zone(self) -> str | None:

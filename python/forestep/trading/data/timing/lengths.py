@@ -71,10 +71,9 @@ def _months(local: Times, length: int, last_day: bool) -> tuple[Times, Times]:
     return local, (month + count).astype(local.dtype) + into
 
 
-def spans(time: Times, local: Times, length: int | None = None) -> Spans:
+def spans(time: Times, local: Times, length: int, regular: bool) -> Spans:
     """A bar ends one length after its stamp, by the calendar for days and longer, or where the
     next one starts if that is sooner."""
-    length, regular = bar_length(time) if length is None else (length, True)
     whole = length or (1 if ticks(local)[0] % DAY else DAY)
     start, end = time, (ticks(time) + whole).view(time.dtype)
     last_day = _is_stamped_last_day(local, length)
