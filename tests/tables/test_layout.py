@@ -49,6 +49,9 @@ SAVED = {
 @pytest.mark.parametrize("mapped_from", [1, 10**9], ids=["mapped", "read"])
 def test_a_file_reads_the_same_however_it_was_saved(table, content, mapped_from, monkeypatch):
     monkeypatch.setattr("forestep.tables.containers.compression._WORTH_MAPPING", mapped_from)
+    monkeypatch.setattr(
+        "forestep.tables.containers.lines._PIECE_BYTES", mapped_from + len(content) // 9
+    )
     orders = table(content)
     assert orders.text("order").to_list() == ["A", "007", "B"]
     assert orders.text("machine").to_list() == ["Saw", "Mill", "Saw"]
@@ -152,7 +155,7 @@ def test_any_text_is_read_or_refused_cleanly(tmp_path_factory, pieces):
 def test_cells_are_those_of_the_csv_module(text):
     content = f"x,y,z\n{text}\n".encode()
     with contextlib.suppress(ForestepError):
-        columns, _ = Body("f", content, 6, len(content), 2, ",", 3).read(())
+        columns, _ = Body("f", content, 6, len(content), 2, ",", 3).read((), {})
         rows = csv.reader(io.StringIO(f"{text}\n"), skipinitialspace=True)
         expected = [[cell.strip() for cell in [*row, "", "", ""][:3]] for row in rows]
         assert [

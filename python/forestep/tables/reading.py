@@ -39,7 +39,7 @@ def _grids(source: Source, words: Lexicon, options: ReadOptions) -> Iterator[Gri
     elif not isinstance(source, str | os.PathLike):
         raise ForestepError(f"Expected a path or a frame, not {type(source).__name__}.")
     else:
-        for name, content in unpack(source):
+        for name, content in unpack(source, changing=options.whole_lines):
             if content[:8].startswith((frames.PARQUET, frames.ARROW)):
                 yield frames.from_columnar(name, content, words)
             elif is_workbook(content):

@@ -108,8 +108,9 @@ def _piped(source: str, file: IO[bytes]) -> bytes:
     return content
 
 
-def _bytes_of(source: str, file: IO[bytes], size: int) -> Content:
-    if size >= _WORTH_MAPPING:
+def _bytes_of(source: str, file: IO[bytes], size: int, changing: bool) -> Content:
+    # Reading a mapped file that has been cut short meanwhile ends the process.
+    if size >= _WORTH_MAPPING and not changing:
         with suppress(OSError):  # Not every file system can.
             mapped = MappedFile(file.fileno(), size, access=mmap.ACCESS_READ)
             mapped.path = source
@@ -118,14 +119,14 @@ def _bytes_of(source: str, file: IO[bytes], size: int) -> Content:
     return file.read(size) if size else _piped(source, file)
 
 
-def unpack(path: StrPath) -> Iterator[tuple[str, Content]]:
-    """The name and the bytes of a file, or of each table in an archive."""
+def unpack(path: StrPath, *, changing: bool = False) -> Iterator[tuple[str, Content]]:
+    """The name and the bytes of a file, which may be `changing`, or of each table in an archive."""
     source = os.fspath(path)
     try:
         with open(source, "rb") as file:  # noqa: PTH123
             size = os.fstat(file.fileno()).st_size
             limits.check_limit(source, size, limits.MAX_BYTES, "bytes")
-            content = _bytes_of(source, file, size)
+            content = _bytes_of(source, file, size, changing)
     except FileNotFoundError:
         raise ForestepError(f"{source}: no such file.") from None
     except (OSError, ValueError) as error:

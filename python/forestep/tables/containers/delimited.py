@@ -15,6 +15,7 @@ from forestep.tables.layout.regions import HEAD_ROWS, TAIL_ROWS, Layout, Row, fi
 from forestep.tables.layout.vocabulary import Lexicon
 from forestep.tables.options import ReadOptions
 from forestep.tables.values.numbers import proven_marks
+from forestep.tables.values.time_formats import sure_pattern
 
 _SEPARATORS = "\t;|,"
 _NO_SEPARATOR = "\x1f"
@@ -25,6 +26,7 @@ _LONE_RETURN = re.compile(rb"\r[^\n]")
 _MARKUP = re.compile(rb"(?i)\s*(?:<!doctype|<html|<\?xml)")
 _PLAIN_NUMBER = re.compile(r"-?(?!0\d)\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?")
 _SHORT_HEAD = 5
+_WORTH_TYPING_DATES = 1 << 22  # As text they take four times the memory.
 
 
 class _Survey(NamedTuple):
@@ -158,6 +160,14 @@ def _numeric(sample: Sequence[Row], layout: Layout) -> set[int]:
     }
 
 
+def _dates(row: Row, layout: Layout, date_format: str | None) -> dict[int, str]:
+    """The pattern of each column of dates whose spelling has only one reading."""
+    if "%" in (date_format or ""):
+        return {}
+    timed = (place for place in range(len(row)) if layout.kinds.get(place) == "time")
+    return {place: found for place in timed if (found := sure_pattern(row[place], date_format))}
+
+
 def _survey(source: str, content: Content, count: int, lexicon: Lexicon) -> _Survey | None:
     """What the first `count` lines show. None if they are empty."""
     lines = _head(source, content, count)
@@ -208,7 +218,9 @@ def read_delimited(source: str, content: Content, lexicon: Lexicon, options: Rea
     body = Body(
         source, content, start, end, layout.start + 1, separator, width, typed and mark == ","
     )
-    columns, lines = body.read(_numeric(sample, layout) if typed else ())
+    large = end - start > _WORTH_TYPING_DATES
+    dates = _dates(sample[0][:width], layout, options.date_format) if large else {}
+    columns, lines = body.read(_numeric(sample, layout) if typed else (), dates)
     grid = Grid(source, layout.names, columns, lines, layout.labels, separator, mark, body.text)
     grid.sample = sample
     grid.note_skipped([rows[place] for place in layout.skipped], "above")

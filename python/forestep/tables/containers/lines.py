@@ -4,9 +4,10 @@ import csv
 import functools
 import io
 import mmap
-from collections.abc import Container
+from collections.abc import Container, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,9 +16,12 @@ from numpy.typing import NDArray
 from forestep.errors import ForestepError
 from forestep.tables import limits
 from forestep.tables.containers.compression import Content, MappedFile
+from forestep.tables.values.times import strptime
 
 PADDING = " \t\r\x00\x1a\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}"
-_PIECE = 1 << 18
+_COUNTED_AT_ONCE = 1 << 18
+_PIECE_BYTES = 1 << 22
+"""Longer text is parsed in pieces, so that only the typed values of all of it are in memory."""
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -33,8 +37,36 @@ def split(line: str, separator: str) -> list[str]:
 def count_letter(content: Content, letter: str, start: int, end: int) -> int:
     """How often a stretch holds a letter. numpy counts several times faster than `bytes`."""
     letters = np.frombuffer(content, np.uint8)[start:end]
-    pieces = (letters[first : first + _PIECE] for first in range(0, len(letters), _PIECE))
+    pieces = (
+        letters[at : at + _COUNTED_AT_ONCE] for at in range(0, len(letters), _COUNTED_AT_ONCE)
+    )
     return sum(int(np.count_nonzero(piece == ord(letter))) for piece in pieces)
+
+
+def _joined(source: str, pieces: Iterable[pl.DataFrame | None], count: int) -> pl.DataFrame | None:
+    """The frames of `count` pieces as one, with numbers and times in single arrays as numpy needs."""
+    arrays: dict[str, NDArray[Any]] = {}
+    texts: dict[str, pl.Series] = {}
+    rows = 0
+    for piece in pieces:
+        if piece is None:
+            return None
+        first, rows = rows, rows + len(piece)
+        limits.check_shape(source, rows, piece.width)
+        for cells in piece:
+            name = cells.name
+            if cells.dtype == pl.String:
+                texts[name] = texts[name].append(cells) if first else cells
+                continue
+            values = cells.to_numpy()
+            if not first:
+                # Spare rows take no memory until they are written.
+                arrays[name] = np.empty(rows * (count + count // 4), values.dtype)
+            elif rows > len(arrays[name]):
+                arrays[name] = np.concatenate([arrays[name][:first], np.empty(rows, values.dtype)])
+            arrays[name][first:rows] = values
+    typed = {name: pl.Series(array[:rows], nan_to_null=True) for name, array in arrays.items()}
+    return pl.DataFrame(dict(sorted((typed | texts).items(), key=lambda one: int(one[0]))))
 
 
 @dataclass
@@ -50,70 +82,94 @@ class Body:
     width: int
     decimal_comma: bool = False
 
-    def read(self, numeric: Container[int]) -> tuple[list[pl.Series], range | NDArray[np.int64]]:
-        """The columns, and each row's line. They are all text unless every `numeric` one is so."""
+    def read(
+        self, numeric: Container[int], dates: Mapping[int, str]
+    ) -> tuple[list[pl.Series], range | NDArray[np.int64]]:
+        """The columns, and each row's line. They are all text unless every `numeric` one is so.
+
+        `dates` has a strftime pattern for some columns, which stay text unless all their cells fit.
+        """
         most = min(limits.MAX_ROWS, limits.MAX_CELLS // self.width)
         # Short lines that are too many are counted before they take memory, and others after.
-        early = count_letter(self.content, "\n", self.start, min(self.start + _PIECE, self.end))
-        if 2 * (early + 1) * max(1, (self.end - self.start) / _PIECE) > most:
-            limits.check_shape(self.source, self._count_lines(), self.width)
-        frame = self._by_polars(numeric) if numeric else None
+        glance = min(_COUNTED_AT_ONCE, self.end - self.start)
+        early = count_letter(self.content, "\n", self.start, self.start + glance)
+        if 2 * (early + 1) * (self.end - self.start) / glance > most:
+            lines = count_letter(self.content, "\n", self.start, self.end - 1) + 1
+            limits.check_shape(self.source, lines, self.width)
+        frame = self._by_polars(numeric, dates) if dates else None
+        if frame is None and numeric:
+            frame = self._by_polars(numeric, {})
         if frame is None:
-            frame, lines = self._as_text
-            return frame.get_columns(), lines
+            return self._as_text[0].get_columns(), self._as_text[1]
         return frame.get_columns(), range(self.first_line, self.first_line + len(frame))
 
     def text(self, place: int) -> pl.Series:
         """One column as it is written."""
         return self._as_text[0].to_series(place)
 
-    def _count_lines(self) -> int:
-        return count_letter(self.content, "\n", self.start, self.end - 1) + 1
+    def _pieces(self) -> Iterator[slice]:
+        start = self.start
+        while start < self.end:
+            end = self.content.find(b"\n", start + _PIECE_BYTES, self.end) + 1 or self.end
+            yield slice(start, end)
+            start = end
 
-    def _for_polars(self) -> Path | bytes:
-        """The file itself where the data runs to its end, and it has not grown."""
-        if isinstance(self.content, MappedFile):
-            path = Path(self.content.path).absolute()
-            if self.end == path.stat().st_size:
-                return path
-        return self.content[: self.end]
-
-    def _by_polars(self, numeric: Container[int]) -> pl.DataFrame | None:
+    def _by_polars(self, numeric: Container[int], dates: Mapping[int, str]) -> pl.DataFrame | None:
         """None unless each line is one row, and each cell fits its column."""
-        quoted = self.content.find(b'"', self.start, self.end) >= 0
-        if isinstance(self.content, MappedFile) and hasattr(mmap, "MADV_DONTNEED"):
-            self.content.madvise(mmap.MADV_DONTNEED)  # polars maps the file for itself.
         schema = {str(p): pl.Float64 if p in numeric else pl.String for p in range(self.width)}
+        parse = functools.partial(self._parse, schema, dates)
+        if len(pieces := list(self._pieces())) == 1:
+            return parse(pieces[0])
+        # polars has threads of its own. A second piece keeps them busy while one is being copied.
+        with ThreadPoolExecutor(2) as threads:
+            return _joined(self.source, threads.map(parse, pieces), len(pieces))
+
+    def _text_of(self, piece: slice, header: bytes) -> bytes:
+        with memoryview(self.content)[piece] as lines:
+            text = b"".join((header, lines))
+        if isinstance(self.content, MappedFile) and hasattr(mmap, "MADV_DONTNEED"):
+            first = piece.start - piece.start % mmap.PAGESIZE
+            self.content.madvise(mmap.MADV_DONTNEED, first, piece.stop - first)
+        return text
+
+    def _parse(
+        self, schema: Mapping[str, Any], dates: Mapping[int, str], piece: slice
+    ) -> pl.DataFrame | None:
+        # Under a header, polars neither skips an empty first line nor takes the width from it.
+        text = self._text_of(piece, f"{self.separator.join(schema)}\n".encode())
+        nulls = {name: "null" for name, kind in schema.items() if kind == pl.Float64}
         try:
             frame = pl.read_csv(
-                self._for_polars(),
-                glob=False,
-                has_header=False,
+                text,
                 separator=self.separator,
-                skip_lines=self.first_line - 1,
                 schema=schema,
-                null_values={name: "null" for name, kind in schema.items() if kind == pl.Float64}
-                or None,
+                null_values=nulls or None,
                 decimal_comma=self.decimal_comma,
             )
-        except (pl.exceptions.PolarsError, OSError):
+        except pl.exceptions.PolarsError:
             return None
-        limits.check_shape(self.source, len(frame), self.width)
         texts = [cells for cells in frame if cells.dtype == pl.String]
-        if numeric and self.decimal_comma:
+        if nulls and self.decimal_comma:
             # polars takes the point in 1.200 for a decimal mark too, so none may be in a number.
             points = sum(cells.str.count_matches(".", literal=True).sum() for cells in texts)
-            if points != count_letter(self.content, ".", self.start, self.end):
+            if points != count_letter(text, ".", 0, len(text)):
                 return None
-        if not quoted:
-            return frame if len(frame) else None
-        # A quote that polars has left in a cell may be one that follows a space.
-        loose = any(cells.str.contains('"', literal=True).any() for cells in texts)
-        return None if loose or len(frame) != self._count_lines() else frame
+        if b'"' in text:
+            # A quote that polars has left in a cell may be one that follows a space.
+            loose = any(cells.str.contains('"', literal=True).any() for cells in texts)
+            if loose or len(frame) != count_letter(text, "\n", 0, len(text) - 1):
+                return None
+        for place, pattern in dates.items():
+            cells = frame.to_series(place)
+            times = pl.Series(cells.name, strptime(cells, pattern))
+            if times.null_count() > cells.null_count():
+                return None
+            frame.replace_column(place, times)
+        return frame if len(frame) else None
 
     @functools.cached_property
     def _as_text(self) -> tuple[pl.DataFrame, range | NDArray[np.int64]]:
-        if (frame := self._by_polars(())) is None:
+        if (frame := self._by_polars((), {})) is None:
             return self._by_csv()
         return frame, range(self.first_line, self.first_line + len(frame))
 

@@ -156,3 +156,12 @@ def spelling_of(cell: str, order: str | None = None) -> Spelling | None:
             parts[name] = "%y" if letter == "y" and len(stamp[name]) < 4 else _DIRECTIVES[letter]
         patterns[choice] = _substituted(stamp, parts)
     return Spelling(patterns, zone, tuple(edits))
+
+
+def sure_pattern(cell: str, order: str | None) -> str | None:
+    """The strftime pattern of a full date, if it alone fits and nothing else need be done."""
+    spelling = None if cell.isdigit() or is_clock(cell) else spelling_of(cell, order)
+    if spelling is None or spelling.zone or spelling.edits:
+        return None
+    pattern, *others = spelling.patterns.values()
+    return pattern if not others and "%Y" in pattern and "%d" in pattern else None
