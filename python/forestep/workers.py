@@ -86,17 +86,20 @@ def _children_deaf_to_ctrl_c() -> Iterator[None]:
 def _leave_with(parent_id: int) -> None:
     import multiprocessing
 
-    # Windows keeps giving the id of a parent that has died, but there loky hands over its handle.
-    parent = multiprocessing.parent_process()
-    while parent.is_alive() if parent and os.name == "nt" else os.getppid() == parent_id:
-        time.sleep(0.5)
+    # Windows keeps giving the id of a parent that has died, so there loky hands over its handle.
+    if os.name == "nt" and (parent := multiprocessing.parent_process()):
+        parent.join()
+    else:
+        while os.getppid() == parent_id:
+            time.sleep(0.5)
     os._exit(1)
 
 
-def _start_process() -> None:
+def _start_process(parent_id: int) -> None:
+    """The parent names itself, since it may be killed before this process has got so far."""
     # Ctrl-C is the parent's to handle. It would wait for ever on an answer that was half sent.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_leave_with, args=(os.getppid(),), daemon=True).start()
+    threading.Thread(target=_leave_with, args=(parent_id,), daemon=True).start()
     sys.stdout = sys.stderr  # Standard output is the parent's, which may be writing JSON there.
 
 
@@ -108,7 +111,9 @@ def _processes(count: int) -> Iterator[Executor]:
     # The job is no argument of theirs: loky would wait for ever to hand much to one that had died.
     # loky would take the import of a large library for a leak, and start the worker again.
     settings = _ONE_THREAD_EACH | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
-    processes = loky.ProcessPoolExecutor(count, initializer=_start_process, env=settings)
+    processes = loky.ProcessPoolExecutor(
+        count, initializer=_start_process, initargs=(os.getpid(),), env=settings
+    )
     try:
         with _uninterrupted(), _children_deaf_to_ctrl_c():
             processes.submit(int)  # The first call starts them.
@@ -122,7 +127,8 @@ def _processes(count: int) -> Iterator[Executor]:
             processes.shutdown(kill_workers=True)
         raise
     finally:
-        processes.shutdown()
+        with _uninterrupted():
+            processes.shutdown()
 
 
 @contextlib.contextmanager
@@ -174,8 +180,13 @@ def _run_on(
     items: Sequence[Item],
     deliver: Callable[[Any], None],
     workers: int,
+    *,
+    cancel: bool,
 ) -> None:
-    """Submit the items in equal chunks. The job itself goes only to a worker that asks for it."""
+    """Submit the items in equal chunks. The job itself goes only to a worker that asks for it.
+
+    With `cancel`, a failure calls off the chunks that wait.
+    """
     size = min(len(items) // (_CHUNKS_PER_WORKER * workers) + 1, _LONGEST_CHUNK)
     waiting = collections.deque(items[at : at + size] for at in range(0, len(items), size))
     running: dict[Future[Any], Sequence[Item]] = {}
@@ -202,7 +213,7 @@ def _run_on(
                 workers += 1  # No executor says how many it has, so they are counted as they ask.
     finally:
         with _uninterrupted():
-            for future in running:
+            for future in running if cancel else ():
                 future.cancel()
 
 
@@ -242,6 +253,8 @@ def spread(
         raise ForestepError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
     count, key = min(worker_count(workers), max(len(items), 1)), uuid.uuid4().hex
     packed = functools.cache(lambda: pack(job))
+    # Our own processes are killed instead, and loky would then trip over a cancelled future.
+    cancel = executor is not None or threads
     with contextlib.ExitStack() as stack:
         if executor is None and count > 1 and threads:
             executor = stack.enter_context(futures.ThreadPoolExecutor(count))
@@ -255,4 +268,4 @@ def spread(
             return
         _OWN_JOBS[key] = job
         stack.callback(_OWN_JOBS.pop, key)
-        _run_on(executor, key, packed, items, deliver, count)
+        _run_on(executor, key, packed, items, deliver, count, cancel=cancel)
