@@ -24,6 +24,7 @@ class EventKind(StrEnum):
     READJUSTED = auto()
     LATE_SYMBOL = auto()
     LATE_BAR = auto()
+    LATE_VALUE = auto()
     NEW_SYMBOL = auto()
     DELISTED = auto()
     GAP = auto()

@@ -12,10 +12,10 @@ import numpy as np
 
 from forestep.time import stamp_text
 from forestep.trading.data.bars import Bars
+from forestep.trading.data.readers import PRICES
 from forestep.trading.feeds.timetable import bars_due, bars_overdue
 from forestep.trading.paper.events import Event, EventKind
 
-_PRICES = ("open", "high", "low", "close")
 # A vendor's adjusted prices differ by about a tenth of this from one download to the next.
 _SAME_PRICE = 2e-6
 MOST_BARS_BEHIND = 10
@@ -40,7 +40,7 @@ def _readjustment(known: Bars, given: Bars, ours: Any, theirs: Any, factor: floa
     oldest = abs(known.close[ours[0]] / given.close[theirs[0]] / factor - 1)
     if ratio <= 0 or min(change, oldest) <= _SAME_PRICE:
         return None
-    for name in _PRICES:
+    for name in PRICES:
         old, new = getattr(known, name)[ours[-2:]], getattr(given, name)[theirs[-2:]]
         if not np.allclose(old, new * ratio, rtol=min(change / 2, 0.005), atol=0):
             return None
@@ -51,7 +51,7 @@ def _rescaled(bars: Bars, factor: float) -> Bars:
     """Bars in the units of the journal. Orders and fees still go by the prices as traded."""
     if factor == 1:
         return bars
-    changes = {name: getattr(bars, name) * factor for name in _PRICES}
+    changes = {name: getattr(bars, name) * factor for name in PRICES}
     return bars.replaced(changes | {"raw_close": bars.arrays().get("raw_close", bars.close)})
 
 
@@ -116,7 +116,7 @@ class Intake:
         symbol, key = known.symbol, f"scale {known.symbol}"
         factor, since = self.memory.get(key, (1.0, None))
         latest = known[max(len(known) - len(given), 0) :]
-        names = ("time", *_PRICES, "volume")
+        names = ("time", *PRICES, "volume")
         if factor == 1 and all(
             np.array_equal(getattr(latest, n), getattr(given, n)) for n in names
         ):
@@ -143,7 +143,7 @@ class Intake:
             return
         ours, theirs = ours[recent], theirs[recent]
         differs = ~np.isclose(known.volume[ours], given.volume[theirs], _SAME_PRICE, 0)
-        for name in _PRICES:
+        for name in PRICES:
             old, new = getattr(known, name)[ours], getattr(given, name)[theirs] * factor
             differs |= ~np.isclose(old, new, _SAME_PRICE, 0)
         if count := int(differs.sum()):

@@ -1,6 +1,6 @@
 """The journal of a paper run: one SQLite file, which one process at a time may hold.
 
-It keeps the bars as they were traded, the fills and the events. The account is not stored: a run
+It keeps the bars and rates as they were traded, the fills and the events. The account is not stored: a run
 that starts again replays the bars, and goes on only if that gives the same fills.
 """
 
@@ -28,13 +28,15 @@ _SCHEMA = (
     "CREATE TABLE state (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     "CREATE TABLE layouts (id INTEGER PRIMARY KEY, layout TEXT NOT NULL UNIQUE)",
     "CREATE TABLE bars (symbol TEXT NOT NULL, layout INTEGER NOT NULL, rows BLOB NOT NULL)",
+    "CREATE TABLE series (name TEXT NOT NULL, symbol TEXT, layout TEXT NOT NULL, rows BLOB NOT NULL)",
     "CREATE TABLE fills (time TEXT, symbol TEXT, qty REAL, price REAL, fee REAL, reason TEXT,"
     " tag TEXT)",
     "CREATE TABLE events (number INTEGER PRIMARY KEY, kind TEXT NOT NULL, time TEXT NOT NULL,"
     " text TEXT NOT NULL, symbol TEXT, details TEXT NOT NULL)",
 )
-# SQLite takes no value of more than a gigabyte.
-_BARS_A_ROW = 1_000_000
+
+Packed = tuple[str, str | None, str, bytes]
+"""A stretch of a setting's series: its name, its symbol, its layout as JSON, and its rows."""
 
 
 class Journal:
@@ -43,12 +45,12 @@ class Journal:
     def __init__(self, path: StrPath) -> None:
         check_outputs([path])
         self.path = Path(path)
-        with self._failing_clearly():
+        with self.failing_clearly():
             self._database = sqlite3.connect(
                 path, timeout=0, isolation_level=None, check_same_thread=False
             )
         try:
-            with self._failing_clearly():
+            with self.failing_clearly():
                 self._database.execute("PRAGMA locking_mode = EXCLUSIVE")
                 self._database.execute("PRAGMA synchronous = FULL")
             with self._transaction():
@@ -64,7 +66,8 @@ class Journal:
         self._database.close()
 
     @contextlib.contextmanager
-    def _failing_clearly(self) -> Iterator[None]:
+    def failing_clearly(self) -> Iterator[None]:
+        """Blame the journal for whatever is missing or misshapen inside the block."""
         try:
             yield
         except (sqlite3.Error, ValueError, KeyError, TypeError) as error:
@@ -76,7 +79,7 @@ class Journal:
 
     @contextlib.contextmanager
     def _transaction(self) -> Iterator[None]:
-        with self._failing_clearly(), self._database:
+        with self.failing_clearly(), self._database:
             self._database.execute("BEGIN EXCLUSIVE")
             yield
 
@@ -104,20 +107,22 @@ class Journal:
         bars: Mapping[str, Bars] | None = None,
         fills: Iterable[Sequence[Any]] = (),
         events: Iterable[Event] = (),
+        series: Iterable[Packed] = (),
     ) -> list[Event]:
         """Store all of it or, if the process dies first, none. Returns the events, numbered."""
         execute, numbered = self._database.execute, []
         with self._transaction():
             self._set(state)
             for symbol, own in (bars or {}).items():
-                for first in range(0, len(own), _BARS_A_ROW):
-                    layout, rows = stored_bars.encode(own[first : first + _BARS_A_ROW])
+                for layout, rows in stored_bars.encode(own):
                     execute("INSERT OR IGNORE INTO layouts (layout) VALUES (?)", (layout,))
                     execute(
                         "INSERT INTO bars SELECT ?, id, ? FROM layouts WHERE layout = ?",
                         (symbol, rows, layout),
                     )
             self._database.executemany("INSERT INTO fills VALUES (?, ?, ?, ?, ?, ?, ?)", fills)
+            for packed in series:
+                execute("INSERT INTO series VALUES (?, ?, ?, ?)", packed)
             for event in events:
                 row = (event.kind, event.time, event.text, event.symbol, json.dumps(event.details))
                 number = execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
@@ -129,7 +134,7 @@ class Journal:
 
     def bars(self) -> dict[str, list[Bars]]:
         """Each symbol's bars in one or more stretches, with the symbols in their first order."""
-        with self._failing_clearly():
+        with self.failing_clearly():
             layouts = dict(self._database.execute("SELECT id, layout FROM layouts"))
             stored: dict[str, list[tuple[int, bytes]]] = {}
             query = "SELECT symbol, layout, rows FROM bars ORDER BY rowid"
@@ -143,18 +148,24 @@ class Journal:
                 for symbol, parts in stored.items()
             }
 
+    def series(self, name: str) -> list[Packed]:
+        """The stretches of one setting's series, in their order."""
+        with self.failing_clearly():
+            query = "SELECT * FROM series WHERE name = ? ORDER BY rowid"
+            return self._database.execute(query, (name,)).fetchall()
+
     def fills(self) -> list[tuple[Any, ...]]:
         """Each fill's time, symbol, quantity, price, fee, reason and tag."""
-        with self._failing_clearly():
+        with self.failing_clearly():
             return self._database.execute("SELECT * FROM fills ORDER BY rowid").fetchall()
 
     def event_count(self) -> int:
-        with self._failing_clearly():
+        with self.failing_clearly():
             return int(self._database.execute("SELECT count(*) FROM events").fetchone()[0])
 
     def events(self, after: int = 0) -> list[Event]:
         """The events that follow the one of this number."""
-        with self._failing_clearly():
+        with self.failing_clearly():
             run = self.state["run"]
             query = "SELECT * FROM events WHERE number > ? ORDER BY number"
             return [

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from forestep.errors import ForestepError, unknown
+from forestep.errors import ForestepError, require_within, unknown
 from forestep.notes import printable
 from forestep.tables import NoRowsError, Source, read_table
 from forestep.time import stamp_text
@@ -228,6 +228,7 @@ def orders_for(
         raise ForestepError(unknown("sizes", sizes, ("auto", "scaled", "same")))
     if cash is not None and not math.isfinite(cash):
         raise ForestepError(f"cash must be a finite number, not {cash}.")
+    require_within(0, math.inf, min_trade=min_trade)
     market, (stale, notes) = result.market, _age_notes(result)
     is_real = positions is not None or cash is not None
     orders = next_orders.next_orders(

@@ -1,6 +1,7 @@
 """Bars as the journal keeps them: packed little-endian rows, and their layout as JSON."""
 
 import json
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -8,10 +9,15 @@ from forestep.trading.data.bars import Bars
 from forestep.trading.data.timing.sessions import TradingHours
 
 _COLUMN = "column "
+_MOST_BARS = 1_000_000  # SQLite takes no value of more than a gigabyte.
 
 
-def encode(bars: Bars) -> tuple[str, bytes]:
-    """The layout, which the bars of one source share, and the rows."""
+def encode(bars: Bars) -> Iterator[tuple[str, bytes]]:
+    """For each stretch of the bars, the layout, which those of one source share, and the rows."""
+    return (_encoded(bars[at : at + _MOST_BARS]) for at in range(0, len(bars), _MOST_BARS))
+
+
+def _encoded(bars: Bars) -> tuple[str, bytes]:
     arrays = {
         name: array
         for name, array in bars.arrays().items()

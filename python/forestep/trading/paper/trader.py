@@ -24,6 +24,7 @@ from forestep.trading.paper.delivery import Delivery
 from forestep.trading.paper.events import Event, EventKind, Notifier, fill_event, orders_event
 from forestep.trading.paper.intake import MOST_BARS_BEHIND, Intake, bars_behind
 from forestep.trading.paper.journal import Journal
+from forestep.trading.paper.kept_series import KeptSeries
 from forestep.trading.paper.origin import (
     START,
     dated_settings,
@@ -68,7 +69,9 @@ class PaperTrader:
         self._origin = origin_of(self._blueprint, checked, self.feed)
         self._dated = dated_settings(checked)
         self._outside = settings.pop("data", None), settings.pop("members", None)
-        self._settings, self._guard, self._wait = settings, guard, wait
+        self._series = KeptSeries(checked)
+        self._settings: dict[str, Any] = {**settings, **self._series.settings}
+        self._guard, self._wait = guard, wait
         self._delisted = [delisted] if isinstance(delisted, str) else list(delisted)
         self._heard_at = utc_now()
         self.session: LiveSession | None = None
@@ -79,21 +82,23 @@ class PaperTrader:
         self._journal = Journal(journal)
         try:
             self._intake = Intake(self._journal.state.get("intake", {}))
-            if saved := self._journal.state.get("origin"):
-                if START in saved and START not in self._origin:
-                    self._origin[START] = settings["start"] = saved[
-                        START
-                    ]  # It need be said only once.
-                require_same(self._journal.path, saved, self._origin)
-                now = np.datetime64(self._journal.state["time"])
-                require_same_past(
-                    self._journal.path, self._journal.state["dated"], self._dated, now
-                )
-                self.session = replay.resumed(self._journal, self._new_session)
+            if "origin" in self._journal.state:
+                self._resume()
             self._delivery.join(self._journal)
         except BaseException:
             self.close()
             raise
+
+    def _resume(self) -> None:
+        journal, saved = self._journal, self._journal.state["origin"]
+        if START in saved and START not in self._origin:
+            # It need be said only once.
+            self._origin[START] = self._settings["start"] = saved[START]
+        require_same(journal.path, saved, self._origin)
+        now = np.datetime64(journal.state["time"])
+        require_same_past(journal.path, journal.state["dated"], self._dated, now)
+        self._series.restore(journal)
+        self.session = replay.resumed(journal, self._new_session)
 
     def close(self) -> None:
         """Free the journal. Everything has been written to it already."""
@@ -233,6 +238,7 @@ class PaperTrader:
             "single": len(given) == 1,
             "ended": ended,
         }
+        self._series.read(history, None)
         self.session = session = self._new_session(history, opening)
         count = sum(map(len, history.values()))
         text = f"Started with {count:,} bars of {len(history):,} symbol(s)."
@@ -264,6 +270,8 @@ class PaperTrader:
         ready = intake.ready_until(lagging, ends, now, self._wait, once)
         taken = between(new, None, ends[ready - 1]) if ready else {}
         taken = with_outside_data(taken, session.bars, *self._outside)
+        if taken:
+            intake.events += self._series.read(session.bars, session.bars)
         delistings = self._delistings(new, taken)
         fills = replay.push(session, taken, delistings)
         intake.note_gaps(session.bars, {symbol: len(bars) for symbol, bars in taken.items()})
@@ -311,7 +319,8 @@ class PaperTrader:
         if not (events or bars or intake.memory != self._journal.state.get("intake", {})):
             return []
         state["intake"] = dict(intake.memory)
-        return self._journal.write(state, bars, map(replay.fill_row, fills), events)
+        series = self._series.keep(session.bars) if session and bars else []
+        return self._journal.write(state, bars, map(replay.fill_row, fills), events, series)
 
 
 def _recent(bars: Bars) -> Bars:
