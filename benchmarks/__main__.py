@@ -4,9 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+root = Path(__file__).parents[1]
 modules = {
-    path.stem.removeprefix("bench_"): f"benchmarks.{path.parent.name}.{path.stem}"
-    for path in sorted(Path(__file__).parent.glob("*/bench_*.py"))
+    path.stem.removeprefix("bench_"): ".".join(path.relative_to(root).with_suffix("").parts)
+    for path in sorted(root.glob("benchmarks/**/bench_*.py"))
 }
 names = sys.argv[1:] or list(modules)
 if unknown := [name for name in names if name not in modules]:

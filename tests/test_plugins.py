@@ -1,5 +1,6 @@
 """Finding, loading and blaming plugins."""
 
+import inspect
 import sys
 from pathlib import Path
 from typing import Literal
@@ -173,3 +174,7 @@ def test_a_name_a_class_and_an_instance_all_give_an_instance():
             registry.instance("scheduler", wrong)
     with pytest.raises(fs.PluginError, match="atc is a plugin of kind scheduler"):
         registry.instance("strategy", "atc")
+
+
+def test_help_shows_a_plugins_parameters():
+    assert "fast: int = 10" in str(inspect.signature(registry.load("strategy", "sma-cross")))

@@ -4,8 +4,9 @@ import re
 from enum import Enum, auto
 from typing import Self
 
-# All control characters but the tab and the line break, and those that reorder the text around them.
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# All control characters but the tab and the line break, those that reorder the text around them,
+# and those that stand for the bytes of a name that is no UTF-8.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class Kind(Enum):

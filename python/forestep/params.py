@@ -141,8 +141,25 @@ def unknown_parameter(plugin: type, name: str) -> str:
     return unknown(f"{plugin.__name__} parameter", name, parameters(plugin))
 
 
+class _Signature:
+    """Makes `help` show a plugin's parameters, unless it has a constructor of its own."""
+
+    def __get__(self, instance: object, owner: type[Any]) -> inspect.Signature | None:
+        if instance is not None or owner.__init__ is not Configurable.__init__:
+            return None
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        return inspect.Signature(
+            [
+                inspect.Parameter(name, keyword, default=one.default, annotation=one.type)
+                for name, one in parameters(owner).items()
+            ]
+        )
+
+
 class Configurable:
     """Base of plugin classes: `Cross(fast=12)` sets the annotated attribute `fast`."""
+
+    __signature__ = _Signature()
 
     def __init__(self, **params: Any) -> None:
         declared = parameters(type(self))

@@ -378,3 +378,15 @@ def test_many_files_read_together_as_each_does_alone(save, tmp_path):
         save(HEADER + ONE + TWO.replace("14", wrong), "S5.csv")
         with pytest.raises(ForestepError, match=f"S5.csv, line 3: {message}"):
             fs.read_bars(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("header", "cause"),
+    [("Close time,Close", "stamped at the ends"), ("Time,Adj Close", "adjusted")],
+)
+def test_files_of_one_symbol_that_mean_different_things_are_not_joined(tmp_path, header, cause):
+    for year, names in ((2023, "Time,Close"), (2024, header)):
+        rows = "".join(f"{year}-01-02 1{hour}:00,5\n" for hour in range(3))
+        (tmp_path / f"A_{year}.csv").write_text(f"{names}\n{rows}")
+    with pytest.raises(fs.ForestepError, match=cause):
+        fs.read_bars(tmp_path)

@@ -116,3 +116,16 @@ def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path):
     ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
     done = subprocess.run(command, cwd=tmp_path, env=ascii_only, capture_output=True, check=True)
     assert rb"\u8305\u53f0" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (("--start", "2016-01-04T09:30-05:00"), "without its time zone"),
+        (("--fx", "GBPUSD=1.2", "--fx", "GBPUSD=1.3"), "GBPUSD twice"),
+        (("--instrument", "SYNTH:lot=1", "--instrument", "SYNTH:lot=2"), "lot twice"),
+    ],
+)
+def test_no_part_of_a_flag_is_passed_over(cli, flags, message):
+    outcome = cli("backtest", "sma-cross", *flags)
+    assert (outcome.status, message in outcome.err) == (2, True), outcome.err

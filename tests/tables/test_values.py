@@ -205,3 +205,47 @@ def test_a_late_point_among_decimal_commas_marks_thousands(table):
     content = "day;x\n" + "31.01.2024;1,5\n" * 300
     assert table(content).numbers("x")[-1] == 1.5
     assert table(content + "31.01.2024;1.200\n").numbers("x")[-2:].tolist() == [1.5, 1200]
+
+
+def test_cet_has_a_summer_as_a_zone_and_none_after_a_stamp(table):
+    named = table("time\n2024-07-01 12:00\n", timezone="CET").timeline()
+    written = table("time\n2024-07-01 12:00 CET\n").timeline()
+    assert [stamps.time[0].item().hour for stamps in (named, written)] == [10, 11]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("date,time\n2024-01-02,3:00 PM\n2024-01-02,16:00 AM\n", "line 3.*not a time of day"),
+        ("year,month,day,hour\n2024,1,2,9\n2024,1,2,930\n", "line 3: 'hour' is 930"),
+        ("year,month,day\n2024,1,2\n2024,1,101\n", "line 3: 'day' is 101"),
+    ],
+)
+def test_an_impossible_time_is_not_carried_over_into_another(table, content, message):
+    with pytest.raises(ForestepError, match=message):
+        table(content).timeline()
+
+
+@pytest.mark.parametrize("cell", ["(5", "5)"])
+def test_half_a_bracket_is_no_number(table, cell):
+    with pytest.raises(ForestepError, match=r"line 3.*not a number"):
+        table(f"order,duration\nA,(1)\nB,{cell}\n").numbers("duration")
+
+
+@pytest.mark.parametrize("last", ["2024-01-09 10:00", "9 Jan 2024 10:00", "2024-01-09 25:00"])
+def test_dates_that_are_typed_piece_by_piece_read_as_their_text_does(table, monkeypatch, last):
+    rows = [f"2024-01-0{day} 10:00,A{'a' * (9 - day) ** 2},{day}\n" for day in range(1, 9)]
+    content = "".join(["time,order,duration\n", *rows[:4], "\n", *rows[4:], f"{last},B,\n"])
+
+    def read():
+        found = table(content)
+        try:
+            return found.timeline().time.tolist(), found.text("time").to_list(), found.line(8)
+        except ForestepError as error:
+            return str(error)
+
+    expected = read()
+    monkeypatch.setattr("forestep.tables.containers.lines._PIECE_BYTES", 70)
+    monkeypatch.setattr("forestep.tables.containers.delimited._WORTH_TYPING_DATES", 1)
+    assert table(content).cells("time").dtype.is_temporal() == (last == "2024-01-09 10:00")
+    assert read() == expected

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 import forestep as fs
+from forestep.time import DAY
 
 _SECOND = np.timedelta64(1, "s")
 _LINES = ("datetime", "open", "high", "low", "close", "volume", "openinterest")
 _EPOCH = datetime.date(1970, 1, 1)
 END_OF_DAY = datetime.time(23, 59, 59, 999_990)
-_DAY = 86_400_000_000
 # The shortest step, in seconds, that counts as each timeframe, and the length of its unit.
 _TIMEFRAMES = (
     (bt.TimeFrame.Years, 360 * 86_400, 365 * 86_400),
@@ -34,8 +34,8 @@ def day_numbers(bars: fs.Bars | fs.Universe, day_end: datetime.time | None) -> N
     if day_end is not None:
         earliest = bt.date2num(datetime.datetime.combine(_EPOCH, day_end)) - _EPOCH.toordinal()
     for time in (bars.local_time, bars.time):
-        days, rest = np.divmod(time.view(np.int64), _DAY)
-        numbers: NDArray[np.float64] = days + _EPOCH.toordinal() + np.maximum(rest / _DAY, earliest)
+        days, rest = np.divmod(time.view(np.int64), DAY)
+        numbers: NDArray[np.float64] = days + _EPOCH.toordinal() + np.maximum(rest / DAY, earliest)
         if (np.diff(numbers) > 0).all():
             return numbers
     raise fs.ForestepError("backtrader cannot tell apart bars less than 10 microseconds apart.")

@@ -1,6 +1,7 @@
 """Points in time: as users give them, as numbers and as text."""
 
 import datetime
+import re
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,9 @@ from forestep.errors import ForestepError
 Times = NDArray[np.datetime64]
 When = str | datetime.date | np.datetime64
 _TICK = np.timedelta64(1, "us")
+_ISO = re.compile(
+    r"\d{4}(-\d\d(-\d\d([T ]\d\d(:\d\d(:\d\d(\.\d{1,9})?)?)?(?P<offset> ?[-+Z][\d:]*)?)?)?)?"
+)
 
 
 def ticks(time: Times) -> NDArray[np.int64]:
@@ -25,12 +29,16 @@ def moment(value: Any, name: str, *, last: bool = False) -> np.datetime64:
     try:
         if isinstance(value, str):
             value = value.strip()
-            if not value[:4].isdigit() or value[4:5] not in ("", "-"):
+            if not (found := _ISO.fullmatch(value)):
                 raise ValueError(value)
+            if found["offset"]:
+                raise ForestepError(
+                    f"{name} is on the data's own clock: write {value!r} without its time zone."
+                )
         stamp = np.datetime64(value)
         if np.isnat(stamp):
             raise ValueError(value)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise ForestepError(
             f"{name} must be a date such as 2021-03-15 or 2021-03-15T09:30, not {value!r}."
         ) from None

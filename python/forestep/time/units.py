@@ -35,6 +35,7 @@ UNIT_WORDS = {
     for unit in UNITS
     for word in (unit.symbol, unit.name, f"{unit.name}s", *unit.other_words.split())
 }
+_LONGEST_TEXT = 100
 _CLOCK_TIME = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s*([ap]m)?")
 _AMOUNT = re.compile(r"(\d+(?:\.\d+|,\d\d?)?)?\s*([^\W\d]+)\s*")
 
@@ -66,9 +67,12 @@ def parse_period(text: object) -> Period | None:
 def parse_length(text: str) -> float | None:
     """The microseconds in "1:30", "2:15 pm", "90 min", "1h 30m" or "week", if it is a length."""
     text = text.strip().lower()
+    if len(text) > _LONGEST_TEXT:
+        return None
     if clock := _CLOCK_TIME.fullmatch(text):
         hours = int(clock[1]) if not clock[4] else int(clock[1]) % 12 + 12 * (clock[4] == "pm")
-        return hours * HOUR + int(clock[2]) * MINUTE + float(clock[3] or 0) * SECOND
+        length = hours * HOUR + int(clock[2]) * MINUTE + float(clock[3] or 0) * SECOND
+        return length if int(clock[1]) <= 12 or int(clock[1]) == hours else None
     parts = _AMOUNT.findall(text)
     if not parts or _AMOUNT.sub("", text):
         return None

@@ -122,9 +122,8 @@ def progress_bar(label: str) -> Iterator[Callable[[float, float], None]]:
 
         console = styled_console(sys.stderr)
         bar = stack.enter_context(Progress(console=console, transient=True, redirect_stdout=False))
-        stack.enter_context(
-            text_only()
-        )  # The bar has put its own stream in standard error's place.
+        # The bar has put its own stream in standard error's place.
+        stack.enter_context(text_only())
         task = bar.add_task(escape(printable(label)))
         return lambda done, total: bar.update(task, completed=done, total=total)
 

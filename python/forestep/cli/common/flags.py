@@ -1,9 +1,13 @@
 """The flags that several commands share, so that each has one name and one meaning."""
 
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
 from cyclopts import Group, Parameter
+
+from forestep.errors import ForestepError
 
 # The boxes of --help, below a command's own options.
 CHOOSING = Group("Choosing parameters", sort_key=1)
@@ -85,3 +89,20 @@ SeriesFile = Annotated[
 def listed(text: str) -> list[str]:
     """The items of a comma-separated value."""
     return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def split_settings(text: str) -> list[str]:
+    """The parts of "eps.csv,lag=45d". A value may hold commas: only one before KEY= separates."""
+    return re.split(r",(?=\s*[\w-]+\s*=)", text)
+
+
+def named_values(flag: str, pairs: Iterable[str], example: str) -> dict[str, str]:
+    """The value of each KEY=VALUE of a flag. No key may come twice."""
+    values: dict[str, str] = {}
+    for pair in pairs:
+        key, _, value = (part.strip() for part in pair.partition("="))
+        if not (key and value):
+            raise ForestepError(f"Write --{flag} as {example}, not {pair!r}.")
+        if values.setdefault(key, value) != value:
+            raise ForestepError(f"--{flag} gives {key} twice, as {values[key]} and as {value}.")
+    return values

@@ -13,6 +13,7 @@ from cyclopts.exceptions import MissingArgumentError, UnknownOptionError
 
 from forestep import registry
 from forestep.cli.common.console import styled_console
+from forestep.cli.common.flags import split_settings
 from forestep.errors import ForestepError
 from forestep.params import parse_assignments
 
@@ -35,8 +36,8 @@ def new_app(name: str, **settings: Any) -> App:
 
 
 def named_plugin(kind: str, text: str, **given: Any) -> Any:
-    """The plugin in "ccxt,exchange=kraken". Only a comma before KEY= begins a parameter."""
-    name, *assignments = re.split(r",(?=\s*[\w-]+\s*=)", text)
+    """The plugin in "ccxt,exchange=kraken"."""
+    name, *assignments = split_settings(text)
     return registry.create(kind, name, **given | parse_assignments(assignments))
 
 

@@ -1,13 +1,11 @@
 """The flags that every command which reads a table shares."""
 
-import re
 from dataclasses import dataclass
 from typing import Literal
 
 from cyclopts import Parameter
 
-from forestep.cli.common.flags import READING, Repeated
-from forestep.errors import ForestepError
+from forestep.cli.common.flags import READING, Repeated, named_values, split_settings
 from forestep.tables import ReadOptions
 
 
@@ -29,16 +27,10 @@ class TableFlags:
 
     def options(self) -> ReadOptions:
         """The flags as the library takes them."""
-        columns = {}
-        for text in self.columns:
-            # A name may hold commas: only one before ROLE= begins a new pair.
-            for pair in re.split(r",(?=\s*[\w-]+\s*=)", text):
-                role, _, name = pair.partition("=")
-                if not name.strip():
-                    raise ForestepError(f"Write --columns as ROLE=NAME, not {pair!r}.")
-                columns[role.strip().lower().replace("-", "_")] = name.strip()
+        pairs = (pair for text in self.columns for pair in split_settings(text))
+        named = named_values("columns", pairs, "ROLE=NAME")
         return ReadOptions(
-            columns=columns,
+            columns={role.lower().replace("-", "_"): name for role, name in named.items()},
             date_format=self.date_format,
             timezone=self.timezone,
             decimal=self.decimal,

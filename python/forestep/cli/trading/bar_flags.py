@@ -1,6 +1,5 @@
 """How every trading command takes its bars."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from forestep.cli.common.console import note, progress_bar
-from forestep.cli.common.flags import READING, Repeated
+from forestep.cli.common.flags import READING, Repeated, named_values, split_settings
 from forestep.cli.common.table_flags import TableFlags
 from forestep.errors import ForestepError, unknown
 from forestep.report.trading.bar_notes import brief_notes
@@ -35,17 +34,12 @@ _DATA_ROLES = ("time", "symbol")
 
 def _data(text: str) -> tuple[str, Data]:
     """The name and the source in "eps=eps.csv,lag=45d"."""
-    # A path or a column's name may hold commas: only one before KEY= begins a new pair.
-    (name, _, path), *pairs = (
-        pair.partition("=") for pair in re.split(r",(?=\s*[\w-]+\s*=)", text)
-    )
-    if not name.strip() or not path:
-        raise ForestepError(f"Write --data as NAME=FILE, or NAME=FILE,lag=45d, not {text!r}.")
-    given = {key.strip().lower().replace("-", "_"): value.strip() for key, _, value in pairs}
+    (name, path), *pairs = named_values("data", split_settings(text), "NAME=FILE,lag=45d").items()
+    given = {key.lower().replace("-", "_"): value for key, value in pairs}
     for key in given.keys() - {*_DATA_SETTINGS, *_DATA_ROLES}:
         raise ForestepError(unknown("setting of --data", key, [*_DATA_SETTINGS, *_DATA_ROLES]))
     columns: dict[str, str | int] = {role: given.pop(role) for role in _DATA_ROLES if role in given}
-    return name.strip(), Data(Path(path), columns=columns, **given)
+    return name, Data(Path(path), columns=columns, **given)
 
 
 @Parameter(name="*", group=READING)

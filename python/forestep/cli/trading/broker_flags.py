@@ -7,7 +7,7 @@ from typing import Any
 
 from cyclopts import Parameter
 
-from forestep.cli.common.flags import ACCOUNT, Repeated
+from forestep.cli.common.flags import ACCOUNT, Repeated, named_values
 from forestep.cli.trading.bar_flags import BarFlags
 from forestep.errors import ForestepError
 from forestep.trading.data.readers import source_files
@@ -26,18 +26,17 @@ def _value(text: str) -> float | bool | str:
 
 def _by_symbol(entries: Repeated, flag: str, example: str) -> dict[str, dict[str, Any]]:
     """Entries such as ES:multiplier=50,tick=0.25."""
-    found: dict[str, dict[str, Any]] = {}
+    pairs: dict[str, list[str]] = {}
     for entry in entries:
         name, _, rest = entry.partition("=")
         symbol, colon, first = name.rpartition(":")
         if not colon:
             raise ForestepError(f"Write --{flag} as {example}, not {entry!r}.")
-        for pair in f"{first}={rest}".split(","):
-            key, equals, text = pair.partition("=")
-            if not (equals and text):
-                raise ForestepError(f"Write --{flag} as {example}, not {entry!r}.")
-            found.setdefault(symbol, {})[key.strip()] = _value(text.strip())
-    return found
+        pairs.setdefault(symbol, []).extend(f"{first}={rest}".split(","))
+    return {
+        symbol: {key: _value(text) for key, text in named_values(flag, own, example).items()}
+        for symbol, own in pairs.items()
+    }
 
 
 @Parameter(name="*", group=ACCOUNT)
@@ -73,9 +72,7 @@ class BrokerFlags(Account):
         keywords = {field.name: getattr(self, field.name) for field in fields(Account)}
         for name in ("borrow_rate", "cash_rate", "margin_rate"):
             keywords[name] = keywords[name] and _value(keywords[name])
-        rates = dict(entry.partition("=")[::2] for entry in self.fx)
-        if not all(rates.values()):
-            raise ForestepError("Write --fx as GBPUSD=FILE or USDTUSD=1.")
+        rates = named_values("fx", self.fx, "GBPUSD=FILE or USDTUSD=1")
         return keywords | {
             "start": self.start,
             "end": self.end,

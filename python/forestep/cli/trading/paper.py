@@ -180,9 +180,8 @@ def command(
                 index = load_benchmark(benchmark, dict(trader.session.bars), reading)
                 trader.result.benchmark = Benchmark(index, trader.result.market)
             except ForestepError as error:  # The first days are too few, and trading must go on.
-                trader.result.notes += {f"There is no alpha or beta yet. {error}"} - {
-                    *trader.result.notes
-                }
+                if (text := f"There is no alpha or beta yet. {error}") not in trader.result.notes:
+                    trader.result.notes.append(text)
         if export:
             trader.result.export(export, export_format)
         if report:

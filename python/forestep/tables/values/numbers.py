@@ -119,6 +119,8 @@ def _dressed(cells: pl.Series, mark: str) -> pl.Series:
     blank = cell.str.to_lowercase().is_in(list(BLANKS))
     frame = cells.str.normalize("NFKC").str.strip_chars().to_frame("cell")
     frame = frame.with_columns(parts=cell.str.extract_groups(pattern(mark)))
+    paired = cell.str.contains("(", literal=True) == cell.str.ends_with(")")
+    number = pl.when(paired).then(number)
     value = pl.when(blank).then(np.nan).otherwise(number.cast(pl.Float64, strict=False))
     return frame.select(value).to_series()
 

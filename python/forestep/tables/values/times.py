@@ -223,7 +223,8 @@ def from_typed(cells: pl.Series) -> Stamps:
 
 def in_zone(stamps: Stamps, zone: str, repeated: NDArray[np.bool_] | None = None) -> Stamps:
     """Stamps whose own clock is `zone`. A `repeated` one is the later of an hour that came twice."""
-    if (minutes := offset_minutes(zone)) is not None:
+    # After a stamp these two mean winter time, but as the name of a zone they have a summer too.
+    if zone not in ("CET", "EET") and (minutes := offset_minutes(zone)) is not None:
         shift = np.timedelta64(minutes, "m")
         time = stamps.time if stamps.zoned else stamps.time - shift
         return Stamps(time, time + shift, zoned=True)

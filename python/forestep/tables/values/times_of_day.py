@@ -31,10 +31,11 @@ def clock_times(cells: pl.Series) -> NDArray[np.timedelta64]:
     *parts, halves = texts.str.extract_groups(form).struct.unnest()
     hour, minute, second = (part.cast(pl.Float64, strict=False).to_numpy() for part in parts)
     half = halves.str.to_uppercase().replace_strict({"A": 0.0, "P": 12.0}, default=None).to_numpy()
+    contradictory = (hour > 12) & (hour != hour % 12 + half) & ~np.isnan(half)  # As 15:00 AM is.
     hour = np.where(np.isnan(half), hour, hour % 12 + half)
     minute, second = np.nan_to_num(minute), np.nan_to_num(second)
     ticks = np.rint(hour * HOUR + minute * MINUTE + second * SECOND)
-    wrong = ~((ticks <= DAY) & (minute < 60) & (second < 60))
+    wrong = ~((ticks <= DAY) & (minute < 60) & (second < 60)) | contradictory
     wrong &= ~texts.str.to_lowercase().is_in(BLANKS).to_numpy()
     if wrong.any():
         row = cells.is_in(distinct.filter(wrong).implode()).arg_true()[0]

@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from forestep.trading.data.frames import pandas_frame
+
 
 class TimeTable(pl.DataFrame):
     """A polars frame whose first column is `time`."""
@@ -16,12 +18,8 @@ class TimeTable(pl.DataFrame):
         clock = self.schema.get("time")
         if options or not isinstance(clock, pl.Datetime):
             return super().to_pandas(**options)
-        import pandas as pd
-
-        index = pd.DatetimeIndex(self["time"].to_numpy(), name="time")
-        if clock.time_zone:
-            index = index.tz_localize("UTC").tz_convert(clock.time_zone)
-        return pd.DataFrame({one.name: one.to_numpy() for one in self.drop("time")}, index)
+        columns = {one.name: one.to_numpy() for one in self.drop("time")}
+        return pandas_frame(self["time"].to_numpy(), clock.time_zone, columns)
 
 
 class TimeSeries(TimeTable):

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from forestep.time import WEEK, Times, ticks
 from forestep.trading.data.bars import Bars
 
-Ticks = NDArray[np.int64]
 Places = slice | NDArray[np.intp]
 """The steps of a symbol's bars: a slice where it misses none between its first and its last."""
 

@@ -109,6 +109,10 @@ def join(parts: Sequence[Rows]) -> Rows:
     for part in parts:
         if part.zoned != first.zoned:
             raise _mismatch(first, part, "only one gives a time zone (pass --timezone)")
+        if part.stamped_at_end != first.stamped_at_end:
+            raise _mismatch(first, part, "only one is stamped at the ends of its bars")
+        if part.adjusted_only != first.adjusted_only:
+            raise _mismatch(first, part, "only one has adjusted prices")
         for role in ("open", "adj_close", "adj_factor", "adj_divisor"):
             if (role in part.values) != (role in first.values):
                 raise _mismatch(first, part, f"only one has a column for {role}")

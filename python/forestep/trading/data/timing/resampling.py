@@ -9,15 +9,14 @@ from numpy.typing import NDArray
 
 from forestep.errors import ForestepError
 from forestep.time import DAY, HOUR, Period, Periods, Times, parse_period, ticks
+from forestep.trading.data.arrays import TIME_UNIT, Floats
 from forestep.trading.data.timing.clock import SourceClock
 from forestep.trading.data.timing.sessions import Sessions, TradingHours
 from forestep.trading.data.timing.trading_days import ROUND, Ticks, begins_on_sunday
 
 Rows = NDArray[np.intp]
-Floats = NDArray[np.float64]
 _IN_NUMPY = {"d": ("D", 1), "w": ("D", 7), "mo": ("M", 1), "q": ("M", 3), "y": ("Y", 1)}
 _MONDAY = 4  # 1970 began on a Thursday.
-_UNIT = "datetime64[us]"
 # The names of extra columns that add up over a longer bar.
 _FLOWS = re.compile(
     r"(?i)(?!.*(?:avg|average|mean|rate|ratio|rel|%|[_ .]s?ma|率))"
@@ -150,7 +149,7 @@ def _intraday(source: Source, length: int) -> Groups:
     # A stray bar, or a change of the clocks, can begin a period before the last one's bars are over.
     begins[1:] = np.maximum(begins[1:], np.minimum(ticks(source.end)[last[:-1]], time[first[1:]]))
     stamps = begins + (local[first] - time[first])
-    return Groups(first, last, stamps.view(_UNIT), begins.view(_UNIT), ends.view(_UNIT))
+    return Groups(first, last, stamps.view(TIME_UNIT), begins.view(TIME_UNIT), ends.view(TIME_UNIT))
 
 
 def _periods(dates: Times, period: Period, from_sunday: bool) -> tuple[Times, Periods]:
@@ -162,7 +161,7 @@ def _periods(dates: Times, period: Period, from_sunday: bool) -> tuple[Times, Pe
     units = (dates + early).astype(f"datetime64[{unit}]").view(np.int64)
     starts = (units - origin) // count * count + origin
     start, end = (
-        edge.view(f"datetime64[{unit}]").astype(_UNIT) for edge in (starts, starts + count)
+        edge.view(f"datetime64[{unit}]").astype(TIME_UNIT) for edge in (starts, starts + count)
     )
     return start, Periods(start - early, end - early)
 
