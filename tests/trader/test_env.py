@@ -1,8 +1,11 @@
+import inspect
+
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
 import forestep as fs
+import forestep.trading.env as env_module
 from forestep.trading.env import TradingEnv, VectorTradingEnv
 from forestep.trading.learning.accounts import FixedSides, judge
 from forestep.trading.rewards import FLAT, SELL, SIDES, CandleBody, Net, Reward
@@ -140,3 +143,23 @@ def test_an_outside_policy_trades_unseen_bars_as_it_does_in_an_environment(rewar
         observation, *_, info = env.step(policy(observation))
         assert info["equity"] == equity
     assert result.stats["trades"] > 20
+
+
+@pytest.mark.parametrize("name", ["TradingEnv", "PortfolioEnv"])
+def test_one_account_shows_the_settings_of_its_vector_environment(name):
+    own, vector = (
+        dict(inspect.signature(getattr(env_module, prefix + name)).parameters)
+        for prefix in ("", "Vector")
+    )
+    del vector["num_envs"], vector["autoreset_mode"]
+    assert own == vector
+    assert "commission" in own
+
+
+def test_an_episode_over_all_bars_does_not_stop_at_a_missing_value_in_silence():
+    plain = fs.sample_bars(200)
+    prices = {name: getattr(plain, name) for name in ("time", "open", "high", "low", "close")}
+    bars = fs.Bars(**prices, columns={"pe": np.where(np.arange(200) == 70, np.nan, plain.close)})
+    with pytest.raises(fs.ForestepError, match=f"no value at {plain.time[70].astype('M8[D]')}"):
+        TradingEnv(bars, features=["pe"])
+    assert TradingEnv(bars, features=["pe"], episode_bars=50).reset(seed=0)[1]["index"] > 70

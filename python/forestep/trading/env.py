@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from forestep import _core, registry
 from forestep.errors import ForestepError, require_within
-from forestep.time import moment
+from forestep.time import moment, stamp_text
 from forestep.trading.data.bars import Bars, Floats
 from forestep.trading.execution.keywords import SettingKeywords, takes_settings
 from forestep.trading.execution.market import Market
@@ -39,6 +39,7 @@ import gymnasium as gym  # After `episodes`, which says what to install where it
 from gymnasium.vector import AutoresetMode
 
 _REWARDS_MEASURED = 512
+_ONE_ACCOUNT: dict[str, Any] = {"num_envs": 1, "autoreset_mode": AutoresetMode.DISABLED}
 
 
 def _market(bars: Bars | Mapping[str, Bars], settings: Mapping[str, Any]) -> Market:
@@ -108,13 +109,20 @@ class VectorTradingEnv(AccountsEnv):
             )
         if reward_unit is None:
             some = usable[:: -(-len(usable) // _REWARDS_MEASURED)]
+            # A reward is measured from the bar before, on which the account must be open.
+            some = some[some > self._market.first_step]
             sizes = np.abs(all_rewards(self._reward, self._market, some, self._sizing))
-            reward_unit = float(sizes.mean()) or 1.0
+            reward_unit = float(sizes.mean()) if sizes.any() else 1.0
         self.scaler, self.reward_unit = states.scaler, _checked_unit(reward_unit)
         seen = gym.spaces.Box(
             -MAX_DEVIATIONS, MAX_DEVIATIONS, (states.size + self._reward.uses_account,)
         )
         spaces = seen, gym.spaces.Discrete(len(SIDES))
+        if episode_bars is None and len(gaps := np.flatnonzero(np.diff(usable) > 1)):
+            raise ForestepError(
+                f"A feature has no value at {stamp_text(self._bars.local_time[usable[gaps[0]] + 2])}, "
+                "so no episode can run over all bars. Fill it in, or give episode_bars."
+            )
         bounds = episode_bounds(usable, episode_bars)
         super().__init__(num_envs, spaces, bounds, autoreset_mode, render_mode)
         # C++ applies the built-in rewards. Any other, a subclass too, is called after each step.
@@ -261,12 +269,27 @@ class VectorPortfolioEnv(AccountsEnv):
 
 
 class TradingEnv(AccountEnv):
-    """One account. It takes the keywords of `VectorTradingEnv`, and behaves as one of its rows."""
+    """One account, which behaves as a row of `VectorTradingEnv`. That explains the keywords."""
 
     _vector: VectorTradingEnv
 
-    def __init__(self, bars: Bars, **options: Any) -> None:
-        vector = VectorTradingEnv(bars, 1, autoreset_mode=AutoresetMode.DISABLED, **options)
+    @takes_settings
+    def __init__(
+        self,
+        bars: Bars,
+        *,
+        reward: Reward | type[Reward] | str = "candle-body",
+        reward_unit: float | None = None,
+        history: int = 20,
+        features: Sequence[str] = (),
+        scaler: Scaler | None = None,
+        episode_bars: int | None = None,
+        weight: float = 1.0,
+        qty: float | None = None,
+        render_mode: None = None,
+        **settings: Unpack[SettingKeywords],
+    ) -> None:
+        vector = VectorTradingEnv(**_arguments(locals()), **_ONE_ACCOUNT)
         super().__init__(vector)
         self.scaler, self.reward_unit = vector.scaler, vector.reward_unit
 
@@ -285,18 +308,31 @@ class TradingEnv(AccountEnv):
 
 
 class PortfolioEnv(AccountEnv):
-    """One portfolio. It takes the keywords of `VectorPortfolioEnv`, and behaves as one of its rows."""
+    """One portfolio, which behaves as a row of `VectorPortfolioEnv`. That explains the keywords."""
 
     _vector: VectorPortfolioEnv
 
-    def __init__(self, bars: Bars | Mapping[str, Bars], **options: Any) -> None:
-        vector = VectorPortfolioEnv(bars, 1, autoreset_mode=AutoresetMode.DISABLED, **options)
+    @takes_settings
+    def __init__(
+        self,
+        bars: Bars | Mapping[str, Bars],
+        *,
+        features: Sequence[str] = (),
+        scaler: Scaler | None = None,
+        episode_bars: int | None = None,
+        max_weight: float = 1.0,
+        gross: float = 1.0,
+        long_only: bool = False,
+        band: float = 0.01,
+        risk_aversion: float = 1.0,
+        reward_unit: float | None = None,
+        render_mode: None = None,
+        **settings: Unpack[SettingKeywords],
+    ) -> None:
+        vector = VectorPortfolioEnv(**_arguments(locals()), **_ONE_ACCOUNT)
         super().__init__(vector)
-        self.scaler, self.reward_unit, self.symbols = (
-            vector.scaler,
-            vector.reward_unit,
-            vector.symbols,
-        )
+        self.scaler, self.reward_unit = vector.scaler, vector.reward_unit
+        self.symbols = vector.symbols
 
     def strategy(self, policy: Any, seen_until: object = None) -> Strategy:
         """A policy that was trained here, as a strategy: see `VectorTradingEnv.strategy`."""

@@ -58,11 +58,6 @@ class PortfolioStates:
         """[steps, symbols]: whether a symbol has enough bars behind it, and is a member."""
         if isinstance(scaler, int):
             scaler = _fitted(self.values[:scaler][self.tradable[:scaler]], self.schema)
-        if len(scaler.mean) != len(self.schema):
-            raise ForestepError(
-                f"The scaler has another feature schema: {len(scaler.mean)} features, "
-                f"where these states have {len(self.schema)}."
-            )
         self.scaler = scaler
         scaler.apply(self.values.reshape(-1, len(self.schema)))
         self.values[np.isnan(self.values) | ~self.tradable[..., None]] = 0

@@ -142,6 +142,11 @@ class Scaler:
 
     def apply(self, values: Singles) -> None:
         """Scale in place, to at most ten deviations from the mean."""
+        if len(self.mean) != values.shape[1]:
+            raise ForestepError(
+                f"The scaler has another feature schema: {len(self.mean)} features, "
+                f"where these states have {values.shape[1]}."
+            )
         gain = np.array([1 / deviation if deviation else 0.0 for deviation in self.deviation])
         _core.learning.standardise(values, np.array(self.mean, dtype=float), gain, MAX_DEVIATIONS)
 
@@ -161,11 +166,6 @@ class States:
         self.schema, self.values = features(bars, extra)
         self.scaler = scaler if isinstance(scaler, Scaler) else Scaler.fit(self.values[:scaler])
         self.size = history * len(self.schema)
-        if len(self.scaler.mean) != len(self.schema):
-            raise ForestepError(
-                f"The scaler has another feature schema: {len(self.scaler.mean)} features, "
-                f"where these states have {len(self.schema)}."
-            )
         self.scaler.apply(self.values)
 
     def rows(self, start: int = 0, stop: int | None = None, *, with_next: bool = False) -> Rows:
