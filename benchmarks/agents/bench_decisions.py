@@ -111,6 +111,7 @@ def servers():
 
 
 PARTS = {part.__name__: part for part in (poisson, m5, battery, servers)}
-for part in sys.argv[1:] or (PARTS if SHARED.is_dir() else ["poisson"]):
-    name, _, penalty = part.partition(":")
-    PARTS[name](*[[int(penalty)]] if penalty else [])
+if __name__ == "__main__":
+    for part in sys.argv[1:] or (PARTS if SHARED.is_dir() else ["poisson"]):
+        name, _, penalty = part.partition(":")
+        PARTS[name](*[[int(penalty)]] if penalty else [])

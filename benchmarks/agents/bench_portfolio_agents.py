@@ -61,5 +61,6 @@ def real():
 
 
 PARTS = {part.__name__: part for part in (planted, walks, real)}
-for part in sys.argv[1:] or PARTS:
-    PARTS[part]()
+if __name__ == "__main__":
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()

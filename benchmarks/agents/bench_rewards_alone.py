@@ -40,6 +40,7 @@ def measure(label, names, file, column, since, window, horizon):
         )
 
 
-for chosen in (sys.argv[1:] or SERIES) if SHARED.is_dir() else ():
-    label, _, name = chosen.partition(":")  # victoria:sac runs one algorithm.
-    measure(label, [name] if name else ["ddpg", "td3", "sac"], *SERIES[label])
+if __name__ == "__main__":
+    for chosen in (sys.argv[1:] or SERIES) if SHARED.is_dir() else ():
+        label, _, name = chosen.partition(":")  # victoria:sac runs one algorithm.
+        measure(label, [name] if name else ["ddpg", "td3", "sac"], *SERIES[label])

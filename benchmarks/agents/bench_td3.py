@@ -61,9 +61,10 @@ def compare(env, discount, rounds):
     )
 
 
-span = Split.of(sample_series()).train
-environment = ForecastEnv(span, framing=Framing.fit(span, differences=False))
-for count in map(int, sys.argv[1:] or (1, 2)):
-    torch.set_num_threads(count)
-    for gamma in (0.99, 0.0):
-        compare(environment, gamma, rounds=3)
+if __name__ == "__main__":
+    span = Split.of(sample_series()).train
+    environment = ForecastEnv(span, framing=Framing.fit(span, differences=False))
+    for count in map(int, sys.argv[1:] or (1, 2)):
+        torch.set_num_threads(count)
+        for gamma in (0.99, 0.0):
+            compare(environment, gamma, rounds=3)

@@ -159,5 +159,6 @@ def environments() -> None:
 
 
 PARTS = {part.__name__: part for part in (updates, states, environments, memory)}
-for part in sys.argv[1:] or PARTS:
-    PARTS[part]()
+if __name__ == "__main__":
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()

@@ -78,5 +78,6 @@ def real_markets() -> None:
 
 
 PARTS = {part.__name__: part for part in (known_edges, no_edge, real_markets)}
-for part in sys.argv[1:] or PARTS:
-    PARTS[part]()
+if __name__ == "__main__":
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()
