@@ -10,7 +10,8 @@ from benchmarks.forecast.sources import SERIES, inside
 from benchmarks.harness import SHARED, report
 from forestep import registry
 from forestep.forecast import Panel, forecast, read_panel, read_series, train
-from forestep.forecast.data.histories import Schema
+from forestep.forecast.data.histories import Stack
+from forestep.forecast.data.schema import Schema
 
 DNN_ENSEMBLE = {"NP": 1.683, "PJM": 2.862, "DE": 3.413}  # Lago et al. (2021)
 TEST_DAYS, REFIT_DAYS = 728, 104
@@ -89,7 +90,7 @@ def chronos():
         series = sources.prices(market)
         ends = len(series) - 24 * np.arange(TEST_DAYS, 0, -28)
         panel = Panel.of(series[: ends[-1]])
-        histories = Schema.of(panel, 24).stack(panel, bridge=True).at(0 * ends, ends - 1)
+        histories = Stack.checked(panel, Schema.of(panel, 24), bridge=True).at(0 * ends, ends - 1)
         found = registry.create("forecaster", "chronos").forecast(histories)
         errors = found - series.values[ends[:, None] + np.arange(24)]
         report(f"{market}: Chronos-2's MAE on every 28th day", np.abs(errors).mean(), "")

@@ -8,6 +8,9 @@ from gymnasium.utils.env_checker import check_env
 from benchmarks.agents.lost_sales import Mean
 from forestep import ForestepError, registry
 from forestep.forecast import Model, make_series, train
+from forestep.forecast.decisions.simulation import History
+from forestep.forecast.decisions.summary import remarks
+from forestep.forecast.decisions.training import clearly_cheaper
 from forestep.forecast.env import DecisionEnv
 from tests.decisions.conftest import agent, costs, decided, problem
 from tests.forecast.conftest import small
@@ -56,7 +59,7 @@ def test_the_batterys_agent_learns_what_the_forecast_misses(prices):
 def test_td3_learns_to_ride_out_dips_that_the_rules_pay_for(tmp_path):
     # Stopping pays in the long lull of each day, but not in the two short ones.
     day = np.r_[[450] * 14, 1_950, 1_950, 450, 450, 1_950, 1_950, 450, 450, 1_950, 1_950]
-    series, servers = make_series(np.tile(day, 20)), registry.create("cost", "servers", switching=2)
+    series, servers = make_series(np.tile(day, 40)), registry.create("cost", "servers", switching=2)
     forecaster = small(warm_start=False, updates=0, policy_updates=600, policy_hidden="32,32")
     model = train(forecaster, series, window=30, horizon=12, cost=servers, baselines=())
     found = costs(model)
@@ -105,3 +108,32 @@ def test_a_saved_model_of_this_format_keeps_its_decisions():
     demand = make_series(np.random.default_rng(0).poisson(5, 400))
     states = ({"stock": stock, "due_1": 4} for stock in (3, 9))
     assert [saved.forecast(demand, state=state).decision for state in states] == [10, 6]
+
+
+def test_a_policy_must_win_by_more_than_chance_and_on_more_than_one_item(model, demand):
+    history = History(STOCK, [model.outlook(demand)[:300]] * 3)
+    noise = np.random.default_rng(0).normal(size=900)
+    usual, one_item = np.full(900, 10.0), np.repeat([5, 0, 0], 300)
+    assert clearly_cheaper(history, usual + noise - 0.5, usual)
+    assert not clearly_cheaper(history, usual + noise - noise.mean() - 0.01, usual)
+    assert not clearly_cheaper(history, usual + noise - noise[300:].mean() - one_item, usual)
+
+
+def test_a_narrow_win_on_validation_keeps_the_rule(demand):
+    decisions = decided(demand[:600], STOCK, agent(updates=12)).decisions
+    found = decisions.evaluation["policies"]
+    assert found["agent"]["validation"] < found["base_stock"]["validation"]
+    assert decisions.chosen == "base_stock"
+    assert "may be chance" in remarks(decisions.evaluation)[0]
+
+
+def test_an_agent_cannot_stock_up_on_an_item_that_has_stopped_selling(model, demand):
+    view = STOCK.view(model.decisions.scales, model.decisions.tuned)
+    empty = dict.fromkeys(STOCK.limits(), np.zeros(1))
+
+    def extra(values):
+        facts = view.read(model.outlook(make_series(values))[-1:])
+        return (view.decide(empty, facts, 1.0) - view.decide(empty, facts, 0.0)).item()
+
+    assert extra(demand.values) > 0
+    assert extra(np.r_[demand.values, np.zeros(20)]) == 0

@@ -4,6 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from forestep import ForestepError
+from forestep.forecast import train
+
 TANK = """
 from forestep.forecast import Problem
 
@@ -78,3 +81,22 @@ def test_a_problem_in_a_file_is_named_again_and_a_model_never_runs_it(cli):
     assert "--problem file.py:Class" in cli(*today).err
     assert cli(*today, *problem, "--json").json["decision"] >= 0
     assert "Did you mean 'level'" in cli(*today[:-1], "levl=1", *problem).err
+
+
+def test_the_table_of_policies_states_the_problem_in_words(cli):
+    outcome = cli("train", "ridge", "--cost", "servers", "--report", "page.html")
+    page = Path("page.html").read_text(encoding="utf-8").partition("<body")[2]
+    for text in (outcome.out, page):
+        assert "The problem is servers: capacity 500, running 1, shortage 10, switching 4." in text
+    assert page.index("is synthetic") < page.index("Next value")
+
+
+def test_a_state_table_is_not_taken_for_another_item_or_read_in_part(demand):
+    item = {"bolts": demand[:200]}
+    model = train("decomposition", item, horizon=3, problem="inventory", agent="none")
+    with pytest.raises(ForestepError, match="names each row's series"):
+        model.forecast(item, state=pl.DataFrame({"item": ["nuts"], "stock": [3]}))
+    state = pl.DataFrame({"item": ["bolts"], "stock": [3], "on order": [20]})
+    assert "takes no account of on order" in model.forecast(item, state=state).notes[-1]
+    with pytest.raises(ForestepError, match="state once"):
+        model.forecast(item, held=1, state=state)

@@ -20,7 +20,8 @@ from forestep.forecast import (
     sample_series,
     train,
 )
-from forestep.forecast.data.histories import OUTLIER, SHIFT, Schema, Stack
+from forestep.forecast.data.histories import OUTLIER, SHIFT, Stack
+from forestep.forecast.data.schema import Schema
 from forestep_plugins.forecasters.auto import USUAL
 from tests.forecast.conftest import days, quick, shops
 
@@ -44,6 +45,15 @@ def miss(found, truth):
 def test_a_short_monthly_series_gets_a_seasonal_forecast(name, count):
     series, truth = monthly(count)
     assert miss(forecast(series, 12, forecaster=quick() if name == "auto" else name), truth) < 3
+
+
+@pytest.mark.parametrize(("growth", "least", "most"), [(0.0, 0.15, 1), (3.0, 0, 0.1)])
+def test_on_few_years_seasonal_naive_keeps_a_share_unless_it_is_far_behind(growth, least, most):
+    values = 100 + growth * np.arange(60) + 3 * np.resize(YEAR, 60)
+    values += np.random.default_rng(0).normal(0, 3, 60)
+    series = make_series(values, np.datetime64("2020-01") + np.arange(60))
+    weights = train(quick(), series, horizon=12).evaluation["weights"]
+    assert least <= weights.get("seasonal-naive", 0) <= most
 
 
 def test_seasonal_naive_repeats_the_last_year_of_a_short_series():
@@ -220,7 +230,7 @@ def test_outliers_and_level_shifts_are_told_from_seasons():
     values[88:] += 40
     series = make_series(values, np.datetime64("2016-01") + np.arange(96))
     panel = Panel.of(series)
-    kinds = Stack(panel, Schema.of(panel, 12)).jumps[2]
+    kinds = Stack(panel, Schema.of(panel, 12)).jump_kinds
     assert {int(row): kinds[row] for row in np.flatnonzero(kinds)} == {50: OUTLIER, 88: SHIFT}
     found = forecast(series, 12, forecaster=quick())
     assert found.table["forecast"][:11].to_numpy() == pytest.approx(140, abs=8)

@@ -5,6 +5,7 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from forestep.forecast.arrays import Floats
 from forestep.forecast.decisions.problem import (
@@ -28,6 +29,7 @@ _BATCHES = (0.5, 0.7, 0.85, 1.0, 1.2, 1.5)
 _AVERAGED = (1, 2, 4, 7, 14, 28, 56, 112)
 _REACH = 3.0
 _STEPS_SEEN = 7
+_RECENT, _HEADROOM = 14, 1.25
 
 
 class Terms(NamedTuple):
@@ -97,6 +99,8 @@ class LevelShift(View):
     """The agent raises or lowers the level of the tuned rule, by up to three standard deviations.
 
     It sees every amount in units of that deviation, so one agent serves small and large items.
+    It may not raise the level far above the most that the item has lately sold in a lead time. It
+    would otherwise bet on a dying item's return, as that paid after each pause in its training.
     """
 
     starts_well = True
@@ -129,9 +133,13 @@ class LevelShift(View):
         level = mean + self._safety * demand["deviation"]
         if self._place >= 0:
             level = demand["totals"][:, int(self._place)]
-        return {
+        if self._batch:
             # A position right at the reorder point must not tip over at the slightest action.
-            "level": level - least if self._batch else level,
+            level = level - least
+        sold = sliding_window_view(past[:, 1 - _RECENT - steps :], steps, axis=1).sum(2)
+        return {
+            "level": level,
+            "ceiling": np.maximum(level, _HEADROOM * sold.max(1)),
             "batch": self._batch * demand["batch"],
             "rate": rate,
             "unit": unit,
@@ -148,5 +156,6 @@ class LevelShift(View):
         return inputs or [left / facts["unit"]]
 
     def decide(self, state: State, facts: Facts, action: Array) -> Array:
-        lacking = facts["level"] + _REACH * facts["unit"] * action - position(state)
+        level = (facts["level"] + _REACH * facts["unit"] * action).clip(max=facts["ceiling"])
+        lacking = level - position(state)
         return (lacking + facts["batch"]) * (lacking > 0) if self._batch else lacking

@@ -4,7 +4,7 @@ import numpy as np
 
 from forestep.forecast import Histories, PanelForecaster, PanelTask
 from forestep.forecast.arrays import Floats
-from forestep.forecast.data.histories import Schema
+from forestep.forecast.data.schema import Schema
 from forestep.time import WEEK, YEAR
 from forestep_plugins.forecasters.decomposition import mean_of
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from forestep.checkpoint import Arrays, nest, unnest
 from forestep.forecast import Histories, PanelForecaster, PanelTask
 from forestep.forecast.arrays import Floats
-from forestep.forecast.data.histories import Schema
+from forestep.forecast.data.schema import Schema
 from forestep_plugins.forecasters.features import Design, Features
 
 _LEAST_EXAMPLES = 12

@@ -12,9 +12,8 @@ from torch import Tensor, nn
 
 from forestep.checkpoint import Arrays, nest, unnest
 from forestep.forecast import Forecaster, Framing, Layout, Span, Task, Windows
-from forestep.forecast.arrays import Floats
+from forestep.forecast.arrays import Floats, Singles
 from forestep.forecast.env import ForecastEnv
-from forestep.forecast.models.framing import Singles
 from forestep.rl.loop import pace, train_averaged
 from forestep.rl.networks import load_weights, weights_of
 from forestep.rl.optimizer import Adam

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from forestep.errors import ForestepError, require_extra
-from forestep.forecast.arrays import Flags, Floats, Rows
+from forestep.forecast.arrays import Flags, Floats, Rows, Singles
 from forestep.forecast.data.windows import Span
 from forestep.forecast.decisions.decisions import ProblemLike, problem_of
 from forestep.forecast.decisions.problem import State
 from forestep.forecast.decisions.training import practice_on
 from forestep.forecast.evaluation.outlook import Outlook
 from forestep.forecast.models.forecaster import Predict
-from forestep.forecast.models.framing import Framing, Singles, last_value
+from forestep.forecast.models.framing import Framing, last_value
 from forestep.forecast.models.rewards import ForecastReward, NegativeRmse
 
 require_extra("rl", "A forecasting environment")

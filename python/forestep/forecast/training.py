@@ -3,14 +3,18 @@
 import copy
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from typing import Any, Literal
 
 from forestep import registry
 from forestep.errors import ForestepError, require_within
 from forestep.files import StrPath
 from forestep.forecast.data.future import require_future
-from forestep.forecast.data.histories import Schema, Stack
+from forestep.forecast.data.histories import Stack
 from forestep.forecast.data.panel import Panel
+from forestep.forecast.data.reading import read_panel
+from forestep.forecast.data.schema import Schema
+from forestep.forecast.data.seasons import find_seasons
 from forestep.forecast.data.series import Series
 from forestep.forecast.data.splits import NoNewRowsError, Split, TooShortError
 from forestep.forecast.data.windows import HORIZON, check_sizes
@@ -18,7 +22,7 @@ from forestep.forecast.decisions.agent import DecidingForecaster
 from forestep.forecast.decisions.decisions import ProblemLike, problem_of
 from forestep.forecast.decisions.training import AgentLike, require_horizon
 from forestep.forecast.evaluation.diagnostics import giveaways
-from forestep.forecast.evaluation.outlook import checked_levels
+from forestep.forecast.evaluation.outlook import checked_quantiles
 from forestep.forecast.models.blend import Blend
 from forestep.forecast.models.forecast import Forecast
 from forestep.forecast.models.forecaster import Forecaster
@@ -44,8 +48,6 @@ def _named(forecaster: ForecasterLike) -> tuple[str, Forecaster]:
 def _panel(data: Any) -> Panel:
     if isinstance(data, Series | Panel | Mapping):
         return Panel.of(data)
-    from forestep.forecast.data.reading import read_panel
-
     return read_panel(data)
 
 
@@ -135,6 +137,8 @@ def train(
     longest = max(map(len, panel))
     ahead = horizon or max(min(HORIZON, max(longest // 10, 1)), decided.horizon if decided else 1)
     schema = earlier.schema if earlier else Schema.of(panel, ahead, season)
+    if earlier and season is not None and find_seasons(panel.series, season) != schema.seasons:
+        raise ForestepError("A resumed model keeps its seasons. For others, train a new one.")
     if decided:
         require_horizon(decided, schema.horizon)
         if isinstance(learner := copy.deepcopy(learner), DecidingForecaster):
@@ -148,7 +152,8 @@ def train(
     model = None
     if len(panel) == 1 and learner.reads_windows:
         rivals = dict(map(_named, BASELINES if baselines is None else baselines))
-        model = _on_windows(name, learner, rivals, Stack(panel, schema), request, horizon, split)
+        find = season is None and not earlier
+        model = _on_windows(name, learner, rivals, panel, schema, request, horizon, split, find)
     if model is None:
         if split or not refit:
             raise ForestepError(
@@ -157,7 +162,7 @@ def train(
             )
         if window and not learner.reads_windows:
             raise ForestepError(f"{name} reads whole histories, so it takes no window.")
-        stack = schema.stack(panel, bridge=True)
+        stack = Stack.checked(panel, schema, bridge=True)
         model = rolling.train(name, learner, dict(map(_named, baselines or ())), stack, request)
         model.trained_on = model.trained_on and (panel, *model.trained_on[1:])
     model.evaluation["notes"] += said
@@ -168,13 +173,18 @@ def _on_windows(
     name: str,
     forecaster: Forecaster,
     rivals: Mapping[str, Forecaster],
-    stack: Stack,
+    panel: Panel,
+    schema: Schema,
     request: Request,
     horizon: int | None,
     split: str | Sequence[float] | None,
+    find_anew: bool,
 ) -> Model | None:
-    """The model from a split in three, or None where the series is too short for one."""
-    series, earlier, schema = stack.panel.series[0], request.earlier, stack.schema
+    """The model from a split in three, or None where the series is too short for one.
+
+    To `find_anew` is to look for the seasons again, without the test rows.
+    """
+    series, earlier = panel.series[0], request.earlier
     if request.seconds is not None:
         raise ForestepError(f"--seconds limits auto. The work of {name} is set by its parameters.")
     if others := [rival for rival, one in rivals.items() if not one.reads_windows]:
@@ -182,19 +192,21 @@ def _on_windows(
             f"{others[0]} reads no windows, so it is no baseline for {name}. Compare them with auto."
         )
     start = (earlier.layout, next(iter(earlier.seen.values()))) if earlier else None
+    seasons = None if find_anew else schema.seasons
     try:
-        parts = Split.of(
-            series, request.window, horizon or schema.horizon, split, start, schema.seasons
-        )
+        parts = Split.of(series, request.window, horizon or schema.horizon, split, start, seasons)
     except NoNewRowsError:
         assert earlier
         if not request.refit:
             raise
-        return holdout.train_on(earlier, stack, request)
+        return holdout.train_on(earlier, Stack(panel, schema), request)
     except TooShortError:
         if split or request.window or earlier or not request.refit:
             raise
         return None
+    if find_anew:
+        schema = replace(schema, seasons=parts.train.layout.seasons)
+    stack = Stack(panel, schema)
     return holdout.train(name, forecaster, rivals, stack, parts, request)
 
 
@@ -227,7 +239,7 @@ def forecast(
     `options` say how to read it, as for `read_panel`, and those from `season` on are `train`'s.
     The result's `table` has the forecast, an interval at `level`, and the `quantiles`.
     """
-    checked_levels([level, *quantiles])
+    checked_quantiles(level, quantiles)
     reading: dict[str, Any] = {
         "column": column,
         "id": id,
@@ -243,8 +255,6 @@ def forecast(
             raise ForestepError(f"{given[0]} says how to read a table, and this one has been read.")
         panel = Panel.of(data)
     else:
-        from forestep.forecast.data.reading import read_panel
-
         panel = read_panel(data, **reading)
     for series in panel if horizon else ():
         require_future(series, horizon or 0)

@@ -5,14 +5,15 @@ from typing import Any
 
 from forestep import registry
 from forestep.cli.common import flags, outputs
-from forestep.cli.common.console import note, print_table, progress_bar
+from forestep.cli.common.console import note, progress_bar
 from forestep.cli.forecast.decision_flags import StateFlags
+from forestep.cli.forecast.grids import print_grids
 from forestep.cli.forecast.series_flags import SeriesFlags, numbers
 from forestep.errors import ForestepError
 from forestep.forecast import Forecast, Model, train
 from forestep.forecast.data.future import require_future
 from forestep.forecast.evaluation import summary
-from forestep.forecast.evaluation.outlook import checked_levels
+from forestep.forecast.evaluation.outlook import checked_quantiles
 from forestep.params import parse_assignments
 from forestep.tables import check_table_path, write_table
 
@@ -26,9 +27,7 @@ def _print(forecast: Forecast, chosen_now: bool, with_values: bool) -> None:
         grids.append(summary.values(table.head(_MOST_PRINTED), "Forecast"))
     if count <= _MOST_LISTED and (len(table) > count or forecast.decisions):
         grids.append(summary.values(forecast.totals_frame, "Sum over the horizon"))
-    for grid in grids:
-        print(f"\n{grid.title}")
-        print_table(grid.header, grid.rows)
+    print_grids(grids)
     if chosen_now:
         print("", *summary.verdict(forecast.evaluation), sep="\n")
     if forecast.decision is not None:
@@ -89,8 +88,7 @@ def command(
     outputs.check(inputs, totals, table=out, report=report)
     if totals:
         check_table_path(totals)
-    wanted = numbers(quantiles, "--quantiles", float)
-    checked_levels([level, *wanted])
+    wanted = checked_quantiles(level, numbers(quantiles, "--quantiles", float))
     if model:
         fitting = {
             "forecaster": forecaster,

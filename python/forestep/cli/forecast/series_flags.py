@@ -32,7 +32,8 @@ class SeriesFlags(TableFlags):
     holidays: str | None = None
     """The country or region whose public holidays apply, such as DE or AU-VIC."""
     missing: Literal["fill", "zero"] | None = None
-    """What a step without a row is: unknown and so filled in, or zero, as in a list of sales."""
+    """What a step without a row is: unknown and so filled in; or zero, as in a list of sales,
+    where the rows of one step then add up."""
     since: str | None = None
     """Leave out the rows before this date or time, such as 2016-06."""
     until: str | None = None

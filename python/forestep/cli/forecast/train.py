@@ -6,9 +6,10 @@ from cyclopts import Parameter
 
 from forestep import registry
 from forestep.cli.common import flags, outputs
-from forestep.cli.common.console import note, print_table
+from forestep.cli.common.console import note
 from forestep.cli.common.train_flags import TrainFlags
 from forestep.cli.forecast.decision_flags import DecisionFlags
+from forestep.cli.forecast.grids import print_grids
 from forestep.cli.forecast.series_flags import SeriesFlags, numbers
 from forestep.forecast import Model, train
 from forestep.forecast.evaluation import summary
@@ -102,9 +103,7 @@ def command(
         model.save(out)
     note(*(line for line in model.evaluation["notes"] if line not in panel.notes))
     if not json:
-        for grid in summary.grids(model.evaluation):
-            print(f"\n{grid.title}")
-            print_table(grid.header, grid.rows)
+        print_grids(summary.grids(model.evaluation))
         print("", *summary.verdict(model.evaluation), sep="\n")
     note(*summary.cautions(model.evaluation))
     outputs.finish_training(model, report, out, series=panel)

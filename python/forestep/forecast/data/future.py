@@ -1,7 +1,7 @@
 """What is known of the steps after a series: their stamps, holidays and known columns."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -15,6 +15,11 @@ HOLIDAY_COLUMNS = (HOLIDAY, "day before a public holiday", "day after a public h
 LABEL = " = "
 """Joins a text column's name to one of its labels, in the name of that label's indicator."""
 _RECENT = 48
+
+
+def source_columns(names: Iterable[str]) -> list[str]:
+    """The table's columns behind some names, of which several may be the labels of one."""
+    return list(dict.fromkeys(name.partition(LABEL)[0] for name in names))
 
 
 @functools.lru_cache(64)

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from forestep.errors import ForestepError, unknown
 from forestep.forecast.arrays import Flags, Floats, Rows
-from forestep.forecast.data.series import LARGEST, MAX_ROWS, Series, infer_clock, make_series
+from forestep.forecast.data.clocks import infer_clock
+from forestep.forecast.data.series import LARGEST, MAX_ROWS, Series, make_series
 from forestep.time import DAY, Frequency, Times, ticks
 
 _MOST_NOTED = 3
@@ -57,19 +58,21 @@ def _in_order(table: Columns) -> Columns:
     return table if grouped else table[np.argsort(table.codes, kind="stable")]
 
 
-def _shared_clock(table: Columns, edges: Rows, expected: Frequency | None) -> Frequency | None:
+def _shared_clock(
+    table: Columns, edges: Rows, expected: Frequency | None, zeros: bool
+) -> Frequency | None:
     """The step of the longest series, or of all stamps together if that one has rows missing."""
     if table.time is None:
         return None
     longest = int(np.diff(edges).argmax())
     rows: Any = slice(edges[longest], edges[longest + 1])
-    if len(np.unique(np.diff(table.time[0][rows]))) > 1 or np.diff(edges).max() < 3:
+    if zeros or len(np.unique(np.diff(table.time[0][rows]))) > 1 or np.diff(edges).max() < 3:
         rows = slice(0, 200_000)
     utc, local = (part[rows] for part in table.time)
     order = np.argsort(utc)[: np.count_nonzero(~np.isnat(utc))]
     if not len(order) or utc[order[0]] == utc[order[-1]]:
         raise ForestepError(f"{table.name} needs values at two or more times.")
-    return infer_clock(table.name, utc[order], local[order], expected)
+    return infer_clock(table.name, utc[order], local[order], expected, zeros)
 
 
 def _regular(table: Columns, edges: Rows, clock: Frequency | None) -> Flags:
@@ -107,7 +110,8 @@ def _lists_events(series: Sequence[Series]) -> bool:
     """Whether steps without a row are more likely to be zeros than unknown."""
     seen = np.concatenate([one.values[one.observed] for one in series[:1_000]])
     lacking = sum(np.count_nonzero(~one.observed | one.breaks) for one in series[:1_000])
-    counts = seen.min() == 1 and np.mean(seen == 1) > 0.05 and (seen == seen.round()).all()
+    # Where two sales of one step have been averaged, a count need not be whole.
+    counts = seen.min() == 1 and np.mean(seen == 1) > 0.05 and np.mean(seen == seen.round()) > 0.8
     return bool(counts and lacking > 0.05 * len(seen))
 
 
@@ -140,7 +144,7 @@ def to_series(
         table = _until(table)
     table = _in_order(table)
     edges = np.searchsorted(table.codes, np.arange(len(table.ids) + 1))
-    clock = _shared_clock(table, edges, clock) if many else clock
+    clock = _shared_clock(table, edges, clock, missing == "zero") if many else clock
     regular = _regular(table, edges, clock) if many else np.zeros(1, bool)
     observed, unbroken = np.ones(len(table.values), bool), np.zeros(len(table.values), bool)
     series, empty, rows_made = [], [], 0

@@ -1,10 +1,9 @@
 """The series of a panel in one array, and what is known of them at some moments."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,99 +12,21 @@ from numpy.typing import NDArray
 from forestep import _core
 from forestep.errors import ForestepError
 from forestep.forecast.arrays import Flags, Floats, Rows
-from forestep.forecast.data.future import (
-    HOLIDAY_COLUMNS,
-    LABEL,
-    future_stamps,
-    known_columns,
-    known_names,
-)
+from forestep.forecast.data.future import LABEL, future_stamps, known_columns
 from forestep.forecast.data.panel import Panel
-from forestep.forecast.data.seasons import find_seasons
+from forestep.forecast.data.schema import Schema
 from forestep.forecast.data.series import Series
-from forestep.time import DAY, Frequency, Times, ticks
+from forestep.time import DAY, Times, ticks
 
 OUTLIER, SHIFT = 1, 2
-_MOST_LABELS = 40
 
 
-@dataclass(frozen=True)
-class Schema:
-    """The inputs of a model: how far it forecasts, the seasons, and the columns that it reads."""
+class Jumps(NamedTuple):
+    """For each row of a stack: its value without jumps, the shifts so far, and its kind of jump."""
 
-    column: str
-    horizon: int
-    seasons: tuple[int, ...] = ()
-    clock: Frequency | None = None
-    covariates: tuple[str, ...] = ()
-    known: tuple[str, ...] = ()
-    categories: tuple[str, ...] = ()
-    id_columns: tuple[str, ...] = ()
-    holidays: str | None = None
-    sources: tuple[str, ...] = ()
-    missing: str | None = None
-    """This and `sources` say how the table was read, so that the next one is read alike."""
-
-    @classmethod
-    def of(cls, panel: Panel, horizon: int, season: int | Sequence[int] | None = None) -> Self:
-        """The schema of a panel. Its seasons are found unless they are given."""
-        first = panel.series[0]
-        labels = Counter(f"{k}{LABEL}{v}" for one in panel for k, v in one.categories.items())
-        return cls(
-            panel.name,
-            horizon,
-            find_seasons(panel.series, season),
-            first.clock,
-            tuple(first.covariates),
-            known_names(first),
-            tuple(label for label, _ in labels.most_common(_MOST_LABELS)),
-            panel.id_columns,
-            first.holidays,
-            (panel.name,) if panel.sources is None else panel.sources,
-            panel.missing,
-        )
-
-    @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> Self:
-        """The inverse of `dataclasses.asdict`."""
-        fields: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value
-            for name, value in saved.items()
-        }
-        fields["clock"] = saved["clock"] and Frequency.from_dict(saved["clock"])
-        return cls(**fields)
-
-    @property
-    def season(self) -> int:
-        """The shortest season, or 1."""
-        return self.seasons[0] if self.seasons else 1
-
-    @property
-    def given_ahead(self) -> list[str]:
-        """The known columns that the table supplies."""
-        return [name for name in self.known if not (self.holidays and name in HOLIDAY_COLUMNS)]
-
-    def stack(self, panel: Panel, bridge: bool) -> "Stack":
-        """A panel, checked and with the model's holidays. To `bridge` is to fill its long gaps."""
-        self._require(panel.series[0])
-        series = panel.series
-        if self.holidays and not series[0].holidays:
-            series = tuple(replace(one, holidays=self.holidays) for one in series)
-        if bridge:
-            series = tuple(one.bridged(max(self.seasons, default=1)) for one in series)
-        return Stack(replace(panel, series=series), self)
-
-    def _require(self, series: Series) -> None:
-        if series.holidays and not self.holidays:
-            raise ForestepError("The model was trained without holidays. Train it again with them.")
-        if self.clock and series.clock:
-            self.clock.require(series.clock, series.title)
-        if len(series.covariates) != len(self.covariates):
-            wanted = ", ".join(self.covariates) or "none"
-            raise ForestepError(f"The model's covariates are: {wanted}. The series has others.")
-        sources = {name.partition(LABEL)[0] for name in self.known}
-        if extra := [name for name in series.known if name.partition(LABEL)[0] not in sources]:
-            raise ForestepError(f"The model was trained without {extra[0]}. Train it again.")
+    smooth: Floats
+    level: Floats
+    kinds: NDArray[np.int8]
 
 
 class Stack:
@@ -117,6 +38,18 @@ class Stack:
         self.starts: Rows = np.r_[0, (self.lengths + schema.horizon).cumsum()[:-1]]
         self.values: Floats = self._joined([one.values for one in panel], np.nan)
         self.observed: Flags = self._joined([one.observed for one in panel], False)
+        self._jumps: dict[bool, Jumps] = {}
+
+    @classmethod
+    def checked(cls, panel: Panel, schema: Schema, bridge: bool) -> Self:
+        """A panel that fits the schema, with its holidays. To `bridge` is to fill its long gaps."""
+        schema.require(panel.series[0])
+        series = panel.series
+        if schema.holidays and not series[0].holidays:
+            series = tuple(replace(one, holidays=schema.holidays) for one in series)
+        if bridge:
+            series = tuple(one.bridged(max(schema.seasons, default=1)) for one in series)
+        return cls(replace(panel, series=series), schema)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Stack, (self.panel, self.schema)  # Another process works the arrays out again.
@@ -125,9 +58,11 @@ class Stack:
         gap = np.full((self.schema.horizon, *columns[0].shape[1:]), blank)
         return np.concatenate([part for column in columns for part in (column, gap)])
 
-    def _each(self, operation: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
-        result: NDArray[Any] = operation.reduceat(values, self.starts)
-        return result
+    def _rows_before(self, found: Flags) -> Rows:
+        """For each series, how many rows precede its first `found` one; at least all, if none is."""
+        rows = np.r_[np.flatnonzero(found), len(found)]
+        counts: Rows = rows[np.searchsorted(rows, self.starts)] - self.starts
+        return counts
 
     @cached_property
     def time(self) -> Times | None:
@@ -165,24 +100,29 @@ class Stack:
         return np.array(found, float)
 
     @cached_property
-    def lowest(self) -> Floats:
-        """Each series' lowest value."""
-        return self._each(np.fmin, self.values)
+    def positive_rows(self) -> Rows:
+        """For how many rows each series stays above 0."""
+        return self._rows_before(self.values <= 0)
 
     @cached_property
-    def whole(self) -> Flags:
-        """Whether each series holds whole numbers alone."""
-        return ~self._each(np.logical_or, (self.values != np.rint(self.values)) & self.observed)
+    def non_negative_rows(self) -> Rows:
+        """For how many rows each series stays at 0 or above."""
+        return self._rows_before(self.values < 0)
 
     @cached_property
-    def intermittent(self) -> Flags:
-        """Whether each series is never negative, and zero in a good share of its rows."""
-        zeros = self._each(np.add, (self.values == 0).astype(np.int32)) / self.lengths
-        clock = self.schema.clock
-        # Within a day, zeros are mostly the night's, and come on time.
-        share = 0.7 if clock and clock.step < DAY else 0.2
-        intermittent: Flags = (self.lowest == 0) & (zeros > share)
-        return intermittent
+    def whole_rows(self) -> Rows:
+        """For how many rows each series holds whole numbers alone."""
+        return self._rows_before((self.values != np.rint(self.values)) & self.observed)
+
+    @cached_property
+    def large_rows(self) -> Rows:
+        """For how many rows each series stays above the smallest counts."""
+        return self._rows_before(self.values <= 3)
+
+    @cached_property
+    def zeros(self) -> Rows:
+        """The rows that hold a 0."""
+        return np.flatnonzero(self.values == 0)
 
     @cached_property
     def movement(self) -> Floats:
@@ -197,22 +137,30 @@ class Stack:
             own.cumsum(out=own)
         return changes
 
-    @cached_property
-    def jumps(self) -> tuple[Floats, Floats, NDArray[np.int8]]:
-        """The values without outliers and level shifts, the shifts so far, and each row's kind.
+    def jumps(self, logs: bool) -> Jumps:
+        """The outliers and level shifts in the values, or in their logarithms while they have any."""
+        if logs not in self._jumps:
+            explained = np.zeros(len(self.values), bool)
+            for column in self.known.T:
+                steps = np.nan_to_num(np.abs(np.diff(column, prepend=column[0])))
+                explained |= steps > 3 * steps.mean()
+            clock, values = self.schema.clock, self.values
+            year = [365] if clock and clock.step == DAY else []
+            seasons = np.array([*(self.schema.seasons or [1]), *year])
+            if logs:
+                values = np.log(values, out=np.full(len(values), np.nan), where=values > 0)
+            found = _core.windows.find_jumps(values, explained, self.starts, self.lengths, seasons)
+            self._jumps[logs] = Jumps(*found)
+        return self._jumps[logs]
 
-        The first two are logarithms for a series that is always above 0.
-        """
-        explained = np.repeat(self.intermittent, self.lengths + self.schema.horizon)
-        for column in self.known.T:
-            steps = np.nan_to_num(np.abs(np.diff(column, prepend=column[0])))
-            explained |= steps > 3 * steps.mean()
-        clock, seasons = self.schema.clock, self.schema.seasons
-        year = [365 * DAY // clock.step] if clock and clock.step == DAY else []
-        logged = np.repeat(self.lowest > 0, self.lengths + self.schema.horizon)
-        values = np.log(self.values, out=self.values.copy(), where=logged)
-        lengths = np.array([*(seasons or [1]), *year])
-        return _core.windows.find_jumps(values, explained, self.starts, self.lengths, lengths)
+    @cached_property
+    def jump_kinds(self) -> NDArray[np.int8]:
+        """Each row's kind of jump, as the forecast from the end of its series takes it."""
+        kinds = np.zeros(len(self.values), np.int8)
+        for logs, own in self.latest()._cleanable():
+            rows = np.repeat(own, self.lengths + self.schema.horizon)
+            np.copyto(kinds, self.jumps(logs).kinds, where=rows)
+        return kinds
 
     @cached_property
     def phase(self) -> Rows | None:
@@ -224,7 +172,7 @@ class Stack:
 
     def prepare(self) -> None:
         """Work out what most forecasters need, before several threads ask for it at once."""
-        _ = self.jumps, self.movement, self.time
+        _ = self.jump_kinds, self.movement, self.time
 
     def at(self, series: Rows, origins: Rows) -> "Histories":
         """The histories of these series, each up to that row of its own."""
@@ -266,13 +214,30 @@ class Histories:
 
     @property
     def positive(self) -> Flags:
-        """Whether each history is of a series that stays above 0."""
-        return self._stack.lowest[self.series] > 0
+        """Whether each history stays above 0."""
+        return self.origins < self._stack.positive_rows[self.series]
 
     @property
+    def never_negative(self) -> Flags:
+        """Whether each history stays at 0 or above."""
+        return self.origins < self._stack.non_negative_rows[self.series]
+
+    @property
+    def whole(self) -> Flags:
+        """Whether each history holds whole numbers alone."""
+        return self.origins < self._stack.whole_rows[self.series]
+
+    @cached_property
     def intermittent(self) -> Flags:
-        """Whether each history is of a series with many zeros."""
-        return self._stack.intermittent[self.series]
+        """Whether each history is never negative, and zero in a good share of its rows."""
+        zeros, clock = self._stack.zeros, self.schema.clock
+        count = zeros.searchsorted(self._rows, "right") - zeros.searchsorted(
+            self._stack.starts[self.series]
+        )
+        # Within a day, zeros are mostly the night's, and come on time.
+        share = 0.7 if clock and clock.step < DAY else 0.2
+        intermittent: Flags = self.never_negative & (count > share * self.lengths)
+        return intermittent
 
     @property
     def categories(self) -> Floats:
@@ -293,11 +258,24 @@ class Histories:
             found[:, :before][np.arange(before) < (before - self.lengths)[:, None]] = np.nan
         return found
 
+    def _cleanable(self) -> Iterator[tuple[bool, Flags]]:
+        """The histories whose jumps are sought in logarithms, and those sought in plain values."""
+        for logs in (True, False):
+            if (own := (self.positive == logs) & ~self.intermittent).any():
+                yield logs, own
+
     def _smooth(self, before: int, after: int) -> Floats:
-        smooth, level, _ = self._stack.jumps
-        values: Floats = self._cut(smooth, before, after)
-        values += level[self._rows, None]
-        return np.exp(values, out=values, where=self.positive[:, None])
+        values: Floats = self._cut(self._stack.values, before, after)
+        for logs, rows in self._cleanable():
+            jumps, own = self._stack.jumps(logs), self[rows]
+            smooth = own._cut(jumps.smooth, before, after)
+            smooth += jumps.level[own._rows, None]
+            if logs:
+                np.exp(smooth, out=smooth)
+            if after:  # What follows a positive history need not have a logarithm.
+                np.copyto(smooth, values[rows], where=np.isnan(smooth))
+            values[rows] = smooth
+        return values
 
     def values(self, count: int) -> Floats:
         """The last `count` values, as they were recorded."""

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 from forestep.errors import ForestepError, unknown
 from forestep.forecast.data.series import Series
@@ -22,7 +22,7 @@ class Panel:
     notes: tuple[str, ...] = ()
     sources: tuple[str, ...] | None = None
     """The columns that the values came from, where these are not simply `name`."""
-    missing: str | None = None
+    missing: Literal["fill", "zero"] | None = None
     """How steps without a row were read."""
     from_pandas: bool = False
     numbered: bool = False

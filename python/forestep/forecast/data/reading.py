@@ -203,7 +203,8 @@ def read_panel(
     `future` names columns that are known ahead: rows at the end with a blank `column` carry their
     coming values. Of `covariates` only the past is used. `categories` describe a whole series, as
     its region does. `holidays` is a country such as "DE" or a region such as "AU-VIC".
-    With `missing="zero"`, a step that has no row counts as 0, as in a list of sales.
+    With `missing="zero"` the table is a list of sales: a step that has no row counts as 0, and the
+    rows of one step add up.
     """
     options = options or ReadOptions()
     table = read_table(source, _WORDS, options)

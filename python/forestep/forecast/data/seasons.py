@@ -92,10 +92,10 @@ def find_seasons(
     They are the calendar's, unless the values clearly repeat at some other length.
     """
     if given is not None:
-        lengths = sorted(np.atleast_1d(given).tolist())
+        lengths = np.ravel(given).tolist()
         if not all(isinstance(one, int) and 1 <= one <= MAX_SEASON for one in lengths):
             raise ForestepError(f"A season is from 1 to {MAX_SEASON:,} steps long, not {given}.")
-        return tuple(length for length in lengths if length > 1)
+        return tuple(sorted({*lengths} - {1}))
     clock = series[0].clock
     usual = clock.seasons if clock else ()
     sample = [one.values[-_MOST_ROWS:] for one in series[:: -(-len(series) // _MOST_SERIES)]]

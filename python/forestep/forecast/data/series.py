@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 
 from forestep.errors import ForestepError
 from forestep.forecast.arrays import Flags, Floats
+from forestep.forecast.data.clocks import infer_clock
+from forestep.notes import Kind, Note
 from forestep.time import DAY, Frequency, Times, moment, stamp_text, ticks
 
 MAX_GAP = 6
@@ -167,38 +169,35 @@ def _times(given: ArrayLike) -> Times:
         raise ForestepError(f"time must hold date-times ({error}).") from None
 
 
-def infer_clock(name: str, utc: Times, local: Times, expected: Frequency | None) -> Frequency:
-    """The step of ascending stamps. Where one is `expected`, enough stamps must agree with it."""
-    distinct = np.r_[True, utc[1:] != utc[:-1]]
-    found = Frequency.infer(utc[distinct], local[distinct])
-    if expected and distinct.sum() > 12:
-        expected.require(found, name)
-    return expected or found
-
-
 def _carry_forward(column: Floats) -> Floats:
     rows = np.where(np.isnan(column), 0, np.arange(len(column)))
     return column[np.maximum.accumulate(rows)]
 
 
-def _merge(name: str, table: Floats, fresh: Flags, notes: list[str]) -> Floats:
-    """Average the rows that share a step."""
+def _merge(name: str, table: Floats, fresh: Flags, add: bool, notes: list[str]) -> Floats:
+    """Average the rows that share a step, or `add` up their values and average the other columns."""
     starts = np.flatnonzero(fresh)
     highest, lowest = np.fmax.reduceat(table, starts), np.fmin.reduceat(table, starts)
+    sums = np.add.reduceat(np.nan_to_num(table), starts)
+    counts = np.add.reduceat(~np.isnan(table), starts, dtype=int)
+    merged: Floats = np.where(highest > lowest, sums / counts.clip(min=1), highest)
+    repeats = len(table) - len(starts)
+    if add:
+        merged[:, 0] = np.where(counts[:, 0], sums[:, 0], np.nan)
+        notes.append(f"Added {repeats:,} row(s) to others of the same step.")
+        return merged
     conflicts = np.count_nonzero(highest[:, 0] > lowest[:, 0])
     if conflicts > max(0.2 * len(starts), 2):
         raise ForestepError(
             f"{name}: {conflicts:,} of {len(starts):,} time steps have several different values. "
-            "The table seems to hold several series, or single events: name the column that tells "
-            "the series apart with --id, or sum the events to a regular step."
+            "If the table holds several series, name the column that tells them apart with --id. "
+            "If it lists single sales, --missing zero adds up those of each step."
         )
     notes.append(
-        f"Merged {len(table) - len(starts):,} row(s) that repeat a timestamp"
+        f"Merged {repeats:,} row(s) that repeat a timestamp"
         + (f"; {conflicts:,} stamp(s) had different values, now averaged." if conflicts else ".")
     )
-    counts = np.maximum(np.add.reduceat(~np.isnan(table), starts, dtype=int), 1)
-    mean = np.add.reduceat(np.nan_to_num(table), starts) / counts
-    return np.where(highest > lowest, mean, highest)
+    return merged
 
 
 def make_series(
@@ -219,9 +218,9 @@ def make_series(
     """Sort rows, merge repeats and fill short gaps from the past. NaN is a missing value.
 
     A gap of more than `max_gap` missing steps stays a gap, which no window spans. With `zeros`,
-    every missing step counts as 0 instead. The columns in `future` are known ahead: NaN values at
-    the end mark the steps to come. The `clock` is inferred unless a model's is given, and a
-    `sparse` series need not bear that one out.
+    the rows are a list of sales: a missing step counts as 0, and the rows of one step add up. The
+    columns in `future` are known ahead: NaN values at the end mark the steps to come. The `clock`
+    is inferred unless a model's is given, and a `sparse` series need not bear that one out.
     """
     if not 0 <= max_gap <= MAX_ROWS:
         raise ForestepError(f"max_gap must be within 0 to {MAX_ROWS:,}, not {max_gap}.")
@@ -254,7 +253,7 @@ def make_series(
         local[rows],
     )
     if time is None or not (sparse and clock):
-        clock = Frequency(1) if time is None else infer_clock(name, utc, local, clock)
+        clock = Frequency(1) if time is None else infer_clock(name, utc, local, clock, zeros)
     assert clock
     if zeros:
         max_gap, table[:, 0] = MAX_ROWS, np.where(coming[rows], np.nan, np.nan_to_num(table[:, 0]))
@@ -263,7 +262,7 @@ def make_series(
 
     positions = clock.positions(utc, local)
     if not (fresh := np.r_[True, np.diff(positions) > 0]).all():
-        table = _merge(name, table, fresh, said)
+        table = _merge(name, table, fresh, zeros, said)
         utc, local, positions = utc[fresh], local[fresh], positions[fresh]
     missing = np.r_[np.diff(positions) - 1, 0]
     gaps = np.flatnonzero(missing)
@@ -340,5 +339,7 @@ def sample_series(count: int = 3_000, *, seed: int = 0) -> Series:
     busy = np.where(np.is_busday(time.astype("datetime64[D]")), 1.0, 0.55)
     weather = np.convolve(random.normal(size=count + 99), 0.96 ** np.arange(100), "valid")
     load = (800 + 4_000 * busy * day**1.5) * np.exp(0.02 * weather + random.normal(0, 0.03, count))
-    note = "This series is synthetic (a seeded hourly load), not measured data."
+    note = Note(
+        "This series is synthetic (a seeded hourly load), not measured data.", Kind.SYNTHETIC
+    )
     return make_series(load.round(1), time, name="load", notes=[note])

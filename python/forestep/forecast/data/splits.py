@@ -75,7 +75,7 @@ class Split:
         check_sizes(window, horizon)
         ahead = horizon or min(HORIZON, max(len(series) // 10, 1))
         ends = split_rows(len(series), split) if split else _default_ends(len(series), ahead)
-        seasons = find_seasons([series[: ends[0]]]) if seasons is None else seasons
+        seasons = find_seasons([series[: ends[1]]]) if seasons is None else seasons
         back = window or usual_window(seasons, ends[0], ahead)
         if not window and back < WINDOW:
             notes.append(f"The series is short, so the window is {back} and the horizon {ahead}.")

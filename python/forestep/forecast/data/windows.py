@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from forestep import _core
 from forestep.errors import ForestepError
 from forestep.forecast.arrays import Flags, Floats, Rows
 from forestep.forecast.data.future import known_columns, known_names
-from forestep.forecast.data.histories import Schema
+from forestep.forecast.data.schema import Schema, require_covariates
 from forestep.forecast.data.series import Series
 from forestep.time import Frequency, Times, ticks
 from forestep.time.frequency import cycle_features
@@ -169,16 +169,6 @@ class Layout:
             tuple(seasons),
         )
 
-    @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> Self:
-        """The inverse of `dataclasses.asdict`."""
-        fields: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value
-            for name, value in saved.items()
-        }
-        fields["clock"] = saved["clock"] and Frequency.from_dict(saved["clock"])
-        return cls(**fields)
-
     def schema(self) -> Schema:
         """The inputs of a model of format 1, which kept nothing but its layout."""
         return Schema(
@@ -213,9 +203,7 @@ class Layout:
 
     def span(self, series: Series, start: int = 0, *, with_targets: bool = True) -> "Span":
         """Every complete window whose forecast begins at row `start` or later."""
-        if len(series.covariates) != len(self.covariates):
-            wanted = ", ".join(self.covariates) or "none"
-            raise ForestepError(f"The model's covariates are: {wanted}. The series has others.")
+        require_covariates(self.covariates, series)
         if self.cycles and series.clock is None:
             raise ForestepError("The model uses the calendar, but the series has no timestamps.")
         if self.clock and series.clock:

@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from forestep._core.network import Dense
-from forestep.forecast.arrays import Floats, Rows
+from forestep.forecast.arrays import Floats, Rows, Singles
 from forestep.forecast.decisions.problem import (
     LEVELS,
     Facts,
@@ -25,7 +24,6 @@ from forestep.forecast.models.forecaster import Forecaster
 from forestep.params import Configurable
 from forestep.training.driver import Progress
 
-Singles = NDArray[np.float32]
 Layers = Sequence[Singles]
 """Weight [outputs, inputs], bias, weight, bias and so on, with ReLU between the layers. The action
 is the tanh of the first output."""

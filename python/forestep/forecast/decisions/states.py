@@ -18,13 +18,13 @@ def _numbers(state: Mapping[Any, Any]) -> Given:
     for name, value in state.items():
         try:
             numbers[str(name)] = float(value)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             raise ForestepError(f"The state's {name} must be a number, not {value!r}.") from None
     return numbers
 
 
 def _of_table(
-    source: Any, names: Sequence[str], ids: Sequence[str | None]
+    source: Any, names: Sequence[str], ids: Sequence[str | None], notes: list[str]
 ) -> dict[str | None, Given]:
     """Each row's numbers under its series' id, which is in whichever column names the series."""
     table = read_table(source, {name: (name,) for name in names})
@@ -45,11 +45,21 @@ def _of_table(
         {name: float(values[row]) for name, values in columns.items() if not np.isnan(values[row])}
         for row in range(len(table))
     ]
-    if len(ids) == len(rows) == 1:
-        return {ids[0]: rows[0]}
     texts = [table.text(place).fill_null("").to_list() for place in others]
+    parts = {part for id in ids for part in (id, *(id or "").split(ID_SEPARATOR))}
+    if unused := [
+        table.names[place]
+        for place, own in zip(others, texts, strict=True)
+        if table.kind(place) == "number" and not {*own} & parts
+    ]:
+        notes.append(
+            f"The state is {', '.join(names)}, so the decision takes no account of "
+            f"{', '.join(unused)} in {table.source}."
+        )
+    if len(ids) == len(rows) == 1 and (ids[0] is None or not others):
+        return {ids[0]: rows[0]}
     joined = [
-        [ID_SEPARATOR.join(parts) for parts in zip(*texts[:count], strict=True)]
+        [ID_SEPARATOR.join(cells) for cells in zip(*texts[:count], strict=True)]
         for count in range(2, len(texts) + 1)
     ]
     labels = max([*texts, *joined], key=lambda own: len({*own} & {*ids}), default=[])
@@ -62,16 +72,19 @@ def _of_table(
     return found
 
 
-def states_of(state: Any, names: Sequence[str], ids: Sequence[str | None]) -> list[Given]:
+def states_of(
+    state: Any, names: Sequence[str], ids: Sequence[str | None], notes: list[str]
+) -> list[Given]:
     """A state for each of `ids`, with any of `names`.
 
     `state` is None, numbers by name, such numbers by id, or a table with a row for each series.
+    `notes` gains a sentence on a table's numbers that are not used.
     """
     if state is None:
         return [{} for _ in ids]
     found: Mapping[str | None, Given]
     if isinstance(state, str | os.PathLike) or is_frame(state):
-        found = _of_table(state, names, ids)
+        found = _of_table(state, names, ids, notes)
     elif not isinstance(state, Mapping):
         raise ForestepError(f"A state is a mapping or a table, not {type(state).__name__}.")
     elif state and all(isinstance(own, Mapping) for own in state.values()):

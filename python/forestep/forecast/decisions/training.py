@@ -9,7 +9,7 @@ import numpy as np
 
 from forestep import registry
 from forestep.errors import ForestepError, blame, missing_extra
-from forestep.forecast.arrays import Floats
+from forestep.forecast.arrays import Flags, Floats
 from forestep.forecast.decisions.agent import (
     DecidingForecaster,
     DecisionAgent,
@@ -32,12 +32,14 @@ from forestep.forecast.decisions.policies import (
 from forestep.forecast.decisions.problem import Facts, Problem, Rule, Scales, rows_of
 from forestep.forecast.decisions.simulation import History
 from forestep.forecast.evaluation.outlook import Outlook, Parts
+from forestep.forecast.models.forecaster import clearly_better
 from forestep.training.driver import Progress
 
 AgentLike = DecisionAgent | type[DecisionAgent] | str
 _MOST_TRAINED, _MOST_TUNED, _MOST_TESTED = 60_000, 10_000, 100_000
 _MOST_SERIES = 200
 _PIECE = 256
+_LEAST_BLOCK = 14
 
 
 def agent_for(problem: Problem, agent: AgentLike, forecaster: object) -> DecisionAgent | None:
@@ -79,12 +81,37 @@ def _histories(problem: Problem, parts: Sequence[Parts]) -> tuple[History, Histo
 
 
 def _costs(history: History, rule: Rule, facts: Facts, settings: Floats) -> Floats:
-    """The mean cost a step under each of some settings."""
+    """The cost at each moment under each of some settings: [settings, moments]."""
     columns = list(settings.T[..., None])
-    costs = history.play(
+    return history.play(
         lambda state, now: rule.decide(state, now, columns), facts, settings=len(settings)
     )
-    return history.mean(costs)
+
+
+def clearly_cheaper(history: History, costs: Floats, usual: Floats) -> bool:
+    """Whether `costs` at each moment are below the `usual` ones by more than chance explains.
+
+    With several series that must also hold without the one that gains most, since one large
+    series would otherwise choose the policy for all.
+    """
+    series = np.repeat(np.arange(len(history.lengths)), history.lengths)
+    steps = np.arange(len(history)) - history.firsts[series]
+    # A decision's luck lasts until it has had its effect, and for a while after. Gains also
+    # follow the season, which is no luck.
+    overlap = max(
+        4 * history.problem.horizon, _LEAST_BLOCK, history.outlooks[0].histories.schema.season
+    )
+    samples = [history.scored]
+    if len(history.lengths) > 1:
+        gains = np.bincount(series, (usual - costs) * history.scored)
+        samples.append(history.scored & (series != gains.argmax()))
+
+    def rewards(own: Floats, rows: Flags) -> Floats:
+        return -np.bincount(steps[rows], own[rows]).astype(float)
+
+    return all(
+        clearly_better(rewards(costs, rows), rewards(usual, rows), overlap) for rows in samples
+    )
 
 
 class _Contest:
@@ -94,6 +121,7 @@ class _Contest:
         self._validation, self._test = validation, test
         self.costs: dict[str, dict[str, float]] = {}
         self.tuned: dict[str, list[float]] = {}
+        self._moments: dict[str, Floats] = {}
 
     def enter(self, name: str, rule: Rule, facts: tuple[Facts, Facts] | None = None) -> None:
         validation, test = self._validation, self._test
@@ -104,10 +132,14 @@ class _Contest:
             rows_of(known, np.flatnonzero(validation.scored)), validation.actual[validation.scored]
         )
         costs = _costs(validation, rule, known, settings)
-        best = settings[costs.argmin()]
-        self.tuned[name] = best.tolist()
-        tested = _costs(test, rule, unseen, best[None]).item()
-        self.costs[name] = {"validation": float(costs.min()), "test": tested}
+        means = validation.mean(costs)
+        best = means.argmin()
+        self.tuned[name], self._moments[name] = settings[best].tolist(), costs[best].copy()
+        tested = test.mean(_costs(test, rule, unseen, settings[best, None])).item()
+        self.costs[name] = {"validation": float(means[best]), "test": tested}
+
+    def clearly_beats(self, name: str, other: str) -> bool:
+        return clearly_cheaper(self._validation, self._moments[name], self._moments[other])
 
     def best(self, names: Sequence[str]) -> str:
         """Of equals, the first."""
@@ -153,8 +185,9 @@ def learn(
     progress: Progress | None = None,
     earlier: Decisions | None = None,
 ) -> Decisions:
-    """Score every way to decide, and keep the one that costs least on validation.
+    """Score every way to decide, and keep the simplest that nothing clearly beats on validation.
 
+    The best rule gives way to the planner, and either to the agent, only on such a clear win.
     `parts` has the forecasts of each series. An `earlier` agent is trained on, with its scales.
     """
     train, validation, test = _histories(problem, parts)
@@ -165,13 +198,14 @@ def learn(
         rules = simple_rules(problem, scales)
         for name, rule in rules.items():
             contest.enter(name, rule)
-        usual, eligible, layers = list(rules)[1], list(rules), start
+        usual, best, layers = list(rules)[1], contest.best(list(rules)), start
+        challengers = []
         if planner := planner_of(problem, scales):
             contest.enter(PLANNER, planner)
             # A cost in a file of its own is not at hand when the model decides, as a planner needs.
-            eligible += [PLANNER] * (bool(plugin) or not isinstance(problem, Cost))
+            challengers += [PLANNER] * (bool(plugin) or not isinstance(problem, Cost))
         if agent:
-            view, best = problem.view(scales, contest.tuned), contest.best(list(rules))
+            view = problem.view(scales, contest.tuned)
             facts = validation.read(view.read), test.read(view.read)
             pieces = validation.pieces(_PIECE)
 
@@ -184,10 +218,13 @@ def learn(
                 layers = agent.learn(Lesson(practice, validate, start, seed, device, progress))
             contest.enter(UNTRAINED, Network(view, start), facts)
             contest.enter(AGENT, Network(view, layers), facts)
-            eligible.append(AGENT)
+            challengers.append(AGENT)
         if foresight := planner_of(problem, scales, foresight=True):
             contest.enter(FORESIGHT, foresight)
-    chosen = contest.best(eligible)
+    chosen = best
+    for name in challengers:
+        if contest.clearly_beats(name, chosen):
+            chosen = name
     origin = {
         "plugin": plugin,
         "class": type(problem).__name__,
@@ -197,12 +234,14 @@ def learn(
     }
     evaluation: dict[str, Any] = {
         "cost": repr(problem),
+        "problem": {"name": plugin or type(problem).__name__, "params": problem.params},
         "agent": agent and repr(agent),
         "needs": None if agent or isinstance(problem, Cost) else missing_extra("rl"),
         "series": len(test.outlooks),
         "steps": int(test.scored.sum()),
         "usual": usual,
         "chosen": chosen,
+        "unproven": [name for name in challengers if contest.best([chosen, name]) != chosen],
         "policies": _with_savings(contest.costs, usual),
     }
     return Decisions(problem, origin, scales, contest.tuned, chosen, layers, evaluation)

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from forestep.forecast.arrays import Floats
-from forestep.forecast.data.future import LABEL
+from forestep.forecast.data.future import source_columns
 from forestep.forecast.data.histories import OUTLIER, SHIFT, Stack
 from forestep.forecast.data.panel import Panel
 from forestep.forecast.evaluation.outlook import Outlook
@@ -152,7 +152,7 @@ def missed_intervals(outlook: Outlook) -> dict[str, Any]:
 
 def jump_notes(stack: Stack) -> list[str]:
     """Sentences on the outliers and level shifts that forecasters are shielded from."""
-    kinds, notes = stack.jumps[2], []
+    kinds, notes = stack.jump_kinds, []
     for kind, text in ((OUTLIER, "Set aside {} outlier(s)"), (SHIFT, "Followed {} level shift(s)")):
         if len(rows := np.flatnonzero(kinds == kind)):
             places = np.searchsorted(stack.starts, rows, "right") - 1
@@ -178,7 +178,7 @@ def giveaways(panel: Panel) -> list[str]:
     if np.std(values - columns @ weights) > 1e-3 * values.std():
         return []
     used = np.array(list(series.known))[np.abs(weights) * columns.std(0) > 0.01 * values.std()]
-    names = " and ".join(dict.fromkeys(name.partition(LABEL)[0] for name in used))
+    names = " and ".join(source_columns(used))
     return [
         f"{series.name} follows exactly from {names}. If that is not really known ahead, the "
         "scores are too good: name it in --covariates instead."

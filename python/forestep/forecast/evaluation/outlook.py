@@ -38,6 +38,14 @@ def checked_levels(levels: ArrayLike) -> Floats:
     return found
 
 
+def checked_quantiles(level: float, quantiles: ArrayLike) -> tuple[float, ...]:
+    """The distinct quantiles that a forecast is asked for, beside an interval at `level`."""
+    if np.ndim(level):
+        raise ForestepError(f"The level is one number, as in 0.9; not {level!r}.")
+    checked_levels(level)
+    return tuple(dict.fromkeys(checked_levels(quantiles).ravel().tolist()))
+
+
 class Shape(NamedTuple):
     """The quantiles of errors in units of their expected size, and how steps hang together."""
 

@@ -141,8 +141,8 @@ def _with_true_sums(shape: Shape, errors: Floats, sizes: Floats) -> Shape:
 
 
 def _small_counts(histories: Histories) -> tuple[Flags, counts.Usual]:
-    stack = histories._stack
-    small = (stack.whole & (stack.lowest >= 0) & (stack.lowest <= 3))[histories.series]
+    has_been_low = histories.origins >= histories._stack.large_rows[histories.series]
+    small = histories.whole & histories.never_negative & has_been_low
     usual = counts.Usual(np.zeros(len(histories)), np.zeros(len(histories)))
     rows = np.flatnonzero(small)
     for some in np.array_split(rows, len(rows) // 2_000 + 1) if len(rows) else ():
@@ -232,9 +232,9 @@ class Spread:
             scale *= np.array([self.by_series.get(id, 1) for id in stack.panel.ids])[
                 histories.series, None
             ]
-        floor = np.where((stack.lowest[histories.series] >= 0) & (forecast.min(1) >= 0), 0, -np.inf)
+        floor = np.where(histories.never_negative & (forecast.min(1) >= 0), 0, -np.inf)
         # Rounding would hide the spread of a series that barely moves.
-        whole = stack.whole[histories.series] & (scale.mean(1) > 1)
+        whole = histories.whole & (scale.mean(1) > 1)
         return Outlook(
             histories, forecast, self.shape, scale, floor, whole, *_small_counts(histories)
         )

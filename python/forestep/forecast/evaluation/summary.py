@@ -19,6 +19,7 @@ class Grid(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
+    caption: str = ""
 
 
 def amount(value: float | None, digits: int = 4) -> str:
@@ -130,7 +131,7 @@ def grids(evaluation: dict[str, Any], most_series: int = 5) -> Iterator[Grid]:
     )
     if decisions := evaluation.get("decisions"):
         yield Grid(
-            f"Mean cost a step under {decisions['cost']}",
+            "Decisions: the mean cost a step of each policy",
             ["Policy", "Validation", "Test", "Test saving", "Kept"],
             [
                 [
@@ -142,6 +143,7 @@ def grids(evaluation: dict[str, Any], most_series: int = 5) -> Iterator[Grid]:
                 ]
                 for name, costs in decisions["policies"].items()
             ],
+            deciding.terms(decisions),
         )
 
 
@@ -199,10 +201,10 @@ def cautions(evaluation: dict[str, Any], diagnostics: dict[str, Any] | None = No
     return [*_remarks(evaluation), *warnings(diagnostics or evaluation["diagnostics"])]
 
 
-def values(table: "pl.DataFrame", title: str = "Values") -> Grid:
+def values(table: "pl.DataFrame", title: str = "Values", caption: str = "") -> Grid:
     """A forecast's table."""
     rows = [
         [amount(cell, 6) if isinstance(cell, float) else str(cell) for cell in row]
         for row in table.rows()
     ]
-    return Grid(title, table.columns, rows)
+    return Grid(title, table.columns, rows, caption)

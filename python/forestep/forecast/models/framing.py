@@ -4,13 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from forestep.forecast.arrays import Floats
+from forestep.forecast.arrays import Floats, Singles
 from forestep.forecast.data.windows import Span, Windows
 from forestep.forecast.models.forecaster import Predict
 
-Singles = NDArray[np.float32]
 _DIFFERENCES = 24
 BOUND_IN_ERRORS = 5.0
 _WIDEST_INPUT = 10.0

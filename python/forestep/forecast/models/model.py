@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -10,17 +10,19 @@ from forestep.checkpoint import Checkpoint, nest, unnest
 from forestep.errors import ForestepError, blame
 from forestep.files import StrPath
 from forestep.forecast.arrays import Floats, Rows
-from forestep.forecast.data.future import LABEL, require_future
-from forestep.forecast.data.histories import Histories, Schema, Stack
+from forestep.forecast.data.future import require_future, source_columns
+from forestep.forecast.data.histories import Histories, Stack
 from forestep.forecast.data.panel import Panel
+from forestep.forecast.data.reading import Names, read_panel
+from forestep.forecast.data.schema import Schema, saved_fields
 from forestep.forecast.data.seen import Seen
-from forestep.forecast.data.series import Series, require_series
+from forestep.forecast.data.series import MAX_GAP, Series, require_series
 from forestep.forecast.data.windows import Layout, Span
 from forestep.forecast.decisions.decisions import Decisions
 from forestep.forecast.decisions.states import states_of
 from forestep.forecast.evaluation import diagnostics
 from forestep.forecast.evaluation.first_intervals import Calibration
-from forestep.forecast.evaluation.outlook import Outlook, checked_levels
+from forestep.forecast.evaluation.outlook import Outlook, checked_quantiles
 from forestep.forecast.evaluation.scores import Hindcast
 from forestep.forecast.evaluation.spread import Spread
 from forestep.forecast.models import storage
@@ -28,6 +30,7 @@ from forestep.forecast.models.blend import Blend
 from forestep.forecast.models.forecast import Forecast
 from forestep.forecast.models.forecaster import Forecaster, predict_span
 from forestep.forecast.models.windowed import Fitted
+from forestep.tables import ReadOptions
 
 _MOST_MONITORED, _MOST_BLENDS_MONITORED = 10_000, 100
 
@@ -94,29 +97,37 @@ class Model:
             forecasts[chunk.origins] = self.predict(chunk)[:, step - 1]
         return forecasts
 
-    def read(self, source: Any, **settings: Any) -> Panel:
+    def read(
+        self,
+        source: Any,
+        *,
+        column: Names | None = None,
+        id: Names | None = None,
+        future: Names | None = None,
+        covariates: Names | None = None,
+        categories: Names | None = None,
+        holidays: str | None = None,
+        missing: Literal["fill", "zero"] | None = None,
+        max_gap: int = MAX_GAP,
+        options: ReadOptions | None = None,
+    ) -> Panel:
         """The series of a file or a frame, with the columns that the model was trained on.
 
-        `settings` are those of `read_panel`, and replace the model's.
+        The settings are those of `read_panel`. Any that is given replaces the model's own.
         """
-        from forestep.forecast.data.reading import read_panel
-
         schema = self.schema
-
-        def sources(names: Sequence[str]) -> list[str]:
-            return list(dict.fromkeys(name.partition(LABEL)[0] for name in names))
-
-        own: dict[str, Any] = {
-            "column": schema.sources,
-            "id": schema.id_columns,
-            "future": sources(schema.given_ahead),
-            "covariates": schema.covariates,
-            "categories": sources(schema.categories),
-            "missing": schema.missing,
-            "clock": schema.clock,
-        }
         return read_panel(
-            source, **own | {key: value for key, value in settings.items() if value or value == 0}
+            source,
+            column or schema.sources,
+            id=id or schema.id_columns,
+            future=future or source_columns(schema.given_ahead),
+            covariates=covariates or schema.covariates,
+            categories=categories or source_columns(schema.categories),
+            holidays=holidays,
+            missing=missing or schema.missing,
+            max_gap=max_gap,
+            options=options,
+            clock=schema.clock,
         )
 
     def stack(self, data: Any) -> Stack:
@@ -127,7 +138,7 @@ class Model:
                 f"The model was trained on one series, but the table holds {len(panel):,}. "
                 "Train it on this table."
             )
-        return self.schema.stack(panel, bridge=isinstance(self.predictor, Blend))
+        return Stack.checked(panel, self.schema, bridge=isinstance(self.predictor, Blend))
 
     def outlook(self, series: Series, start: int = 0) -> Outlook:
         """The forecast from every row of a series from `start` on, with its distribution.
@@ -168,10 +179,12 @@ class Model:
         """The next values, within intervals that hold the truth with probability `level`.
 
         `data` is a series, a panel, a file or a frame. For a model that makes decisions, `state`
-        is today's: numbers by name, or a table with a row for each series. `held` is short for a cost's state.
+        is today's: numbers by name, or a table with a row for each series. `held` is short for a
+        cost's state.
         """
-        checked_levels(level)
-        wanted = tuple(dict.fromkeys(checked_levels(quantiles).tolist()))
+        wanted = checked_quantiles(level, quantiles)
+        if held is not None and state is not None:
+            raise ForestepError("Give today's state once: as held, or as state.")
         fresh = self.trained_on if self.trained_on and data is self.trained_on[0] else None
         stack = fresh[1]._stack if fresh else self.stack(data)
         for series in stack.panel:
@@ -191,7 +204,7 @@ class Model:
         if isinstance(self.predictor, Blend):
             notes += diagnostics.jump_notes(stack)
         found, scores = self._monitored(stack, level)
-        decisions = self._decide(outlook, {"held": held} if held is not None else state)
+        decisions = self._decide(outlook, state if held is None else {"held": held}, notes)
         return Forecast(
             stack.panel,
             outlook,
@@ -241,13 +254,13 @@ class Model:
             found = found | {"error_drift": diagnostics.missed_intervals(outlook)}
         return found, hindcast.scores() | {"coverage": outlook.coverage(level)}
 
-    def _decide(self, outlook: Outlook, state: Any) -> dict[str | None, float]:
+    def _decide(self, outlook: Outlook, state: Any, notes: list[str]) -> dict[str | None, float]:
         if self.decisions is None:
             if state is not None:
                 raise ForestepError("This model makes no decisions: it was trained with no cost.")
             return {}
         ids = outlook.histories._stack.panel.ids
-        states = states_of(state, self.decisions.state_names(), ids)
+        states = states_of(state, self.decisions.state_names(), ids, notes)
         decided = self.decisions.decide([outlook[at : at + 1] for at in range(len(ids))], states)
         return dict(zip(ids, decided, strict=True)) if decided else {}
 
@@ -294,13 +307,16 @@ class Model:
             info, tensors, name = saved.info, saved.tensors, str(saved.info["plugin"])
             predictor: Fitted | Blend
             if "blend" in info:
-                schema, monitor = Schema.from_dict(info["inputs"]), None
+                schema, monitor = Schema(**saved_fields(info["inputs"])), None
                 predictor = storage.restored_blend(saved, schema, plugin)
             else:
-                layout, kind = Layout.from_dict(saved.scaler), storage.class_of(saved, name, plugin)
+                layout = Layout(**saved_fields(saved.scaler))
+                kind = storage.class_of(saved, name, plugin)
                 storage.require_made_by(saved, name, plugin)
                 predictor = Fitted(storage.window_forecaster(saved, kind, layout, params), layout)
-                schema = Schema.from_dict(info["inputs"]) if "inputs" in info else layout.schema()
+                schema = (
+                    Schema(**saved_fields(info["inputs"])) if "inputs" in info else layout.schema()
+                )
                 parts = (
                     diagnostics.Distribution(**unnest(tensors, part))
                     for part in ("inputs", "errors")

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from forestep.errors import ForestepError, blame
 from forestep.forecast.arrays import Floats, Rows
-from forestep.forecast.data.histories import Histories, Schema, Stack, actual_after
+from forestep.forecast.data.histories import Histories, Stack, actual_after
+from forestep.forecast.data.schema import Schema
 from forestep.forecast.models.forecaster import Forecaster
 
 
@@ -124,6 +125,5 @@ def forecast_of(forecaster: PanelForecaster, histories: Histories, name: str) ->
             f"{forecast.shape}."
         )
     forecast[~np.isfinite(forecast).all(1)] = np.nan
-    never_negative = histories._stack.lowest[histories.series, None] >= 0
-    np.maximum(forecast, 0, out=forecast, where=never_negative)
+    np.maximum(forecast, 0, out=forecast, where=histories.never_negative[:, None])
     return forecast

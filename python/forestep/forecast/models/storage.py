@@ -9,7 +9,7 @@ import numpy as np
 from forestep import registry
 from forestep.checkpoint import Arrays, Checkpoint, nest, unnest
 from forestep.errors import ForestepError, blame
-from forestep.forecast.data.histories import Schema
+from forestep.forecast.data.schema import Schema
 from forestep.forecast.data.windows import Layout
 from forestep.forecast.models.blend import Blend
 from forestep.forecast.models.forecaster import Forecaster

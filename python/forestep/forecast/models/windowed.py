@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 
 from forestep.checkpoint import Arrays, nest
 from forestep.forecast.arrays import Floats
-from forestep.forecast.data.histories import Histories, Schema
+from forestep.forecast.data.histories import Histories
+from forestep.forecast.data.schema import Schema, saved_fields
 from forestep.forecast.data.windows import Layout, usual_window
 from forestep.forecast.models.forecaster import Forecaster, Task, predict_span
 from forestep.forecast.models.panel_forecaster import PanelForecaster, PanelTask
+from forestep.forecast.models.rewards import ForecastReward, NegativeRmse
 
 _LEAST_WINDOWS = 60
 _NETWORK_SECONDS = 40.0
@@ -33,8 +35,8 @@ class Windowed(PanelForecaster):
     uses_known = uses_covariates = True
     prior = 0.7
 
-    def __init__(self, forecaster: Forecaster, window: int | None = None) -> None:
-        self.forecaster, self.window = forecaster, window
+    def __init__(self, forecaster: Forecaster, window: int | None, reward: ForecastReward) -> None:
+        self.forecaster, self.window, self.reward = forecaster, window, reward
         self.fitted: dict[str | None, Fitted] = {}
 
     @property
@@ -64,9 +66,9 @@ class Windowed(PanelForecaster):
                 span = layout.span(series)
                 if (held := max(len(span) // 6, 1)) + horizon < len(span):
                     own = copy.deepcopy(self.forecaster)
-                    settings: dict[str, Any] = {"seed": task.seed, "device": task.device}
-                    own.fit(Task(span[: -held - horizon], span[-held:], **settings))
-                    own.refit(Task(span, span[-held:], **settings))
+                    settings = self.reward, task.seed, task.device
+                    own.fit(Task(span[: -held - horizon], span[-held:], *settings))
+                    own.refit(Task(span, span[-held:], *settings))
                     self.fitted[series.id] = Fitted(own, layout)
 
     def forecast(self, histories: Histories) -> Floats:
@@ -94,11 +96,15 @@ class Windowed(PanelForecaster):
             owner, _, name = key.partition(".")
             states.setdefault(owner, {})[name] = array
         for place, (id, saved) in enumerate(json.loads(state["layouts"].tobytes())):
-            own, layout = copy.deepcopy(self.forecaster), Layout.from_dict(saved)
+            own, layout = copy.deepcopy(self.forecaster), Layout(**saved_fields(saved))
             own.restore(states.get(str(place), {}), layout)
             self.fitted[id] = Fitted(own, layout)
 
 
-def as_member(forecaster: Forecaster, window: int | None = None) -> PanelForecaster:
+def as_member(
+    forecaster: Forecaster, window: int | None = None, reward: ForecastReward | None = None
+) -> PanelForecaster:
     """The forecaster itself if it reads histories, and otherwise a copy of it for each series."""
-    return forecaster if isinstance(forecaster, PanelForecaster) else Windowed(forecaster, window)
+    if isinstance(forecaster, PanelForecaster):
+        return forecaster
+    return Windowed(forecaster, window, reward or NegativeRmse())

@@ -20,7 +20,7 @@ from forestep.forecast.models.forecaster import Forecaster, Predict, Task, predi
 from forestep.forecast.models.model import Model
 from forestep.forecast.models.windowed import Fitted
 from forestep.forecast.selection.request import Request
-from forestep.training.driver import Progress, part_of
+from forestep.training.driver import Driver, Progress, part_of
 from forestep.training.fit import best_seed, over_seeds
 
 _SUMMED_UP = ("rmse", "mae", "mase", "mape", "mse_scaled", "direction_accuracy", "coverage")
@@ -52,6 +52,11 @@ class _Job:
     task: Task
     request: Request | None = None
     """None for a baseline, which is only scored."""
+
+    @property
+    def depends_on_seed(self) -> bool:
+        has_agent = self.request and self.request.has_agent(self.forecaster)
+        return bool(has_agent) or not self.forecaster.deterministic
 
     def _hindcast(self, predict: Predict, span: Span) -> Hindcast:
         naive = self.stack.at(np.zeros(1, int), self.split.train.origins[-1:] + span.layout.horizon)
@@ -163,20 +168,14 @@ def train(
     """Score each seed and each baseline, and refit the seed that validated best."""
     driver = request.driver
     task = Task(split.train, split.validation, request.reward, driver.seed, request.device)
+    # A job may be sent to another process, where the driver's executor and progress cannot go.
+    own = _Job(name, forecaster, stack, split, task, replace(request, driver=Driver()))
+    jobs = [own, *(_Job(*rival, stack, split, task) for rival in rivals.items())]
     groups = [
-        [
-            replace(job, task=replace(task, seed=seed))
-            for seed in driver.numbers[
-                : 1
-                if job.forecaster.deterministic
-                and not (job.request and request.has_agent(forecaster))
-                else None
-            ]
-        ]
-        for job in (
-            _Job(name, forecaster, stack, split, task, replace(request, driver=type(driver)())),
-            *(_Job(*rival, stack, split, task) for rival in rivals.items()),
-        )
+        [replace(job, task=replace(task, seed=seed)) for seed in driver.numbers]
+        if job.depends_on_seed
+        else [job]
+        for job in jobs
     ]
     weights = [0.02 if job.forecaster.deterministic else 1 for group in groups for job in group]
     results = iter(driver.run([job.run for group in groups for job in group], weights))

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +11,9 @@ import numpy as np
 from forestep import registry
 from forestep.errors import ForestepError, blame
 from forestep.forecast.arrays import Floats
-from forestep.forecast.data.future import LABEL
+from forestep.forecast.data.future import HOLIDAY, source_columns
 from forestep.forecast.data.histories import Stack
+from forestep.forecast.data.schema import Schema
 from forestep.forecast.data.seen import Seen
 from forestep.forecast.evaluation.outlook import Parts
 from forestep.forecast.evaluation.scores import Hindcast
@@ -34,27 +35,27 @@ from forestep.workers import worker_count
 USUAL_WORK = 60.0
 """The seconds of one core that `auto` plans for, unless it is given a limit."""
 BASELINE, FALLBACK = "seasonal-naive", "decomposition"
+_RESERVE = {FALLBACK: 0.45, BASELINE: 0.2}
+_LONG_SEASON = 12
 _FEWEST_ORIGINS = 8
 _MOST_DECIDED_SERIES, _MOST_DECIDED = 200, 3_000_000
 
 
-def _members(
-    forecasters: Mapping[str, Forecaster], window: int | None
-) -> dict[str, PanelForecaster]:
-    return {plugin_name(type(one)): as_member(one, window) for one in forecasters.values()}
+def _members(forecasters: Mapping[str, Forecaster], request: Request) -> dict[str, PanelForecaster]:
+    return {
+        plugin_name(type(one)): as_member(one, request.window, request.reward)
+        for one in forecasters.values()
+    }
 
 
-def _require_use(name: str, member: PanelForecaster, stack: Stack) -> None:
-    schema = stack.schema
-    for columns, used in (
-        (schema.known, member.uses_known),
-        (schema.covariates, member.uses_covariates),
-    ):
-        if columns and not used:
-            raise ForestepError(
-                f"{name} cannot use {columns[0].partition(LABEL)[0]}. Leave it out, or take a "
-                "forecaster that can, such as auto, pooled-ridge or lightgbm."
-            )
+def _unread(members: Collection[PanelForecaster], schema: Schema) -> str:
+    """The columns that were named, and that none of these forecasters reads."""
+    unread: list[str] = []
+    if schema.known and not any(one.uses_known for one in members):
+        unread += schema.given_ahead or [HOLIDAY]
+    if schema.covariates and not any(one.uses_covariates for one in members):
+        unread += schema.covariates
+    return ", ".join(source_columns(unread))
 
 
 class _Selection:
@@ -134,6 +135,23 @@ class _Selection:
         )
         return scores
 
+    def _reserve(self, names: list[str]) -> Floats:
+        """The shares that the plain forecasters keep where a long season was seen few times.
+
+        They would dilute the effect of other columns. Seasonal naive is also wild on rare sales,
+        and would repeat a recent outlier or the level before a recent shift.
+        """
+        stack, schema = self.stack, self.stack.schema
+        suits = schema.season >= _LONG_SEASON and not (
+            schema.known
+            or schema.covariates
+            or self.origins.histories.intermittent.any()
+            or stack.jump_kinds[
+                (stack.latest()._rows[:, None] - np.arange(schema.season)).clip(min=0)
+            ].any()
+        )
+        return np.array([suits * _RESERVE.get(one, 0.0) for one in names])
+
     def model(self, name: str, tryouts: Mapping[str, Tryout], blended: list[str]) -> Model:
         """Weigh the `blended` candidates, calibrate the result, and sum up how all of them did."""
         stack, origins, names = self.stack, self.origins, list(tryouts)
@@ -145,7 +163,7 @@ class _Selection:
         )
         if chosen.sum() > 1:
             prior = np.array([tryouts[one].member.prior for one in names])[chosen]
-            weighed = weigh(origins, rolled[chosen], prior)
+            weighed = weigh(origins, rolled[chosen], prior, self._reserve(names)[chosen])
         else:
             weighed = Weighed(
                 np.ones((1, 1)), mix(rolled, np.tile(chosen + stand_ins, (rolled.shape[1], 1)))
@@ -161,6 +179,13 @@ class _Selection:
             )
         if lacking == len(stack.lengths):
             shares = 1.0 * (np.array(names) == FALLBACK)
+        if unread := _unread(
+            [tryouts[one].member for one in np.array(names)[shares > 0]], stack.schema
+        ):
+            self.notes.append(
+                f"The forecast does not depend on {unread}: the forecasters that can use it had too "
+                "few rows or too little time, or did no better."
+            )
         kept = weights.any(0)
         members = {one: tryouts[one].member for one in np.array(names)[kept].tolist()}
         blend = Blend(members, weights[:, kept], stack.panel.ids, self.task.phase)
@@ -225,11 +250,14 @@ def _select(
     offered: dict[str, Forecaster] = {}
     if isinstance(forecaster, Chooser):
         asked, (offered, selection.notes) = forecaster.asked(), forecaster.offered()
-    own, others = _members(asked, request.window), _members(offered, request.window)
-    if not isinstance(forecaster, Chooser):
-        _require_use(name, own[name], stack)
+    own, others = _members(asked, request), _members(offered, request)
+    if unread := _unread((own | others).values(), stack.schema):
+        raise ForestepError(
+            f"{' and '.join(own)} cannot use {unread}. Leave it out, or take a forecaster that "
+            "can, such as pooled-ridge, lightgbm or auto with its usual candidates."
+        )
     others = {one: member for one, member in others.items() if selection.suits(one, member)}
-    tryouts = selection.run(_members({**plain, **rivals}, request.window) | own, others)
+    tryouts = selection.run(_members({**plain, **rivals}, request) | own, others)
     return selection.model(name, tryouts, [one for one in tryouts if one in own | others])
 
 
@@ -271,20 +299,17 @@ def train(
     driver, models = request.driver, {}
     for place, seed in enumerate(driver.numbers):
         progress = part_of(driver.progress, place / driver.seeds, (place + 1) / driver.seeds)
-        pieces = (
-            [part_of(progress, *ends) for ends in ((0, 0.2), (0.2, 0.4), (0.4, 1))]
-            if request.problem
-            else [progress] * 3
-        )
         seconds = request.seconds and request.seconds / driver.seeds / (2 if request.problem else 1)
         first, second = (
-            replace(request, driver=replace(driver, progress=one), seconds=seconds)
-            for one in pieces[:2]
+            replace(
+                request, driver=replace(driver, progress=part_of(progress, *ends)), seconds=seconds
+            )
+            for ends in ((0, 0.2 if request.problem else 1), (0.2, 0.4))
         )
         models[seed] = model = _select(name, forecaster, rivals, stack, first, seed)
         if request.problem:
             parts = _parts(name, forecaster, stack, second, seed)
-            model.decisions = request.decide(parts, forecaster, seed, pieces[2])
+            model.decisions = request.decide(parts, forecaster, seed, part_of(progress, 0.4, 1))
             model.evaluation["decisions"] = model.decisions.evaluation
     errors = [one.evaluation["test"]["mase"] for one in models.values()]
     scores = [

@@ -1,7 +1,8 @@
 """The weights of a blend, from its members' errors on the rolling origins.
 
 The weights for the whole panel minimise the blend's error, and stay nearer their prior the less
-evidence there is. Each series then tilts them towards the members that did well on it.
+evidence there is. Each series then tilts them towards the members that did well on it. Where
+only a few horizons were held back, the plain forecasters keep a share whatever won there.
 """
 
 from typing import NamedTuple
@@ -17,6 +18,10 @@ _MOST_VALUES = 60_000
 _SHARPNESS, _MOST_SHARPNESS = 3.0, 80.0
 """How far each separate forecast moves the weights from their prior, and how far all can."""
 _TILT, _MOST_TILT = 0.4, 6.0
+_FEW_TRIALS, _ENOUGH_TRIALS = 2.5, 6.0
+"""The plain forecasters keep their whole reserve up to so many separate forecasts, and then none."""
+_NOT_WORSE = 1.6
+"""A plain forecaster that erred over so many times more than the best one loses its reserve fast."""
 
 
 class Weighed(NamedTuple):
@@ -59,8 +64,19 @@ def _tilted(weights: Floats, losses: Floats, trials: Floats) -> Floats:
     return tilted
 
 
-def weigh(origins: Origins, forecasts: Floats, prior: Floats) -> Weighed:
-    """Weigh the members' forecasts: [members, origins, horizon], NaN where a member gave none."""
+def _reserved(weights: Floats, reserve: Floats, errors: Floats) -> Floats:
+    """The weights, after each member that is not far behind on `errors` has taken its reserve."""
+    losses = np.abs(errors).sum(1) + 1e-12
+    shares = reserve * np.minimum(_NOT_WORSE * losses.min() / losses, 1) ** 3
+    reserved: Floats = (1 - shares.sum()) * weights + shares
+    return reserved
+
+
+def weigh(origins: Origins, forecasts: Floats, prior: Floats, reserve: Floats) -> Weighed:
+    """Weigh the members' forecasts: [members, origins, horizon], NaN where a member gave none.
+
+    `reserve` is the share that each member keeps where there is little evidence.
+    """
     histories, horizon = origins.histories, forecasts.shape[2]
     series, count, prior = histories.series, len(origins.learnt), prior / prior.sum()
     # Where a member gave no forecast, the others stood in for it.
@@ -79,9 +95,12 @@ def weigh(origins: Origins, forecasts: Floats, prior: Floats) -> Weighed:
     # Many series do not make up for few periods: they share the luck of the same few.
     sharpness = min(_SHARPNESS * fresh.sum(), 8 * fresh.sum() / count, _MOST_SHARPNESS) + 1e-3
 
+    reserve = reserve * np.interp(fresh.sum(), [_FEW_TRIALS, _ENOUGH_TRIALS], [1, 0])
+
     def stacked(rows: Flags, share: float = 1.0) -> Floats:
         own = known & rows[:, None]
-        return _stacked(errors[:, own], counts[own], squared[own], prior, share * sharpness)
+        fitted = _stacked(errors[:, own], counts[own], squared[own], prior, share * sharpness)
+        return _reserved(fitted, reserve, errors[:, own])
 
     weights = stacked(np.ones(len(series), bool))
     first = np.searchsorted(series, series)
@@ -95,11 +114,11 @@ def weigh(origins: Origins, forecasts: Floats, prior: Floats) -> Weighed:
         edges = np.searchsorted(series, np.arange(count + 1))
         totals = np.diff(sums[edges], axis=0)
         # An origin's own weights come from those origins of its series that it does not overlap.
-        near = (
+        first, end = (
             np.searchsorted(histories._rows, histories._rows + reach)
-            for reach in (horizon, 1 - horizon)
+            for reach in (1 - horizon, horizon)
         )
-        others = (totals[series] - sums[next(near)] + sums[next(near)]).clip(min=0)
+        others = (totals[series] - sums[end] + sums[first]).clip(min=0)
         for rows, evidence in ((by_series[:-1], totals), (crossed, others)):
             rows[:] = _tilted(0.97 * rows + 0.03 * prior, evidence[:, :-1], evidence[:, -1])
     dropped = (by_series.mean(0) < _LEAST_WEIGHT) & (by_series.max(0) < 0.5)

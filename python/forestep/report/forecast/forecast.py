@@ -11,6 +11,7 @@ from forestep.forecast.data.histories import OUTLIER, SHIFT
 from forestep.forecast.decisions.summary import policy_name
 from forestep.forecast.evaluation import summary
 from forestep.forecast.evaluation.summary import amount, share
+from forestep.notes import Kind, as_note
 from forestep.report.common.page import BLUE, GREY, ORANGE, RED, Page, View, axis, first_of, label
 
 _SHOWN_BEFORE, _MOST_DRAWN, _MOST_LISTED, _MOST_CURVES = 5, 30, 1_000, 6
@@ -25,7 +26,7 @@ _DIAGNOSTICS = {
 def _jumps(forecast: Forecast, place: int, rows: np.ndarray, before: Any) -> list[dict[str, Any]]:
     stack = forecast.outlook.histories._stack
     kinds, values = (
-        stack.jumps[2][stack.starts[place] + rows],
+        stack.jump_kinds[stack.starts[place] + rows],
         forecast.panel.series[place].values[rows],
     )
     marks = ((OUTLIER, "outlier", RED, "x"), (SHIFT, "level shift", ORANGE, "diamond"))
@@ -171,19 +172,24 @@ def _tiles(forecast: Forecast) -> list[tuple[str, str, str]]:
     return tiles
 
 
+def _table(page: Page, grid: summary.Grid) -> None:
+    page.table(grid.title, grid.header, grid.rows, caption=grid.caption)
+
+
 def forecast_page(forecast: Forecast) -> Page:
     """The next values of each series, and how the model did on rows that it had not seen."""
     evaluation, panel, found = forecast.evaluation, forecast.panel, forecast.diagnostics
+    synthetic = [note for note in panel.notes if as_note(note).kind is Kind.SYNTHETIC]
     page = Page(
         f"Forecast of {panel.name}",
         f"The next {evaluation['horizon']:,} steps by {evaluation['forecaster']}. {panel.describe()}",
-        summary.cautions(evaluation, found),
+        [*synthetic, *summary.cautions(evaluation, found)],
     )
     page.figures(_tiles(forecast))
     _draw_forecasts(page, forecast)
     page.text("How it was made", *summary.verdict(evaluation), *forecast.notes)
     for grid in summary.grids(evaluation, most_series=_MOST_LISTED):
-        page.table(*grid)
+        _table(page, grid)
     _draw_errors(page, evaluation)
     checks = [
         [title, measure, amount(found[key][figure], 3), "fired" if found[key]["fired"] else "ok"]
@@ -196,12 +202,13 @@ def forecast_page(forecast: Forecast) -> Page:
             "Diagnostics", ["Check", "Measure", "Value", "Result"], checks, caption=caption, left=2
         )
     if 1 < len(panel) <= _MOST_LISTED:
-        page.table(*summary.values(forecast.totals_frame, "Sum over the horizon"))
+        _table(page, summary.values(forecast.totals_frame, "Sum over the horizon"))
     table = forecast.frame
-    page.table(
-        *summary.values(table.head(_MOST_LISTED)), caption=first_of(_MOST_LISTED, len(table))
+    _table(
+        page, summary.values(table.head(_MOST_LISTED), caption=first_of(_MOST_LISTED, len(table)))
     )
-    page.text("How the data was read", *dict.fromkeys([*panel.notes, *evaluation["notes"]]))
+    notes = dict.fromkeys([*panel.notes, *evaluation["notes"]])
+    page.text("How the data was read", *(note for note in notes if note not in synthetic))
     return page
 
 
