@@ -64,6 +64,13 @@ def test_a_large_shop_beats_the_rules_and_repeats_on_any_number_of_threads():
     )
 
 
+@pytest.mark.parametrize(("families", "most"), [(1, 1.02), (5, 1.15)])
+def test_a_large_flexible_shop_starts_near_its_load_bound(families, most):
+    shop = general_shop(3, orders=1_000, operations=10, machines=20, families=families)
+    plan = search(shop, Run(), 2_000)
+    assert plan.makespan < most * plan.bound
+
+
 def test_windows_keep_every_rule_of_a_large_factory():
     shop = factory_shop(1, orders=320, machines=12).replace(may_pause=True)
     plan = require_valid(search(shop, Run(), 10_000))

@@ -7,13 +7,13 @@ namespace {
 
 // A window has at least this many operations, and this many for each machine.
 constexpr double kLeastWindow = 400;
-constexpr double kPerMachine = 20;
+constexpr double kPerMachine = 8;
 constexpr double kStride = 0.5;  // In windows.
-constexpr double kVisit = 600;   // The work of one visit, for each operation of the window.
-constexpr double kWindowHeat = 0.27;
+constexpr double kVisit = 200;   // The work of one visit, for each operation of the window.
+constexpr double kWindowHeat = 0.5;
 // In mean durations. It shrinks by the share `kSharpen` as the budget is spent, and the prices then
 // hold ever more closely for the plan as it is.
-constexpr double kSmoothing = 1;
+constexpr double kSmoothing = 0.5;
 constexpr double kSharpen = 0.8;
 // Where work must fit the shifts of machine and worker, a minute's delay may cost a day. Prices say
 // little about that, so such a shop is annealed whole until it is far larger.

@@ -29,10 +29,12 @@ Builder::Builder(const Judge& judge, std::span<const double> prices)
   horizon_ = total / shop_.machines() + mean_work_;
 }
 
-Solution Builder::book(std::vector<double> keys, double thrift,
+Solution Builder::book(std::vector<double> keys, Thrift thrift,
                        std::span<const std::int32_t> options) {
   decoder_.clear(options);
+  double left = shop_.operations();
   for (const int op : sequence_by(shop_, std::move(keys))) {
+    const double rate = thrift.fades ? thrift.rate * left-- / shop_.operations() : thrift.rate;
     if (decoder_.keeps_pin(op)) continue;
     int first = shop_.first_option[op], last = shop_.first_option[op + 1];
     if (!options.empty() && options[op] >= 0) first = options[op], last = first + 1;
@@ -40,7 +42,7 @@ Solution Builder::book(std::vector<double> keys, double thrift,
     Decoder::Fit best_fit{};
     double least = kNever;
     for (int at = first; at < last; ++at) {
-      const double price = thrift * prices_[shop_.option_machine[at]];
+      const double price = rate * prices_[shop_.option_machine[at]];
       if ((1 + price) * shop_.option_duration[at] >= least) continue;
       const Decoder::Fit fit = decoder_.fit(op, at);
       const double cost = fit.span.end + price * (shop_.option_duration[at] + fit.changeover);
@@ -57,13 +59,34 @@ Builder::Recipe Builder::random_recipe(Random& random) const {
   Recipe recipe{spread(0.25, 4, random),
                 random.uniform(),
                 spread(1.0 / 128, 9, random),
-                spread(0.5, 7, random),
+                {spread(0.5, 7, random)},
                 random.chance(0.7),
                 random.chance(0.5),
                 {}};
   for (int order = 0; order < shop_.orders(); ++order)
     recipe.offsets.push_back(noise * random.uniform());
   return recipe;
+}
+
+// The makespan of a large shop is mostly its load. All orders then advance together, and the more
+// work a machine has left, the more it pays to wait for the cheapest one.
+Builder::Recipe Builder::large_shop_recipe(Random& random) const {
+  Recipe recipe = random_recipe(random);
+  if (shop_.objective != Objective::makespan) return recipe;
+  recipe.thrift = {spread(1, 3, random) * horizon_ / mean_work_, true};
+  for (double& offset : recipe.offsets) offset = mean_work_ / 32 * random.uniform();
+  if (!shop_.changeovers.empty() && random.chance(0.75)) recipe.batching = spread(0.25, 3, random);
+  return recipe;
+}
+
+// Cuts the keys' range into stretches, and within each puts one family after another.
+void Builder::batch_families(std::vector<double>& keys, double share) const {
+  const auto [lowest, highest] = std::ranges::minmax(keys);
+  const double stretch = share * (highest - lowest);
+  for (int op = 0; stretch > 0 && op < shop_.operations(); ++op) {
+    const double place = (keys[op] - lowest) / stretch, whole = std::floor(place);
+    keys[op] = lowest + stretch * (whole + (shop_.family[op] + place - whole) / shop_.families);
+  }
 }
 
 Solution Builder::follow(const Recipe& recipe) {
@@ -82,6 +105,7 @@ Solution Builder::follow(const Recipe& recipe) {
     for (int op = first; op < shop_.first_operation[order + 1]; ++op)
       keys[op] = key - per_work * work_left_[op];
   }
+  if (recipe.batching > 0) batch_families(keys, recipe.batching);
   // An order is as urgent as those that need it.
   for (auto op = shop_.topological.rbegin(); !shop_.needs.empty() && op != shop_.topological.rend();
        ++op) {
@@ -122,9 +146,10 @@ Solution Builder::tune(const Budget& budget, Random random) {
       value *= random.chance(0.5) ? 1 : 0.55 + random.uniform();
     };
     if (built == 0 || (spent < 0.25 && built < 30)) {
-      recipe = random_recipe(random);
+      recipe = large_shop_recipe(random);
     } else if (random.chance(0.5)) {
-      for (double* value : {&recipe.pace, &recipe.by_due, &recipe.by_value, &recipe.thrift})
+      for (double* value :
+           {&recipe.pace, &recipe.by_due, &recipe.by_value, &recipe.thrift.rate, &recipe.batching})
         vary(*value);
     } else {
       hurry_late_orders(recipe, best, random);
@@ -153,7 +178,7 @@ Solution Builder::extend(double urgency, Random& random) {
           shop_.release[order] + delay + (1 - urgency) * 2 * (work_left_[first] - work_left_[op]);
     }
   }
-  return book(std::move(keys), random.uniform(), options);
+  return book(std::move(keys), {random.uniform()}, options);
 }
 
 }  // namespace forestep::jobshop

@@ -22,23 +22,32 @@ class Builder {
   Solution extend(double urgency, Random& random);
 
  private:
+  // How much machine time counts against an early end.
+  struct Thrift {
+    double rate;
+    bool fades = false;  // To nothing at the last operation, so that the machines end together.
+  };
+
   // How priorities are made.
   struct Recipe {
     double pace;      // How far apart an order's operations are, over their work.
     double by_due;    // How much the due time counts.
     double by_value;  // How much sooner an order goes for more weight on less work.
-    double thrift;    // How much machine time counts against an early end.
+    Thrift thrift;
     bool pins_first, deadlines_first;
     std::vector<double> offsets;  // By order.
+    double batching = 0;          // Over what share of the plan families are kept together.
   };
 
   Recipe random_recipe(Random& random) const;
+  Recipe large_shop_recipe(Random& random) const;
+  void batch_families(std::vector<double>& keys, double share) const;
   void hurry_late_orders(Recipe& recipe, const Solution& solution, Random& random) const;
   Solution follow(const Recipe& recipe);
 
   // Books operations by rising key, each where its end plus `thrift` times its priced work is
   // least. An operation whose entry in `options` is not -1 keeps that option.
-  Solution book(std::vector<double> keys, double thrift, std::span<const std::int32_t> options);
+  Solution book(std::vector<double> keys, Thrift thrift, std::span<const std::int32_t> options);
 
   const Judge& judge_;
   const Shop& shop_;
