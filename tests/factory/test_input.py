@@ -333,3 +333,28 @@ def test_a_builders_start_is_written_with_its_tables(tmp_path):
     factory.add_order("A", "P").add_order("B", "P", release="2027-03-01 08:00")
     factory.write(tmp_path / "shop")
     assert planned(read_shop(tmp_path / "shop")) == planned(factory.build())
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        {"progress": "order,operation,machine,start\nA,10,L1,08:00"},
+        {"pins": "order,operation,start\nA,10,08:00"},
+        {"overtime": "calendar,start,end\nday,08:00,16:00"},
+        {"closed": "machine,start,end\nL1,2027-03-25 07:00,08:00"},
+        {"closed": "machine,start,end\nL1,2027-03-25 07:00,2027-03-25 09:00\nL1,08:00,09:00"},
+    ],
+)
+def test_a_time_of_day_is_not_taken_for_hours_from_the_start(folder, changed):
+    with pytest.raises(ForestepError, match=r"'08:00' in column .* give the date too"):
+        read_shop(folder(**changed))
+
+
+def test_a_closed_period_whose_start_is_not_available_is_refused(folder):
+    with pytest.raises(ForestepError, match="'start' has no value"):
+        read_shop(folder(closed="machine,start,end\nL1,NaN,2027-03-25 08:00"))
+
+
+def test_a_holiday_that_never_ends_is_blamed(folder):
+    with pytest.raises(ForestepError, match="Does a holiday"):
+        planned(read_shop(folder(("2027-03-29", "2227-03-29"))))

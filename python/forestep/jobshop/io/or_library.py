@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from forestep._core import jobshop as core
 from forestep.errors import ForestepError
 from forestep.jobshop.model.arrays import offsets
 from forestep.jobshop.model.shop import Shop
@@ -54,6 +55,8 @@ def parse_or_library(text: str, name: str = "shop") -> Shop:
             raise ForestepError(
                 f"{name}, line {number}: the header declares only {machines} machines."
             )
+        if pairs[:, 1].max() > core.MAX_TIME:
+            raise ForestepError(f"{name}, line {number}: a duration is over {core.MAX_TIME:g}.")
         chains.append(pairs)
     machine, duration = np.concatenate(chains or [np.zeros((0, 2))]).T
     counts_from_one = machine.max(initial=0) == machines

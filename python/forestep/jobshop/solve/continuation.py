@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from forestep._core import jobshop as core
+from forestep.errors import ForestepError
 from forestep.jobshop.model.arrays import Flags
 from forestep.jobshop.model.history import SAME, History
 from forestep.jobshop.model.plan import Plan
@@ -24,10 +25,13 @@ def within_horizon(shop: Shop, make: Callable[[Shop], Plan]) -> Plan:
     for _ in range(_EXTENSIONS):
         plan = make(shop)
         if plan.interrupted or not plan.shop.horizon < plan.makespan < np.inf:
-            break
+            return plan
         if (shop := plan.shop.until(2 * plan.makespan)) is plan.shop:
-            break
-    return plan
+            return plan
+    raise ForestepError(
+        f"{shop.name}: {plan.shop.label(int(plan.end.argmax()))} cannot end by "
+        f"{shop.clock.text(plan.shop.horizon)}. Does a holiday or a closed period end far too late?"
+    )
 
 
 def _stopped(running: Running, now: float, until: float = np.inf) -> Flags:

@@ -133,7 +133,8 @@ def durations(
     Only the header of a `named` column can give a unit: that of a matrix names a family.
     """
     if table.kind(key) == "empty":
-        table.text(key, required)
+        if required:
+            raise table.error(0, f"column {table.name(key)!r} has no value")
         return np.full(len(table), np.nan)
     seconds, unit = written_seconds(table, key), column_unit(table, key) if named else None
     if seconds is None and unit in (None, clock.unit):
@@ -203,8 +204,21 @@ def _look_like_serials(times: Floats) -> bool:
     )
 
 
+def require_dates(table: Table, key: str, clock: Timescale) -> None:
+    """Where the shop has dates, 08:00 alone could be on any day, or be eight hours from the start."""
+    if clock.origin is None or (seconds := written_seconds(table, key)) is None:
+        return
+    cells = table.text(key)
+    on_the_clock = cells.str.contains(":").fill_null(False).to_numpy() & ~np.isnan(seconds)
+    if (row := first(on_the_clock)) is not None:
+        cause = f"{cells[row]!r} in column {table.name(key)!r} is a time of day: give the date too"
+        raise table.error(row, cause)
+
+
 def _plain_moments(table: Table, key: str, clock: Timescale, required: bool) -> Floats:
     name = table.name(key)
+    if clock.origin and table.kind(key) == "text" and written_seconds(table, key) is None:
+        table.times(key)  # Its error says that a date is wanted, and not a number.
     if clock.borrowed and table.kind(key) == "number":
         raise ForestepError(
             f"{table.source}: {name} is a plain number, but the plan has date-times. "

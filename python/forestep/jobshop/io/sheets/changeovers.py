@@ -11,6 +11,7 @@ from forestep.jobshop.io.sheets.cells import distinct, durations, fold
 from forestep.jobshop.io.sheets.columns import ANY
 from forestep.jobshop.io.sheets.resources import Resources
 from forestep.jobshop.model.arrays import Floats, Indices, Ints, first, members, offsets
+from forestep.jobshop.model.shop import OUTSIDE
 from forestep.tables import Table
 from forestep.time import Timescale
 
@@ -37,7 +38,7 @@ def _machines(table: Table, machines: Resources) -> tuple[Ints, Indices, Indices
     codes, written = distinct(cells)
     found = [[-1] if fold(name) in ANY else machines.find(name) for name in written]
     if [] in found:
-        cause = unknown("machine", written[found.index([])], machines.names)
+        cause = unknown("machine", written[found.index([])], set(machines.names) - {OUTSIDE})
         raise table.error(int((codes == found.index([])).argmax()), cause)
     return offsets([len(own) for own in found]), np.concatenate(found), codes
 

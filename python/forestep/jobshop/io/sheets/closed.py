@@ -17,6 +17,7 @@ from forestep.time import Calendar, Timescale
 
 # Regular hours are written out this many times as far as the work should take.
 _REACH = 4
+_NEVER_OPEN = "the period repeats before it ends, so the machine never opens"
 
 
 def periods(rows: Rows, clock: Timescale) -> tuple[Floats, Floats]:
@@ -38,32 +39,41 @@ def periods(rows: Rows, clock: Timescale) -> tuple[Floats, Floats]:
     return start, end
 
 
-def _spans(rows: Rows, clock: Timescale) -> Floats:
-    """By row: start, end and every, which is 0 for a single period."""
-    start, end = periods(rows, clock)
+def _is_daily(table: Table) -> bool:
+    """Whether a table's periods are times of day with no date, which close a machine every day."""
+    if cells.is_typed(table) or "start" not in table:
+        return False
+    seconds = cells.written_seconds(table, "start")
+    return seconds is not None and not np.isnan(seconds).any()
+
+
+def _daily_spans(rows: Rows, clock: Timescale) -> tuple[Floats, Floats, Floats]:
+    rows.require("end")
+    start, end = (rows.lengths(role, clock) for role in ("start", "end"))
+    rows.refuse(np.isnan(end), "the end is missing")
+    day, unit = 86_400 / clock.seconds, np.timedelta64(clock.seconds, "s").astype("m8[us]")
     every = np.nan_to_num(rows.lengths("every", clock))
-    daily = rows.by_table(lambda table: cells.written_seconds(table, "start") is not None)
-    if clock.origin and daily.any():  # Times of day, with no date, close a machine daily.
-        day, length = 86_400 / clock.seconds, np.timedelta64(clock.seconds * 10**6, "us")
-        rows.refuse(daily & rows.by_table(cells.is_typed), "give the dates too")
-        rows.refuse(
-            daily & (every != 0) & (every != day),
-            "a time of day repeats daily. For another rhythm, give the first date too",
-        )
-        end = end + day * (daily & (end < start))
-        rows.refuse(
-            daily & (end - start >= day),
-            "the period repeats before it ends, so the machine never opens",
-        )
-        yesterday = clock.local([0]).astype("datetime64[D]") - np.timedelta64(1, "D")
-        for edge in (start, end):
-            edge[daily] = clock.local_times(yesterday + edge[daily] * length)
-        every[daily] = day
-    rows.refuse(end < start, "the period ends before it starts")
     rows.refuse(
-        (every > 0) & (end - start >= every),
-        "the period repeats before it ends, so the machine never opens",
+        (every != 0) & (every != day),
+        "a time of day repeats daily. For another rhythm, give the first date too",
     )
+    end = end + day * (end < start)
+    rows.refuse(end - start >= day, _NEVER_OPEN)
+    yesterday = clock.local([0]).astype("datetime64[D]") - np.timedelta64(1, "D")
+    start, end = (clock.local_times(yesterday + edge * unit) for edge in (start, end))
+    return start, end, np.full(len(rows), day)
+
+
+def _spans(table: Table, clock: Timescale) -> Floats:
+    """By row: start, end and every, which is 0 for a single period."""
+    rows = Rows([table])
+    if clock.origin and _is_daily(table):
+        start, end, every = _daily_spans(rows, clock)
+    else:
+        start, end = periods(rows, clock)
+        every = np.nan_to_num(rows.lengths("every", clock))
+    rows.refuse(end < start, "the period ends before it starts")
+    rows.refuse((every > 0) & (end - start >= every), _NEVER_OPEN)
     return np.column_stack([start, end, every])
 
 
@@ -75,7 +85,8 @@ def read_closed(
         return [np.zeros((0, 4))] * 2
     for table in rows.tables:
         table.require("worker" if "worker" in table else "machine")
-    spans, sides = _spans(rows, clock), [[np.zeros((0, 4))], [np.zeros((0, 4))]]
+    spans = np.vstack([_spans(table, clock) for table in rows.tables])
+    sides = [[np.zeros((0, 4))], [np.zeros((0, 4))]]
     rows.refuse(
         rows.filled("machine") & rows.filled("worker"),
         "close the machine or the worker, each on its own row",

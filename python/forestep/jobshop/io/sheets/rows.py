@@ -12,6 +12,7 @@ from forestep.errors import ForestepError, unknown
 from forestep.jobshop.io.sheets import cells
 from forestep.jobshop.io.sheets.columns import ADDED_UP, UNSUPPORTED
 from forestep.jobshop.model.arrays import Flags, Floats, Indices, first, offsets
+from forestep.jobshop.model.shop import OUTSIDE
 from forestep.tables import Table
 from forestep.time import Timescale
 
@@ -52,7 +53,7 @@ class Rows:
 
     def unknown(self, row: int, what: str, name: str, known: Sequence[str]) -> ForestepError:
         """The error for a name that nothing has."""
-        return self.error(row, unknown(what, name, filter(None, known)))
+        return self.error(row, unknown(what, name, set(known) - {"", OUTSIDE}))
 
     def line(self, row: int | np.integer) -> int:
         """A row's line in its file."""
@@ -124,12 +125,18 @@ class Rows:
 
     def moments(self, role: str, clock: Timescale, required: bool = False) -> Floats:
         """Points in time on the clock."""
-        return self._floats(role, lambda table: cells.moments(table, role, clock, required))
+
+        def read(table: Table) -> Floats:
+            cells.require_dates(table, role, clock)
+            return cells.moments(table, role, clock, required)
+
+        return self._floats(role, read)
 
     def ends(self, role: str, clock: Timescale, whole_day: Callable[[Table], Flags]) -> Floats:
         """As `moments`, but a date that `whole_day` marks stands for the end of that day."""
 
         def read(table: Table) -> Floats:
+            cells.require_dates(table, role, clock)
             times = cells.moments(table, role, clock, False)
             dated = cells.holds_dates(table, role)
             return cells.day_after(times, whole_day(table), clock) if dated else times
