@@ -358,3 +358,19 @@ def test_a_closed_period_whose_start_is_not_available_is_refused(folder):
 def test_a_holiday_that_never_ends_is_blamed(folder):
     with pytest.raises(ForestepError, match="Does a holiday"):
         planned(read_shop(folder(("2027-03-29", "2227-03-29"))))
+
+
+def test_dates_and_times_in_two_columns_and_a_list_of_statuses(folder):
+    orders = """Order,Material,Order quantity (GMEIN),Basic start date,Due date,Due time,System Status
+A,Shaft,10,2027-03-25,2027-03-25,12:00:00,REL PCNF PRC
+B,Shaft,10,2027-03-25,2027-03-25,00:00:00,CRTD
+C,Shaft,10,2027-03-25,2027-03-25,00:00:00,TECO CNF DLV"""
+    progress = """Order,Operation/Activity,Actual start date,Actual start time,Actual finish date,Actual finish time
+A,0010,25.03.2027,06:10:00,25.03.2027,08:30:00
+B,0010,25.03.2027,08:30:00,,00:00:00"""
+    shop = read_shop(folder(orders=orders, progress=progress))
+    assert (shop.order_names, shop.due.tolist(), shop.quantity[0]) == (("A", "B"), [720, 1440], 10)
+    np.testing.assert_equal(shop.feedback.start[::2], [370, 510])
+    np.testing.assert_equal(shop.feedback.end[::2], [510, np.nan])
+    zoned = read_shop(folder(progress=progress), options=ReadOptions(timezone="Europe/Berlin"))
+    assert (zoned.clock.text(0), zoned.feedback.start[1]) == ("2027-03-25 06:00", 10)

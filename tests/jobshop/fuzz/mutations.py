@@ -31,9 +31,9 @@ L1,,2027-03-25 12:00,2027-03-25 12:30,day
 ,W2,2027-03-30 06:00,2027-03-30 09:00,""",
     "changeovers": "from,to,duration (min),machine\nsteel,brass,15,Lathe\n*,*,5,",
     "pins": "order,operation,machine,worker,start\nB,20,L2,,\nB,30,,W1,",
-    "progress": """order,operation,machine,start,end,remaining,quantity done,status
-A,10,L1,2027-03-25 06:00,2027-03-25 08:40,,10,done
-C,10,L2,2027-03-25 08:10,,20 min,,""",
+    "progress": """order,operation,machine,start date,start time,end,remaining,quantity done,status
+A,10,L1,2027-03-25,06:00,2027-03-25 08:40,,10,done
+C,10,L2,2027-03-25,08:10,,20 min,,""",
 }
 ONE_TABLE = {
     "orders": """order,operation,machine,worker,duration,release,due,family,after,not before

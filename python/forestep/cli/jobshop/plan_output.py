@@ -53,7 +53,10 @@ def print_plan(plan: Plan, extra: Iterable[tuple[str, Any]] = ()) -> None:
         rows.append(("Missed deadlines", f"{len(plan.missed_deadlines):,}"))
     if shop.changeovers.any():
         rows.append(
-            ("Changeovers", f"{summary['changeovers']:,}, {length(summary['changeover_time'])}")
+            (
+                "Changeovers",
+                f"{summary['changeovers']:,}, taking {length(summary['changeover_time'])}",
+            )
         )
     if gain := plan.gain_text():
         rows.append((f"Left to gain on the {shop.objective}", gain))

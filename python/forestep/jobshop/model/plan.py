@@ -131,7 +131,8 @@ class Plan:
             return "" if gain is None else "nothing: it is the least possible"
         if not self.bound:
             return "at most all of it"
-        return f"at most {self.shop.clock.length_text(gain)} ({gain / self.value:.1%})"
+        shown = round(gain, 2) if gain > 1 else gain
+        return f"at most {self.shop.clock.length_text(shown)} ({gain / self.value:.1%})"
 
     @property
     def late_orders(self) -> Indices:

@@ -73,7 +73,7 @@ class Replan:
             order, operation = old.dropped[0]
             notes.append(
                 f"{len(old.dropped):,} operation(s) of the old plan have left the shop, as done or cancelled, "
-                f"such as operation {operation} of order {order}."
+                f"such as operation {operation} of order {order}. An order that came with --add needs it again."
             )
         added = np.flatnonzero((old.machine < 0) & np.isfinite(old.completion)[shop.order_of])
         if len(added):

@@ -80,7 +80,8 @@ def _add_orders(page: Page, plan: Plan, replan: Replan | None) -> None:
         "Late by",
         "Weight",
     )
-    caption = f"The costliest delays come first. {first_of(_MOST_ROWS, shop.orders)}"
+    first = "The costliest delays" if lateness.any() else "The soonest ends"
+    caption = f"{first} come first. {first_of(_MOST_ROWS, shop.orders)}"
     page.table("Orders", header, rows, caption=caption, left=3)
 
 
@@ -115,7 +116,7 @@ def plan_page(result: Plan | Replan, subtitle: str = "") -> Page:
     shop, when, loads, late = plan.shop, plan.shop.clock.text, bottlenecks(plan), plan.late_orders
     explainer = Explainer(plan)
     reasons = {order: explainer.explain(order).reason() for order in late[:_MOST_REASONS].tolist()}
-    page = Page(f"Plan of {shop.name}", subtitle, [*shop.notes, *result.notes])
+    page = Page(f"Plan of {shop.name}", subtitle, [*result.notes, *shop.notes])
     page.figures(_tiles(plan, replan))
     caption = (
         "Click a bar or search to mark an order's chain. The percentage beside a name is its load."

@@ -11,10 +11,10 @@ import polars as pl
 
 from forestep._core import jobshop as core
 from forestep.errors import ForestepError
-from forestep.jobshop.io.sheets.columns import UNITS
+from forestep.jobshop.io.sheets.columns import MOMENTS, UNITS
 from forestep.jobshop.model.arrays import Flags, Floats, Ints, first
 from forestep.tables import Key, ReadOptions, Stamps, Table, read_table
-from forestep.time import DAY, SECOND, Timescale, parse_length, zone_named
+from forestep.time import DAY, SECOND, Timescale, parse_length, to_utc, zone_named
 from forestep.time.timescale import SECONDS, Unit
 
 BLANK, UNKNOWN = -1, -2
@@ -157,9 +157,41 @@ def holds_dates(table: Table, key: str) -> bool:
     return key in table and table.kind(key) == "time" and written_seconds(table, key) is None
 
 
+def pair_dates_with_times(table: Table) -> Table:
+    """Where a moment has a column of dates and another of times of day, give each its own role."""
+    for role in (role for role in MOMENTS if len(table.fits(role)) > 1):
+        timed = [place for place in table.fits(role) if written_seconds(table, place) is not None]
+        dated = [at for at in table.fits(role) if at not in timed and table.kind(at) == "time"]
+        if timed and dated:
+            table.assign(role, dated[0])
+            table.assign(f"{role} time", timed[0])
+    return table
+
+
+def seconds_of_day(table: Table, role: str) -> Floats:
+    """The time of day that a second column gives to each date, or NaN."""
+    if (key := f"{role} time") not in table:
+        return np.full(len(table), np.nan)
+    return durations(table, key, Timescale(None, "seconds"), required=False, named=False)
+
+
+def _stamps(table: Table, key: str, required: bool = False) -> Stamps:
+    """A column's date-times, with the times of day of its second column if it has one."""
+    stamps = table.times(key, required)
+    if f"{key} time" not in table:
+        return stamps
+    seconds = seconds_of_day(table, key)
+    if (row := first(seconds > DAY / SECOND)) is not None:
+        raise table.error(row, f"{table.name(f'{key} time')} is no time of day")
+    timed = stamps.local.astype("M8[D]") + (np.nan_to_num(seconds) * SECOND).astype("m8[us]")
+    local = np.where(np.isnan(seconds), stamps.local, timed)
+    time = to_utc(local, stamps.zone) if stamps.zone else stamps.time + (local - stamps.local)
+    return stamps._replace(time=time, local=local)
+
+
 def earliest(table: Table, key: str) -> datetime:
     """The first of a column's date-times, with its zone or offset if it has one."""
-    stamps = table.times(key)
+    stamps = _stamps(table, key)
     row = int(np.nanargmin(np.where(np.isnat(stamps.time), np.inf, stamps.time.view(np.int64))))
     local: datetime = stamps.local[row].item()
     if not stamps.zoned:
@@ -242,7 +274,7 @@ def moments(table: Table, key: str, clock: Timescale, required: bool = True) -> 
     """A column of points in time on the clock, NaN where blank. Only date-times can be negative."""
     if not holds_dates(table, key):
         return _plain_moments(table, key, clock, required)
-    stamps = table.times(key, required)
+    stamps = _stamps(table, key, required)
     if clock.origin is None:
         raise ForestepError(
             f"{table.source}: column {table.name(key)!r} holds date-times, but nothing says when "

@@ -29,6 +29,7 @@ def periods(rows: Rows, clock: Timescale) -> tuple[Floats, Floats]:
         if cells.hides_bare_dates(table, "end"):
             days = cells.at_midnight(table.times("end")) & cells.holds_dates(table, "start")
             days = days & cells.at_midnight(table.times("start")) if days.any() else days
+        days = days & np.isnan(cells.seconds_of_day(table, "end"))
         if days.any():
             table.note("A period that ends on a date includes that day.")
         return days

@@ -20,6 +20,10 @@ def _timed(text: str) -> tuple[str, ...]:
     return tuple(f"{name} {unit}".strip() for name in names for unit in ("", *units))
 
 
+def _with_date_and_time(text: str) -> tuple[str, ...]:
+    return tuple(f"{name} {part}".strip() for name in words(text) for part in ("", "date", "time"))
+
+
 _ORDER = words(
     """order, order id, order no, order number, order name, job, job id, job no, job num, job number, job name,
     work order, work order no, work order number, wo, wo no, production order, production order no,
@@ -29,7 +33,7 @@ _ORDER = words(
 _OPERATION = words(
     """operation, operation id, operation no, operation number, op, op id, op no, step, step no, sequence, seq,
     opr seq, operation seq, operation sequence, oper no, activity, vornr, task, task id, operation name,
-    arbeitsgang, vorgang, opération, operación, 工序"""
+    operation activity, oper act, arbeitsgang, vorgang, opération, operación, 工序"""
 )
 _PRODUCT = words(
     """product, product id, product code, product no, item, item no, item number, item code, item id, part,
@@ -62,7 +66,8 @@ _START = _timed(
     "start, start time, starts, begin, from, start date, beginn, von, début, inicio, 开始时间"
 )
 _END = _timed(
-    "end, end time, ends, finish, finish time, until, to, end date, ende, bis, fin, 结束时间"
+    """end, end time, ends, finish, finish time, until, to, end date, finish date, ende, bis, fin,
+    结束时间"""
 )
 _DURATION = (
     *_timed(
@@ -82,10 +87,10 @@ _QUANTITY = words(
     planned quantity, planned qty, prod qty, required quantity, pieces, pcs, gamng, menge, auftragsmenge,
     stückzahl, losgröße, quantité, cantidad, 数量"""
 )
-_STATUS = words("status, order status, operation status, state")
+_STATUS = words("status, order status, operation status, system status, state")
 _RELEASE = _timed(
     """release, release time, release date, released, arrival, arrival time, ready time, material available,
-    basic start date, earliest start date, gstrp, freigabe, eckstarttermin, 到达时间"""
+    basic start date, basic start time, earliest start date, gstrp, freigabe, eckstarttermin, 到达时间"""
 )
 _RESOURCE = (*_MACHINE, *_CENTRE)
 
@@ -97,8 +102,8 @@ _BY_ORDER: Vocabulary = {
     "release": _RELEASE,
     "due": _timed(
         """due, due date, due time, due at, due by, delivery date, req due date, required date, need date,
-        promise date, promised date, basic finish date, basic end date, gltrp, liefertermin, termin,
-        eckendtermin, échéance, 交期, 交货期"""
+        promise date, promised date, basic finish date, basic finish time, basic end date, gltrp,
+        liefertermin, termin, eckendtermin, échéance, 交期, 交货期"""
     ),
     "deadline": _timed("deadline, hard deadline, latest end, latest finish, frist"),
     "weight": words("weight, priority weight, tardiness weight, gewicht, poids, peso, 权重"),
@@ -148,6 +153,8 @@ _BY_STEP: Vocabulary = {
         "crew size, crew, number of workers, no of operators, concurrent capacities"
     ),
 }
+MOMENTS = ("release", "due", "deadline", "earliest", "start", "end")
+"""The roles that are points in time."""
 ADDED_UP = ("wait", "transport")
 """Where several columns have one of these roles, as cooling and curing do, all count."""
 UNSUPPORTED = {
@@ -232,8 +239,8 @@ COLUMNS: dict[Kind, Vocabulary] = {
     "progress": {
         **NAMES,
         "worker": _WORKER,
-        "start": (*_START, "actual start", "started", "istbeginn"),
-        "end": (*_END, "actual end", "actual finish", "finished", "istende"),
+        "start": (*_START, *_with_date_and_time("actual start, started, istbeginn")),
+        "end": (*_END, *_with_date_and_time("actual end, actual finish, finished, istende")),
         "remaining": _timed("remaining, remaining time, remaining work, time left, restzeit"),
         "quantity done": words(
             """quantity done, qty done, done, completed quantity, completed qty, qty completed,
@@ -281,7 +288,9 @@ TABLE_NAMES: dict[Kind, Sequence[str]] = {
     "progress": words("progress, feedback, confirmations, actuals, rückmeldungen, 报工"),
 }
 DONE = words(
-    """done, complete, completed, finished, closed, confirmed, cnf, teco, clsd, fertig, erledigt, abgeschlossen,
-    terminé, 完成"""
+    """done, complete, completed, finished, closed, confirmed, cnf, teco, clsd, dlv, fertig, erledigt,
+    abgeschlossen, terminé, 完成"""
 )
 CANCELLED = words("cancelled, canceled, deleted, dlfl, storniert, annulé, 取消")
+STATUS_CODES = r"\b(cnf|teco|clsd|dlv|dlfl)\b"
+"""Those of the words above that count among others, as in SAP's "TECO CNF PRC"."""

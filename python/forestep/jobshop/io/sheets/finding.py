@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from forestep.errors import ForestepError
+from forestep.jobshop.io.sheets.cells import pair_dates_with_times
 from forestep.jobshop.io.sheets.columns import ADDED_UP, COLUMNS, TABLE_NAMES, Kind
 from forestep.jobshop.io.sheets.rows import Rows
 from forestep.tables import (
@@ -83,7 +84,7 @@ class ShopTables:
         if sheet:
             table.source = f"{table.source}, sheet {sheet}"
             table.notes[:] = [line for line in table.notes if line != f"Read the sheet {sheet!r}."]
-        return table
+        return pair_dates_with_times(table)
 
     def _add(self, kind: Kind, source: Source, sheet: str | None = None) -> None:
         try:
@@ -112,7 +113,8 @@ class ShopTables:
         elif _is_workbook(source) and len(sheets := sheet_names(source)) > 1:
             self._add_parts({sheet: (source, sheet) for sheet in sheets}, "sheet")
         else:
-            self.tables["orders"].append(read_table(source, COLUMNS["orders"], self.options))
+            table = read_table(source, COLUMNS["orders"], self.options)
+            self.tables["orders"].append(pair_dates_with_times(table))
 
     def _add_parts(self, parts: dict[str, tuple[Source, str | None]], what: str) -> None:
         for role in self.options.columns:

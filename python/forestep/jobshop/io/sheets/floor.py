@@ -142,12 +142,8 @@ def with_feedback(shop: Shop, rows: Rows, machines: Resources, workers: Resource
         share_left = np.where(
             done > 0, (1 - done / quantity).clip(0), np.where(done == 0, 1, np.nan)
         )
-    status = rows.text("status").str.to_lowercase()
-    rows.refuse(
-        status.is_in(CANCELLED).fill_null(False).to_numpy(),
-        "cancel work by removing it from the orders",
-    )
-    share_left[status.is_in(DONE).fill_null(False).to_numpy()] = 0
+    rows.refuse(rows.has_status(CANCELLED), "cancel work by removing it from the orders")
+    share_left[rows.has_status(DONE)] = 0
     if (row := first(np.isfinite(end) & (share_left > 0) & (share_left < 1))) is not None:
         rows.note(
             "Where an operation has ended short of its quantity, the rest is planned, unless its status is 'done'.",

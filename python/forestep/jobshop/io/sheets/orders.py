@@ -15,6 +15,7 @@ from forestep.jobshop.io.sheets.cells import (
     distinct,
     hides_bare_dates,
     listed,
+    seconds_of_day,
 )
 from forestep.jobshop.io.sheets.columns import CANCELLED, DONE
 from forestep.jobshop.io.sheets.finding import ShopTables
@@ -55,11 +56,10 @@ class OrderBook:
 def _is_open(rows: Rows) -> Flags:
     if "status" not in rows:
         return np.ones(len(rows), bool)
-    status = rows.text("status").str.to_lowercase()
-    over = status.is_in([*DONE, *CANCELLED]).fill_null(False).to_numpy()
+    status, over = rows.text("status"), rows.has_status([*DONE, *CANCELLED])
     if (row := first(over)) is not None:
         rows.note(f"Left out {over.sum():,} rows whose status is {status[row]!r} or the like.", row)
-    held = status.str.contains(r"hold|blocked|gesperrt").fill_null(False).to_numpy()
+    held = status.str.contains(r"(?i)hold|blocked|gesperrt").fill_null(False).to_numpy()
     rows.refuse(
         held, "the work is on hold, but not until when. Remove it, or change its status and release"
     )
@@ -136,6 +136,7 @@ def _due_times(book: OrderBook, role: str, clock: Timescale) -> Floats:
         midnight = at_midnight(stamps)
         all_dates = (midnight | np.isnat(stamps.local)).all()  # Exports give a date the time 00:00.
         days = midnight if all_dates or hides_bare_dates(table, role) else bare_dates(table, role)
+        days = days & ~(seconds_of_day(table, role) > 0)
         if days.any():
             table.note(
                 f"A {'due date' if role == 'due' else role} with no time of day is the end of that day."

@@ -13,7 +13,7 @@ import polars as pl
 from forestep.errors import ForestepError
 from forestep.files import StrPath, write_bytes
 from forestep.jobshop.io.sheets import floor
-from forestep.jobshop.io.sheets.cells import earliest, holds_dates
+from forestep.jobshop.io.sheets.cells import earliest, holds_dates, pair_dates_with_times
 from forestep.jobshop.io.sheets.columns import DONE, PLAN_WORDS
 from forestep.jobshop.io.sheets.frames import length_name, machine_column, name_column, time_column
 from forestep.jobshop.io.sheets.rows import Rows
@@ -90,7 +90,7 @@ def plan_table(source: Source, options: ReadOptions | None = None) -> Table:
     if has_suffix(source, ".json"):
         table.source = str(source)
     table.require("order", "operation", "machine", "start", "end")
-    return table
+    return pair_dates_with_times(table)
 
 
 def first_moment(table: Table) -> datetime | None:
@@ -119,9 +119,8 @@ def _running(rows: Rows, operation: Indices, shop: Shop) -> Running:
     running.remaining_work[operation] = running.work[operation] = rows.lengths(
         "remaining", shop.clock
     )
-    status = rows.text("status").str.to_lowercase().fill_null("")
-    running.was_done[operation] = status.is_in(DONE)
-    running.had_begun[operation] = status.is_in([*DONE, "running"])
+    running.was_done[operation] = rows.has_status(DONE)
+    running.had_begun[operation] = rows.has_status([*DONE, "running"])
     running.from_reports = "status" in rows
     running.shop = shop.until(running.end.max())
     return running

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from forestep.errors import ForestepError, unknown
 from forestep.jobshop.io.sheets import cells
-from forestep.jobshop.io.sheets.columns import ADDED_UP, UNSUPPORTED
+from forestep.jobshop.io.sheets.columns import ADDED_UP, STATUS_CODES, UNSUPPORTED
 from forestep.jobshop.model.arrays import Flags, Floats, Indices, first, offsets
 from forestep.jobshop.model.shop import OUTSIDE
 from forestep.tables import Table
@@ -97,6 +97,12 @@ class Rows:
         return self.by_table(
             lambda table: role in table and table.text(role).is_not_null().to_numpy()
         )
+
+    def has_status(self, names: Sequence[str]) -> Flags:
+        """The rows whose status is one of these."""
+        status = self.text("status").str.to_lowercase()
+        status = status.str.extract(STATUS_CODES).fill_null(status)
+        return status.is_in(names).fill_null(False).to_numpy()
 
     def numbers(self, role: str) -> Floats:
         """Numbers, none of which may be negative."""
