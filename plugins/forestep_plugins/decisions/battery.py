@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from forestep.errors import ForestepError, require_within
+from forestep.errors import require_within
 from forestep.forecast.arrays import Floats
 from forestep.forecast.decisions.problem import (
+    LARGEST,
     Array,
     Choices,
     Facts,
@@ -20,6 +21,7 @@ from forestep.forecast.decisions.problem import (
     View,
     first_steps,
     recent_values,
+    require_amounts,
 )
 from forestep.forecast.evaluation.outlook import Outlook
 
@@ -47,9 +49,8 @@ class Battery(Problem):
     def __init__(self, **params: Any) -> None:
         super().__init__(**params)
         require_within(0.01, 1, efficiency=self.efficiency)
-        require_within(0, 1e15, wear=self.wear)
-        if not (0 < self.capacity < math.inf and 0 < self.power < math.inf):
-            raise ForestepError("A battery's capacity and power must be above 0.")
+        require_within(0, LARGEST, wear=self.wear)
+        require_amounts(capacity=self.capacity, power=self.power)
         self._one_way = math.sqrt(self.efficiency)
         self._choices = Choices(least=-self.power, most=self.power)
         # A full step at power must cross several cells, also in a large and slow store.

@@ -9,6 +9,7 @@ import numpy as np
 from forestep.errors import ForestepError, require_within
 from forestep.forecast.arrays import Floats
 from forestep.forecast.decisions.problem import (
+    LARGEST,
     Array,
     Choices,
     Problem,
@@ -17,6 +18,7 @@ from forestep.forecast.decisions.problem import (
     Setting,
     State,
     View,
+    require_amounts,
 )
 from forestep.forecast.evaluation.outlook import Outlook
 from forestep_plugins.decisions.stock_planner import Foresight, Planner
@@ -48,9 +50,8 @@ class Inventory(Problem):
     def __init__(self, **params: Any) -> None:
         super().__init__(**params)
         require_within(0, 60, lead_time=self.lead_time)
-        require_within(0, 1e15, ordering=self.ordering, pack=self.pack)
-        if not (0 < self.holding < math.inf and 0 < self.shortage < math.inf):
-            raise ForestepError("The holding and shortage costs must be above 0.")
+        require_within(0, LARGEST, ordering=self.ordering)
+        require_amounts(holding=self.holding, shortage=self.shortage, pack=self.pack or None)
         if self.most is not None and not self.most >= max(self.pack, 1e-9):
             raise ForestepError(f"most must be at least one pack, not {self.most}.")
         self._due = [f"due_{step + 1}" for step in range(self.lead_time)]

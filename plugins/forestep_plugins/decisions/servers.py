@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from forestep import ForestepError
+from forestep.errors import require_within
 from forestep.forecast import Choices, Cost
 from forestep.forecast.arrays import Floats
+from forestep.forecast.decisions.problem import LARGEST, require_amounts
 
 
 class Servers(Cost):
@@ -22,10 +23,10 @@ class Servers(Cost):
     most: int | None = None
 
     def choices(self) -> Choices:
-        if not all(
-            0 <= price < math.inf for price in (self.running, self.shortage, self.switching)
-        ):
-            raise ForestepError(f"Prices must be 0 or more: {self}.")
+        require_within(
+            0, LARGEST, running=self.running, shortage=self.shortage, switching=self.switching
+        )
+        require_amounts(capacity=self.capacity, most=self.most)
         return Choices(self.capacity, whole=True, most=math.inf if self.most is None else self.most)
 
     def cost(self, decision: Floats, previous: Floats, actual: Floats) -> Floats:

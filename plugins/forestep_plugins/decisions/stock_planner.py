@@ -55,7 +55,8 @@ class Planner(Rule):
         best, least = np.zeros(left.shape[:2]), mean_cost(-needs[..., 0])
         for cover in range(1, needs.shape[-1] + 1):
             pooled = np.sort(needs[..., :cover].reshape(*best.shape, -1))
-            order = np.take_along_axis(pooled, (ratio * pooled.shape[-1]).astype(np.int64), -1)
+            place = (ratio * pooled.shape[-1]).astype(np.int64).clip(max=pooled.shape[-1] - 1)
+            order = np.take_along_axis(pooled, place, -1)
             cost = terms.ordering / cover + mean_cost(order - pooled)
             best, least = np.where(cost < least, order[..., 0], best), np.minimum(cost, least)
         return best

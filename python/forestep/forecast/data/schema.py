@@ -18,7 +18,9 @@ _MOST_LABELS = 40
 def saved_fields(saved: Mapping[str, Any]) -> dict[str, Any]:
     """The fields of a schema or a layout as they were before JSON took their tuples and clock."""
     fields = {name: tuple(one) if isinstance(one, list) else one for name, one in saved.items()}
-    return fields | {"clock": saved["clock"] and Frequency.from_dict(saved["clock"])}
+    return fields | {
+        "clock": None if saved["clock"] is None else Frequency.from_dict(saved["clock"])
+    }
 
 
 def require_covariates(names: Sequence[str], series: Series) -> None:

@@ -25,7 +25,17 @@ Setting: TypeAlias = Sequence[Array]
 
 LEVELS = (np.arange(32) + 0.5) / 32
 """The quantiles at these levels are equally likely values."""
+SMALLEST, LARGEST = 1e-15, 1e15
 _STEPS_SEEN = 12
+
+
+def require_amounts(**amounts: float | None) -> None:
+    """Refuse a size or a price that is given and not above 0, or too extreme to calculate with."""
+    for name, value in amounts.items():
+        if value is not None and not SMALLEST <= value <= LARGEST:
+            raise ForestepError(
+                f"{name} must be above 0, from {SMALLEST:g} to {LARGEST:g}; not {value}."
+            )
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,7 @@ class Learner(Strategy):
 
     def _until(self, key: str) -> np.datetime64:
         with self.checkpoint.reading():
-            return np.datetime64(self.checkpoint.info[key], "us")
+            return np.datetime64(str(self.checkpoint.info[key]), "us")
 
     def learn(self, task: Task) -> tuple[Self, Fit]:
         """`fit`, and a copy of this strategy that holds the model and knows which bars it saw."""
