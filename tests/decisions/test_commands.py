@@ -97,6 +97,8 @@ def test_a_state_table_is_not_taken_for_another_item_or_read_in_part(demand):
     with pytest.raises(ForestepError, match="names each row's series"):
         model.forecast(item, state=pl.DataFrame({"item": ["nuts"], "stock": [3]}))
     state = pl.DataFrame({"item": ["bolts"], "stock": [3], "on order": [20]})
-    assert "takes no account of on order" in model.forecast(item, state=state).notes[-1]
+    with pytest.raises(ForestepError, match="due_1, due_2, and on order is no part"):
+        model.forecast(item, state=state)
+    assert model.forecast(item, state=state.with_columns(due_1=50, due_2=0)).decision == 0
     with pytest.raises(ForestepError, match="state once"):
         model.forecast(item, held=1, state=state)

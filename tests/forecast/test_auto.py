@@ -62,6 +62,10 @@ def test_seasonal_naive_repeats_the_last_year_of_a_short_series():
     assert table["forecast"].to_numpy() == pytest.approx(series.values[-12:])
 
 
+def test_three_years_of_months_are_forecast_a_year_ahead_by_default():
+    assert len(forecast(monthly(36)[0], forecaster=quick()).table) == 12
+
+
 def test_the_default_window_covers_the_longest_season():
     time = np.datetime64("2024-01-01T00:00") + 30 * np.arange(3_000)
     assert (

@@ -135,7 +135,9 @@ def train(
     request = Request(driver, earned, device, refit, seconds, window, decided, agent, earlier)
     panel = earlier.stack(series).panel if earlier else _panel(series)
     longest = max(map(len, panel))
-    ahead = horizon or max(min(HORIZON, max(longest // 10, 1)), decided.horizon if decided else 1)
+    # A split in three needs more rows for each step than rolling origins do.
+    usual = min(HORIZON, longest // (10 if learner.reads_windows else 3))
+    ahead = horizon or max(usual, decided.horizon if decided else 1)
     schema = earlier.schema if earlier else Schema.of(panel, ahead, season)
     if earlier and season is not None and find_seasons(panel.series, season) != schema.seasons:
         raise ForestepError("A resumed model keeps its seasons. For others, train a new one.")

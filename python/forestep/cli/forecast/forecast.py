@@ -26,7 +26,7 @@ def _print(forecast: Forecast, chosen_now: bool, with_values: bool) -> None:
     if with_values:
         grids.append(summary.values(table.head(_MOST_PRINTED), "Forecast"))
     if count <= _MOST_LISTED and (len(table) > count or forecast.decisions):
-        grids.append(summary.values(forecast.totals_frame, "Sum over the horizon"))
+        grids.append(summary.totals(forecast.totals_frame))
     print_grids(grids)
     if chosen_now:
         print("", *summary.verdict(forecast.evaluation), sep="\n")
@@ -109,7 +109,10 @@ def command(
         panel = reading.load(series, trained)
     else:
         if plugin or today.problem or today.held is not None or today.state:
-            raise ForestepError("--plugin and the flags for decisions need a --model.")
+            raise ForestepError(
+                "--plugin and the flags for decisions need a --model. To decide, first save one "
+                "with `forestep train auto FILE --problem NAME --out MODEL`."
+            )
         learner = registry.create("forecaster", forecaster or "auto", **parse_assignments(params))
         panel = reading.load(series, None)
         for one in panel:
@@ -129,7 +132,7 @@ def command(
         note(*(line for line in trained.evaluation["notes"] if line not in panel.notes))
     forecast = trained.forecast(panel, level, today.held, quantiles=wanted, state=today.given())
     if not json:
-        _print(forecast, not model, not out)
+        _print(forecast, not model, not (out or totals))
     note(*forecast.notes, *summary.cautions(trained.evaluation, forecast.diagnostics))
     if trained.decisions and not forecast.decisions:
         note(

@@ -301,7 +301,8 @@ def make_series(
         shift = shift.astype("timedelta64[D]")
     count = int(np.searchsorted(source, np.flatnonzero(~np.isnan(table[:, 0]))[-1])) + 1
     filled = [_carry_forward(column)[source[:count]] for column in table.T]
-    if unknown := int(np.isnan(table[: source[count - 1] + 1]).sum()):
+    blanks = np.isnan(table[: source[count - 1] + 1])
+    if unknown := np.count_nonzero(blanks & ~np.logical_and.accumulate(blanks)):
         said.append(f"Filled {unknown:,} blank covariate value(s) with the value before.")
     observed = since_source == 0
     breaks = np.r_[False, long[:-1]][source] & observed

@@ -24,7 +24,7 @@ def _numbers(state: Mapping[Any, Any]) -> Given:
 
 
 def _of_table(
-    source: Any, names: Sequence[str], ids: Sequence[str | None], notes: list[str]
+    source: Any, names: Sequence[str], ids: Sequence[str | None]
 ) -> dict[str | None, Given]:
     """Each row's numbers under its series' id, which is in whichever column names the series."""
     table = read_table(source, {name: (name,) for name in names})
@@ -47,14 +47,16 @@ def _of_table(
     ]
     texts = [table.text(place).fill_null("").to_list() for place in others]
     parts = {part for id in ids for part in (id, *(id or "").split(ID_SEPARATOR))}
-    if unused := [
+    unread = [
         table.names[place]
         for place, own in zip(others, texts, strict=True)
-        if table.kind(place) == "number" and not {*own} & parts
-    ]:
-        notes.append(
-            f"The state is {', '.join(names)}, so the decision takes no account of "
-            f"{', '.join(unused)} in {table.source}."
+        if place and table.kind(place) == "number" and not {*own} & parts
+    ]
+    # Such a column may well be the missing part under another name, as "on order" is.
+    if unread and (absent := [name for name in names if name not in columns]):
+        raise ForestepError(
+            f"{table.source} has no column for {', '.join(absent)}, and {unread[0]} is no part of "
+            "this model's state. Rename that column, remove it, or add the missing ones."
         )
     if len(ids) == len(rows) == 1 and (ids[0] is None or not others):
         return {ids[0]: rows[0]}
@@ -72,19 +74,16 @@ def _of_table(
     return found
 
 
-def states_of(
-    state: Any, names: Sequence[str], ids: Sequence[str | None], notes: list[str]
-) -> list[Given]:
+def states_of(state: Any, names: Sequence[str], ids: Sequence[str | None]) -> list[Given]:
     """A state for each of `ids`, with any of `names`.
 
     `state` is None, numbers by name, such numbers by id, or a table with a row for each series.
-    `notes` gains a sentence on a table's numbers that are not used.
     """
     if state is None:
         return [{} for _ in ids]
     found: Mapping[str | None, Given]
     if isinstance(state, str | os.PathLike) or is_frame(state):
-        found = _of_table(state, names, ids, notes)
+        found = _of_table(state, names, ids)
     elif not isinstance(state, Mapping):
         raise ForestepError(f"A state is a mapping or a table, not {type(state).__name__}.")
     elif state and all(isinstance(own, Mapping) for own in state.values()):

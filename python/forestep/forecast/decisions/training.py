@@ -9,7 +9,7 @@ import numpy as np
 
 from forestep import registry
 from forestep.errors import ForestepError, blame, missing_extra
-from forestep.forecast.arrays import Flags, Floats
+from forestep.forecast.arrays import Floats
 from forestep.forecast.decisions.agent import (
     DecidingForecaster,
     DecisionAgent,
@@ -91,27 +91,19 @@ def _costs(history: History, rule: Rule, facts: Facts, settings: Floats) -> Floa
 def clearly_cheaper(history: History, costs: Floats, usual: Floats) -> bool:
     """Whether `costs` at each moment are below the `usual` ones by more than chance explains.
 
-    With several series that must also hold without the one that gains most, since one large
-    series would otherwise choose the policy for all.
+    Of several series, the others must gain too when the one that gains most is left out, since one
+    large series would otherwise choose the policy for all.
     """
     series = np.repeat(np.arange(len(history.lengths)), history.lengths)
+    gains = np.bincount(series, (usual - costs) * history.scored)
+    if len(gains) > 1 and gains.sum() <= gains.max():
+        return False
     steps = np.arange(len(history)) - history.firsts[series]
+    own, other = (-np.bincount(steps, one * history.scored).astype(float) for one in (costs, usual))
     # A decision's luck lasts until it has had its effect, and for a while after. Gains also
     # follow the season, which is no luck.
-    overlap = max(
-        4 * history.problem.horizon, _LEAST_BLOCK, history.outlooks[0].histories.schema.season
-    )
-    samples = [history.scored]
-    if len(history.lengths) > 1:
-        gains = np.bincount(series, (usual - costs) * history.scored)
-        samples.append(history.scored & (series != gains.argmax()))
-
-    def rewards(own: Floats, rows: Flags) -> Floats:
-        return -np.bincount(steps[rows], own[rows]).astype(float)
-
-    return all(
-        clearly_better(rewards(costs, rows), rewards(usual, rows), overlap) for rows in samples
-    )
+    season = history.outlooks[0].histories.schema.season
+    return clearly_better(own, other, max(4 * history.problem.horizon, _LEAST_BLOCK, season))
 
 
 class _Contest:

@@ -208,3 +208,9 @@ def values(table: "pl.DataFrame", title: str = "Values", caption: str = "") -> G
         for row in table.rows()
     ]
     return Grid(title, table.columns, rows, caption)
+
+
+def totals(table: "pl.DataFrame") -> Grid:
+    """A forecast's sums, with the decisions where it has any."""
+    decided = ", and the decision for the next step" * ("decision" in table.columns)
+    return values(table, f"Sum over the horizon{decided}")

@@ -25,7 +25,7 @@ from forestep.forecast.evaluation.first_intervals import Calibration
 from forestep.forecast.evaluation.outlook import Outlook, checked_quantiles
 from forestep.forecast.evaluation.scores import Hindcast
 from forestep.forecast.evaluation.spread import Spread
-from forestep.forecast.models import storage
+from forestep.forecast.models import format_1, storage
 from forestep.forecast.models.blend import Blend
 from forestep.forecast.models.forecast import Forecast
 from forestep.forecast.models.forecaster import Forecaster, predict_span
@@ -204,7 +204,7 @@ class Model:
         if isinstance(self.predictor, Blend):
             notes += diagnostics.jump_notes(stack)
         found, scores = self._monitored(stack, level)
-        decisions = self._decide(outlook, state if held is None else {"held": held}, notes)
+        decisions = self._decide(outlook, state if held is None else {"held": held})
         return Forecast(
             stack.panel,
             outlook,
@@ -254,13 +254,13 @@ class Model:
             found = found | {"error_drift": diagnostics.missed_intervals(outlook)}
         return found, hindcast.scores() | {"coverage": outlook.coverage(level)}
 
-    def _decide(self, outlook: Outlook, state: Any, notes: list[str]) -> dict[str | None, float]:
+    def _decide(self, outlook: Outlook, state: Any) -> dict[str | None, float]:
         if self.decisions is None:
             if state is not None:
                 raise ForestepError("This model makes no decisions: it was trained with no cost.")
             return {}
         ids = outlook.histories._stack.panel.ids
-        states = states_of(state, self.decisions.state_names(), ids, notes)
+        states = states_of(state, self.decisions.state_names(), ids)
         decided = self.decisions.decide([outlook[at : at + 1] for at in range(len(ids))], states)
         return dict(zip(ids, decided, strict=True)) if decided else {}
 
@@ -305,6 +305,8 @@ class Model:
         saved = Checkpoint.load(path, storage.KIND)
         with saved.reading():
             info, tensors, name = saved.info, saved.tensors, str(saved.info["plugin"])
+            if "inputs" not in info:
+                format_1.require_sound(saved)
             predictor: Fitted | Blend
             if "blend" in info:
                 schema, monitor = Schema(**saved_fields(info["inputs"])), None

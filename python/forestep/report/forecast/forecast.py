@@ -202,7 +202,7 @@ def forecast_page(forecast: Forecast) -> Page:
             "Diagnostics", ["Check", "Measure", "Value", "Result"], checks, caption=caption, left=2
         )
     if 1 < len(panel) <= _MOST_LISTED:
-        _table(page, summary.values(forecast.totals_frame, "Sum over the horizon"))
+        _table(page, summary.totals(forecast.totals_frame))
     table = forecast.frame
     _table(
         page, summary.values(table.head(_MOST_LISTED), caption=first_of(_MOST_LISTED, len(table)))
