@@ -13,25 +13,35 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/core/*.cpp cpp/bindings/*.cpp)
-pybind11_add_module(_core NO_EXTRAS ${sources})
-target_include_directories(_core PRIVATE cpp)
-target_link_libraries(_core PRIVATE Threads::Threads)
+file(GLOB_RECURSE core CONFIGURE_DEPENDS cpp/core/*.cpp)
+file(GLOB_RECURSE bindings CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+add_library(settings INTERFACE)
+target_include_directories(settings INTERFACE cpp)
 
-# Most of a file's compile time goes into the headers of pybind11 and the standard library, and the
+add_library(core OBJECT ${core})
+set_target_properties(core PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+target_link_libraries(core PUBLIC settings Threads::Threads)
+
+# An object library is linked first, so of an inline function that both have, the core's copy is kept.
+pybind11_add_module(_core NO_EXTRAS ${bindings})
+target_link_libraries(_core PRIVATE core)
+
+# Much of a file's compile time goes into the headers of pybind11 and the standard library, and the
 # files of one unit share that work.
 function(compile_together group)
   file(GLOB_RECURSE files ${ARGN})
   set_source_files_properties(${files} PROPERTIES UNITY_GROUP ${group})
 endfunction()
-set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_target_properties(core _core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 if(FORESTEP_UNITY)
   compile_together(bindings cpp/bindings/*.cpp)
-  compile_together(bindings_jobshop cpp/bindings/jobshop/*.cpp)
-  compile_together(bindings_trading cpp/bindings/trading/*.cpp)
+  compile_together(kernels cpp/core/*.cpp)
   compile_together(jobshop cpp/core/jobshop/*.cpp)
-  compile_together(dispatch cpp/core/jobshop/dispatch/*.cpp)
   compile_together(broker cpp/core/trading/*.cpp)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # By default gcc spends a tenth of its time on collecting garbage in units this large.
+    target_compile_options(settings INTERFACE --param=ggc-min-heapsize=786432)
+  endif()
 endif()
 # An order passes through all the broker's files, and as one unit their functions inline.
 file(GLOB broker cpp/core/trading/*.cpp cpp/core/trading/execution/*.cpp)
@@ -39,9 +49,15 @@ set_source_files_properties(${broker} PROPERTIES UNITY_GROUP broker)
 
 # Fused multiply-add would make results differ between processors.
 if(MSVC)
-  target_compile_options(_core PRIVATE /clang:-ffp-contract=off /clang:-fno-math-errno)
+  target_compile_options(settings INTERFACE /bigobj /clang:-ffp-contract=off /clang:-fno-math-errno)
 else()
-  target_compile_options(_core PRIVATE -ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-psabi)
+  target_compile_options(settings INTERFACE -ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-psabi)
+endif()
+
+# Optimising pybind11's templates fully takes twice as long. The loops in the bindings need only these.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT FORESTEP_SANITIZE)
+  set(light -O1 -finline-small-functions -fstrict-aliasing -ftree-vectorize -falign-loops)
+  target_compile_options(_core PRIVATE "$<$<CONFIG:Release>:${light}>")
 endif()
 
 if(FORESTEP_DISPATCH)
@@ -54,15 +70,14 @@ if(FORESTEP_DISPATCH)
     int main() { return twice(0); }
   ]] FORESTEP_CAN_DISPATCH)
   if(FORESTEP_CAN_DISPATCH)
-    target_compile_definitions(_core PRIVATE FORESTEP_DISPATCH)
+    target_compile_definitions(settings INTERFACE FORESTEP_DISPATCH)
   endif()
 endif()
 
 if(FORESTEP_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=undefined)
-  target_compile_options(_core PRIVATE ${sanitizers} -O1 -g1 -fno-omit-frame-pointer)
+  target_compile_options(settings INTERFACE ${sanitizers} -O1 -g1 -fno-omit-frame-pointer)
   # Optimising instrumented pybind11 code takes minutes a file.
-  file(GLOB_RECURSE bindings cpp/bindings/*.cpp)
   set_source_files_properties(${bindings} PROPERTIES COMPILE_OPTIONS -O0)
   target_link_options(_core PRIVATE ${sanitizers})
 endif()

@@ -119,7 +119,9 @@ void define(py::module_& module, const char* name, void (*kernel)(Columns<In, Ou
 
 void cci(Columns<3, 1> columns, Period period) { indicators::cci(columns, period, check_signals); }
 
-void copy(Columns<1, 1> columns) { std::copy_n(columns.in[0], columns.size, columns.out[0]); }
+void copy_series(Columns<1, 1> columns) {
+  std::copy_n(columns.in[0], columns.size, columns.out[0]);
+}
 
 // Whether these are plain float arrays of one length. Asking in Python takes longer than a short
 // kernel.
@@ -185,7 +187,7 @@ void bind_indicators(py::module_ module) {
   define(module, "var", indicators::var);
   define(module, "midpoint", indicators::midpoint);
   define(module, "midprice", indicators::midprice);
-  define(module, "copy", copy);
+  define(module, "copy", copy_series);
   const py::handle ndarray = py::type::handle_of(Array<double>(0));
   module.def("are_ready",
              [ndarray](const py::tuple& series) { return are_ready(series, ndarray); });
