@@ -333,3 +333,19 @@ def test_a_zoned_file_needs_no_zone_database_of_the_system(tmp_path):
         check=True,
     )
     assert done.stdout == "2024-01-03 00:00:00+09:00\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "refused"),
+    [(900, 400, True), (900, 1_500, True), (0, 0, True), (900, 9_000, False)],
+)
+def test_a_doubled_price_may_be_a_reverse_split_unless_the_volume_shows_a_takeover(
+    before, after, refused
+):
+    prices = dict.fromkeys(("open", "high", "low", "close"), (10, 10, 10, 20.2, 20.2))
+    bars = fs.Bars(time=fs.sample_bars(5).time, volume=[before] * 3 + [after] * 2, **prices)
+    if refused:
+        with pytest.raises(fs.ForestepError, match="1-for-2 split"):
+            fs.backtest("buy-and-hold", bars)
+    else:
+        assert fs.backtest("buy-and-hold", bars).stats["total_return"] == pytest.approx(1.02)

@@ -20,7 +20,7 @@ FORESTEP_KERNEL bool any_odd_bar(const Prices& prices, int first, int end) {
 }  // namespace
 
 double Instrument::apparent_split(int bar) const {
-  constexpr double kOvernightMove = 0.05;
+  constexpr double kOvernightMove = 0.05, kTakeoverVolume = 5;
   if (bar == 0 || !(open[bar] > 0 && close[bar - 1] > 0)) return 0;
   if ((split && split[bar] != 1) || std::ranges::count(real_moves, bar)) return 0;
   const bool fell = open[bar] < close[bar - 1];
@@ -33,8 +33,9 @@ double Instrument::apparent_split(int bar) const {
   // A price that comes straight back was a bad tick.
   const double after = bar + 1 < bars ? open[bar + 1] : close[bar];
   if (std::abs(after / close[bar - 1] - 1) < 0.2) return 0;
-  // Takeovers double prices too, but on a rising volume. Fewer shares trade after a reverse split.
-  if (!fell && whole == 2 && volume[bar] >= volume[bar - 1]) return 0;
+  // A takeover doubles a price too, but on many times the volume. A split would at least change it.
+  const double traded = volume[bar - 1] > 0 ? volume[bar] / volume[bar - 1] : 0;
+  if (!fell && whole == 2 && (traded >= kTakeoverVolume || traded == 1)) return 0;
   return fell ? whole : 1 / whole;
 }
 
