@@ -353,3 +353,13 @@ def test_the_real_ccxt_client_paper_trades(cli):
     )
     assert (answer["bars"], answer["final_equity"]) == (39, expected.equity[-1])
     assert answer["trades"] > 1
+
+
+def test_a_changed_price_in_the_journal_is_noticed(trader):
+    save(ROWS[:50])
+    with trader() as paper:
+        paper.poll()
+    path, price = Path("run.journal"), np.float64(ROWS["close"][3])
+    path.write_bytes(path.read_bytes().replace(price.tobytes(), (price + 0.01).tobytes()))
+    with pytest.raises(fs.ForestepError, match="damaged"):
+        trader()

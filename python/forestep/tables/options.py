@@ -28,6 +28,9 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if not isinstance(self.columns, Mapping):
             raise ForestepError('columns must map roles to columns, as in {"close": "Last"}.')
+        for text in (self.date_format, self.timezone, self.encoding):
+            if text is not None and not (isinstance(text, str) and text.isprintable()):
+                raise ForestepError(f"{text!r} is no date format, time zone or encoding.")
         if self.decimal not in (None, ".", ","):
             raise ForestepError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
         if self.date_format not in (None, "dmy", "mdy", "ymd") and "%" not in str(self.date_format):

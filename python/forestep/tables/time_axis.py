@@ -147,9 +147,9 @@ def _from_parts(table: Columns) -> tuple[Stamps, list[int]] | None:
     values = [table.numbers(place, required=True) for place in places]
     if not values or (values[0] % 1).any() or not 1600 <= values[0].min() <= values[0].max() < 2200:
         return None
-    for place, part, most in zip(places[1:], values[1:], (12, 31, 24, 59), strict=False):
-        if (wrong := (part % 1 != 0) | (part < 0) | (part > most)).any():
-            cause = f"{table.names[place]!r} is {part[wrong][0]:g}, not a whole number up to {most}"
+    for place, own, most in zip(places[1:], values[1:], (12, 31, 24, 59), strict=False):
+        if (wrong := (own % 1 != 0) | (own < 0) | (own > most)).any():
+            cause = f"{table.names[place]!r} is {own[wrong][0]:g}, not a whole number up to {most}"
             raise table.error(int(wrong.argmax()), cause)
     values += [np.ones(1), np.ones(1), np.zeros(1), np.zeros(1)][len(values) - 1 :]
     year, month, day, hour, minute = values

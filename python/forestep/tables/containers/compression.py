@@ -24,7 +24,15 @@ TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".prn", ".parquet", ".pq", ".f
 TABLE_SUFFIXES |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zip"}
 _JSON = {".json", ".jsonl", ".ndjson"}
 TABLE_SUFFIXES |= _JSON
-DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+DAMAGE = (
+    OSError,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+)
 _WORTH_MAPPING = 1 << 22
 _CHUNK = 1 << 20
 _HELD_UNCOUNTED = 1 << 28

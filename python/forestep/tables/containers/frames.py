@@ -22,6 +22,7 @@ from forestep.tables.values.time_formats import offset_minutes
 
 FRAME = "the frame"
 PARQUET, ARROW = b"PAR1", b"ARROW1"
+FRAME_DAMAGE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError)
 _WORTH_BORROWING = 20_000
 # In an Arrow schema, a text is its length and its letters.
 _ODD_OFFSET = re.compile(rb"(?<=\x06\0\0\0)[-+]\d\d:(?!00)[0-5]\d(?=\0)")
@@ -179,6 +180,6 @@ def from_columnar(source: str, content: Content, lexicon: Lexicon) -> Grid:
             zoned = (cells for cells in frame if getattr(cells.dtype, "time_zone", None))
             frame = frame.with_columns(_with_offset(cells, offset) for cells in zoned)
         return from_polars(source, frame, lexicon)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError) as error:
+    except FRAME_DAMAGE as error:
         why = str(error).partition("\n")[0]
         raise ForestepError(f"{source}: the file is damaged or cut short ({why}).") from None

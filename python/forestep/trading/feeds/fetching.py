@@ -13,6 +13,7 @@ import polars as pl
 from forestep import registry
 from forestep.errors import ForestepError
 from forestep.files import StrPath, atomic_write
+from forestep.tables.containers.frames import FRAME_DAMAGE
 from forestep.time import When, moment, ticks, usual_step
 from forestep.trading.data.bars import Bars
 from forestep.trading.feeds.feed import Feed, pages_of, symbols_of
@@ -72,12 +73,13 @@ class _Archive:
 
     def _open(self) -> None:
         try:
-            frame = pl.read_parquet(self.path, glob=False)
-            saved = json.loads(pl.read_parquet_metadata(self.path).get(_KEY, "{}"))
-            symbols = frame["symbol"].unique().to_list()
-            runs = _unbroken_runs(frame.sort("time"))
-        except (pl.exceptions.PolarsError, OSError, ValueError, IndexError):
-            raise self._refusal("it is not a file of fetched bars") from None
+            self._take_over(pl.read_parquet(self.path, glob=False))
+        except (*FRAME_DAMAGE, LookupError, TypeError, AttributeError, OverflowError):
+            raise self._refusal("it is damaged, or is not a file of fetched bars") from None
+
+    def _take_over(self, frame: pl.DataFrame) -> None:
+        saved = json.loads(pl.read_parquet_metadata(self.path).get(_KEY, "{}"))
+        symbols = frame["symbol"].unique().to_list()
         if saved.get("format", _FORMAT) > _FORMAT:
             raise self._refusal("a newer forestep wrote it")
         if symbols != [self.symbol]:
@@ -88,7 +90,8 @@ class _Archive:
         self.frame = frame.sort("time")
         # Once another program has changed the rows, only the rows tell what is there.
         intact = saved.get("rows") == len(frame)
-        self.covered = [(first, last) for first, last in saved["covered"]] if intact else runs
+        spans = saved["covered"] if intact else _unbroken_runs(self.frame)
+        self.covered = [(first, last) for first, last in np.array(spans, np.int64).tolist()]
         if not saved and len(frame) > 1:
             self._length = int(np.diff(_ticks(self.frame)).min())
 

@@ -10,6 +10,7 @@ import itertools
 import json
 import sqlite3
 import uuid
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from forestep.trading.paper import stored_bars
 from forestep.trading.paper.events import Event, EventKind
 
 FORMAT = 1
+_CHECKSUM = "checksum"
 _APPLICATION = int.from_bytes(b"fspj")
 _SCHEMA = (
     f"PRAGMA application_id = {_APPLICATION}",
@@ -28,7 +30,6 @@ _SCHEMA = (
     "CREATE TABLE state (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     "CREATE TABLE layouts (id INTEGER PRIMARY KEY, layout TEXT NOT NULL UNIQUE)",
     "CREATE TABLE bars (symbol TEXT NOT NULL, layout INTEGER NOT NULL, rows BLOB NOT NULL)",
-    "CREATE TABLE series (name TEXT NOT NULL, symbol TEXT, layout TEXT NOT NULL, rows BLOB NOT NULL)",
     "CREATE TABLE fills (time TEXT, symbol TEXT, qty REAL, price REAL, fee REAL, reason TEXT,"
     " tag TEXT)",
     "CREATE TABLE events (number INTEGER PRIMARY KEY, kind TEXT NOT NULL, time TEXT NOT NULL,"
@@ -37,6 +38,10 @@ _SCHEMA = (
 
 Packed = tuple[str, str | None, str, bytes]
 """A stretch of a setting's series: its name, its symbol, its layout as JSON, and its rows."""
+
+
+def _checksum(cells: Iterable[object]) -> int:
+    return sum(zlib.crc32(cell if type(cell) is bytes else ascii(cell).encode()) for cell in cells)
 
 
 class Journal:
@@ -58,6 +63,7 @@ class Journal:
                 rows = self._database.execute("SELECT name, value FROM state")
                 self.state: dict[str, Any] = {name: json.loads(value) for name, value in rows}
                 """Small facts by name, as last written."""
+                self._verify()
         except BaseException:
             self.close()
             raise
@@ -96,6 +102,21 @@ class Journal:
             raise ForestepError(f"{self.path} is not a paper journal. Choose another path.")
         elif ask("PRAGMA user_version") > FORMAT:
             raise ForestepError(f"{self.path} was written by a newer forestep. Upgrade to open it.")
+        self._database.execute("CREATE TABLE IF NOT EXISTS series (name, symbol, layout, rows)")
+
+    def _verify(self) -> None:
+        """SQLite does not notice a changed value, and other bars would give another account."""
+        bars = "SELECT symbol, layouts.layout, rows FROM bars JOIN layouts ON bars.layout = id"
+        stored = map(self._database.execute, (bars, "SELECT * FROM series"))
+        self._packed_sum = sum(map(_checksum, itertools.chain(*stored)))
+        expected = self._total(self.state, self._packed_sum)
+        if self.state.get(_CHECKSUM, expected) != expected or "run" not in self.state:
+            raise ForestepError(f"{self.path} is damaged: restore it, or start a new journal.")
+
+    @staticmethod
+    def _total(state: Mapping[str, Any], packed_sum: int) -> int:
+        texts = ((name, json.dumps(value)) for name, value in state.items() if name != _CHECKSUM)
+        return packed_sum + sum(map(_checksum, texts))
 
     def _set(self, state: Mapping[str, Any]) -> None:
         rows = [(name, json.dumps(value)) for name, value in state.items()]
@@ -110,9 +131,8 @@ class Journal:
         series: Iterable[Packed] = (),
     ) -> list[Event]:
         """Store all of it or, if the process dies first, none. Returns the events, numbered."""
-        execute, numbered = self._database.execute, []
+        execute, numbered, packed_sum = self._database.execute, [], self._packed_sum
         with self._transaction():
-            self._set(state)
             for symbol, own in (bars or {}).items():
                 for layout, rows in stored_bars.encode(own):
                     execute("INSERT OR IGNORE INTO layouts (layout) VALUES (?)", (layout,))
@@ -120,9 +140,12 @@ class Journal:
                         "INSERT INTO bars SELECT ?, id, ? FROM layouts WHERE layout = ?",
                         (symbol, rows, layout),
                     )
+                    packed_sum += _checksum((symbol, layout, rows))
             self._database.executemany("INSERT INTO fills VALUES (?, ?, ?, ?, ?, ?, ?)", fills)
             for packed in series:
                 execute("INSERT INTO series VALUES (?, ?, ?, ?)", packed)
+                packed_sum += _checksum(packed)
+            self._set({**state, _CHECKSUM: self._total({**self.state, **state}, packed_sum)})
             for event in events:
                 row = (event.kind, event.time, event.text, event.symbol, json.dumps(event.details))
                 number = execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
@@ -130,6 +153,7 @@ class Journal:
                     dataclasses.replace(event, number=number or 0, run=self.state["run"])
                 )
         self.state |= state
+        self._packed_sum = packed_sum
         return numbered
 
     def bars(self) -> dict[str, list[Bars]]:
@@ -157,7 +181,8 @@ class Journal:
     def fills(self) -> list[tuple[Any, ...]]:
         """Each fill's time, symbol, quantity, price, fee, reason and tag."""
         with self.failing_clearly():
-            return self._database.execute("SELECT * FROM fills ORDER BY rowid").fetchall()
+            query = "SELECT time, symbol, qty, price, fee, reason, tag FROM fills ORDER BY rowid"
+            return self._database.execute(query).fetchall()
 
     def event_count(self) -> int:
         with self.failing_clearly():

@@ -46,7 +46,9 @@ def push(
 def _same(row: Sequence[Any], saved: Sequence[Any]) -> bool:
     # Another processor may round the last digits of an indicator differently.
     return all(
-        math.isclose(one, other, rel_tol=1e-9) if isinstance(one, float) else one == other
+        math.isclose(one, other, rel_tol=1e-9)
+        if isinstance(other, float) and isinstance(one, float)
+        else one == other
         for one, other in zip(row, saved, strict=True)
     )
 
