@@ -82,8 +82,17 @@ def m5(shortages=(4, 9)):
         label = f"M5, penalty {shortage}, lead time {lead_time}: below base stock"
         report(label, np.median(own), "%", detail=f"{own.min():.1f} to {own.max():.1f}")
         describe(models, seconds)
-        savings.append(np.median(own))
-    report("M5, mean", np.mean(savings), "%", at_least=5)
+        saved = [costs[model.decisions.chosen][seed] for seed, model in enumerate(models)]
+        kept = 100 * (1 - saved / costs["base_stock"])
+        report(
+            "  the saved policy",
+            np.median(kept),
+            "%",
+            detail=f"{kept.min():.1f} to {kept.max():.1f}",
+        )
+        savings.append((np.median(own), np.median(kept)))
+    for label, mean in zip(("agent", "saved policy"), np.mean(savings, 0), strict=True):
+        report(f"M5, mean of the {label}", mean, "%", at_least=5)
 
 
 def battery():

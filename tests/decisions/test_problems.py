@@ -8,7 +8,7 @@ from benchmarks.agents import lost_sales
 from forestep import ForestepError, registry
 from forestep.forecast import Choices, Cost, Problem, make_series
 from forestep.forecast.decisions.cost import Cover
-from forestep.forecast.decisions.simulation import advance, permitted
+from forestep.forecast.decisions.simulation import History, advance, permitted
 from forestep.forecast.decisions.summary import remarks
 from forestep_plugins.decisions.stock_planner import _lot_sizes
 from forestep_plugins.decisions.stock_rules import Terms
@@ -164,3 +164,16 @@ class Broken(Problem):
 def test_faulty_problems_are_named(make, message, demand):
     with pytest.raises(ForestepError, match=message):
         decided(demand[:300], make())
+
+
+@pytest.mark.parametrize("backorders", [False, True])
+def test_a_long_history_costs_the_same_in_stretches_as_played_through(backorders, demand):
+    stock = problem("inventory", lead_time=1, backorders=backorders)
+    outlook = decided(demand[:300], stock).outlook(demand)[:-1]
+    history = History(stock, [outlook, outlook[100:400]])
+
+    def decide(state, facts):  # With backorders, the shortfall of such orders is never forgotten.
+        return np.minimum(14 - state["stock"] - state["due_1"], 4)
+
+    through = history.play(decide, {}, pieces=(history.firsts, history.lengths, history.start))
+    assert np.array_equal(history.play(decide, {}), through)

@@ -36,7 +36,7 @@ class Planner(Rule):
 
     def read(self, outlook: Outlook) -> Facts:
         steps = self._terms.lead_time + (_LONGEST_COVER if self._terms.ordering else 1)
-        return {"paths": first_steps(outlook, steps).paths(_PATHS).astype(np.float32)}
+        return {"paths": first_steps(outlook, steps).common_paths(_PATHS).astype(np.float32)}
 
     def settings(self, facts: Facts, actual: Floats) -> Floats:
         return np.array(_SHORTAGE_WEIGHTS)[:, None]

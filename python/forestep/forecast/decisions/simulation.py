@@ -12,6 +12,9 @@ from forestep.forecast.evaluation.outlook import Outlook
 
 Decide = Callable[[State, Facts], Floats]
 _ORIGINS_AT_ONCE = 2_048
+_NARROW = 32
+"""With up to so many cases side by side, a step's time goes to Python and not to the arrays."""
+_STRETCH, _SWEEPS = 128, 4
 
 
 def permitted(problem: Problem, state: State, wanted: Floats) -> Floats:
@@ -54,6 +57,33 @@ def _joined(parts: Sequence[Facts]) -> Facts:
 
 def _stacked(states: Sequence[State]) -> State:
     return {name: np.array([one[name] for one in states], float) for name in states[0]}
+
+
+def _in_stretches(
+    sweep: Callable[[Rows, Rows, State], State], firsts: Rows, lengths: Rows, start: State
+) -> None:
+    """Play long series as short stretches side by side, with the result of playing them through.
+
+    Each stretch begins in a guessed state, and is played again if the one before it ends in another.
+    A state soon forgets where it began, so a few sweeps do. Where it does not, they go on one by one.
+    """
+    series = np.repeat(np.arange(len(firsts)), -(-lengths // _STRETCH))
+    offsets = (np.arange(len(series)) - np.searchsorted(series, series)) * _STRETCH
+    left = lengths[series] - offsets
+    begins, sizes = firsts[series] + offsets, left.clip(max=_STRETCH)
+    state = {name: values[:, series] for name, values in start.items()}
+    stale, done = np.ones(len(series), bool), 0
+    while len(due := np.flatnonzero(stale)):
+        if (done := done + 1) > _SWEEPS:
+            due = due[np.diff(series[due], prepend=-1) > 0]
+        ends = sweep(begins[due], sizes[due], {name: one[:, due] for name, one in state.items()})
+        stale[due], followed = False, left[due] > _STRETCH
+        following = due[followed] + 1
+        for name, values in state.items():
+            reached = ends[name][:, followed]
+            rounding = 1e-12 * np.abs(ends[name]).max()
+            stale[following] |= (np.abs(reached - values[:, following]) > rounding).any(0)
+            values[:, following] = reached
 
 
 class History:
@@ -107,22 +137,46 @@ class History:
         `visited` is filled with the state before each moment, under the first setting.
         """
         firsts, lengths, start = pieces or (self.firsts, self.lengths, self.start)
+        state = {name: np.tile(one, (settings, 1)) for name, one in start.items()}
+        costs = np.zeros((settings, len(self)))
+
+        def sweep(firsts: Rows, lengths: Rows, state: State) -> State:
+            return self._sweep(decide, facts, firsts, lengths, state, costs, visited or {})
+
+        with blame(type(self.problem).__name__):
+            if pieces or settings * len(firsts) > _NARROW or lengths.max() < 2 * _SWEEPS * _STRETCH:
+                sweep(firsts, lengths, state)
+            else:
+                _in_stretches(sweep, firsts, lengths, state)
+        return costs
+
+    def _sweep(
+        self,
+        decide: Decide,
+        facts: Facts,
+        firsts: Rows,
+        lengths: Rows,
+        state: State,
+        costs: Floats,
+        visited: dict[str, Floats],
+    ) -> State:
+        """Play runs of moments side by side, fill in their `costs`, and return how each ended."""
         # With the longest first, those that still run are always the leading ones.
         order = np.argsort(-lengths, kind="stable")
-        firsts, lengths = firsts[order], lengths[order]
-        state: State = {name: np.tile(one[order], (settings, 1)) for name, one in start.items()}
-        costs, running = np.zeros((settings, len(self))), len(firsts)
-        with blame(type(self.problem).__name__):
-            for step in range(lengths[0]):
-                if lengths[running - 1] <= step:
-                    running = int(np.count_nonzero(lengths > step))
-                    state = {name: values[:, :running] for name, values in state.items()}
-                rows = firsts[:running] + step
-                for name, values in (visited or {}).items():
+        ends = {name: np.empty(values.shape) for name, values in state.items()}
+        state, begun = {name: values[:, order] for name, values in state.items()}, 0
+        for length in np.unique(lengths).tolist():
+            running = order[: np.count_nonzero(lengths >= length)]
+            state = {name: values[:, : len(running)] for name, values in state.items()}
+            for rows in firsts[running] + np.arange(begun, length)[:, None]:
+                for name, values in visited.items():
                     values[rows] = state[name][0]
                 decision = permitted(self.problem, state, decide(state, rows_of(facts, rows)))
                 costs[:, rows], state = advance(self.problem, state, decision, self.actual[rows])
-        return costs
+            for name, values in ends.items():
+                values[:, running] = state[name]
+            begun = length
+        return ends
 
     def mean(self, costs: Floats) -> Floats:
         """The mean cost a step of each setting, over the values that were really observed."""

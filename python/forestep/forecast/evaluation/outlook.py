@@ -147,17 +147,20 @@ class Outlook:
             )
         )
 
+    def common_paths(self, count: int) -> Floats:
+        """`paths` on the same draws for every origin, so that none depends on the others."""
+        horizon = self.forecast.shape[1]
+        return self._values(self.shape.chances(1, count, horizon, np.random.default_rng(0)))
+
     def totals(self, levels: Sequence[float] | Floats, steps: int | None = None) -> Floats:
         """[origins, levels]: the quantiles of the sum over the first `steps`, or over all."""
         own = replace(self, forecast=self.forecast[:, :steps], scale=self.scale[:, :steps])
         horizon, wanted = own.forecast.shape[1], checked_levels(levels)
         if horizon == 1:
             return own.quantiles(wanted)[:, 0]
-        # Every origin gets the same draws, so that its result does not depend on the others.
         count = min(max(100_000 // horizon, 200), 1_000)
-        chances = self.shape.chances(1, count, horizon, np.random.default_rng(0))
         size = max(_DRAWN_VALUES // (count * horizon), 1)
-        sums = (own[at : at + size]._values(chances).sum(2) for at in range(0, len(own), size))
+        sums = (own[at : at + size].common_paths(count).sum(2) for at in range(0, len(own), size))
         places = np.quantile(np.arange(count), wanted, method="inverted_cdf")
         parts = [np.sort(part)[:, places] for part in sums]
         return np.concatenate([np.empty((0, len(wanted))), *parts])

@@ -46,7 +46,8 @@ _CALIBRATION = {"usual_movement": 1, "by_hour": 24, "multiples": 1_001}
 
 
 def _require_form(value: Any, form: Any, name: str) -> None:
-    if not isinstance(value, type(form) if isinstance(form, dict | list) else form):
+    kind: Any = type(form) if isinstance(form, dict | list) else form
+    if not isinstance(value, kind):
         raise ValueError(f"its {name} is missing or of the wrong kind")
     if isinstance(form, list):
         for item in value:
