@@ -140,3 +140,28 @@ def test_so_it_does_on_a_portfolio_and_with_other_settings(settings, alone):
     bars = {"A": BARS, "B": fs.sample_bars(500, seed=1)[40:]}
     assert_rows_equal_backtests(strategy_of(bands), bars, **settings)
     assert bool(alone) == ("deposits" in settings)
+
+
+@pytest.mark.parametrize("start", [None, "2015-01-02"])
+def test_long_bars_give_each_row_of_its_backtest_where_lines_lie_level_for_long(start):
+    # The core takes long bars in legs, and a cross may end a tie that began legs before.
+    walk = fs.sample_bars(30_000, step="m")
+    steps = np.repeat([3.0, 5, 6, 5, 6, 4, 5, 7], [100, 9_000, 50, 7_000, 50, 3_000, 6_000, 4_800])
+    bars = walk.with_columns(line=steps)
+
+    class Level(fs.Strategy):
+        level: float = 5.0
+        period: int = 10
+
+        def rules(self, bars):
+            enter = ta.crossover(bars["line"] + 0 * self.period, self.level)
+            return fs.Rules(enter=enter, max_bars=self.period, qty=10, stop_loss=fs.percent(2))
+
+    grid = {"level": [4.0, 5.0, 6.0], "period": [5, 50]}
+    table = fs.sweep(Level, bars, grid, start=start, workers=1)
+    assert table["trades"].to_list() == [int(not start)] * 2 + [2, 2, 1, 1]
+    for row in table.iter_rows(named=True):
+        stats = fs.backtest(
+            Level(level=row["level"], period=row["period"]), bars, start=start
+        ).stats
+        assert repr({name: row[name] for name in stats}) == repr(stats)

@@ -9,6 +9,7 @@ import pytest
 import forestep as fs
 from forestep import indicators as ta
 from forestep import registry
+from forestep.trading.guard.single_run import decide_once
 from forestep.trading.strategy.signals import decide
 from forestep.trading.tracing.proof import is_proven
 from tests.research.test_guard import BARS, LEAKS, basket, by_bar, by_rules, long_while, trend
@@ -273,3 +274,48 @@ def test_a_stand_in_that_the_code_keeps_acts_as_its_array():
     assert len(bars) == len(BARS)
     assert bars.close.mean() == np.mean(bars.close) == BARS.close.mean()
     assert np.array_equal(ta.sma(bars.close, 5), ta.sma(BARS.close, 5), equal_nan=True)
+
+
+class Tunable(fs.Strategy):
+    period: int = 10
+    ahead: int = 0
+
+    def rules(self, bars):
+        line = ta.sma(bars.close, self.period)
+        self.line = self.track(line)
+        up = np.roll(bars.close, -self.ahead) > line if self.ahead else bars.close > line
+        return fs.Rules(enter=up, exit=~up, stop_loss=fs.points(line / 50))
+
+
+def test_a_single_traced_run_gives_what_a_real_one_does_and_still_stops_a_leak():
+    universe = fs.Universe(BARS)
+    assert decide_once(Tunable(), universe) is None
+    fs.backtest(Tunable(), BARS)
+    assert decide_once(Tunable(period=20), universe)
+    once, real = (fs.backtest(Tunable(period=20), BARS, guard=on) for on in (True, False))
+    assert once.guard == "proven"
+    assert once.fills.equals(real.fills)
+    assert vars(once.strategy).keys() == vars(real.strategy).keys()
+    assert once.tracks[0].name == "line"
+    assert np.array_equal(once.tracks[0].values, real.tracks[0].values, equal_nan=True)
+    with pytest.raises(fs.LookAheadError):
+        fs.backtest(Tunable(ahead=1), BARS)
+    with pytest.raises(fs.ForestepError, match="timeperiod must be"):
+        fs.backtest(Tunable(period=0), BARS)
+
+
+def test_code_that_keeps_an_array_or_prints_always_gets_a_real_run(capsys):
+    class Keeping(fs.Strategy):
+        def rules(self, bars):
+            self.up = trend(bars)
+            return fs.Rules(enter=self.up)
+
+    class Printing(fs.Strategy):
+        def rules(self, bars):
+            print(type(bars.close).__name__)
+            return fs.Rules(enter=trend(bars))
+
+    for _ in range(3):
+        assert type(fs.backtest(Keeping, BARS).strategy.up) is np.ndarray
+        fs.backtest(Printing, BARS)
+    assert capsys.readouterr().out.split() == ["ndarray"] * 3

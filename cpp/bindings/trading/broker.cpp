@@ -137,11 +137,15 @@ void Run::decide(py::handle on_bar, py::handle on_fill, py::handle context) {
     fill.price = broker.books()[fill.symbol].as_seen(fill.price);
     on_fill(fill);
   }
-  script.decide(broker);
+  if (script.weights || !script.rules.empty()) script.decide(broker);
   if (on_bar.is_none()) return;
-  PyObject* arguments[] = {nullptr, context.ptr()};
-  PyObject* answer =
-      PyObject_Vectorcall(on_bar.ptr(), arguments + 1, 1 | PY_VECTORCALL_ARGUMENTS_OFFSET, nullptr);
+  // Calling a method's function spares every bar the step through the method.
+  PyObject* call = on_bar.ptr();
+  const bool is_method = PyMethod_Check(call);
+  PyObject* arguments[] = {is_method ? PyMethod_GET_SELF(call) : nullptr, context.ptr()};
+  PyObject* answer = is_method
+                         ? PyObject_Vectorcall(PyMethod_GET_FUNCTION(call), arguments, 2, nullptr)
+                         : PyObject_Vectorcall(call, arguments + 1, 1, nullptr);
   if (!answer) throw py::error_already_set();
   Py_DECREF(answer);
 }

@@ -105,13 +105,16 @@ Instrument read_instrument(const py::dict& fields, HeldMarket& market) {
   py::ssize_t finer_bars = 0;
   for_each(fields, [&](std::string_view name, py::handle value) {
     for (const auto& [known, column] : kColumns) {
-      if (name == known) bars.*column = borrow<double>(value, count, name.data(), market.arrays);
+      if (name != known) continue;
+      bars.*column = borrow<double>(value, count, name.data(), market.arrays);
+      return;
     }
     for (const auto& [known, column] : kTimes) {
       if (name != known) continue;
       const auto times = borrow_times(value, market);
       if (std::ssize(times) != count) fail(name, " needs ", count, " values.");
       bars.*column = times.data();
+      return;
     }
     if (name == "name") bars.name = value.cast<std::string>();
     if (name == "terms") bars.terms = read_terms(value.cast<py::dict>());

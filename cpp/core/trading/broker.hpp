@@ -160,6 +160,9 @@ class Broker {
   [[gnu::noinline]] void skip_together(int end);
 
   // fill_to_fill.cpp
+  bool next_bar_trades_plainly();
+  void open_alone(Book& book);
+  [[gnu::noinline]] bool leave_in_next_bar();
   [[gnu::noinline]] void finish_after_open(Book& book);
 
   // orders.cpp: taking orders in

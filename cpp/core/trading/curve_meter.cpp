@@ -70,7 +70,9 @@ FORESTEP_KERNEL int add_blocks(Sums& kept, const double* values, int count) {
     const double lowest = std::min(std::min(low[0], low[1]), std::min(low[2], low[3]));
     const double highest = std::max(std::max(high[0], high[1]), std::max(high[2], high[3]));
     if (!(lowest > 0)) break;
-    for (int at = 0; at < kBlock; at += kLanes) {
+    // Out of the market a curve stands still, and its returns would add nothing.
+    const bool still = lowest == highest && lowest == block[-1] && sums.floor <= 0;
+    for (int at = 0; at < kBlock && !still; at += kLanes) {
       std::memcpy(&before, block + at - 1, sizeof before);
       std::memcpy(&after, block + at, sizeof after);
       const Lanes change = (after - before) / before, excess = change - sums.floor;

@@ -61,23 +61,23 @@ int Signal::search(int from, int bars) {
   if (!flags) return upcoming = bars;
 #ifdef __SSE2__
   for (; bars - from >= 64; from += 64) {
-    if (const std::uint64_t bits = bits_of(flags + from))
+    if (const std::uint64_t bits = bits_of(flags + (from - first)))
       return upcoming = from + std::countr_zero(bits);
   }
 #endif
   for (std::uint64_t eight; from + 8 <= bars; from += 8) {
-    std::memcpy(&eight, flags + from, 8);
+    std::memcpy(&eight, flags + (from - first), 8);
     if (eight && std::endian::native == std::endian::little) {
       return upcoming = from + std::countr_zero(eight) / 8;
     }
     if (eight) break;
   }
-  while (from < bars && !flags[from]) ++from;
+  while (from < bars && !at(from)) ++from;
   return upcoming = from;
 }
 
-int Rules::next_decision(const Book& book) {
-  const int from = book.bar + 1, bars = book.instrument->bars, held = sign(book.position.qty);
+int Rules::next_decision(const Book& book, int bars) {
+  const int from = book.bar + 1, held = sign(book.position.qty);
   const bool waiting = std::ranges::count(book.orders, Role::entry, &Order::role) > 0;
   if (held != 0 && (move_stop.set || move_target.set)) return from;
   int next = held != 0 && reduce.flags ? reduce.next(from, bars) : bars;
@@ -181,7 +181,7 @@ int Script::next_decision(const Broker& broker, int last) {
   if (!market.deposits.empty()) last = std::min(last, step_before_deposit(broker));
   for (std::size_t symbol = 0; symbol < rules.size() && last > next; ++symbol) {
     const Instrument& bars = *books[symbol].instrument;
-    const int bar = rules[symbol].next_decision(books[symbol]);
+    const int bar = rules[symbol].next_decision(books[symbol], bars.bars);
     if (bars.bars == market.steps()) {
       last = std::min(last, bar);
     } else if (bar < bars.bars && bars.end[bar] < market.end[last]) {
@@ -202,7 +202,8 @@ void Script::decide_those_due(Broker& broker) {
     const int side = sign(book.position.qty);
     if (book.bar < due_[symbol].bar && side == due_[symbol].side && book.orders.empty()) continue;
     if (book.fresh) rules[symbol].decide(broker, book);
-    due_[symbol] = {book.orders.empty() ? rules[symbol].next_decision(book) : 0, side};
+    due_[symbol] = {
+        book.orders.empty() ? rules[symbol].next_decision(book, book.instrument->bars) : 0, side};
   }
   invest(broker);
 }
@@ -213,7 +214,7 @@ void Script::decide_those_due(Broker& broker) {
   const bool has_deposits = !broker.market().deposits.empty();
   Request entry;
   while (broker.current_step() + 1 < end) {
-    int due = std::min(own.next_decision(book), end - 1);
+    int due = std::min(own.next_decision(book, end), end - 1);
     if (has_deposits) due = std::min(due, step_before_deposit(broker));
     broker.skip_idle(due + 1);
     if (broker.current_step() < due) broker.step();

@@ -17,12 +17,13 @@ struct Column {
   Level at(int bar) const { return {values ? values[bar] : constant, kind, set}; }
 };
 
-// A flag for each bar; null is never.
+// A flag for each bar from `first` on; null is never.
 struct Signal {
   const std::uint8_t* flags = nullptr;
+  int first = 0;
   int upcoming = -1;  // remembered, so that a rare signal is searched for once
 
-  bool at(int bar) const { return flags && flags[bar]; }
+  bool at(int bar) const { return flags && flags[bar - first]; }
   int next(int from, int bars) { return upcoming >= from ? upcoming : search(from, bars); }
   int search(int from, int bars);
 };
@@ -40,8 +41,8 @@ struct Rules {
 
   // Sends the orders that the bar just closed calls for.
   void decide(Broker& broker, const Book& book) const;
-  // The first bar after the current one at which `decide` could do something.
-  int next_decision(const Book& book);
+  // The first bar after the current one at which `decide` could do something, or else `bars`.
+  int next_decision(const Book& book, int bars);
 
   // For one symbol: trades what the bar just closed calls for, and takes the step in which it
   // fills. False where there is nothing to trade, or where that takes `decide`. `entry` is room to

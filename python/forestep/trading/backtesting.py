@@ -19,12 +19,14 @@ from forestep.trading.execution.keywords import SettingKeywords, takes_settings
 from forestep.trading.execution.market import Market
 from forestep.trading.execution.settings import Settings
 from forestep.trading.guard.lookahead import check
+from forestep.trading.guard.single_run import decide_once
 from forestep.trading.results.result import Result
 from forestep.trading.strategy.base import Strategy
 from forestep.trading.strategy.signals import blame_strategy, has_callbacks, overrides
 
 StrategyLike = Strategy | type | str
 _BARS_WORTH_A_THREAD = 1_000_000
+_OWN_ENGINE = Engine()
 
 
 def strategy_class(strategy: type | str) -> type[Strategy]:
@@ -95,20 +97,23 @@ def backtest(
     """
     blueprint: Strategy = registry.instance("strategy", strategy).clone()
     engine = engine or blueprint.engine
-    runner: Engine = Engine() if engine == "forestep" else registry.create("engine", engine)
+    runner: Engine = _OWN_ENGINE if engine == "forestep" else registry.create("engine", engine)
     market, notes = unseen_market(
         blueprint, Universe(bars), settings_for(type(blueprint), settings)
     )
     paired = None if benchmark is None else Benchmark(benchmark, market)
-    if len(market.universe) > 1 and len(market.universe) * len(market.time) > _BARS_WORTH_A_THREAD:
+    symbols = len(market.universe.symbols)
+    if symbols > 1 and symbols * len(market.time) > _BARS_WORTH_A_THREAD:
         # Buy-and-hold needs no Python, so another core runs it beside the strategy.
         threading.Thread(target=getattr, args=(market, "buy_and_hold_statistics")).start()
-    result = runner.run(blueprint.clone(), market, progress=progress, guarded=guard)
+    once = decide_once(blueprint, market.universe) if guard and engine == "forestep" else None
+    own, decisions = once or (blueprint.clone(), None)
+    result = runner.run(own, market, progress=progress, guarded=guard, decisions=decisions)
     result.benchmark = paired
     result.notes += notes
     result.engine = engine
     if guard:
-        check(blueprint, result)
+        check(blueprint, result, proven=bool(once))
     if engine == "forestep":
         result.rerun_is_pure = not has_callbacks(type(blueprint))
         known = result.decisions if result.rerun_is_pure else None

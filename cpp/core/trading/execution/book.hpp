@@ -38,6 +38,11 @@ struct Book {
 
   const Terms& terms() const { return instrument->terms; }
   bool has_orders() const { return !orders.empty() || shelved; }
+  // Whether its only order is the exits of its whole position.
+  bool has_one_exit() const {
+    return orders.size() == 1 && orders[0].role == Role::bracket &&
+           orders[0].size == std::abs(position.qty);
+  }
   double open() const { return prices->open[at]; }
   double high() const { return prices->high[at]; }
   double low() const { return prices->low[at]; }

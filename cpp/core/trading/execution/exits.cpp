@@ -19,7 +19,8 @@ bool tighten(Order& order, double level, Reason reason) {
 }  // namespace
 
 // `price` is where the position is expected to start, as the strategy sees it.
-void Broker::check_exits(const Book& book, int side, const Exits& exits, double price) const {
+[[gnu::flatten]] void Broker::check_exits(const Book& book, int side, const Exits& exits,
+                                          double price) const {
   // `direction` is the side of the price on which the level belongs.
   const auto check = [&](const char* name, const Level& level, int direction) {
     if (!level.set) return;

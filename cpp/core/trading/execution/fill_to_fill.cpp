@@ -1,4 +1,4 @@
-// One symbol's market orders, taken straight to their fills without waiting in its book.
+// One symbol's commonest fills, which need few of a step's stages: market orders and lone exits.
 #include <algorithm>
 
 #include "core/trading/broker.hpp"
@@ -6,16 +6,37 @@
 
 namespace forestep::trading {
 
-bool Broker::trade_next_open(bool closes, const Request* entry) {
-  Book& book = books_.front();
-  const Instrument& bars = *book.instrument;
-  const int bar = book.bar + 1;
+// Whether the next bar trades at its own prices, with nothing else to it.
+bool Broker::next_bar_trades_plainly() {
+  const Instrument& bars = *books_.front().instrument;
+  const int bar = step_ + 1;
   if (!next_bar_is_plain() || bars.finer_first || bars.member || bars.terms.volume_cap > 0) {
     return false;
   }
+  const bool is_flat = bars.open[bar] == bars.close[bar] && bars.high[bar] == bars.low[bar];
+  return !is_flat || bars.volume[bar] != 0;  // Or else it may be halted.
+}
+
+// What is left of `open_step` for such a bar.
+void Broker::open_alone(Book& book) {
+  const Instrument& bars = *book.instrument;
+  step_ = ++book.bar;
+  book.fresh = true;
+  book.prices = &bars;
+  book.at = book.bar;
+  if (market_->cash_interest) move_cash();
+  if (book.eventful) apply_events(book);
+  Ledger::value_at(book.position, bars.terms, bars.open[book.bar]);
+  ledger_.account.take_sums(book.position);
+  sizing_equity_ = ledger_.account.equity();
+}
+
+bool Broker::trade_next_open(bool closes, const Request* entry) {
+  if (!next_bar_trades_plainly()) return false;
+  Book& book = books_.front();
+  const Instrument& bars = *book.instrument;
+  const int bar = book.bar + 1;
   const double open = bars.open[bar];
-  const bool may_be_halted = open == bars.close[bar] && bars.high[bar] == bars.low[bar];
-  if (may_be_halted && bars.volume[bar] == 0) return false;
   for (const Order& order : book.orders) {
     if (order.role != Role::bracket || order.last_bar < bar || order.reads_clock()) return false;
   }
@@ -30,16 +51,7 @@ bool Broker::trade_next_open(bool closes, const Request* entry) {
     exits = &entry_exits_;
   }
 
-  step_ = book.bar = bar;
-  book.fresh = true;
-  book.prices = &bars;
-  book.at = bar;
-  if (market_->cash_interest) move_cash();
-  if (book.eventful) apply_events(book);
-  Ledger::value_at(book.position, bars.terms, open);
-  ledger_.account.take_sums(book.position);
-  sizing_equity_ = ledger_.account.equity();
-
+  open_alone(book);
   if (closes) {
     const double qty = -book.position.qty;
     fill(book, qty, book.fill_price(sign(qty), open), open, closer_id, Reason::exit);
@@ -56,6 +68,26 @@ bool Broker::trade_next_open(bool closes, const Request* entry) {
 
   const bool rests = book.orders.empty() || Lull(book).holds_at(bars, bar);
   rests && !is_at_risk() ? close_alone(book) : finish_after_open(book);
+  return true;
+}
+
+// Takes the next step, if a book that `has_one_exit` leaves by it on any path through the bar.
+[[gnu::flatten]] bool Broker::leave_in_next_bar() {
+  Book& book = books_.front();
+  if (is_at_risk() || !next_bar_trades_plainly()) return false;
+  const Instrument& bars = *book.instrument;
+  const int bar = book.bar + 1;
+  const Lull lull(book);
+  const bool rises = bars.high[bar] >= lull.ceiling, falls = bars.low[bar] <= lull.floor;
+  if (bar >= lull.end || rises == falls) return false;
+  open_alone(book);
+  if (is_at_risk()) {  // A swap has overdrawn the account.
+    finish_after_open(book);
+    return true;
+  }
+  const double open = bars.open[bar];
+  execute(book, 0, rises ? std::max(open, lull.ceiling) : std::min(open, lull.floor));
+  close_alone(book);
   return true;
 }
 

@@ -97,16 +97,10 @@ void Broker::refuse(const Book& book, int id, double wanted, double filled, Obst
   const Terms& terms = book.terms();
   const int side = order.side;
   Reason reason = order.reason;
-  if (order.role == Role::bracket) {
-    if (order.stop_reached(quoted)) {
-      // Whatever the volume cap leaves of a stop is a market order from here on.
-      order = order.as_closer(reason);
-    } else {
-      reason = Reason::take_profit;
-    }
-  }
+  const bool stopped = order.role == Role::bracket && order.stop_reached(quoted);
+  if (order.role == Role::bracket && !stopped) reason = Reason::take_profit;
   double price = book.fill_price(side, quoted);
-  if (side * (price - order.limit) > 0) price = order.limit;
+  if (!stopped && side * (price - order.limit) > 0) price = order.limit;
   ledger_.mark(book.position, terms, quoted);
 
   const double closable = std::max(0.0, -side * book.position.qty);
@@ -122,6 +116,8 @@ void Broker::refuse(const Book& book, int id, double wanted, double filled, Obst
   if (obstacle != Obstacle::none) refuse(book, order.id, side * wanted, side * qty, obstacle);
 
   if (capped) {
+    // Whatever the volume cap leaves of a stop is a market order from here on.
+    if (stopped) order = order.as_closer(reason);
     order.size -= qty;
     order.capped_bar = book.bar;
   }

@@ -36,14 +36,20 @@ struct Holding {
 
 // A loop whose length changes from trade to trade is mispredicted every time, which costs more than
 // doing too much. So these two work in whole strides, and may go past `end` up to `bars`.
-constexpr int kStride = 32;
+constexpr int kStride = 32, kAhead = 128;
 
-FORESTEP_KERNEL void write_equity(const double* close, double units, double basis, double cash,
-                                  double* __restrict equity, int end, int bars) {
+FORESTEP_KERNEL void write_equity(const double* open, const double* close, double units,
+                                  double basis, double cash, double* __restrict equity, int end,
+                                  int bars) {
   int bar = 0;
   for (; bar < end && bar + 2 * kStride <= bars; bar += 2 * kStride) {
     const double* from = close + bar;
     double* to = equity + bar;
+    // Fills skip through the opens too unevenly for the processor to fetch ahead by itself.
+    for (int at = kAhead; at < kAhead + 2 * kStride && bar + kAhead + 2 * kStride <= bars;
+         at += 8) {
+      __builtin_prefetch(open + bar + at);
+    }
     for (int at = 0; at < 2 * kStride; ++at) to[at] = cash + units * (from[at] - basis);
   }
   for (; bar < end; ++bar) equity[bar] = cash + units * (close[bar] - basis);
@@ -164,8 +170,6 @@ void Broker::skip_alone(int end) {
                                  std::min(end, lull.end) - first, bars.bars - first);
   }
   if (end <= first) return;
-  // Fills skip through the opens too unevenly for the processor to fetch ahead by itself.
-  __builtin_prefetch(bars.open + end);
 
   const double cash = ledger_.account.cash;
   const bool at_risk = is_at_risk() && held;
@@ -173,8 +177,9 @@ void Broker::skip_alone(int end) {
     if ((end = accrue_alone(end, at_risk)) == first) return;
   } else if (!equity.empty()) {
     const Position& position = book.position;
-    write_equity(bars.close + first, position.qty * position.point_value, position.basis, cash,
-                 equity.data(), end - first, std::min<int>(bars.bars - first, equity.size()));
+    write_equity(bars.open + first, bars.close + first, position.qty * position.point_value,
+                 position.basis, cash, equity.data(), end - first,
+                 std::min<int>(bars.bars - first, equity.size()));
   }
   exposed_steps_ += held * (end - first);
   step_ = book.bar = end - 1;

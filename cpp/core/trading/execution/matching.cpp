@@ -184,9 +184,8 @@ bool Broker::trade_worst_path(Book& book, bool watches_margin) {
   const bool can_rise = nearest.above <= book.high(), can_fall = nearest.below >= book.low();
   if (!can_rise && !can_fall) return false;
   // Most often one exit is within reach, and leaves nothing behind: then every path is alike.
-  const bool one_exit = book.orders.size() == 1 && book.orders[0].role == Role::bracket &&
-                        book.orders[0].size == std::abs(book.position.qty);
-  if (!one_exit || can_rise == can_fall || given(margin_call) || book.capacity != kInfinity) {
+  if (!book.has_one_exit() || can_rise == can_fall || given(margin_call) ||
+      book.capacity != kInfinity) {
     return try_each_path(book, watches_margin);
   }
   execute(book, 0, can_rise ? nearest.above : nearest.below);

@@ -85,7 +85,8 @@ void Broker::measure() {
 }
 
 [[gnu::flatten]] void Broker::step() {
-  if (!pass_bar()) take_step();
+  if (pass_bar() || (books_.front().has_one_exit() && leave_in_next_bar())) return;
+  take_step();
 }
 
 [[gnu::flatten]] void Broker::take_step() {

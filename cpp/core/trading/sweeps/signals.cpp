@@ -52,6 +52,16 @@ void on_flags(const Series& left, const Series& right, std::vector<std::uint8_t>
 
 }  // namespace
 
+bool rises_from_level(const Series& left, const Series& right) {
+  const auto at = [](const Series& series, std::size_t bar) {
+    return series.numbers ? series.numbers[bar] : series.constant;
+  };
+  for (std::size_t bar = 0; bar < std::max(left.size, right.size); ++bar) {
+    if (at(left, bar) != at(right, bar)) return bar > 0 && at(left, bar) > at(right, bar);
+  }
+  return false;
+}
+
 Series Workspace::apply(Operation operation, const Series& left, const Series& right) {
   const bool fits = operation >= Operation::both
                         ? left.flags && right.flags

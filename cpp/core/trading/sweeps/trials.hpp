@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "core/error.hpp"
 #include "core/trading/rules.hpp"
 #include "core/trading/sweeps/signals.hpp"
 
@@ -18,8 +19,10 @@ struct ByTrial {
   std::vector<std::optional<Value>> values;
   std::span<const std::ptrdiff_t> places;
 
-  const std::optional<Value>& operator[](std::size_t trial) const {
-    return values.at(places[trial]);
+  const Value& operator[](std::size_t trial) const {
+    const auto& value = values.at(places[trial]);
+    if (!value) fail("The trial has no value.");
+    return *value;
   }
 };
 
@@ -47,12 +50,15 @@ struct Trials {
   std::vector<SymbolRules> symbols;
 
   // Runs each trial that is `due` on every market. Their bars must be the first of the series' own.
-  // Each market has a meter of its own.
+  // Each market has a meter of its own. A trial that fails is left for the caller to run by itself.
   void run(std::span<const Market* const> markets, std::span<CurveMeter> meters,
            std::span<const bool> due, const Finish& finish);
 
  private:
-  bool prepare(std::size_t trial, std::vector<Rules>& rules);
+  bool work_out(std::size_t trial, std::size_t first, std::size_t end);
+  void prepare(std::size_t trial, std::size_t first, std::size_t end, std::vector<Rules>& rules);
+  void run_abreast(const Market& market, const CurveMeter& meter,
+                   std::span<const std::size_t> trials, const Finish& finish);
 };
 
 // Cuts the returns between a curve's `samples`, taken at `steps`, into equal blocks. Writes each

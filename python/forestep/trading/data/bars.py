@@ -145,7 +145,7 @@ class Bars:
         timezone: str | None,
     ) -> None:
         time = arrays["time"]
-        vars(self).update(_ABSENT, local_time=time, volume=zeros(len(time)))
+        self.__dict__ = {**vars(self), **_ABSENT, "local_time": time, "volume": zeros(len(time))}
         vars(self).update(arrays, zoned="local_time" in arrays, columns={}, categories={})
         if "end" in arrays:
             vars(self).setdefault("start", time)

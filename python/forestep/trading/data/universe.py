@@ -55,11 +55,12 @@ class Universe(Mapping[str, Bars]):
     """The `data` and the `members` that its bars already have as columns."""
 
     def __init__(self, bars: Bars | Mapping[str, Bars], ongoing: Collection[str] = ()) -> None:
-        if isinstance(bars, Universe) and not ongoing:
-            vars(self).update(vars(bars))
-            return
         if isinstance(bars, Bars):
             self.single, self._bars = True, {bars.symbol: bars}
+            self.time, self.staggered, self.delistings = bars.time, False, {}
+        elif isinstance(bars, Universe) and not ongoing:
+            vars(self).update(vars(bars))
+            return
         else:
             self.single, self._bars = isinstance(bars, Universe) and bars.single, _members(bars)
         if not any(map(len, self._bars.values())):
@@ -67,8 +68,6 @@ class Universe(Mapping[str, Bars]):
         self.symbols = tuple(self._bars)
         if ongoing:
             self.ongoing = frozenset(ongoing)
-        if isinstance(bars, Bars):
-            vars(self).update(time=bars.time, staggered=False, delistings={})
 
     def __getitem__(self, symbol: str) -> Bars:
         if symbol not in self._bars:

@@ -27,7 +27,7 @@ class Session:
         self.strategy, self.market = strategy, market
         self.run = core.Run(market.native)
         self.tags: dict[int, str] = {}
-        self.tracks = [tracked for _, tracked in decisions.tracks]
+        self.tracks = decisions.tracked()
         self.notes: list[str] = []
         self.guarded = False
         """Whether look-ahead is to be refused, for an engine that can see some itself."""
@@ -45,7 +45,7 @@ class Session:
     def continue_on(self, market: Market, decisions: Decisions) -> None:
         """Go on in a market that has the same bars so far and more, with arrays for all of them."""
         self.run.continue_on(market.native)
-        self.market, self.tracks = market, [tracked for _, tracked in decisions.tracks]
+        self.market, self.tracks = market, decisions.tracked()
         decisions.load(self.run, market.universe)
         self.run.invest()  # Only now is it known whether the next step brings a deposit.
         if self.context:
@@ -75,7 +75,7 @@ class Engine(Configurable):
     def trade(self, session: Session, progress: Progress | None) -> Records:
         """Take the session through all of its market's time steps."""
         total, done = len(session.market.time), 0
-        longest = max(_LONGEST_CHUNK // len(session.market.universe), 1)
+        longest = max(_LONGEST_CHUNK // len(session.market.universe.symbols), 1)
         chunk = 1 if session.context else longest
         began = time.monotonic()
         while session.advance(chunk):
@@ -115,7 +115,7 @@ class Engine(Configurable):
             params,
             session.tags,
             session.tracks,
-            strategy.metrics,
+            strategy.metrics if overrides(type(strategy), "metrics") else None,
             market.notes + session.notes,
             strategy=strategy,
             decisions=decisions,

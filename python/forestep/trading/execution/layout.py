@@ -39,7 +39,8 @@ class Layout:
         self._read: dict[int, Mapping[str | None, History]] = {}
         self._shared_terms = settings.terms("")
         self._foreign: dict[str, str] = {}
-        if len(universe) > 1 or settings.currency:
+        several = len(universe.symbols) > 1
+        if several or settings.currency:
             self._foreign = currencies.foreign_currencies(
                 universe, settings.instruments, settings.currency
             )
@@ -58,7 +59,7 @@ class Layout:
         self.close_rates: dict[str, Floats] = {}
         self.derivatives: set[str] = set()
         self.hides_splits = False
-        self.needs_ends = len(universe) > 1 or bool(universe.ongoing)
+        self.needs_ends = several or bool(universe.ongoing)
         """The bars of one symbol simply follow each other, wherever each of them ends."""
 
     def interest(self) -> dict[str, Floats]:
@@ -90,20 +91,20 @@ class Layout:
         terms = settings.terms(symbol) if own else self._shared_terms.copy()
         bars, fields = self._traded(seen)
         low, high = bars.traded_range()
-        fields.update(
-            name=symbol.encode(errors="replace").decode(),
-            terms=terms,
-            time=bars.time,
-            local_time=bars.local_time,
-            session_close=bars.session_close,
-            open=bars.open,
-            high=high,
-            low=low,
-            close=bars.close,
-            volume=bars.volume,
-            member=None if "member" in bars.categories else bars.columns.get("member"),
-            delisted_step=self._universe.delistings.get(symbol),
-        )
+        fields |= {
+            "name": symbol.encode(errors="replace").decode(),
+            "terms": terms,
+            "time": bars.time,
+            "local_time": bars.local_time,
+            "session_close": bars.session_close,
+            "open": bars.open,
+            "high": high,
+            "low": low,
+            "close": bars.close,
+            "volume": bars.volume,
+            "member": None if "member" in bars.categories else bars.columns.get("member"),
+            "delisted_step": self._universe.delistings.get(symbol),
+        }
         if self.needs_ends:
             fields.update(start=bars.start, end=bars.end)
         if terms["spread"] == "file":
@@ -113,7 +114,7 @@ class Layout:
         if terms["volume_cap"] and len(bars) and not bars.volume.any():
             raise ForestepError(f"volume_cap needs volumes, and {symbol} has none.")
         if not bars.adjusted:
-            fields.update(dividend=bars.dividend, split=bars.split)
+            fields["dividend"], fields["split"] = bars.dividend, bars.split
         if bars.raw_close is not None and (terms["lot"] or terms["tick"] or terms["fee_per_unit"]):
             shares = np.ones(len(bars))
             fields["real_shares"] = np.divide(

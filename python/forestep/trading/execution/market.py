@@ -31,6 +31,14 @@ def rows_by_place(places: NDArray[Any]) -> dict[int, NDArray[np.intp]]:
     return dict(zip(found.tolist(), np.split(order, starts[1:]), strict=False))
 
 
+def _have(universe: Universe, field: str) -> bool:
+    """Whether any symbol has one of the optional arrays."""
+    for bars in universe.values():  # noqa: SIM110 (A generator takes three times as long.)
+        if getattr(bars, field) is not None:
+            return True
+    return False
+
+
 def _with_joins(universe: Universe, settings: Settings) -> Universe:
     wanted = settings.data, settings.members
     (data, members), done = wanted, universe.joined
@@ -68,11 +76,11 @@ def _for_symbols(settings: Settings, universe: Universe, notes: list[str]) -> Se
     for symbol in instruments:
         if symbol not in universe:
             raise ForestepError(unknown("symbol in instruments", symbol, universe))
-    if settings.spread is None:
+    if settings.spread is None and _have(universe, "spread"):
         quoted = [symbol for symbol, bars in universe.items() if bars.spread is not None]
         if len(quoted) == len(universe):
             changes["spread"] = "file"
-        elif quoted:
+        else:
             own = {symbol: {"spread": "file", **instruments.get(symbol, {})} for symbol in quoted}
             changes["instruments"] = {**instruments, **own}
     return dataclasses.replace(settings, **changes) if changes else settings
@@ -104,7 +112,7 @@ class Market:
         self.notes = notes = list[str]()
         self.settings = settings = _for_symbols(settings or Settings(), whole, notes)
         self._raw = whole = _with_splits(_with_joins(whole, settings), settings, notes)
-        if settings.signal_prices != "raw" and any(one.split is not None for one in whole.values()):
+        if settings.signal_prices != "raw" and _have(whole, "split"):
             continuous = {symbol: one.split_adjusted() for symbol, one in whole.items()}
             whole = whole.with_bars(continuous, whole.time)
         self.first_step, steps = (
@@ -120,7 +128,7 @@ class Market:
         self.native = core.Market(
             {
                 "end": universe.end if layout.needs_ends else universe.time,
-                "instruments": [layout.instrument(one) for one in universe.values()],
+                "instruments": list(map(layout.instrument, universe.values())),
                 "first_step": self.first_step,
                 "cash": settings.cash,
                 "deposits": self.deposits,

@@ -1,8 +1,8 @@
 """What a backtest assumes: the account, the costs and the instruments."""
 
+import functools
 import math
 import numbers
-import operator
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -88,7 +88,6 @@ class Account(Terms):
 
 TERMS = {term.name: term.default for term in fields(Terms)}
 """The name and the default of each term."""
-_read_terms = operator.itemgetter(*TERMS)
 _DEFAULTS = {setting.name: setting.default for setting in fields(Account)}
 _CHOICES = {
     "path": ("worse", "better"),
@@ -130,6 +129,9 @@ def _check(name: str, value: Any) -> None:
         return  # It is checked when it is read.
     elif not (name == "spread" and isinstance(value, str) and value == "file"):
         _check_number(name, value)
+
+
+_check_once = functools.lru_cache(maxsize=256)(_check)
 
 
 def _check_number(name: str, value: Any) -> None:
@@ -180,8 +182,8 @@ class Settings(Account):
             raise ForestepError(unknown("setting", min(keywords.keys() - known), known))
         # The constructor would set forty frozen fields one by one, and then look at each.
         settings = object.__new__(cls)
-        vars(settings).update(_UNSET, instruments={}, deposits={})
-        vars(settings).update(keywords)
+        state = {**_UNSET, "instruments": {}, "deposits": {}, **keywords}
+        object.__setattr__(settings, "__dict__", state)
         settings._check_all(keywords)
         return settings
 
@@ -191,7 +193,7 @@ class Settings(Account):
     def _check_all(self, given: Mapping[str, Any]) -> None:
         for name, value in given.items():
             if value is not _DEFAULTS.get(name, value):
-                _check(name, value)
+                (_check_once if type(value) in (float, int) else _check)(name, value)
         if type(self.instruments) is type(self.deposits) is dict and not (
             self.instruments or self.deposits
         ):
@@ -221,9 +223,11 @@ class Settings(Account):
 
     def terms(self, symbol: str) -> dict[str, Any]:
         """The terms that hold for one symbol."""
-        given = vars(self)
-        terms = dict(zip(TERMS, _read_terms(given), strict=True))
-        terms.update(self.instruments.get(symbol, {}))
+        terms = vars(self).copy()
+        for name in _NO_TERMS:
+            del terms[name]
+        if symbol in self.instruments:
+            terms.update(self.instruments[symbol])
         leverage = terms["leverage"]
         if terms["maintenance_margin"] is None:
             terms["maintenance_margin"] = 0.5 / leverage if leverage > 1 else 0.0
@@ -251,4 +255,5 @@ class Settings(Account):
         }
 
 
-_UNSET = vars(Settings())
+_UNSET = dict(vars(Settings()))
+_NO_TERMS = tuple(_UNSET.keys() - TERMS.keys())

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import operator
 import weakref
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,7 @@ from forestep.trading.guard.foresight import BEYOND_CHANCE, foresight, label_col
 from forestep.trading.guard.outside_data import outside_data
 from forestep.trading.guard.reruns import Reruns
 from forestep.trading.guard.silence import silence
+from forestep.trading.guard.single_run import trust
 from forestep.trading.guard.split_sizes import refuse_sizes_from_prices
 from forestep.trading.guard.status import SWITCH, Coverage, LookAheadError
 from forestep.trading.results.result import Result
@@ -24,6 +26,7 @@ from forestep.trading.tracing.proof import is_proven
 
 _AIMED, _AIMED_LIGHTLY, _MOST_EFFORT = 6, 1, 8
 _ORDINARY_MERIT = 2.0
+_columns_of = operator.attrgetter("columns")
 _LABELS: weakref.WeakKeyDictionary[Market, dict[str, int]] = weakref.WeakKeyDictionary()
 
 
@@ -33,7 +36,7 @@ def _has_array_code(kind: type) -> bool:
 
 def labels_of(market: Market) -> dict[str, int]:
     """The market's `label_columns`, which all the runs on it share."""
-    if not any(bars.columns for bars in market.universe.values()):
+    if not any(map(_columns_of, market.universe.values())):
         return {}
     if (labels := _LABELS.get(market)) is None:
         labels = _LABELS[market] = label_columns(market.universe)
@@ -167,21 +170,27 @@ def check(
     light: bool = False,
     cuts: int = 0,
     progress: Progress | None = None,
+    proven: bool = False,
 ) -> Coverage:
     """Check the result of a copy of `blueprint`, and write the outcome into it.
 
     It raises `LookAheadError` or `UnrepeatableError` where reruns disagree with the result.
     A `light` check suits code that has had a whole one with other parameters. With `cuts` it is
-    thorough: that many cuts over all the bars, with several futures at each.
+    thorough: that many cuts over all the bars, with several futures at each. A run is `proven` already
+    where it came from `decide_once`.
     """
     kind, universe = type(blueprint), result.market.universe
-    outside, coverage = outside_data(blueprint, len(universe.time)), Coverage()
+    outside, coverage = outside_data(blueprint, len(universe.time)), Coverage(proven)
+    if proven and not (outside or labels_of(result.market) or result.market.hides_splits):
+        result.guard = "proven"
+        return coverage
     with silence():
         if not _has_array_code(kind):
             # Our context shows no later bar. Another framework is left to its engine's own watch.
             coverage.proven = kind.engine == "forestep"
-        else:
-            traced = not cuts and is_proven(blueprint, universe, result.decisions)
+        elif not proven:
+            if traced := not cuts and is_proven(blueprint, universe, result.decisions):
+                trust(blueprint)
             coverage.proven = traced or len(result.time) < 2
         if not coverage.proven or outside or labels_of(result.market):
             _Check(blueprint, result, light, cuts, progress, coverage).run(outside)

@@ -126,19 +126,20 @@ class _Search:
     def _in_function(self, function: types.FunctionType, depth: int) -> str | None:
         code = function.__code__
         names = _names(code)
-        self.attributes |= names.attributes
-        if names.reader and self._stops:
+        if self._stops and names.reader:
             return f"a file, through `{names.reader}`"
-        cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
+        if not self._stops:
+            self.attributes |= names.attributes
+        closure, scope = function.__closure__, function.__globals__
+        cells = dict(zip(code.co_freevars, closure, strict=True)) if closure else {}
         for name in names.logs:
-            self.keeps_log |= name in cells or isinstance(
-                function.__globals__.get(name), _CONTAINERS
-            )
-        reached = [("a default argument", one) for one in function.__defaults__ or ()]
+            self.keeps_log |= name in cells or isinstance(scope.get(name), _CONTAINERS)
+        defaults = function.__defaults__
+        reached = [("a default argument", one) for one in defaults] if defaults else []
         for name in names.variables:
             cell = cells.get(name)
             if cell is None:
-                value = function.__globals__.get(name)
+                value = scope.get(name)
             else:
                 value = None if cell == types.CellType() else cell.cell_contents
             if type(value) is not types.ModuleType:

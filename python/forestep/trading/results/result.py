@@ -81,10 +81,9 @@ class Result:
 
     def run_stats(self) -> dict[str, float]:
         """The figures that need no benchmark and no plugin."""
-        market = self.market
-        return run_statistics(
-            self.records, self.growth, market.periods_per_year, market.settings.risk_free
-        )
+        market, records = self.market, self.records
+        curve = self.growth if market.deposits else records.equity
+        return run_statistics(records, curve, market.periods_per_year, market.settings.risk_free)
 
     @cached_property
     def stats(self) -> dict[str, float]:
@@ -93,9 +92,9 @@ class Result:
 
     def measure(self) -> dict[str, float]:
         """Work out `stats`. Threads call this, since Python 3.11's cached_property has one lock."""
-        held = self.market.buy_and_hold_statistics
-        # Stored at once, so that a metric can read the figures before it.
-        stats = vars(self)["stats"] = self.run_stats() | buy_and_hold_figures(held)
+        stats = self.run_stats()
+        stats |= buy_and_hold_figures(self.market.buy_and_hold_statistics)
+        self.stats = stats  # At once, so that a metric can read the figures before it.
         if self.benchmark:
             stats.update(self.benchmark.statistics(self.growth))
         if self.own_metrics:

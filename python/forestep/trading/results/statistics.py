@@ -13,11 +13,13 @@ from forestep._core import trading as core
 from forestep.trading.data.bars import Floats
 from forestep.trading.results.records import Records
 
+_NUMBERS = (float, int)
+
 
 def _ratio(above: Any, below: Any) -> Any:
-    if type(below) is np.ndarray:
-        return np.divide(above, below, out=np.full(len(below), np.nan), where=below > 0)
-    return above / below if below > 0 else math.nan
+    if isinstance(below, _NUMBERS):
+        return above / below if below > 0 else math.nan
+    return np.divide(above, below, out=np.full(len(below), np.nan), where=below > 0)
 
 
 def _annual_return(growth: Any, years: float) -> Any:
@@ -102,9 +104,8 @@ def run_statistics(
     found = figures(records.totals, measured, len(curve), periods_per_year, floor)
     found["final_equity"] = records.equity.item(-1)  # Another engine's may differ by a rounding.
     # One NaN object lets equal runs compare equal.
-    for name, value in found.items():
-        if value != value:
-            found[name] = math.nan
+    if math.isnan(sum(found.values())):
+        found |= {name: math.nan for name, value in found.items() if value != value}
     return found
 
 

@@ -78,7 +78,8 @@ def own_copy(strategy: Copied, shared: tuple[str, ...] = ()) -> Copied:
     kind: Any = type(strategy)
     if _copies_plainly(kind):
         twin: Copied = object.__new__(kind)
-        vars(twin).update(vars(strategy))
+        # Python 3.11 reads attributes faster from a dictionary that is the object's own.
+        twin.__dict__ = {**vars(strategy)}
     else:
         twin = copy.copy(strategy)
     state, memo = vars(twin), {id(strategy): twin}

@@ -89,6 +89,7 @@ class Rules:
     """Whether each deposit is added to the positions that are held."""
 
 
+_SIZINGS = frozenset(core.SIZINGS)
 _KEYWORDS = tuple(Rules.__dataclass_fields__)
 _read_keywords = operator.attrgetter(*_KEYWORDS)
 
@@ -158,17 +159,19 @@ _CHECKS: dict[str, Callable[[Any, int, str], Any]] = {
 }
 
 
-def check_rules(rules: object, bars: int, default_weight: float) -> CheckedRules:
+def check_rules(
+    rules: object, bars: int, default_weight: float, unwrap: Callable[[Any], Any] | None = None
+) -> CheckedRules:
     """Check what a strategy's `rules` returned for a symbol with this many bars."""
     if not isinstance(rules, Rules):
         raise ForestepError(f"rules() must return forestep.Rules, not {type(rules).__name__}.")
     checked = CheckedRules()
     for name, value in zip(_KEYWORDS, _read_keywords(rules), strict=True):
         if value is not None:
-            checked[name] = _CHECKS[name](value, bars, name)
-    sizings = [name for name in core.SIZINGS if name in checked]
-    if len(sizings) > 1:
-        raise ForestepError(f"Rules take one size, not {' and '.join(sizings)}.")
+            checked[name] = _CHECKS[name](unwrap(value) if unwrap else value, bars, name)
+    if len(sizings := _SIZINGS.intersection(checked)) > 1:
+        named = " and ".join(sorted(sizings, key=core.SIZINGS.index))
+        raise ForestepError(f"Rules take one size, not {named}.")
     if not sizings:
         checked["weight"] = default_weight
     return checked

@@ -65,6 +65,10 @@ class Decisions:
             found[f"track {tracked.name}", tracked.symbol] = tracked.values
         return found
 
+    def tracked(self) -> list[Tracked]:
+        """The values of the tracks."""
+        return [tracked for _, tracked in self.tracks] if self.tracks else []
+
     def load(self, run: core.Run, universe: Universe) -> None:
         """Hand the arrays to a run, and tie the tracks to its clock."""
         for rules in self.rules.values():
@@ -78,7 +82,7 @@ class Decisions:
                 core.attach_series(track, run, symbol, tracked.values)
 
 
-def _name_tracks(strategy: Strategy, tracks: list[tuple[Track, Tracked]]) -> None:
+def name_tracks(strategy: Strategy, tracks: list[tuple[Track, Tracked]]) -> None:
     """An unnamed track takes the name of the attribute that holds it, or else its number."""
     holders = {id(value): name for name, value in vars(strategy).items()}
     taken: set[tuple[str, str | None]] = set()
@@ -107,5 +111,5 @@ def decide(strategy: Strategy, universe: Universe) -> Decisions:
     finally:
         del strategy._scope
     if decisions.tracks:
-        _name_tracks(strategy, decisions.tracks)
+        name_tracks(strategy, decisions.tracks)
     return decisions

@@ -29,7 +29,7 @@ from forestep.trading.tracing.proof import is_proven
 
 _LEAST_TRIALS, _MOST_VAIN_RECORDINGS = 3, 12
 # A block's series must fit in memory together, and its work must repay the call.
-_MOST_BARS, _LEAST_BARS, _BLOCKS_PER_WORKER = 8_000_000, 200_000, 6
+_MOST_BARS, _LEAST_BARS, _MOST_BLOCKS_EACH = 8_000_000, 200_000, 12
 
 
 class Block(NamedTuple):
@@ -114,13 +114,20 @@ class BatchRunner:
     def blocks(self, due: Trials, workers: int) -> Iterator[Block]:
         """As many of the trials as recordings cover."""
         bars = sum(map(len, self.whole.universe.values()))
-        size = max(len(due) // (_BLOCKS_PER_WORKER * workers), _LEAST_BARS // bars)
-        size, vain = min(size, _MOST_BARS // bars) + 1, 0
+        least, most = (
+            max(len(due) // (_MOST_BLOCKS_EACH * workers), _LEAST_BARS // bars),
+            _MOST_BARS // bars,
+        )
+        vain = 0
         suits = self._suits()
         while suits and len(due) >= _LEAST_TRIALS and vain < _MOST_VAIN_RECORDINGS:
             trials = self._covered(due)
-            for start in range(0, len(trials), size):
+            start = 0
+            while start < len(trials):
+                # Large blocks share most, and small ones at the end let the workers finish together.
+                size = min(max((len(due) - start) // (2 * workers - 1), least), most) + 1
                 yield Block(int(due[0]), trials[start : start + size])
+                start += size
             if len(trials):
                 due = np.setdiff1d(due, trials, assume_unique=True)
             else:

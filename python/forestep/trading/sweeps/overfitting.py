@@ -99,19 +99,20 @@ class Halves(NamedTuple):
     """Its place among all trials in the other half, from 0 for the worst to 1 for the best."""
 
 
-def _halvings(trials: int) -> Floats:
-    """Rows that mark half the blocks, without their complements; fewer where trials are many."""
+@functools.cache
+def _halvings() -> Floats:
+    """Rows that mark half the blocks, without their complements, in a random order."""
     picks = [(0, *rest) for rest in itertools.combinations(range(1, BLOCKS), BLOCKS // 2 - 1)]
     marks = np.zeros((len(picks), BLOCKS))
     np.put_along_axis(marks, np.array(picks), 1, axis=1)
-    return np.random.default_rng(0).permutation(marks)[: max(_MOST_CELLS // (2 * trials), 100)]
+    return np.random.default_rng(0).permutation(marks)
 
 
 def cross_validate(moments: Floats, returns: int) -> Halves:
     """Combinatorially symmetric cross-validation of trials with so many sampled `returns`."""
     sums, squares = np.ascontiguousarray(moments.transpose(1, 2, 0))
     trials, found = len(moments), []
-    marks = _halvings(trials)
+    marks = _halvings()[: max(_MOST_CELLS // (2 * trials), 100)]
     for part in np.array_split(marks, min(len(marks), len(marks) * trials // 50_000 + 1)):
         one, other = (
             _sharpes(half @ sums, half @ squares, returns // 2) for half in (part, 1 - part)

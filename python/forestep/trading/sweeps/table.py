@@ -94,6 +94,13 @@ def parameter_column(name: str, values: Sequence[Any], taken: Iterable[str]) -> 
     return pl.Series(label, [None if v is None else str(getattr(v, "__name__", v)) for v in values])
 
 
+def _whole(values: Floats) -> Any:
+    """Whole numbers, with nulls for NaN. A cast in polars takes as long as a short trial."""
+    if np.isnan(values).any():
+        return pl.Series(values).cast(int, strict=False)
+    return values.astype(np.int64)
+
+
 class SweepTable(pl.DataFrame):
     """A row per trial, in the grid's order: its parameters, its figures, `guard` and `error`."""
 
@@ -107,12 +114,14 @@ class SweepTable(pl.DataFrame):
             for place, name in enumerate(choices.names)
         ]
         figures = [
-            pl.Series(name, values).cast(float if name in tally.fractional else int, strict=False)
+            pl.Series(name, values if name in tally.fractional else _whole(values))
             for name, values in tally.stats.items()
         ]
         if figures:
-            figures.append(pl.Series("guard", STATUSES).gather(tally.guards))
-        errors = pl.repeat(None, len(choices), dtype=pl.String, eager=True).alias("error")
+            figures.append(
+                pl.Series("guard", list(map(STATUSES.__getitem__, tally.guards.tolist())))
+            )
+        errors = pl.Series("error", [None] * len(choices), pl.String)
         if failed := sorted(tally.errors):
             figures = [column.scatter(failed, None) for column in figures]
             errors = errors.scatter(failed, [tally.errors[trial] for trial in failed])
