@@ -14,6 +14,7 @@ constexpr double kWall = 1e4, kWallStep = 30;
 // See `Aim`.
 constexpr double kThrift = 0.7;
 constexpr double kMakespanThrift = 0.5;
+constexpr double kMakespanThriftWithWorkers = 0.3;
 constexpr double kHeat = 0.65;
 constexpr double kMakespanHeat = 0.2;
 
@@ -95,7 +96,7 @@ Aim aim_for(Goal goal, const Judge& judge, const Solution& solution, const Goals
     prices.move = move_price(judge, solution);
     aim.scales = weights;
     aim.heat = by_tardiness ? kHeat : kMakespanHeat;
-    aim.thrift = by_tardiness ? kThrift : kMakespanThrift;
+    aim.thrift = by_tardiness ? kThrift : shop.has_workers ? kMakespanThriftWithWorkers : kMakespanThrift;
     aim.unrest = 0.03;
     aim.enough = least.value;
     return aim;

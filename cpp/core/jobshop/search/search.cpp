@@ -23,6 +23,8 @@ namespace {
 constexpr int kCountedLanes = 4;
 constexpr double kTabuThrift = 0.5;
 constexpr double kTopPrice = 1.5;
+// No tabu search relieves the bottleneck there, so the annealer must be paid to do it.
+constexpr double kTopPriceWithWorkers = 4;
 // A run takes this many times the geometric mean of the iterations and the operations.
 constexpr double kTabuRun = 0.5;
 constexpr double kAnnealingRun = 2;
@@ -77,7 +79,9 @@ class Search {
         annealers_(lanes_) {
     // Machines that are free at the bound's prices are still not to be wasted. A few bottlenecks
     // among many machines are so dear there that no move could afford their slower options.
-    for (double& price : bounds_.prices) price = std::min(price + 0.2 * (1 - price), kTopPrice);
+    const bool manned = shop.has_workers && shop.objective == Objective::makespan;
+    for (double& price : bounds_.prices)
+      price = std::min(price + 0.2 * (1 - price), manned ? kTopPriceWithWorkers : kTopPrice);
   }
 
   SearchResult run();
