@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from benchmarks.harness import SHARED, best_seconds, peak_megabytes, report
 from forestep import jobshop
@@ -76,6 +77,7 @@ def call_seconds(orders: int, machines: int, folder: Path) -> dict[str, float]:
     plan = schedule(shop, seconds=0)
     now = float(np.median(plan.start))
     rows = jobshop.plan_frame(plan).filter(plan.end <= now).gather_every(2)
+    rows = rows.with_columns(pl.col("start") + (pl.col("end") - pl.col("start")) / 10)
     reported = jobshop.read_shop(book, progress=rows)
     enquiry = factory.copy().add_order("Enquiry", "Part 1", 30).build()
     replan = reschedule(reported, plan, now, seconds=0).plan
@@ -94,12 +96,12 @@ def call_seconds(orders: int, machines: int, folder: Path) -> dict[str, float]:
         "write the workbook": lambda: jobshop.write_plan(plan, folder / "plan.xlsx"),
         "write the page": lambda: write_report(plan, folder / "plan.html"),
     }
-    return dict(zip(jobs, best_seconds(*jobs.values(), rounds=1), strict=True))
+    return dict(zip(jobs, best_seconds(*jobs.values(), rounds=2), strict=True))
 
 
 def growth() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        small, big = (call_seconds(208 * size, 10 * size, Path(folder)) for size in (1, 10))
+        small, big = (call_seconds(orders, 30, Path(folder)) for orders in (208, 2_080))
     for name in big:
         detail = f"{1e3 * small[name]:.1f} and {1e3 * big[name]:.1f} ms"
         report(f"{name}, at ten times the size", big[name] / small[name], at_most=15, detail=detail)

@@ -96,7 +96,9 @@ Aim aim_for(Goal goal, const Judge& judge, const Solution& solution, const Goals
     prices.move = move_price(judge, solution);
     aim.scales = weights;
     aim.heat = by_tardiness ? kHeat : kMakespanHeat;
-    aim.thrift = by_tardiness ? kThrift : shop.has_workers ? kMakespanThriftWithWorkers : kMakespanThrift;
+    aim.thrift = by_tardiness       ? kThrift
+                 : shop.has_workers ? kMakespanThriftWithWorkers
+                                    : kMakespanThrift;
     aim.unrest = 0.03;
     aim.enough = least.value;
     return aim;

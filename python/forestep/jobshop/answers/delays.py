@@ -13,8 +13,7 @@ import numpy as np
 
 from forestep._core import jobshop as core
 from forestep.errors import ForestepError, unknown
-from forestep.jobshop.model import graph
-from forestep.jobshop.model.arrays import Floats
+from forestep.jobshop.model.arrays import Floats, offsets
 from forestep.jobshop.model.history import SAME
 from forestep.jobshop.model.plan import Plan
 from forestep.jobshop.solve.past import regular_time
@@ -160,7 +159,8 @@ class Explainer:
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.shop = plan, plan.shop
-        self._predecessors = graph.lists(plan.shop.arcs, plan.shop.operations)
+        self._arcs = plan.shop.arcs[np.argsort(plan.shop.arcs[:, 0], kind="stable")]
+        self._first_arc = offsets(np.bincount(self._arcs[:, 0], minlength=plan.shop.operations))
         self._regular, self._changeover = regular_time(plan.shop), plan.changeover_start()
         self._soonest, self._lateness = _soonest_ends(plan), plan.lateness
         self._machine = functools.cache(functools.partial(self._timetable, is_worker=False))
@@ -243,7 +243,8 @@ class Explainer:
         while operation is not None:
             start, end = float(plan.start[operation]), float(plan.end[operation])
             begins = min(float(shop.release[shop.order_of[operation]]), start)
-            earlier = [at for at in self._predecessors[operation] if plan.end[at] <= start + 1e-3]
+            arcs = self._arcs[self._first_arc[operation] : self._first_arc[operation + 1]]
+            earlier = [at for at in arcs[:, 1].tolist() if plan.end[at] <= start + 1e-3]
             before = max(earlier, key=self._arrival, default=None)
             if before is not None and self._arrival(before) <= begins:
                 before = None

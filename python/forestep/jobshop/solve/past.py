@@ -1,6 +1,9 @@
 """Works out what has happened by now, from the floor's reports and the old plan."""
 
+import heapq
+from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -36,6 +39,9 @@ class _Past:
         self.reported = shop.feedback.reported if shop.feedback else self.done.copy()
         self.predecessors = graph.lists(shop.arcs, size)
         self.notes: list[str] = []
+        # By machine or worker: the reported work that is not as planned, and its latest end so far.
+        self._off_plan: dict[int, list[int]] = defaultdict(list)
+        self._held_until: dict[int, list[float]] = defaultdict(list)
 
     def _worked(self, operation: int, start: float, end: float) -> float:
         closed = self.shop.open_time.closed(self.machine[operation], self.worker[operation])
@@ -200,56 +206,62 @@ class _Past:
         """What the old plan started before now ran as planned, as far as the known facts allow."""
         old, now = self.before, self.now
         work, changed = self._planned_work()
-        taken: dict[int, list[int]] = defaultdict(list)
-        for operation in np.flatnonzero(np.isfinite(self.start) & ~self._as_planned()).tolist():
-            for holder in self._holders(operation):
-                taken[holder].append(operation)
+        self._list_off_plan()
         last: dict[int, int] = {}
         silent = np.flatnonzero((old.started(now) | old.had_begun) & ~self.reported)
         for operation in silent[np.lexsort((old.end[silent], old.start[silent]))].tolist():
             start, end, holders = old.start[operation], old.end[operation], self._holders(operation)
             if not old.was_done[operation]:
-                rivals = self._rivals(
-                    operation, [own for holder in holders for own in taken[holder]]
-                )
                 if not old.had_begun[operation]:
                     forerunners = [last[holder] for holder in holders if holder in last]
-                    start = self._delayed(operation, forerunners, rivals)
+                    start = self._delayed(operation, forerunners)
                 if start < now and (start > old.start[operation] or changed[operation]):
                     end = self._finish(operation, start, work[operation])
                     start = start if old.had_begun[operation] else self._opens(operation, start)
                 # Where reported work has followed it, it was over by then.
-                end = min([end, *(self.start[own] for own in rivals if self.start[own] > start)])
+                if start < now or old.had_begun[operation]:
+                    starts = (self.start[own] for own in self._rivals(operation))
+                    end = min(end, next((own for own in starts if own > start), end))
             if start < now - 1e-9 or old.had_begun[operation]:
                 self.start[operation], self.end[operation] = start, end
                 done = self.done[operation] = end <= now + self.slack
                 self.remaining[operation] = np.nan if done else self._worked(operation, now, end)
                 last |= dict.fromkeys(holders, operation)
 
-    def _as_planned(self) -> Flags:
+    def _list_off_plan(self) -> None:
         old, slack = self.before, self.slack
-        times = (abs(self.start - old.start) <= slack) & (abs(self.end - old.end) <= slack)
-        return np.asarray(times & (self.machine == old.machine) & (self.worker == old.worker))
+        as_planned = (abs(self.start - old.start) <= slack) & (abs(self.end - old.end) <= slack)
+        as_planned &= (self.machine == old.machine) & (self.worker == old.worker)
+        others = np.flatnonzero(np.isfinite(self.start) & ~as_planned)
+        for operation in others[np.argsort(self.start[others], kind="stable")].tolist():
+            for holder in self._holders(operation):
+                self._off_plan[holder].append(operation)
+                ends = self._held_until[holder]
+                ends.append(max([self.end[operation], *ends[-1:]]))
 
     def _opens(self, operation: int, time: float) -> float:
         closed = self.shop.open_time.closed(self.machine[operation], self.worker[operation])
         at = np.searchsorted(closed.start, time + 1e-9, "right") - 1
         return float(max(time, closed.end[at])) if at >= 0 else time
 
-    def _rivals(self, operation: int, reported: list[int]) -> list[int]:
-        """Reported work in an operation's place, by its start. What the old plan had begun there is no news."""
-        old, slack = self.before, self.slack
-        known = [
-            own
-            for own in reported
-            if abs(old.start[own] - self.start[own]) <= slack
-            and (old.machine[own], old.worker[own]) == (self.machine[own], self.worker[own])
-            and old.start[own] < old.end[operation] - slack
-            and old.end[own] > old.start[operation] + slack
-        ]
-        return sorted(set(reported) - set(known), key=self.start.__getitem__)
+    def _rivals(self, operation: int) -> Iterator[int]:
+        """Reported work on an operation's machine or worker from its planned start on, in order."""
+        old, slack, queues = self.before, self.slack, []
+        for holder in self._holders(operation):
+            queue = self._off_plan[holder]
+            over = bisect_right(self._held_until[holder], old.start[operation])
+            queues.append(map(queue.__getitem__, range(over, len(queue))))
+        for own in heapq.merge(*queues, key=self.start.__getitem__):
+            # What the old plan itself had beside the operation is no news.
+            if not (
+                abs(old.start[own] - self.start[own]) <= slack
+                and (old.machine[own], old.worker[own]) == (self.machine[own], self.worker[own])
+                and old.start[own] < old.end[operation] - slack
+                and old.end[own] > old.start[operation] + slack
+            ):
+                yield own
 
-    def _delayed(self, operation: int, forerunners: list[int], rivals: list[int]) -> float:
+    def _delayed(self, operation: int, forerunners: list[int]) -> float:
         """An operation's planned start, or later where the work that was to end before it is late."""
         old, shop, slack = self.before, self.shop, self.slack
         start: float = old.start[operation]
@@ -267,8 +279,10 @@ class _Past:
                 setup = shop.changeover_table(machine)[shop.family[other], shop.family[operation]]
                 free = shop.open_time.closed(machine).finish(np.array([free]), setup)[0]
             start = max(start, free)
-        for other in rivals:
-            if self.start[other] <= start + slack < self.end[other]:
+        for other in self._rivals(operation):
+            if start >= self.now or self.start[other] > start + slack:
+                break
+            if start + slack < self.end[other]:
                 start = self.end[other]
         return start
 

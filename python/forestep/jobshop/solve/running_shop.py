@@ -30,9 +30,15 @@ def _places(names: Sequence[Any], among: Sequence[Any]) -> Indices:
     return np.array([places.get(name, -1) for name in names], int)
 
 
-def _full_names(shop: Shop) -> list[tuple[str, str]]:
-    orders = [shop.order_names[order] for order in shop.order_of.tolist()]
-    return list(zip(orders, shop.operation_names, strict=True))
+def _operations_in(shop: Shop, old: Shop) -> Indices:
+    """For each operation of an `old` shop, the one with its order's name and its own; or -1."""
+    labels = list(dict.fromkeys(shop.operation_names))
+    known = shop.order_of.astype(int) * len(labels) + _places(shop.operation_names, labels)
+    order = _places(old.order_names, shop.order_names)[old.order_of]
+    label = _places(old.operation_names, labels)
+    wanted, by_key = np.where(label < 0, -1, order * len(labels) + label), np.argsort(known)
+    found = by_key[np.searchsorted(known[by_key], wanted).clip(max=len(known) - 1)]
+    return np.where(known[found] == wanted, found, -1)
 
 
 class Running:
@@ -77,7 +83,7 @@ class Running:
             raise ForestepError("The plan's shop counts time in another way than this shop.")
         if origins[0]:
             shift = shop.clock.time(origins[0])
-        operation = _places(_full_names(old), _full_names(shop))
+        operation = _operations_in(shop, old)
         if not (kept := operation >= 0).any():
             raise ForestepError(
                 f"The shop has no {old.label(0)}. Is this the plan of another shop?"
@@ -108,7 +114,10 @@ class Running:
             own.was_done[kept],
         )
         running.from_reports = own.from_reports
-        running.dropped = [name for name, at in zip(_full_names(old), kept, strict=True) if not at]
+        running.dropped = [
+            (old.order_names[old.order_of[at]], old.operation_names[at])
+            for at in np.flatnonzero(~kept)
+        ]
         return running
 
     def adopt(self, operations: Flags, plan: Plan) -> None:
