@@ -3,6 +3,7 @@
 #include "bindings/common.hpp"
 #include "core/tasks.hpp"
 #include "core/trading/data/grouping.hpp"
+#include "core/trading/data/runs.hpp"
 
 namespace forestep::bindings {
 namespace {
@@ -27,8 +28,24 @@ py::tuple group_rows(const Array<std::int32_t>& codes, std::size_t groups,
   return py::make_tuple(grouping.starts(), grouped);
 }
 
+py::tuple merge_bars(const Array<double>& high, const Array<double>& low,
+                     const Array<double>& volume, const Array<std::int64_t>& starts) {
+  if (low.size() != high.size() || volume.size() != high.size())
+    fail("The columns differ in length.");
+  Array<double> highest(starts.size()), lowest(starts.size()), total(starts.size());
+  trading::merge_runs({high.data(), low.data(), volume.data()}, high.size(), view(starts),
+                      {highest.mutable_data(), lowest.mutable_data(), total.mutable_data()});
+  return py::make_tuple(highest, lowest, total);
+}
+
 }  // namespace
 
-void bind_bars(py::module_ module) { module.def("group_rows", group_rows); }
+void bind_bars(py::module_ module) {
+  module.def("group_rows", group_rows);
+  module.def("merge_runs", merge_bars);
+  module.def("period_starts", [](const Array<std::int64_t>& stamps, std::int64_t length) {
+    return to_numpy(trading::period_starts(view(stamps), length));
+  });
+}
 
 }  // namespace forestep::bindings

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from forestep import _core
 from forestep.errors import ForestepError
 from forestep.time import DAY, HOUR, Period, Periods, Times, parse_period, ticks
 from forestep.trading.data.arrays import TIME_UNIT, Floats
@@ -67,15 +68,18 @@ class Groups:
         end = np.maximum(self.end, arrays["end"][last])
         end[:-1] = np.minimum(end[:-1], arrays["start"][first[1:]])
         start[1:] = np.maximum(start[1:], end[:-1])
+        high, low, volume = _core.bars.merge_runs(
+            arrays["high"], arrays["low"], arrays["volume"], first
+        )
         merged = {
             "time": self.local - (arrays["local_time"][first] - arrays["time"][first]),
             "local_time": self.local,
             "start": start,
             "end": end,
             "open": arrays["open"][first],
-            "high": np.maximum.reduceat(arrays["high"], first),
-            "low": np.minimum.reduceat(arrays["low"], first),
-            "volume": np.add.reduceat(arrays["volume"], first),
+            "high": high,
+            "low": low,
+            "volume": volume,
         }
         merged |= {name: arrays[name][last] for name in ("close", "raw_close") if name in arrays}
         if "spread" in arrays:
@@ -113,11 +117,12 @@ def merge_events(arrays: dict[str, NDArray[Any]], last: Rows) -> dict[str, Float
     return merged
 
 
-def _runs(keys: Ticks, also: NDArray[np.bool_] | None = None) -> tuple[Rows, Rows]:
-    """The first and the last of each run of equal keys. A run `also` ends where that says so."""
-    changes = keys[1:] != keys[:-1]
-    (last,) = np.nonzero(changes if also is None else changes | also)
-    return np.append(0, last + 1), np.append(last, len(keys) - 1)
+def _runs(keys: Ticks, length: int = 1, also: Rows | None = None) -> tuple[Rows, Rows]:
+    """The first and the last of each run of equal `keys // length`. One `also` begins at these."""
+    first = _core.bars.period_starts(keys, length)
+    if also is not None and len(also):
+        first = np.union1d(first, also)
+    return first, np.append(first[1:], len(keys)) - 1
 
 
 def _intraday(source: Source, length: int) -> Groups:
@@ -136,14 +141,14 @@ def _intraday(source: Source, length: int) -> Groups:
         days = source.clock.days if ROUND % length else None
         # When the clocks go back, one hour's stamps come twice.
         zoned = length <= HOUR and source.local is not source.time
-        repeated = np.diff(local - time).astype(bool) if zoned else None
+        repeated = _runs(local - time)[0][1:] if zoned else None
         if days is None or not (DAY % length or (days.open % length).any()):
-            first, last = _runs(local // length, repeated)
+            first, last = _runs(local, length, repeated)
             begins = time[first] - local[first] % length
         else:
             into = local - days.for_bars(source.local)[0]
             into %= length
-            first, last = _runs(local - into, repeated)
+            first, last = _runs(local - into, also=repeated)
             begins = time[first] - into[first]
     ends = begins + length if close is None else np.minimum(begins + length, close[first])
     # A stray bar, or a change of the clocks, can begin a period before the last one's bars are over.
@@ -168,7 +173,7 @@ def _periods(dates: Times, period: Period, from_sunday: bool) -> tuple[Times, Pe
 
 def _whole_days(source: Source, period: Period) -> Groups:
     local, placed = ticks(source.local), source.sessions()
-    shift = np.zeros(1, np.int64)
+    shift, unit = np.zeros(1, np.int64), 1
     days = None if placed else source.clock.days
     if placed and source.clock.length <= DAY:
         # A daily bar on a day that the calendar calls closed joins the next trading day.
@@ -179,10 +184,10 @@ def _whole_days(source: Source, period: Period) -> Groups:
         if days.over_weekends:
             day = np.busday_offset(day.view("M8[D]"), 0, "forward").view(np.int64)
     else:
-        day = local // DAY
+        day, unit = local, DAY
     # The calendar is slow to ask, and a longer period can begin only with a day.
-    rows, _ = _runs(day)
-    dates = day[rows].view("M8[D]")
+    rows, _ = _runs(day, unit)
+    dates = (day[rows] // unit).view("M8[D]")
     if placed:
         from_sunday = period.unit == "w" and begins_on_sunday(placed[0].date)
     else:
