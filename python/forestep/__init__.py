@@ -9,16 +9,20 @@ from typing import TYPE_CHECKING
 
 from forestep.errors import ForestepError as ForestepError
 from forestep.errors import PluginError as PluginError
-from forestep.hooks import Plugin as Plugin
-from forestep.hooks import hookimpl as hookimpl
 
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
+    from forestep.hooks import Plugin as Plugin
+    from forestep.hooks import hookimpl as hookimpl
     from forestep.trading import *  # noqa: F403
 else:
+    _HOOKS = ("Plugin", "hookimpl")
+
     # Loaded on first use, so that a command pays only for its own domain.
     def __getattr__(name: str) -> object:
+        if name in _HOOKS:
+            return getattr(importlib.import_module("forestep.hooks"), name)
         if name.isidentifier() and not name.startswith("__"):
             if importlib.util.find_spec(f"forestep.{name}"):
                 return importlib.import_module(f"forestep.{name}")
@@ -28,4 +32,4 @@ else:
         raise AttributeError(f"module 'forestep' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *importlib.import_module("forestep.trading").__all__})
+        return sorted({*globals(), *_HOOKS, *importlib.import_module("forestep.trading").__all__})

@@ -1,4 +1,7 @@
-"""Runs a command, and turns whatever goes wrong into a short message and an exit status."""
+"""Runs a command, and turns whatever goes wrong into a short message and an exit status.
+
+Libraries are imported inside the functions, where Ctrl-C prints no traceback.
+"""
 
 import atexit
 import contextlib
@@ -6,15 +9,13 @@ import gc
 import io
 import os
 import pkgutil
+import signal
 import sys
 from collections.abc import Sequence
 
-from cyclopts import CycloptsError, Group
-
 from forestep import __version__
 from forestep.cli.common.console import text_only, to_json
-from forestep.cli.common.parsing import new_app, run
-from forestep.errors import ForestepError, unknown
+from forestep.errors import ForestepError, PluginError, unknown
 
 # Each is `command` in the module of its name, imported only when it runs.
 COMMANDS = {
@@ -63,6 +64,10 @@ def _target(name: str) -> str:
 
 
 def _print_overview() -> None:
+    from cyclopts import Group
+
+    from forestep.cli.common.parsing import new_app
+
     app = new_app(
         "forestep",
         help="Backtesting, scheduling and forecasting with Python plugins on a C++ core.",
@@ -88,6 +93,8 @@ def _dispatch(tokens: list[str]) -> object:
         case ["train", *rest]:
             return pkgutil.resolve_name(_target("train"))(rest)
         case [name, *rest] if name in NAMES:
+            from forestep.cli.common.parsing import run
+
             return run(name, pkgutil.resolve_name(_target(name)), rest)
         case [name, *_]:
             raise ForestepError(unknown("command", name, NAMES))
@@ -104,32 +111,52 @@ def _run(tokens: list[str]) -> None:
     sys.stdout.flush()
 
 
+class _CtrlC:
+    """Remembers Ctrl-C, which a library that is being imported may report as an error of its own."""
+
+    pressed = False
+
+    def __call__(self, *_: object) -> None:
+        self.pressed = True
+        raise KeyboardInterrupt
+
+
 def main(tokens: Sequence[str] | None = None) -> int:
     """Run the command line. The status is 2 for a user's mistake and 130 after Ctrl-C."""
+    ctrl_c = _CtrlC()
     if tokens is None:
         # Searching fresh imports for garbage, and again at exit, is a sixth of a short command.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, ctrl_c)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name may not fit the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
-    with text_only():
-        return _status(list(sys.argv[1:] if tokens is None else tokens))
-
-
-def _status(tokens: list[str]) -> int:
     try:
-        _run(tokens)
+        with text_only():
+            return _status(list(sys.argv[1:] if tokens is None else tokens), ctrl_c)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130
+    finally:
+        if tokens is None:
+            # Python is about to exit. A further Ctrl-C ends it at once, and not in some clean-up.
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def _status(tokens: list[str], ctrl_c: _CtrlC) -> int:
+    try:
+        _run(tokens)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except Exception as error:
+        if ctrl_c.pressed and isinstance(error, ImportError | RuntimeError | PluginError):
+            raise KeyboardInterrupt from None
         if os.environ.get("FORESTEP_DEBUG"):
             raise
-        if isinstance(error, ForestepError | CycloptsError | OSError):
+        if isinstance(error, ForestepError | OSError):
             print(f"Error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
             return 2
         if isinstance(error, MemoryError):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from cyclopts import App, Group, Parameter
-from cyclopts.exceptions import MissingArgumentError, UnknownOptionError
+from cyclopts.exceptions import CycloptsError, MissingArgumentError, UnknownOptionError
 
 from forestep import registry
 from forestep.cli.common.console import styled_console
@@ -98,3 +98,5 @@ def run(name: str, command: Callable[..., Any], tokens: Sequence[str]) -> Any:
         raise ForestepError(_unknown_option(name, error)) from None
     except MissingArgumentError as error:
         raise ForestepError(f"{error}\n{_usage(name, command)}") from None
+    except CycloptsError as error:
+        raise ForestepError(str(error)) from None
