@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forestep import ForestepError
-from forestep.tables import read_table
+from forestep.tables import read_table, read_tables
 
 
 def column(table, cells, separator="\t", **options):
@@ -232,20 +232,22 @@ def test_half_a_bracket_is_no_number(table, cell):
         table(f"order,duration\nA,(1)\nB,{cell}\n").numbers("duration")
 
 
-@pytest.mark.parametrize("last", ["2024-01-09 10:00", "9 Jan 2024 10:00", "2024-01-09 25:00"])
-def test_dates_that_are_typed_piece_by_piece_read_as_their_text_does(table, monkeypatch, last):
+@pytest.mark.parametrize(
+    "last", ["2024-01-09 10:00", "9 Jan 2024 10:00", "2024-01-09 25:00", "24-01-09 10:00"]
+)
+def test_dates_that_are_typed_piece_by_piece_read_as_their_text_does(tmp_path, monkeypatch, last):
     rows = [f"2024-01-0{day} 10:00,A{'a' * (9 - day) ** 2},{day}\n" for day in range(1, 9)]
-    content = "".join(["time,order,duration\n", *rows[:4], "\n", *rows[4:], f"{last},B,\n"])
+    path = tmp_path / "data.csv"
+    path.write_text("".join(["time,order,duration\n", *rows[:4], "\n", *rows[4:], f"{last},B,\n"]))
 
-    def read():
-        found = table(content)
+    def read(typed):
+        (found,) = read_tables(path, typed_dates=typed)
+        assert found.cells("time").dtype.is_temporal() == (typed and last == "2024-01-09 10:00")
         try:
             return found.timeline().time.tolist(), found.text("time").to_list(), found.line(8)
         except ForestepError as error:
             return str(error)
 
-    expected = read()
+    expected = read(typed=False)
     monkeypatch.setattr("forestep.tables.containers.lines._PIECE_BYTES", 70)
-    monkeypatch.setattr("forestep.tables.containers.delimited._WORTH_TYPING_DATES", 1)
-    assert table(content).cells("time").dtype.is_temporal() == (last == "2024-01-09 10:00")
-    assert read() == expected
+    assert read(typed=True) == expected

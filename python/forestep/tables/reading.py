@@ -30,7 +30,9 @@ def is_frame(source: object) -> bool:
     return isinstance(source, _POLARS) or hasattr(source, "iloc")
 
 
-def _grids(source: Source, words: Lexicon, options: ReadOptions) -> Iterator[Grid]:
+def _grids(
+    source: Source, words: Lexicon, options: ReadOptions, typed_dates: bool
+) -> Iterator[Grid]:
     if isinstance(source, _POLARS):
         frame = source.to_frame() if isinstance(source, pl.Series) else source.lazy().collect()
         yield frames.from_polars(frames.FRAME, frame, words)
@@ -54,25 +56,37 @@ def _grids(source: Source, words: Lexicon, options: ReadOptions) -> Iterator[Gri
                     if is_json(text[:4096]):
                         yield read_json(name, text[:])
                     else:
-                        yield read_delimited(name, text, words, options)
+                        yield read_delimited(name, text, words, options, typed_dates)
 
 
 def read_tables(
-    source: Source, vocabulary: Vocabulary = TIME_WORDS, options: ReadOptions | None = None
+    source: Source,
+    vocabulary: Vocabulary = TIME_WORDS,
+    options: ReadOptions | None = None,
+    *,
+    typed_dates: bool = False,
 ) -> Iterator[Table]:
-    """Every table in a source: one, unless it is an archive of several files."""
+    """Every table in a source: one, unless it is an archive of several files.
+
+    With `typed_dates`, plain dates in text are parsed with the numbers. That is quicker and takes a
+    quarter of the memory, but their cells no longer show whether a midnight was written out.
+    """
     options = options or ReadOptions()
     chosen = {f"={role}": (str(name),) for role, name in options.columns.items()}
     # The names that the user gave help to find the header too.
-    for grid in _grids(source, lexicon({**vocabulary, **chosen}), options):
+    for grid in _grids(source, lexicon({**vocabulary, **chosen}), options, typed_dates):
         yield Table(grid.without_gaps(), vocabulary, options)
 
 
 def read_text_table(name: str, text: bytes, vocabulary: Vocabulary, options: ReadOptions) -> Table:
-    """The table in the bytes of delimited text."""
+    """The table in the bytes of delimited text, with typed dates."""
     with decoding(name):
         grid = read_delimited(
-            name, to_utf8(name, text, options.encoding), lexicon(vocabulary), options
+            name,
+            to_utf8(name, text, options.encoding),
+            lexicon(vocabulary),
+            options,
+            typed_dates=True,
         )
     return Table(grid.without_gaps(), vocabulary, options)
 

@@ -26,7 +26,6 @@ _LONE_RETURN = re.compile(rb"\r[^\n]")
 _MARKUP = re.compile(rb"(?i)\s*(?:<!doctype|<html|<\?xml)")
 _PLAIN_NUMBER = re.compile(r"-?(?!0\d)\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?")
 _SHORT_HEAD = 5
-_WORTH_TYPING_DATES = 1 << 22  # As text they take four times the memory.
 
 
 class _Survey(NamedTuple):
@@ -190,8 +189,10 @@ def _is_evident(survey: _Survey, lexicon: Lexicon) -> bool:
     return start == 1 and lexicon.hits(names or ()) >= 3 and all(map(any, survey.rows[:-1]))
 
 
-def read_delimited(source: str, content: Content, lexicon: Lexicon, options: ReadOptions) -> Grid:
-    """The grid in UTF-8 text."""
+def read_delimited(
+    source: str, content: Content, lexicon: Lexicon, options: ReadOptions, typed_dates: bool
+) -> Grid:
+    """The grid in UTF-8 text. For `typed_dates`, see `read_tables`."""
     if _MARKUP.match(content[:_GLANCE]):
         raise ForestepError(f"{source}: this is a web page or XML, not a table.")
     if _LONE_RETURN.search(content[:_GLANCE]):
@@ -218,8 +219,7 @@ def read_delimited(source: str, content: Content, lexicon: Lexicon, options: Rea
     body = Body(
         source, content, start, end, layout.start + 1, separator, width, typed and mark == ","
     )
-    large = end - start > _WORTH_TYPING_DATES
-    dates = _dates(sample[0][:width], layout, options.date_format) if large else {}
+    dates = _dates(sample[0][:width], layout, options.date_format) if typed_dates else {}
     columns, lines = body.read(_numeric(sample, layout) if typed else (), dates)
     grid = Grid(source, layout.names, columns, lines, layout.labels, separator, mark, body.text)
     grid.sample = sample

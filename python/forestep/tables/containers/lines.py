@@ -1,6 +1,7 @@
 """Lines of delimited UTF-8 text, to cells: one line at a time, or all the data at once."""
 
 import csv
+import datetime
 import functools
 import io
 import mmap
@@ -16,11 +17,11 @@ from numpy.typing import NDArray
 from forestep.errors import ForestepError
 from forestep.tables import limits
 from forestep.tables.containers.compression import Content, MappedFile
-from forestep.tables.values.times import strptime
 
 PADDING = " \t\r\x00\x1a\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}"
+_EARLIEST = datetime.datetime(1000, 1, 1)
 _COUNTED_AT_ONCE = 1 << 18
-_PIECE_BYTES = 1 << 22
+_PIECE_BYTES = 1 << 23
 """Longer text is parsed in pieces, so that only the typed values of all of it are in memory."""
 
 
@@ -43,11 +44,18 @@ def count_letter(content: Content, letter: str, start: int, end: int) -> int:
     return sum(int(np.count_nonzero(piece == ord(letter))) for piece in pieces)
 
 
+def _series(values: NDArray[Any], blanks: bool) -> pl.Series:
+    """Without blanks, polars takes the array's own memory."""
+    if values.dtype.kind == "M" and not blanks:
+        return pl.Series(values.view(np.int64)).cast(pl.Datetime("us"))
+    return pl.Series(values, nan_to_null=blanks)
+
+
 def _joined(source: str, pieces: Iterable[pl.DataFrame | None], count: int) -> pl.DataFrame | None:
     """The frames of `count` pieces as one, with numbers and times in single arrays as numpy needs."""
     arrays: dict[str, NDArray[Any]] = {}
     texts: dict[str, pl.Series] = {}
-    rows = 0
+    rows, blanks = 0, set[str]()
     for piece in pieces:
         if piece is None:
             return None
@@ -58,14 +66,16 @@ def _joined(source: str, pieces: Iterable[pl.DataFrame | None], count: int) -> p
             if cells.dtype == pl.String:
                 texts[name] = texts[name].append(cells) if first else cells
                 continue
-            values = cells.to_numpy()
+            parts = [chunk.to_numpy() for chunk in cells.get_chunks()]
             if not first:
                 # Spare rows take no memory until they are written.
-                arrays[name] = np.empty(rows * (count + count // 4), values.dtype)
+                arrays[name] = np.empty(rows * (count + count // 4), parts[0].dtype)
             elif rows > len(arrays[name]):
-                arrays[name] = np.concatenate([arrays[name][:first], np.empty(rows, values.dtype)])
-            arrays[name][first:rows] = values
-    typed = {name: pl.Series(array[:rows], nan_to_null=True) for name, array in arrays.items()}
+                spare = np.empty(rows, parts[0].dtype)
+                arrays[name] = np.concatenate([arrays[name][:first], spare])
+            np.concatenate(parts, out=arrays[name][first:rows])
+            blanks |= {name} if cells.has_nulls() else set()
+    typed = {name: _series(array[:rows], name in blanks) for name, array in arrays.items()}
     return pl.DataFrame(dict(sorted((typed | texts).items(), key=lambda one: int(one[0]))))
 
 
@@ -139,13 +149,17 @@ class Body:
         text = self._text_of(piece, f"{self.separator.join(schema)}\n".encode())
         nulls = {name: "null" for name, kind in schema.items() if kind == pl.Float64}
         try:
-            frame = pl.read_csv(
+            query = pl.scan_csv(
                 text,
                 separator=self.separator,
                 schema=schema,
                 null_values=nulls or None,
                 decimal_comma=self.decimal_comma,
             )
+            frame = query.with_columns(
+                pl.nth(place).str.to_datetime(pattern, time_unit="us", cache=False)
+                for place, pattern in dates.items()
+            ).collect()
         except pl.exceptions.PolarsError:
             return None
         texts = [cells for cells in frame if cells.dtype == pl.String]
@@ -159,12 +173,9 @@ class Body:
             loose = any(cells.str.contains('"', literal=True).any() for cells in texts)
             if loose or len(frame) != count_letter(text, "\n", 0, len(text) - 1):
                 return None
-        for place, pattern in dates.items():
-            cells = frame.to_series(place)
-            times = pl.Series(cells.name, strptime(cells, pattern))
-            if times.null_count() > cells.null_count():
-                return None
-            frame.replace_column(place, times)
+        # %Y takes a year of two digits as it stands.
+        if any((frame.to_series(place) < _EARLIEST).any() for place in dates):
+            return None
         return frame if len(frame) else None
 
     @functools.cached_property

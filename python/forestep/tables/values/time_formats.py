@@ -164,4 +164,6 @@ def sure_pattern(cell: str, order: str | None) -> str | None:
     if spelling is None or spelling.zone or spelling.edits:
         return None
     pattern, *others = spelling.patterns.values()
+    if pattern.endswith("%.f") and (digits := len(cell.rpartition(".")[2])) in (3, 6, 9):
+        pattern = pattern.replace("%.f", f".%{digits}f")  # polars is many times faster so.
     return pattern if not others and "%Y" in pattern and "%d" in pattern else None

@@ -86,7 +86,9 @@ class _Collection:
         if item.path is None and self.options == _AS_GIVEN:
             found = plain_rows(source) or []
         try:
-            for table in () if found else read_tables(source, BAR_WORDS, self.options):
+            for table in (
+                () if found else read_tables(source, BAR_WORDS, self.options, typed_dates=True)
+            ):
                 if item.path and item.frame is not None:
                     table.source = str(item.path)
                 found += symbol_rows(table, self.merging)
