@@ -18,6 +18,9 @@ inspect bars{n}.csv
 backtest sma-cross bars{n}.csv
 backtest breakout bars{n}.csv --report page.html --export tables
 backtest momentum-rotation stocks{n}
+orders breakout bars{n}.csv --cash 50000
+paper breakout bars{n}.csv --start 2015 --journal run{n} --once
+paper breakout bars{n}.csv --journal run{n} --once
 check-lookahead sma-cross bars{n}.csv
 sweep sma-cross bars{n}.csv -p fast=5:50:5 -p slow=60:150:10
 walk-forward sma-cross bars{n}.csv -p fast=5:50:5

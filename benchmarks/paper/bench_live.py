@@ -1,6 +1,9 @@
 """How long a new bar takes to decide, by the length of the history and the number of symbols."""
 
+import tempfile
 import time
+import timeit
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -48,7 +51,27 @@ def measure(label: str, strategy: Any, bars: Any, count: int, at_most: float | N
     report(label, median, "ms", at_most=at_most, detail=f"99 in 100 under {slow:.3g} ms")
 
 
+def measure_polls(size: int, folder: Path) -> None:
+    """`PaperTrader.poll` on a file that has gained a line, and on one that has not changed."""
+    path, count = folder / f"{size}.csv", 7
+    rows = fs.sample_bars(size + count, step="m").to_polars()
+    style: dict[str, Any] = {"float_precision": 5, "datetime_format": "%Y-%m-%d %H:%M:%S"}
+    rows[:size].write_csv(path, **style)
+    seconds = []
+    with fs.PaperTrader("sma-cross", fs.FileFeed(sources=[path]), folder / str(size)) as trader:
+        trader.poll()
+        for row in range(size, size + count):
+            with path.open("a") as file:
+                file.write(rows[row].write_csv(include_header=False, **style))
+            seconds.append([timeit.timeit(trader.poll, number=1) for _ in range(2)])
+    grown, same = 1e3 * np.median(seconds, axis=0)
+    report(f"A poll of a file of {size:,} rows", grown, "ms", detail=f"{same:.2g} ms unchanged")
+
+
 if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        for size in (10_000, 100_000, 1_000_000):
+            measure_polls(size, Path(scratch))
     for size in (10_000, 100_000, 1_000_000, 4_000_000):
         bars = fs.sample_bars(size, step="m")
         for name, strategy in {
