@@ -127,7 +127,7 @@ def test_a_narrow_win_on_validation_keeps_the_rule(demand):
     assert "may be chance" in remarks(decisions.evaluation)[0]
 
 
-def test_an_agent_cannot_stock_up_on_an_item_that_has_stopped_selling(model, demand):
+def test_an_agent_cannot_stock_up_on_an_erratic_item_or_one_that_has_stopped_selling(model, demand):
     view = STOCK.view(model.decisions.scales, model.decisions.tuned)
     empty = dict.fromkeys(STOCK.limits(), np.zeros(1))
 
@@ -136,4 +136,6 @@ def test_an_agent_cannot_stock_up_on_an_item_that_has_stopped_selling(model, dem
         return (view.decide(empty, facts, 1.0) - view.decide(empty, facts, 0.0)).item()
 
     assert extra(demand.values) > 0
+    erratic = np.random.default_rng(0).poisson(np.random.default_rng(1).gamma(2, 100, 300))
+    assert 0 < extra(erratic) < 0.1 * erratic.std()
     assert extra(np.r_[demand.values, np.zeros(20)]) == 0

@@ -29,7 +29,7 @@ _BATCHES = (0.5, 0.7, 0.85, 1.0, 1.2, 1.5)
 _AVERAGED = (1, 2, 4, 7, 14, 28, 56, 112)
 _REACH = 3.0
 _STEPS_SEEN = 7
-_RECENT, _HEADROOM = 14, 1.25
+_RECENT, _HEADROOM, _MOST_EXTRA = 14, 1.25, 0.5
 
 
 class Terms(NamedTuple):
@@ -99,8 +99,10 @@ class LevelShift(View):
     """The agent raises or lowers the level of the tuned rule, by up to three standard deviations.
 
     It sees every amount in units of that deviation, so one agent serves small and large items.
-    It may not raise the level far above the most that the item has lately sold in a lead time. It
-    would otherwise bet on a dying item's return, as that paid after each pause in its training.
+
+    Stock that a collapse of demand leaves over costs for a long time, and training rarely holds such
+    a case. So a ceiling keeps the level near what the item has lately sold in a lead time, and lets
+    the stock above the rule's grow only with the root of the demand.
     """
 
     starts_well = True
@@ -139,7 +141,7 @@ class LevelShift(View):
         sold = sliding_window_view(past[:, 1 - _RECENT - steps :], steps, axis=1).sum(2)
         return {
             "level": level,
-            "ceiling": np.maximum(level, _HEADROOM * sold.max(1)),
+            "ceiling": (_HEADROOM * sold.max(1)).clip(level, level + _MOST_EXTRA * np.sqrt(mean)),
             "batch": self._batch * demand["batch"],
             "rate": rate,
             "unit": unit,
