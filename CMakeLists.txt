@@ -13,18 +13,20 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
-file(GLOB_RECURSE core CONFIGURE_DEPENDS cpp/core/*.cpp)
-file(GLOB_RECURSE bindings CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+# The job shop's bindings are called once a plan, and the others on every bar or step.
+file(GLOB_RECURSE cold CONFIGURE_DEPENDS cpp/bindings/jobshop/*.cpp cpp/bindings/module.cpp)
+file(GLOB_RECURSE hot CONFIGURE_DEPENDS cpp/core/*.cpp cpp/bindings/*.cpp)
+list(REMOVE_ITEM hot ${cold})
 add_library(settings INTERFACE)
 target_include_directories(settings INTERFACE cpp)
 
-add_library(core OBJECT ${core})
-set_target_properties(core PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
-target_link_libraries(core PUBLIC settings Threads::Threads)
+add_library(hot OBJECT ${hot})
+set_target_properties(hot PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+target_link_libraries(hot PUBLIC settings pybind11::module Threads::Threads)
 
-# An object library is linked first, so of an inline function that both have, the core's copy is kept.
-pybind11_add_module(_core NO_EXTRAS ${bindings})
-target_link_libraries(_core PRIVATE core)
+# An object library is linked first, so of an inline function that both have, the hot copy is kept.
+pybind11_add_module(_core NO_EXTRAS ${cold})
+target_link_libraries(_core PRIVATE hot)
 
 # Much of a file's compile time goes into the headers of pybind11 and the standard library, and the
 # files of one unit share that work.
@@ -32,7 +34,7 @@ function(compile_together group)
   file(GLOB_RECURSE files ${ARGN})
   set_source_files_properties(${files} PROPERTIES UNITY_GROUP ${group})
 endfunction()
-set_target_properties(core _core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_target_properties(hot _core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 if(FORESTEP_UNITY)
   compile_together(bindings cpp/bindings/*.cpp)
   compile_together(kernels cpp/core/*.cpp)
@@ -40,7 +42,7 @@ if(FORESTEP_UNITY)
   compile_together(broker cpp/core/trading/*.cpp)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # By default gcc spends a tenth of its time on collecting garbage in units this large.
-    target_compile_options(settings INTERFACE --param=ggc-min-heapsize=786432)
+    target_compile_options(settings INTERFACE --param=ggc-min-heapsize=524288)
   endif()
 endif()
 # An order passes through all the broker's files, and as one unit their functions inline.
@@ -54,10 +56,8 @@ else()
   target_compile_options(settings INTERFACE -ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-psabi)
 endif()
 
-# Optimising pybind11's templates fully takes twice as long. The loops in the bindings need only these.
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT FORESTEP_SANITIZE)
-  set(light -O1 -finline-small-functions -fstrict-aliasing -ftree-vectorize -falign-loops)
-  target_compile_options(_core PRIVATE "$<$<CONFIG:Release>:${light}>")
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  target_compile_options(_core PRIVATE $<$<CONFIG:Release>:-O1>)
 endif()
 
 if(FORESTEP_DISPATCH)
@@ -78,6 +78,7 @@ if(FORESTEP_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=undefined)
   target_compile_options(settings INTERFACE ${sanitizers} -O1 -g1 -fno-omit-frame-pointer)
   # Optimising instrumented pybind11 code takes minutes a file.
+  file(GLOB_RECURSE bindings cpp/bindings/*.cpp)
   set_source_files_properties(${bindings} PROPERTIES COMPILE_OPTIONS -O0)
   target_link_options(_core PRIVATE ${sanitizers})
 endif()
