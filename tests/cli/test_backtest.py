@@ -122,6 +122,7 @@ def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path):
     ("flags", "message"),
     [
         (("--start", "2016-01-04T09:30-05:00"), "without its time zone"),
+        (("--commission", "0.1%"), "0.001 for 0.1%"),
         (("--fx", "GBPUSD=1.2", "--fx", "GBPUSD=1.3"), "GBPUSD twice"),
         (("--instrument", "SYNTH:lot=1", "--instrument", "SYNTH:lot=2"), "lot twice"),
     ],

@@ -9,7 +9,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from cyclopts import App, Group, Parameter
-from cyclopts.exceptions import CycloptsError, MissingArgumentError, UnknownOptionError
+from cyclopts.exceptions import (
+    CoercionError,
+    CycloptsError,
+    MissingArgumentError,
+    UnknownOptionError,
+)
 
 from forestep import registry
 from forestep.cli.common.console import styled_console
@@ -99,4 +104,6 @@ def run(name: str, command: Callable[..., Any], tokens: Sequence[str]) -> Any:
     except MissingArgumentError as error:
         raise ForestepError(f"{error}\n{_usage(name, command)}") from None
     except CycloptsError as error:
-        raise ForestepError(str(error)) from None
+        wants_number = isinstance(error, CoercionError) and error.target_type is float
+        hint = " Write a plain number, such as 10000, or 0.001 for 0.1%." * wants_number
+        raise ForestepError(f"{error}{hint}") from None

@@ -97,7 +97,8 @@ class FileFeed(Feed):
 
     def remarks(self) -> Sequence[str]:
         lines = [
-            f"The last line of {name} has no line break, so it may be half written and waits."
+            f"The last line of {name} has no line break, so it may be half written and waits. "
+            "If it is whole, add the line break."
             for name in self._unfinished[:3]
         ]
         held = [

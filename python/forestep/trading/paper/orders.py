@@ -179,7 +179,7 @@ def _rounding_notes(result: Result, orders: pl.DataFrame) -> list[str]:
         prices = pl.concat([orders[name] for name in ("limit", "stop", *next_orders.EXITS)])
         if not settings.tick and ((prices - prices.round(5)).abs() > 1e-9).any():
             notes.append(
-                "Prices are not rounded, as in the backtest. For whole cents, give --tick 0.01."
+                "Prices are not rounded, as in the backtest. Give the market's tick size, as --tick 0.01 for whole cents."
             )
     return notes
 
