@@ -263,3 +263,10 @@ def test_resampling_loses_no_bar_and_shows_none_early(seed):
         count = random.integers(len(bars))
         part = bars[:count].timeframe(period, lambda longer: longer.close)
         np.testing.assert_array_equal(part, whole[:count])
+
+
+def test_hours_may_end_in_a_separator_but_not_inside_one_another():
+    hours = fs.sample_bars(48, step="h")
+    assert len(hours.with_session("09:00-17:00;")) == 16
+    with pytest.raises(fs.ForestepError, match="overlap"):
+        hours.with_session("09:00-17:00,10:00-12:00")

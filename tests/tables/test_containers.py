@@ -222,3 +222,10 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     with pytest.raises(ForestepError, match=r"\.csv, \.tsv or \.parquet"):
         write_table(FRAME, tmp_path / "out.xlsx")
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out.csv", "old")]
+
+
+def test_a_typed_time_that_no_calendar_has_is_refused(table):
+    times = pl.Series("time", [0, 1_700_000_000_000_000]).cast(pl.Datetime("ms"))
+    times.to_frame().write_parquet(content := io.BytesIO())
+    with pytest.raises(ForestepError, match="row 2: 'time' lies outside the years"):
+        table(content.getvalue())

@@ -96,7 +96,11 @@ def _members(source: str, content: Content) -> Iterator[tuple[str, Content]]:
         yield source, content
         return
     with zipfile.ZipFile(io.BytesIO(content[:])) as archive:
-        files = {member.filename: member for member in archive.infolist() if not member.is_dir()}
+        files = {
+            member.filename: member
+            for member in archive.infolist()
+            if member.filename and not member.is_dir()
+        }
         size = sum(member.file_size for member in files.values())
         limits.check_limit(source, size, limits.MAX_UNPACKED_BYTES, "bytes once unpacked")
         if _WORKBOOK_PARTS & files.keys():

@@ -166,6 +166,18 @@ def _with_offset(cells: pl.Series, offset: str) -> pl.Series:
     return (local.cast(pl.String) + offset).alias(cells.name)
 
 
+def _check_years(source: str, cells: pl.Series) -> None:
+    """Such times are of another unit than their type says, or damaged, and Python has none like them."""
+    unit = "D" if cells.dtype == pl.Date else getattr(cells.dtype, "time_unit", "ns")
+    if unit == "ns" or cells.dtype == pl.Duration:
+        return
+    low, high = np.array(["0001-01-02", "10000-01-01"], f"M8[{unit}]").view(np.int64).tolist()
+    if len(wrong := (~cells.to_physical().is_between(low, high - 1)).arg_true()):
+        raise ForestepError(
+            f"{source}, row {wrong[0] + 1}: {cells.name!r} lies outside the years 1 to 9999."
+        )
+
+
 def from_columnar(source: str, content: Content, lexicon: Lexicon) -> Grid:
     """The grid in a Parquet or Arrow file."""
     parquet = content[:4] == PARQUET
@@ -176,6 +188,8 @@ def from_columnar(source: str, content: Content, lexicon: Lexicon) -> Grid:
         height = query.select(pl.len()).collect().item()
         limits.check_shape(source, height, len(query.collect_schema()))
         frame = query.collect()
+        for cells in frame:
+            _check_years(source, cells)
         if offset:
             zoned = (cells for cells in frame if getattr(cells.dtype, "time_zone", None))
             frame = frame.with_columns(_with_offset(cells, offset) for cells in zoned)

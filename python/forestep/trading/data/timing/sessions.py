@@ -86,8 +86,10 @@ def _sessions(hours: TradingHours, first: np.datetime64, after: np.datetime64) -
     open, close = hours.calendar.sessions(first.astype("M8[us]"), after.astype("M8[us]"))
     # A trading day ends with the hours written last, so a night before them belongs to it.
     local = ticks(to_local(close, hours.zone))
-    closes = [time_of_day(text) % DAY for text in _LAST_CLOSE.findall(hours.text)]
+    closes = [time_of_day(text) % DAY for text in _LAST_CLOSE.findall(hours.text.rstrip(" ,;"))]
     (ends,) = np.nonzero(np.isin(local % DAY, closes))
+    if not len(ends):
+        raise ForestepError(f"The hours {hours.text} overlap, so it is unclear when a day closes.")
     ending = ends[np.searchsorted(ends[:-1], np.arange(len(close)))]
     return Sessions(open, close, ((local[ending] - 1) // DAY * DAY).view("M8[us]"))
 
