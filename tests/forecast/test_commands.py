@@ -152,3 +152,8 @@ def test_one_command_from_a_table_to_a_forecast(cli, browse):
     assert cli("train", "auto", "sales.csv", *asked, "--out", "m.safetensors").status == 0
     again = cli("forecast", "sales.csv", "--model", "m.safetensors", "--json").json["forecast"]
     assert [row["forecast"] for row in again] == pytest.approx(table["forecast"].to_list())
+
+
+def test_a_saved_model_says_how_it_has_done_since(cli):
+    assert cli("train", "ridge", "--until", "2024-03-31", "--out", "m.st").status == 0
+    assert "origins since its training" in cli("forecast", "--model", "m.st").out

@@ -96,3 +96,8 @@ def test_a_list_of_rare_sales_keeps_its_months_and_times_of_day_are_refused():
     )
     with pytest.raises(ForestepError, match="time of each sale"):
         read_panel(pl.DataFrame({"time": times, "y": 1}), missing="zero")
+
+
+def test_ids_that_differ_only_in_spelling_are_named():
+    frame = pl.DataFrame({"date": days(9), "item": ["Tea"] * 8 + ["TEA."], "y": 1.5})
+    assert any("Tea and TEA. differ only" in note for note in read_panel(frame).notes)

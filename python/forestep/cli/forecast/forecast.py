@@ -30,6 +30,8 @@ def _print(forecast: Forecast, chosen_now: bool, with_values: bool) -> None:
     print_grids(grids)
     if chosen_now:
         print("", *summary.verdict(forecast.evaluation), sep="\n")
+    if forecast.unseen:
+        print(f"\n{summary.since_training(forecast.evaluation, forecast.unseen)}")
     if forecast.decision is not None:
         print(f"Decision for the next step: {forecast.decision:g}")
     if with_values and len(table) > _MOST_PRINTED:

@@ -78,6 +78,13 @@ def _codes(table: Table, places: Sequence[int]) -> tuple[Rows, list[str]]:
     ids = labels.unique(maintain_order=True)
     if len(ids) != texts.n_unique():
         raise ForestepError(f"{table.source}: two series get one id when their parts are joined.")
+    plain = ids.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+    if len(alike := plain.filter(plain.is_duplicated())):
+        first, second = ids.filter(plain == alike[0])[:2]
+        table.note(
+            f"{first} and {second} differ only in spelling, and count as two series. If they are "
+            "one, spell them alike."
+        )
     codes = labels.cast(pl.Enum(ids)).to_physical().to_numpy().astype(np.int64)
     return codes[runs], ids.to_list()
 

@@ -173,6 +173,15 @@ def verdict(evaluation: dict[str, Any]) -> list[str]:
     return lines
 
 
+def since_training(evaluation: dict[str, Any], unseen: dict[str, Any]) -> str:
+    """How a saved model has done on the rows that are new to it, beside its test."""
+    return (
+        f"From {unseen['windows']:,} origins since its training, the model's MAE was "
+        f"{amount(unseen['mae'])} ({amount(evaluation['test']['mae'])} in its test), and "
+        f"{share(unseen['coverage'])} of the values lay in their intervals."
+    )
+
+
 def _remarks(evaluation: dict[str, Any]) -> list[str]:
     """What a reader must know before trusting the model, apart from the diagnostics."""
     rolling, lines = "origins" in evaluation, []
