@@ -34,10 +34,11 @@ def shares_of_equity(values: Floats, records: Records) -> Floats:
 
 
 def exposure(market: Market, records: Records) -> TimeTable:
-    held = market.holdings(records)
-    net, gross = held.sum(axis=1), np.abs(held).sum(axis=1)
-    money = {"long": (gross + net) / 2, "short": (net - gross) / 2, "net": net, "gross": gross}
-    shares = {name: shares_of_equity(values, records) for name, values in money.items()}
+    weights = shares_of_equity(market.holdings(records), records)
+    net = weights.sum(axis=1)
+    long = np.maximum(weights, 0, out=weights).sum(axis=1)
+    short = net - long
+    shares = {"long": long, "short": short, "net": net, "gross": long - short}
     return TimeTable(_by_step(market, shares))
 
 
