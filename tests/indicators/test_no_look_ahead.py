@@ -6,11 +6,12 @@ import talib
 
 import forestep as fs
 from forestep import indicators as ta
+from forestep.indicators.talib_causality import is_causal
 
 BARS = fs.sample_bars(700, seed=2)
 
 
-def outputs(name, bars):
+def outputs(name, bars, **settings):
     function = getattr(ta, name)
     others = {"periods": np.full(len(bars), 5.0), "real1": bars.open}
     series = [
@@ -18,7 +19,7 @@ def outputs(name, bars):
         for key, parameter in inspect.signature(function).parameters.items()
         if parameter.default is parameter.empty
     ]
-    return np.atleast_2d(function(*series))
+    return np.atleast_2d(function(*series, **settings))
 
 
 @pytest.mark.parametrize("name", [name.lower() for name in talib.get_functions()])
@@ -34,3 +35,13 @@ def test_the_guard_raises_no_alarm(name):
     coverage = fs.trading.check_lookahead(Tracking, BARS, cuts=3)
     assert coverage.cuts
     assert not coverage.failed_reruns
+
+
+@pytest.mark.parametrize("name", [*filter(is_causal, map(str.lower, talib.get_functions()))])
+def test_what_the_guard_traces_reads_no_later_bar(name):
+    takes_period = "timeperiod" in inspect.signature(getattr(ta, name)).parameters
+    for settings in ({}, *[{"timeperiod": 8}] * takes_period):
+        whole = outputs(name, BARS[:260], **settings)
+        for cut in range(200, 230):
+            part = outputs(name, BARS[:cut], **settings)
+            assert np.allclose(part, whole[:, :cut], 1e-9, 1e-9, equal_nan=True)

@@ -137,12 +137,17 @@ UNPROVEN = {
     "places": lambda b: np.where(b.close > 0)[0] > 5,
     "length": lambda b: trend(b) & (len(b) > 0),
     "outside array": lambda b: trend(b) & (BARS.close > 0),
-    "TA-Lib": lambda b: ta.ht_trendline(b.close) > b.close,
+    "TA-Lib's displaced average": lambda b: ta.dpo(b.close) > 0,
     "swallowed": swallowed,
     "through a slice": through_a_slice,
     "all but the last": all_but_the_last,
     "by type": by_type,
 }
+
+
+def test_ta_lib_is_traced():
+    assert proven(signal(lambda b: ta.kama(real=b.close, timeperiod=5) > ta.sar(b.high, b.low)))
+    assert not proven(signal(lambda b: ta.kama(np.roll(b.close, -1)) > b.close))
 
 
 @pytest.mark.parametrize("kind", UNPROVEN)

@@ -11,9 +11,11 @@ import numpy as np
 from forestep._core import indicators as core
 from forestep.errors import ForestepError, unknown
 from forestep.indicators.cache import cached
+from forestep.indicators.causality import causal
 from forestep.indicators.inputs import Floats, as_number, as_period, as_series
 from forestep.indicators.matrices import by_column
 from forestep.indicators.read_only import frozen_owner
+from forestep.indicators.talib_causality import is_causal
 
 _WORTH_REMEMBERING = 2_000
 _whole: weakref.WeakValueDictionary[int, Floats] = weakref.WeakValueDictionary()
@@ -97,7 +99,7 @@ def talib_function(name: str) -> Callable[..., Any]:
     # Pickle finds it again by these.
     call.__module__, call.__name__, call.__qualname__ = "forestep.indicators", name, name
     call.__doc__, call.__signature__ = original.__doc__, binder.signature  # type: ignore[attr-defined]
-    return call
+    return causal(call) if is_causal(name) else call
 
 
 def _are_whole(series: tuple[Floats, ...]) -> bool:

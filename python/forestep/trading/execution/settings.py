@@ -194,8 +194,10 @@ class Settings(Account):
         for name, value in given.items():
             if value is not _DEFAULTS.get(name, value):
                 (_check_once if type(value) in (float, int) else _check)(name, value)
-        if type(self.instruments) is type(self.deposits) is dict and not (
-            self.instruments or self.deposits
+        if (
+            type(self.instruments) is dict
+            and type(self.deposits) is dict
+            and not (self.instruments or self.deposits)
         ):
             return
         if isinstance(self.instruments, str | os.PathLike) or hasattr(self.instruments, "columns"):
