@@ -104,8 +104,8 @@ class Calendar:
     With a `zone`, the stamps that methods take and return are UTC, and the hours follow daylight
     saving. Without one, they are on the wall clock itself.
 
-    >>> nights = Calendar.weekly("Mon-Fri", "22:00", "06:00", zone="Europe/Berlin")
-    >>> nights = nights.with_holiday("2027-03-26", "2027-03-29")
+        nights = Calendar.weekly("Mon-Fri", "22:00", "06:00", zone="Europe/Berlin")
+        nights = nights.with_holiday("2027-03-26", "2027-03-29")
     """
 
     hours: tuple[Hours, ...] = (Hours(0, WEEK),)
