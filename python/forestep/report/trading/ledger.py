@@ -206,6 +206,10 @@ def add_trades(page: Page, result: Result) -> None:
         "Click a trade to see its bars. A trade runs from flat to flat, and counts after costs; an "
         f"open one is valued at the last close. {cut and f'{cut} {_EXPORT}.'}"
     )
+    if any(
+        bars.adjusted and bars.raw_close is not None for bars in result.market.universe.values()
+    ):
+        caption += " Quantities and prices are adjusted ones, so a whole lot shows as a fraction."
     add_table(
         page, result, "Trades", shown, _TRADES, caption, close_ups=list(trade_views(result, shown))
     )
