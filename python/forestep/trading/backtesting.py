@@ -18,7 +18,7 @@ from forestep.trading.execution.engine import Engine, Progress
 from forestep.trading.execution.keywords import SettingKeywords, takes_settings
 from forestep.trading.execution.market import Market
 from forestep.trading.execution.settings import Settings
-from forestep.trading.guard.lookahead import check
+from forestep.trading.guard.lookahead import check, is_settled_by_proof
 from forestep.trading.guard.single_run import decide_once
 from forestep.trading.results.result import Result
 from forestep.trading.strategy.base import Strategy
@@ -112,10 +112,12 @@ def backtest(
     result.benchmark = paired
     result.notes += notes
     result.engine = engine
-    if guard:
+    if once and is_settled_by_proof(blueprint, market):
+        result.guard = "proven"
+    elif guard:
         check(blueprint, result, proven=bool(once))
     if engine == "forestep":
-        result.rerun_is_pure = not has_callbacks(type(blueprint))
+        result.rerun_is_pure = bool(once) or not has_callbacks(type(blueprint))
         known = result.decisions if result.rerun_is_pure else None
         result.rerun = lambda other: runner.run(blueprint.clone(), other, decisions=known)
     return result

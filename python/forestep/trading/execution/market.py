@@ -115,11 +115,12 @@ class Market:
         if settings.signal_prices != "raw" and _have(whole, "split"):
             continuous = {symbol: one.split_adjusted() for symbol, one in whole.items()}
             whole = whole.with_bars(continuous, whole.time)
-        self.first_step, steps = (
-            self._span(whole) if first_step is None else (first_step, len(whole.time))
-        )
-        self.universe = universe = whole.head(steps)
-        self.time = universe.time[self.first_step :]
+        if first_step is None and (settings.start is not None or settings.end is not None):
+            first_step, steps = self._span(whole)
+            whole = whole.head(steps)
+        self.first_step = first_step or 0
+        self.universe = universe = whole
+        self.time = universe.time[first_step:] if first_step else universe.time
         ticks = self.time.view(np.int64)
         years = (ticks.item(-1) - ticks.item(0)) / _TICKS_A_YEAR
         self.periods_per_year = (len(self.time) - 1) / years if years else math.nan
@@ -164,8 +165,6 @@ class Market:
     def _span(self, whole: Universe) -> tuple[int, int]:
         """The first step that is traded, and the one after the last."""
         start, end = self.settings.start, self.settings.end
-        if start is None and end is None:
-            return 0, len(whole.time)
         clock = self._rising_clock(whole)
         first = 0 if start is None else clock.searchsorted(moment(start, "start"))
         stop = (

@@ -32,15 +32,21 @@ def _tamed(values: Floats) -> Floats:
     """Centred, and with the extremes drawn in, so that a few bars do not decide."""
     centred = values - values.mean(axis=0)
     limit = 3 * np.abs(centred).mean(axis=0)
-    centred = np.clip(centred, -limit, limit)
-    return np.asarray(centred - centred.mean(axis=0))
+    np.clip(centred, -limit, limit, out=centred)
+    centred -= centred.mean(axis=0)
+    return np.asarray(centred)
 
 
 def _surprises(level: Floats, coming: Floats) -> Floats:
     """The part of each bar's `coming` returns that the prices up to that bar do not foretell."""
-    rows = np.arange(len(coming))
-    past = [level[rows] - level[np.maximum(rows - bars, 0)] for bars in _LOOKBACKS]
-    known = _tamed(np.column_stack([level[rows], *past]))
+    level = level[: len(coming)]
+    # A column at a time, which stays in the cache.
+    known = np.empty((len(level), 1 + len(_LOOKBACKS)), order="F")
+    known[:, 0] = _tamed(level)
+    for column, bars in zip(known.T[1:], _LOOKBACKS, strict=True):
+        column[:bars] = level[:bars] - level[0]
+        np.subtract(level[bars:], level[:-bars], out=column[bars:])
+        column[:] = _tamed(column)
     return np.asarray(coming - known @ np.linalg.lstsq(known.T @ known, known.T @ coming)[0])
 
 

@@ -163,6 +163,12 @@ class _Check:
                 )
 
 
+def is_settled_by_proof(blueprint: Strategy, market: Market) -> bool:
+    """Whether a proven run leaves `check` nothing to do."""
+    steps = len(market.universe.time)
+    return not (market.hides_splits or labels_of(market) or outside_data(blueprint, steps))
+
+
 def check(
     blueprint: Strategy,
     result: Result,
@@ -181,9 +187,6 @@ def check(
     """
     kind, universe = type(blueprint), result.market.universe
     outside, coverage = outside_data(blueprint, len(universe.time)), Coverage(proven)
-    if proven and not (outside or labels_of(result.market) or result.market.hides_splits):
-        result.guard = "proven"
-        return coverage
     with silence():
         if not _has_array_code(kind):
             # Our context shows no later bar. Another framework is left to its engine's own watch.
