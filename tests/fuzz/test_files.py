@@ -6,6 +6,7 @@ import io
 import lzma
 import shutil
 import sqlite3
+import uuid
 import zipfile
 from contextlib import closing
 from pathlib import Path
@@ -174,7 +175,8 @@ def go_on(journal):
 
 
 @pytest.fixture
-def journal():
+def journal(monkeypatch):
+    monkeypatch.setattr(uuid, "uuid4", lambda: uuid.UUID(int=1))  # The same bytes in every run.
     saved(RATES, "R.csv")
     FRAME[:8].write_csv("A.csv")
     go_on("valid")
