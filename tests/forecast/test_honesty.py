@@ -16,6 +16,7 @@ from forestep.forecast import (
     sample_series,
     train,
 )
+from forestep.forecast.models.panel_forecaster import PanelForecaster
 from tests.forecast.conftest import days, quick
 
 
@@ -40,6 +41,72 @@ def test_the_test_rows_choose_no_season_and_no_window():
         for values in (noise, waves)
     )
     assert (first.layout, first.schema) == (second.layout, second.schema)
+
+
+def late_cycle(rows, first):
+    """Noise, and the same noise with a strong cycle of 10 steps from row `first` on."""
+    noise, steps = 50 + np.random.default_rng(0).normal(size=rows), np.arange(rows)
+    return noise, noise + 30 * np.sin(steps * np.pi / 5) * (steps >= first)
+
+
+def spied(data, **settings):
+    """A model of seasonal means, and the seasons and forecast at each of its series and origins."""
+    made = {}
+
+    class Spy(PanelForecaster):
+        def forecast(self, histories):
+            schema = histories.schema
+            means = np.nanmean(histories.values(2 * schema.season), 1)
+            for series, origin, mean in zip(
+                histories.series, histories.origins, means, strict=True
+            ):
+                made.setdefault((series, origin), []).append((schema.seasons, mean))
+            return np.repeat(means[:, None], schema.horizon, 1)
+
+    return train(Spy(), data, horizon=5, workers=1, **settings), made
+
+
+@pytest.mark.parametrize("stamps", [None, days(400)])
+def test_rows_after_an_origin_change_neither_its_season_nor_its_forecast(stamps):
+    plain, cyclic = (make_series(values, stamps) for values in late_cycle(400, 305))
+    (first, before), (second, after) = spied(plain), spied(cyclic)
+    early = [key for key in before if key[1] < 305]
+    assert early
+    assert [before[key] for key in early] == [after[key] for key in early]
+    assert second.evaluation["origins"]["seasons"] == list(first.schema.seasons)
+    assert first.schema.seasons != second.schema.seasons == after[0, 399][0][0] == (10,)
+    notes = [" ".join(one.evaluation["notes"]) for one in (first, second)]
+    assert ["that of all rows (10)" in text for text in notes] == [False, True]
+
+
+def test_another_series_later_rows_choose_no_season():
+    noise, cyclic = late_cycle(800, 200)
+    ended = make_series(noise[:200], days(200))
+    model, made = spied(Panel.of({"a": ended, "b": make_series(cyclic, days(800))}))
+    assert model.schema.seasons == (10,)
+    assert {own[0][0] for (series, at), own in made.items() if series == 0 and at < 199} == {(7,)}
+
+
+def test_the_rows_that_judge_decisions_choose_no_season():
+    (_, before), (_, after) = (
+        spied(make_series(values), problem="inventory", agent="none")
+        for values in late_cycle(400, 290)
+    )
+    early = [key for key in before if key[1] < 290]
+    assert len(early) > 100
+    assert [before[key] for key in early] == [after[key] for key in early]
+
+
+def test_a_season_that_shows_late_serves_the_forecast_and_the_saved_model(tmp_path):
+    series = make_series(late_cycle(400, 305)[1])
+    model = train(quick(), series, horizon=10)
+    model.save(tmp_path / "model.safetensors")
+    fresh, loaded = (
+        one.forecast(series).table["forecast"].to_numpy()
+        for one in (model, type(model).load(tmp_path / "model.safetensors"))
+    )
+    assert loaded == pytest.approx(fresh)
+    assert np.corrcoef(fresh, series.values[-10:])[0, 1] > 0.9
 
 
 def test_a_reward_reaches_a_forecaster_of_windows_on_many_series():

@@ -132,7 +132,10 @@ def train(
         raise ForestepError("An agent needs a problem or a cost to decide on.")
     earned = registry.instance("forecast-reward", reward or NegativeRmse)
     _require_reward(name, learner, earned)
-    request = Request(driver, earned, device, refit, seconds, window, decided, agent, earlier)
+    finds = season is None and not earlier
+    request = Request(
+        driver, earned, device, refit, seconds, window, decided, agent, earlier, finds
+    )
     panel = earlier.stack(series).panel if earlier else _panel(series)
     longest = max(map(len, panel))
     # A split in three needs more rows for each step than rolling origins do.
@@ -154,8 +157,7 @@ def train(
     model = None
     if len(panel) == 1 and learner.reads_windows:
         rivals = dict(map(_named, BASELINES if baselines is None else baselines))
-        find = season is None and not earlier
-        model = _on_windows(name, learner, rivals, panel, schema, request, horizon, split, find)
+        model = _on_windows(name, learner, rivals, panel, schema, request, horizon, split)
     if model is None:
         if split or not refit:
             raise ForestepError(
@@ -164,8 +166,8 @@ def train(
             )
         if window and not learner.reads_windows:
             raise ForestepError(f"{name} reads whole histories, so it takes no window.")
-        stack = Stack.checked(panel, schema, bridge=True)
-        model = rolling.train(name, learner, dict(map(_named, baselines or ())), stack, request)
+        rivals = dict(map(_named, baselines or ()))
+        model = rolling.train(name, learner, rivals, panel, schema, request)
         model.trained_on = model.trained_on and (panel, *model.trained_on[1:])
     model.evaluation["notes"] += said
     return model
@@ -180,12 +182,8 @@ def _on_windows(
     request: Request,
     horizon: int | None,
     split: str | Sequence[float] | None,
-    find_anew: bool,
 ) -> Model | None:
-    """The model from a split in three, or None where the series is too short for one.
-
-    To `find_anew` is to look for the seasons again, without the test rows.
-    """
+    """The model from a split in three, or None where the series is too short for one."""
     series, earlier = panel.series[0], request.earlier
     if request.seconds is not None:
         raise ForestepError(f"--seconds limits auto. The work of {name} is set by its parameters.")
@@ -194,7 +192,7 @@ def _on_windows(
             f"{others[0]} reads no windows, so it is no baseline for {name}. Compare them with auto."
         )
     start = (earlier.layout, next(iter(earlier.seen.values()))) if earlier else None
-    seasons = None if find_anew else schema.seasons
+    seasons = None if request.finds_seasons else schema.seasons
     try:
         parts = Split.of(series, request.window, horizon or schema.horizon, split, start, seasons)
     except NoNewRowsError:
@@ -206,7 +204,7 @@ def _on_windows(
         if split or request.window or earlier or not request.refit:
             raise
         return None
-    if find_anew:
+    if request.finds_seasons:
         schema = replace(schema, seasons=parts.train.layout.seasons)
     stack = Stack(panel, schema)
     return holdout.train(name, forecaster, rivals, stack, parts, request)

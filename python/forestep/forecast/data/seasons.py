@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from forestep.errors import ForestepError
-from forestep.forecast.arrays import Floats
+from forestep.forecast.arrays import Floats, Rows
 from forestep.forecast.data.series import Series
 
 MAX_SEASON = 100_000
@@ -85,11 +85,12 @@ def _week(day: int, correlations: Sequence[Floats], rows: int) -> list[int]:
 
 
 def find_seasons(
-    series: Sequence[Series], given: int | Sequence[int] | None = None
+    series: Sequence[Series], given: int | Sequence[int] | None = None, rows: Rows | None = None
 ) -> tuple[int, ...]:
     """The seasons in steps, shortest first: (24, 168) for hours, (12,) for months, or none.
 
-    They are the calendar's, unless the values clearly repeat at some other length.
+    They are the calendar's, unless the values clearly repeat at some other length. With `rows`,
+    only so many values of each series are looked at.
     """
     if given is not None:
         lengths = np.ravel(given).tolist()
@@ -98,7 +99,10 @@ def find_seasons(
         return tuple(sorted({*lengths} - {1}))
     clock = series[0].clock
     usual = clock.seasons if clock else ()
-    sample = [one.values[-_MOST_ROWS:] for one in series[:: -(-len(series) // _MOST_SERIES)]]
+    places = range(0, len(series), -(-len(series) // _MOST_SERIES))
+    sample = [
+        series[at].values[: None if rows is None else rows[at]][-_MOST_ROWS:] for at in places
+    ]
     sample = [values for values in sample if len(values) >= 8]
     if not sample:
         return usual

@@ -8,6 +8,8 @@ import numpy as np
 
 from forestep.forecast.arrays import Floats, Rows
 from forestep.forecast.data.histories import Histories, Stack, actual_after
+from forestep.forecast.data.panel import Panel
+from forestep.time import DAY
 
 _MOST_ORIGINS, _MOST_EACH, _MOST_VALUES = 4_000, 250, 400_000
 _LEAST_DAYS = 150
@@ -27,9 +29,33 @@ def shared_phase(stack: Stack) -> int | None:
     return int(last[0]) if len(last) == 1 and enough else None
 
 
+def _most_held(rows: int, horizon: int) -> int:
+    return max(rows // 4, min(horizon, rows // 3))
+
+
+def known_to_all(panel: Panel, rows: Rows) -> Rows:
+    """These `rows` of each series, less those that come after another series' last one in time."""
+    times = [one.time for one in panel if one.time is not None]
+    if len(times) < len(panel):
+        return rows
+    first = min(time[count - 1] for time, count in zip(times, rows.tolist(), strict=True))
+    return np.array([time.searchsorted(first, "right") for time in times])
+
+
+def rows_before_origins(panel: Panel, horizon: int) -> Rows:
+    """How many rows of each series are known at every origin of the panel, whatever its season."""
+    lengths, clock = np.array([len(one) for one in panel]), panel.series[0].clock
+    held = np.array([_most_held(rows, horizon) for rows in lengths.tolist()])
+    day = clock.seasons[0] if clock and clock.step < DAY and clock.seasons else 0
+    if day and np.median(lengths) >= _LEAST_DAYS * day:
+        # Origins at one time of day may lie a little earlier.
+        held = np.maximum(held, -(-horizon // day) * day) + day // 2
+    return known_to_all(panel, (lengths - held).clip(min=1))
+
+
 def _held_back(rows: int, horizon: int, season: int, most: int, aligned: bool) -> Rows:
     """How many rows follow each origin of one series, the earliest origin first."""
-    held = max(rows // 4, min(horizon, rows // 3))
+    held = _most_held(rows, horizon)
     if held < 2 * horizon and not aligned:
         # A short series has few whole horizons, so its later origins are scored as far as it goes.
         return np.unique(
@@ -111,6 +137,7 @@ class Origins:
         stack = self.histories._stack
         found: dict[str, Any] = {
             "count": len(self.histories),
+            "seasons": list(stack.schema.seasons),
             "rows": int((stack.lengths - self.learnt).sum()),
         }
         if len(self.learnt) == 1 and len(self.histories):

@@ -26,6 +26,8 @@ class Request:
     problem: Problem | None = None
     agent: AgentLike = "auto"
     earlier: Model | None = None
+    finds_seasons: bool = False
+    """Whether the seasons come from the values, so that scoring must find them without its rows."""
 
     def has_agent(self, forecaster: Forecaster) -> bool:
         """Whether an agent learns the decisions, so that the seed matters."""

@@ -13,7 +13,9 @@ from forestep.errors import ForestepError, blame
 from forestep.forecast.arrays import Floats
 from forestep.forecast.data.future import HOLIDAY, source_columns
 from forestep.forecast.data.histories import Stack
+from forestep.forecast.data.panel import Panel
 from forestep.forecast.data.schema import Schema
+from forestep.forecast.data.seasons import find_seasons
 from forestep.forecast.data.seen import Seen
 from forestep.forecast.evaluation.outlook import Parts
 from forestep.forecast.evaluation.scores import Hindcast
@@ -24,7 +26,12 @@ from forestep.forecast.models.model import Model
 from forestep.forecast.models.panel_forecaster import Chooser, PanelForecaster, PanelTask
 from forestep.forecast.models.storage import plugin_name
 from forestep.forecast.models.windowed import as_member
-from forestep.forecast.selection.origins import Origins, shared_phase
+from forestep.forecast.selection.origins import (
+    Origins,
+    known_to_all,
+    rows_before_origins,
+    shared_phase,
+)
 from forestep.forecast.selection.request import Request
 from forestep.forecast.selection.tryouts import Tryout, try_out
 from forestep.forecast.selection.weighing import Weighed, weigh
@@ -58,15 +65,31 @@ def _unread(members: Collection[PanelForecaster], schema: Schema) -> str:
     return ", ".join(source_columns(unread))
 
 
+def _stacks(panel: Panel, schema: Schema, request: Request) -> tuple[Stack, Stack]:
+    """A gapless panel laid out for scoring, by seasons from before the origins, and for the refit."""
+    final = Stack.checked(panel, schema, bridge=True)
+    if request.finds_seasons:
+        seasons = find_seasons(panel.series, rows=rows_before_origins(panel, schema.horizon))
+        if seasons != schema.seasons:
+            return Stack.checked(panel, replace(schema, seasons=seasons), bridge=True), final
+    return final, final
+
+
 class _Selection:
     """One seed's way from the candidates to a model."""
 
-    def __init__(self, stack: Stack, request: Request, seed: int, aligned: bool) -> None:
-        self.stack, self.request, self.began = stack, request, time.time()
-        self.task = PanelTask(
-            stack, stack.lengths, seed, request.device, shared_phase(stack) if aligned else None
+    def __init__(
+        self, stacks: tuple[Stack, Stack], request: Request, seed: int, aligned: bool
+    ) -> None:
+        self.stack, self.final = stacks
+        self.request, self.began = request, time.time()
+        self.task, self.refit = (
+            PanelTask(
+                one, one.lengths, seed, request.device, shared_phase(one) if aligned else None
+            )
+            for one in stacks
         )
-        self.origins = Origins.of(stack, self.task.phase)
+        self.origins = Origins.of(self.stack, self.task.phase)
         self.notes: list[str] = []
         self.skipped: list[str] = []
 
@@ -110,7 +133,10 @@ class _Selection:
                 else:
                     members[name], seconds[name] = member, own
         deadline = math.inf if limit is None else self.began + 0.9 * limit
-        tryouts = try_out(members, seconds, self.task, self.origins, driver, list(needed), deadline)
+        trial = replace(self.task, lengths=self.origins.learnt)
+        tryouts = try_out(
+            members, seconds, trial, self.refit, self.origins, driver, list(needed), deadline
+        )
         self.skipped += [name for name in members if name not in tryouts]
         if self.skipped:
             self.notes.append(
@@ -154,7 +180,7 @@ class _Selection:
 
     def model(self, name: str, tryouts: Mapping[str, Tryout], blended: list[str]) -> Model:
         """Weigh the `blended` candidates, calibrate the result, and sum up how all of them did."""
-        stack, origins, names = self.stack, self.origins, list(tryouts)
+        stack, final, origins, names = self.stack, self.final, self.origins, list(tryouts)
         rolled = np.stack([tryouts[one].rolled for one in names])
         chosen = np.isin(names, blended) & (~np.isnan(rolled[:, :, 0]).all(1) | (len(blended) == 1))
         weights = np.zeros((len(stack.lengths) + 1, len(names)))
@@ -186,17 +212,32 @@ class _Selection:
                 f"The forecast does not depend on {unread}: the forecasters that can use it had too "
                 "few rows or too little time, or did no better."
             )
+        if final is not stack:
+            early, late = (
+                " and ".join(f"{season:,}" for season in one.schema.seasons) or "none"
+                for one in (stack, final)
+            )
+            self.notes.append(
+                f"The scores and the weights rest on the season found before the first origin "
+                f"({early}), and the forecast on that of all rows ({late}). If you know the "
+                "season, set it with --season."
+            )
         kept = weights.any(0)
         members = {one: tryouts[one].member for one in np.array(names)[kept].tolist()}
-        blend = Blend(members, weights[:, kept], stack.panel.ids, self.task.phase)
+        blend = Blend(members, weights[:, kept], stack.panel.ids, self.refit.phase)
         spread = Spread.fit(origins.histories, forecast)
         coverage = spread.outlook(origins.histories, forecast).coverage()
+        if final is not stack:
+            # The intervals scale by the season, so the same errors are measured by the model's.
+            spread = Spread.fit(
+                final.at(origins.histories.series, origins.histories.origins), forecast
+            )
         evaluation = self._evaluation(name, tryouts, blended, forecast)
         evaluation["test"]["coverage"] = coverage
         evaluation["weights"] = {one: float(w) for one, w in zip(names, shares, strict=True) if w}
-        seen = {series.id: Seen.of(series) for series in stack.panel}
-        fresh = stack.panel, stack.latest(), mix(latest, weights[:-1])
-        return Model(name, stack.schema, blend, spread, seen, None, None, evaluation, fresh)
+        seen = {series.id: Seen.of(series) for series in final.panel}
+        fresh = final.panel, final.latest(), mix(latest, weights[:-1])
+        return Model(name, final.schema, blend, spread, seen, None, None, evaluation, fresh)
 
     def _evaluation(
         self, name: str, tryouts: Mapping[str, Tryout], blended: list[str], forecast: Floats
@@ -211,7 +252,7 @@ class _Selection:
             "forecaster": name,
             "column": stack.schema.column,
             "horizon": stack.schema.horizon,
-            "seasons": list(stack.schema.seasons),
+            "seasons": list(self.final.schema.seasons),
             "covariates": list(stack.schema.covariates),
             "future": list(stack.schema.known),
             "series": len(stack.lengths),
@@ -240,18 +281,18 @@ def _select(
     name: str,
     forecaster: Forecaster,
     rivals: Mapping[str, Forecaster],
-    stack: Stack,
+    stacks: tuple[Stack, Stack],
     request: Request,
     seed: int,
 ) -> Model:
-    selection = _Selection(stack, request, seed, aligned=request.problem is None)
+    selection = _Selection(stacks, request, seed, aligned=request.problem is None)
     plain = {one: registry.create("forecaster", one) for one in (BASELINE, FALLBACK)}
     asked = {name: forecaster}
     offered: dict[str, Forecaster] = {}
     if isinstance(forecaster, Chooser):
         asked, (offered, selection.notes) = forecaster.asked(), forecaster.offered()
     own, others = _members(asked, request), _members(offered, request)
-    if unread := _unread((own | others).values(), stack.schema):
+    if unread := _unread((own | others).values(), selection.stack.schema):
         raise ForestepError(
             f"{' and '.join(own)} cannot use {unread}. Leave it out, or take a forecaster that "
             "can, such as pooled-ridge, lightgbm or auto with its usual candidates."
@@ -262,18 +303,25 @@ def _select(
 
 
 def _parts(
-    name: str, forecaster: Forecaster, stack: Stack, request: Request, seed: int
+    name: str, forecaster: Forecaster, panel: Panel, schema: Schema, request: Request, seed: int
 ) -> list[Parts]:
     """Forecasts from every row, by a model that has learnt from the first 70% of each series."""
-    horizon, panel = stack.schema.horizon, stack.panel
+    horizon = schema.horizon
     sample = panel.series[:: -(-len(panel) // _MOST_DECIDED_SERIES)]
     early = replace(panel, series=tuple(one[: max(7 * len(one) // 10, 1)] for one in sample))
-    model = _select(name, forecaster, {}, Stack(early, stack.schema), request, seed)
-    whole, parts = Stack(replace(panel, series=sample), stack.schema), []
+    if request.finds_seasons:
+        schema = replace(
+            schema,
+            seasons=find_seasons(
+                early.series, rows=known_to_all(early, np.array([len(one) for one in early]))
+            ),
+        )
+    model = _select(name, forecaster, {}, _stacks(early, schema, request), request, seed)
+    whole, parts = model.stack(replace(panel, series=sample)), []
     most = min(_MOST_DECIDED // horizon, 60_000) // len(sample)
     for place, rows in enumerate(whole.lengths.tolist()):
         first, second = 7 * rows // 10 - 1, 8 * rows // 10 - 1
-        start = max(min(3 * stack.schema.season, first // 2), first - most // 2, 1)
+        start = max(min(3 * schema.season, first // 2), first - most // 2, 1)
         spans = (
             np.arange(start, first - horizon + 1),
             np.arange(first, second)[-most // 4 :],
@@ -292,11 +340,14 @@ def train(
     name: str,
     forecaster: Forecaster,
     rivals: Mapping[str, Forecaster],
-    stack: Stack,
+    panel: Panel,
+    schema: Schema,
     request: Request,
 ) -> Model:
     """The model of the seed that does best on the rolling origins, or in its decisions."""
     driver, models = request.driver, {}
+    panel = replace(panel, series=tuple(one.bridged(1) for one in panel))
+    stacks = _stacks(panel, schema, request)
     for place, seed in enumerate(driver.numbers):
         progress = part_of(driver.progress, place / driver.seeds, (place + 1) / driver.seeds)
         seconds = request.seconds and request.seconds / driver.seeds / (2 if request.problem else 1)
@@ -306,9 +357,9 @@ def train(
             )
             for ends in ((0, 0.2 if request.problem else 1), (0.2, 0.4))
         )
-        models[seed] = model = _select(name, forecaster, rivals, stack, first, seed)
+        models[seed] = model = _select(name, forecaster, rivals, stacks, first, seed)
         if request.problem:
-            parts = _parts(name, forecaster, stack, second, seed)
+            parts = _parts(name, forecaster, panel, schema, second, seed)
             model.decisions = request.decide(parts, forecaster, seed, part_of(progress, 0.4, 1))
             model.evaluation["decisions"] = model.decisions.evaluation
     errors = [one.evaluation["test"]["mase"] for one in models.values()]

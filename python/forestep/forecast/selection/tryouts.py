@@ -5,7 +5,7 @@ import itertools
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +41,7 @@ class _Piece(NamedTuple):
 @dataclass(frozen=True)
 class _Work:
     members: Mapping[str, PanelForecaster]
+    trial: PanelTask
     task: PanelTask
     origins: Origins
     needed: Sequence[str]
@@ -56,7 +57,7 @@ class _Work:
         rows = slice(*np.searchsorted(origins.series, [piece.first, piece.end]))
         forecasts = []
         for task, histories in (
-            (replace(self.task, lengths=self.origins.learnt), origins[rows]),
+            (self.trial, origins[rows]),
             (self.task, self.task.latest[piece.first : piece.end]),
         ):
             member = copy.deepcopy(self.members[name])
@@ -69,13 +70,17 @@ class _Work:
 def try_out(
     members: Mapping[str, PanelForecaster],
     seconds: Mapping[str, float],
+    trial: PanelTask,
     task: PanelTask,
     origins: Origins,
     driver: Driver,
     needed: Sequence[str],
     deadline: float,
 ) -> dict[str, Tryout]:
-    """Each candidate's tryout. Past the `deadline`, only those that are `needed` are begun."""
+    """Each candidate's tryout: it learns the `trial` for the origins, and the `task` for the end.
+
+    Past the `deadline`, only those that are `needed` are begun.
+    """
     count, pieces = len(task.lengths), []
     for name, member in members.items():
         parts = min(int(seconds[name] / _PIECE_SECONDS) + 1, count) if member.local else 1
@@ -93,7 +98,8 @@ def try_out(
 
     locked = [piece for piece in pieces if members[piece.name].holds_lock]
     workers = driver.workers or (worker_count() if total > _WORTH_THREADS else 1)
-    work = _Work(members, task, origins, needed, deadline)
+    work = _Work(members, trial, task, origins, needed, deadline)
+    trial._stack.prepare()
     task._stack.prepare()
     # The linear algebra's own threads would fight with the workers, and take three times as long.
     with threadpool_limits(1, "blas"):
