@@ -219,6 +219,30 @@ def test_a_model_of_format_1_still_trades_and_needs_no_torch():
     assert has_torch == "False"
 
 
+def differences(model, bars):
+    notes = fs.backtest(DqnTrader(model=model), bars).notes
+    return [note.split(". ")[0] for note in notes if note.startswith("The model was trained")]
+
+
+def stretched(bars):
+    """The same prices as bars of a day."""
+    prices = {name: getattr(bars, name) for name in ("open", "high", "low", "close")}
+    return fs.Bars(time=np.datetime64("2021-01-01") + np.arange(len(bars)), symbol="SINE", **prices)
+
+
+def test_a_note_names_another_symbol_or_bar_length(model, sine):
+    symbol = "The model was trained on SINE, but these bars are of GOLD"
+    length = "The model was trained on bars of 1 hour, but these are bars of 1 day"
+    for name in ("SINE", "sine", "asset"):
+        assert differences(model, sine.renamed(name)) == []
+    assert differences(model, sine.renamed("GOLD")) == [symbol]
+    assert differences(model, stretched(sine)) == [length]
+    assert differences(model, stretched(sine).renamed("GOLD")) == [symbol, length]
+    first_format = Path(__file__).with_name("format_1.safetensors")
+    assert differences(first_format, sine) == []
+    assert differences(first_format, stretched(sine).renamed("GOLD")) == [symbol]
+
+
 def test_an_extra_column_is_a_feature():
     (bars,) = signal_bars(900, 1, 0.8).values()
     bars = bars.with_columns(mood=np.where(bars["signal"] > 0, "glad", "sad"))

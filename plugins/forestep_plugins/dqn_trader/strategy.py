@@ -6,6 +6,8 @@ from typing import Any
 from forestep import Bars, Context, ForestepError
 from forestep.checkpoint import unnest
 from forestep.errors import require_extra
+from forestep.time import length_text
+from forestep.trading.data.universe import Universe
 from forestep.trading.learning.accounts import judge
 from forestep.trading.learning.learner import Task
 from forestep.trading.learning.policies import action_held, change_side, track_added
@@ -16,6 +18,7 @@ from forestep_plugins.dqn_trader.policy import Policy
 from forestep_plugins.dqn_trader.settings import TraderSettings
 
 _BARS_AT_ONCE = 8_192
+_UNNAMED = "asset"
 
 
 class DqnTrader(TraderSettings):
@@ -32,6 +35,23 @@ class DqnTrader(TraderSettings):
         from forestep_plugins.dqn_trader.training import fit
 
         return fit(self, task)
+
+    def model_notes(self, bars: Universe) -> list[str]:
+        info, given, notes = self.checkpoint.info, bars[bars.symbols[0]], []
+        symbol, length = str(info.get("symbol") or _UNNAMED), int(given.interval.astype(int))
+        if _UNNAMED not in (symbol, given.symbol) and symbol.casefold() != given.symbol.casefold():
+            notes.append(
+                f"The model was trained on {symbol}, but these bars are of {given.symbol}. Its "
+                "features are in that symbol's price units, so its test says nothing about another."
+            )
+        with self.checkpoint.reading():
+            trained = int(info.get("bar_microseconds") or 0)
+        if trained and length and trained != length:
+            notes.append(
+                f"The model was trained on bars of {length_text(trained)}, but these are bars of "
+                f"{length_text(length)}. Its test says nothing about them."
+            )
+        return notes
 
     def setup(self, bars: Bars) -> None:
         if not isinstance(bars, Bars):

@@ -173,12 +173,14 @@ def fit(trader: TraderSettings, task: Task) -> Fit:
         )
 
     best, score = history.best_weights, history.best_score
+    market = {"symbol": bars.symbol, "bar_microseconds": int(bars.interval.astype(int))}
     note = f"Kept the weights of update {done + history.best_update:,}, which validated best."
     if trader.keep == "last":
         best, score = weights_of(dqn.network), history.curve[-1]["score"]
         note = "Kept the last weights, as asked."
     elif earlier and earlier_score >= score:
         best, score = earlier, earlier_score
+        market = {key: trader.checkpoint.info.get(key) for key in market}
         note = "Kept the earlier model's weights: no later ones validated better."
     elif not done + history.best_update:
         note = "Nothing that it learned clearly beat staying flat in validation, so it stays flat."
@@ -188,7 +190,7 @@ def fit(trader: TraderSettings, task: Task) -> Fit:
         trader.settings(),
         states.schema,
         vars(states.scaler),
-        {"reward_unit": unit, "seed": task.seed, "symbol": bars.symbol},
+        {"reward_unit": unit, "seed": task.seed, **market},
     )
     curve = [point | {"update": done + point["update"]} for point in history.curve]
     return Fit(checkpoint, score, curve, [note])

@@ -54,17 +54,18 @@ def unseen_market(
     strategy: Strategy, universe: Universe, settings: Settings
 ) -> tuple[Market, list[str]]:
     """The market, starting by default after the bars that a learned strategy has seen."""
-    seen = None
-    if overrides(type(strategy), "seen_until"):
-        with blame_strategy(strategy):
-            seen = strategy.clone().seen_until(universe)
-    if seen is None or not (unseen := int(np.searchsorted(universe.time, seen, side="right"))):
+    if not overrides(type(strategy), "seen_until"):
         return Market(universe, settings), []
+    with blame_strategy(strategy):
+        twin = strategy.clone()
+        seen, notes = twin.seen_until(universe), twin.model_notes(universe)
+    if seen is None or not (unseen := int(np.searchsorted(universe.time, seen, side="right"))):
+        return Market(universe, settings), notes
     last_seen = stamp_text(universe.local_time[unseen - 1])
     if settings.start is not None:
         market = Market(universe, settings)
         warning = f"In sample: this strategy knows the bars up to {last_seen}, or their future."
-        return market, [warning] * (market.first_step < unseen)
+        return market, notes + [warning] * (market.first_step < unseen)
     if unseen == len(universe.time):
         raise ForestepError(
             f"These bars end at {last_seen}, and this strategy knows them or their future: they "
@@ -73,7 +74,8 @@ def unseen_market(
         )
     market = Market(universe, dataclasses.replace(settings, start=universe.local_time[unseen]))
     return market, [
-        f"Only bars after {last_seen} are traded: bars up to then trained or chose this strategy."
+        *notes,
+        f"Only bars after {last_seen} are traded: bars up to then trained or chose this strategy.",
     ]
 
 

@@ -62,6 +62,10 @@ class Strategy(Configurable):
         """For a learned strategy: the last of these bars' `time` that trained or chose it."""
         return None
 
+    def model_notes(self, bars: Universe) -> list[str]:
+        """For a strategy with `seen_until`: how these bars differ from those that trained it."""
+        return []
+
     def metrics(self, result: "Result") -> Mapping[str, float]:
         """Figures of the strategy's own to add to `result.stats`."""
         return {}
