@@ -93,13 +93,12 @@ class Floor : public Frontier {
     return order;
   }
 
-  // The first moment at which some machine can attend to a route.
-  double available(int route) const {
+  // The first moment at which some machine can attend to a route, or `earliest` if that is sooner.
+  double available(int route, double earliest) const {
     const int op = next_operation[route];
     const double from = std::max(now, arrival[op]);
-    double earliest = kNever;
-    for (int at = shop.first_option[op]; at < shop.first_option[op + 1]; ++at) {
-      earliest = std::min(earliest, opens(at, from));
+    for (int at = shop.first_option[op]; from < earliest && at < shop.first_option[op + 1]; ++at) {
+      if (free[shop.option_machine[at]] < earliest) earliest = std::min(earliest, opens(at, from));
     }
     return earliest;
   }

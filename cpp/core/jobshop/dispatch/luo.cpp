@@ -45,7 +45,7 @@ int LuoSimulator::step(int rule) {
 
 void LuoSimulator::advance_clock() {
   double clock = kNever;
-  for (const int route : open_) clock = std::min(clock, floor_.available(route));
+  for (const int route : open_) clock = floor_.available(route, clock);
   while (true) {
     for (const int route : floor_.startable) {
       const int whole = floor_.order_of(route);
@@ -54,7 +54,7 @@ void LuoSimulator::advance_clock() {
       open_.push_back(route);
       ++known_routes_;
       known_operations_ += floor_.operations_left(route);
-      clock = std::min(clock, floor_.available(route));
+      clock = floor_.available(route, clock);
     }
     floor_.startable.clear();
     if (!floor_.more_arrivals() || floor_.next_arrival() > clock || open_.size() >= kMaxOpenOrders)

@@ -1,5 +1,6 @@
 #include "core/jobshop/dispatch/simulator.hpp"
 
+#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -15,6 +16,7 @@ constexpr std::size_t kOpenRoutesPerMachine = 3;
 constexpr int kActiveRoutesPerPlace = 4, kExchangesPerStep = 6, kRoutesPerStepAside = 8;
 // Offline, how many units ahead a tardiness plan looks for releases.
 constexpr double kForesight = 2;
+constexpr std::size_t kMaxTimings = 8192;
 
 }  // namespace
 
@@ -28,6 +30,8 @@ Simulator::Simulator(const Shop& shop, bool online, int width)
       shortest_(shop.operations()),
       open_routes_(shop.orders(), -1) {
   if (width < 1 || width > kMaxWidth) fail("width must be from 1 to ", kMaxWidth, ".");
+  if (!shop.calendars.empty())
+    timings_.resize(std::min(std::bit_ceil(shop.option_machine.size()), kMaxTimings));
   look();
 }
 
@@ -160,13 +164,13 @@ void Simulator::advance_clock() {
   const std::size_t room = std::max(kMaxOpenRoutes, kOpenRoutesPerMachine * shop_.machines());
   double clock = kNever;
   for (const int route : std::span(open_).subspan(aside_)) {
-    clock = std::min(clock, floor_.available(route));
+    clock = floor_.available(route, clock);
   }
   while (true) {
     queue_startable();
     for (; !backlog_.empty() && open_.size() < room; backlog_.pop()) {
       open(backlog_.top().second);
-      clock = std::min(clock, floor_.available(open_.back()));
+      clock = floor_.available(open_.back(), clock);
     }
     if (!floor_.more_arrivals() || floor_.next_arrival() > clock) break;
     floor_.now = std::max(floor_.now, floor_.next_arrival());
@@ -232,6 +236,21 @@ void Simulator::survey(int first_slot, int last_slot) {
   summary_.weight = std::max(summary_.total_weight / static_cast<double>(open_.size()), 1e-100);
 }
 
+// A step changes one machine and one worker, so most walks through a calendar need no repeating.
+inline Span Simulator::time_next(int op, int option) {
+  const double not_before = floor_.online ? floor_.now : 0;
+  if (timings_.empty()) return floor_.time(op, option, not_before);
+  const int machine = shop_.option_machine[option], family = floor_.family[machine];
+  const double free = std::max(floor_.free[machine], not_before);
+  const double arrival = std::max(floor_.arrival[op], floor_.worker_is_free(option));
+  Timing& known = timings_[option & (timings_.size() - 1)];
+  if (known.option != option || known.family != family || known.free != free ||
+      known.arrival != arrival) {
+    known = {option, family, free, arrival, shop_.time(op, option, free, family, arrival)};
+  }
+  return known.span;
+}
+
 // Ranks every pair by a plain rule: start soon, on a suitable machine, for an urgent order.
 void Simulator::shortlist(int first_slot, int last_slot) {
   shortlist_.clear();
@@ -253,10 +272,10 @@ void Simulator::shortlist(int first_slot, int last_slot) {
       const int machine = shop_.option_machine[at];
       const int first_on_machine = at;
       int option = at;
-      Span span = floor_.time_next(route, at);
+      Span span = time_next(head.operation, at);
       double share = outlook_.share[at], work = share * shop_.option_duration[at];
       for (; at + 1 < last && shop_.option_machine[at + 1] == machine; ++at) {
-        const Span other = floor_.time_next(route, at + 1);
+        const Span other = time_next(head.operation, at + 1);
         if (other.end < span.end) span = other, option = at + 1;
         share += outlook_.share[at + 1];
         work += outlook_.share[at + 1] * shop_.option_duration[at + 1];

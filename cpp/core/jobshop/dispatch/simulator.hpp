@@ -79,6 +79,13 @@ class Simulator {
     std::array<Candidate, 2> best{{{-1, 0, {}, kNever}, {-1, 0, {}, kNever}}};
   };
 
+  // When an option would run, and all that this was worked out from.
+  struct Timing {
+    int option = -1, family = 0;
+    double free = 0, arrival = 0;
+    Span span{};
+  };
+
   // The whole shop at this step.
   struct Summary {
     double longest_work = 0, order_bound = 0, total_weight = 0, weight = 0, late = 0;
@@ -104,6 +111,7 @@ class Simulator {
   void open(int route);
   void survey(int first_slot, int last_slot);
   void shortlist(int first_slot, int last_slot);
+  Span time_next(int op, int option);
   void set_aside();
   void exchange_routes();
   void count_aside(int slot, double sign);
@@ -140,6 +148,7 @@ class Simulator {
   std::vector<Candidate> shortlist_;
   std::vector<double> shortest_;           // By operation.
   std::vector<std::int32_t> open_routes_;  // By order; -1 until the first one is opened.
+  std::vector<Timing> timings_;            // By the low bits of the option.
   Summary summary_;
   // The first `aside_` open routes sit out the next steps, and count as they were last seen.
   int aside_ = 0, steps_aside_ = 0;
