@@ -78,9 +78,11 @@ FORESTEP_INLINE Decoder::Fit Decoder::fit_plain(int machine, double arrival,
 
 // The first booking, within reach, that work which ends at `soonest_end` or later could precede.
 FORESTEP_INLINE int Decoder::first_place(int resource, double soonest_end) const {
-  const int last = last_[resource];
-  int at = last;
-  while (bookings_[at].start >= soonest_end && last - at < reach_) --at;
+  constexpr int kStride = 16;
+  const int lowest = std::max(first_[resource], last_[resource] - reach_);
+  int at = last_[resource];
+  while (at - kStride > lowest && bookings_[at - kStride].start >= soonest_end) at -= kStride;
+  while (at > lowest && bookings_[at].start >= soonest_end) --at;
   return at + 1;
 }
 
@@ -93,7 +95,15 @@ Decoder::Fit Decoder::fit_from(int operation, int option, double arrival) const 
   Fit found{{}, first_place(machine, arrival + duration), 0, 0};
   int &place = found.place, &worker_place = found.worker_place;
   if (manned) worker_place = first_place(worker, arrival + duration);
+  // In a long queue nearly every gap is too short, which shows without the other resource.
+  const auto long_enough = [&](int resource, int at) {
+    const int last = last_[resource];
+    while (at <= last && bookings_[at - 1].end + duration > bookings_[at].start) ++at;
+    return at;
+  };
   while (true) {
+    place = long_enough(machine, place);
+    if (manned) worker_place = long_enough(worker, worker_place);
     const Booking& before = bookings_[place - 1];
     const double there = manned ? std::max(arrival, bookings_[worker_place - 1].end) : arrival;
     const double machine_until = place <= last_[machine] ? bookings_[place].start : kNever;
