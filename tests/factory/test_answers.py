@@ -12,6 +12,7 @@ import xlsxwriter
 from forestep import ForestepError
 from forestep.jobshop import (
     Cause,
+    Explainer,
     Plan,
     ShopBuilder,
     bottlenecks,
@@ -86,8 +87,11 @@ def test_the_load_of_machines_and_workers(crowded):
 def test_delays_add_up_and_a_promise_harms_no_other_order(seed):
     factory = random_factory(seed, orders=45, machines=4, load=3)
     plan = schedule(factory.build(), QUICK, workers=1)
+    explainer = Explainer(plan)
     for name in plan.shop.order_names:
         found = why_late(plan, name)
+        assert found.order == name
+        assert explainer.why_late(name.swapcase()) == found
         assert sum(own.length for own in found.delays) == pytest.approx(
             found.ends - found.begins, abs=1e-3
         )

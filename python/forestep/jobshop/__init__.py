@@ -1,6 +1,6 @@
 """Production scheduling: shops, plans, replanning, answers about them, and scheduler plugins."""
 
-from forestep.jobshop.answers.delays import Cause, Delay, Explanation, why_late
+from forestep.jobshop.answers.delays import Cause, Delay, Explainer, Explanation, why_late
 from forestep.jobshop.answers.differences import Differences, OrderChange, plan_differences
 from forestep.jobshop.answers.load import Load, bottlenecks
 from forestep.jobshop.answers.promising import Promise, promise
@@ -25,6 +25,7 @@ __all__ = [
     "Cause",
     "Delay",
     "Differences",
+    "Explainer",
     "Explanation",
     "Feature",
     "Load",

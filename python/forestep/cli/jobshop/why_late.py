@@ -7,8 +7,7 @@ from forestep.cli.common import flags
 from forestep.cli.common.console import print_table
 from forestep.cli.jobshop.plan_output import LISTED
 from forestep.cli.jobshop.shop_flags import Now, ShopFlags
-from forestep.jobshop import Explanation, why_late
-from forestep.jobshop.answers.delays import Explainer
+from forestep.jobshop import Explainer, Explanation
 
 
 def _plain(found: Explanation) -> dict[str, Any]:
@@ -63,7 +62,7 @@ def command(
     """
     given = reading.load_valid_plan(shop, plan, now)
     late, explainer = given.late_orders.tolist(), Explainer(given)
-    found = [why_late(given, name) for name in orders] or [
+    found = [explainer.why_late(name) for name in orders] or [
         explainer.explain(at) for at in late[: None if json else LISTED]
     ]
     if json:

@@ -155,7 +155,7 @@ def _soonest_ends(plan: Plan) -> Floats:
 
 
 class Explainer:
-    """Explains any number of one plan's orders."""
+    """Explains any number of one plan's orders, and goes through the whole plan only once."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.shop = plan, plan.shop
@@ -166,6 +166,9 @@ class Explainer:
         self._machine = functools.cache(functools.partial(self._timetable, is_worker=False))
         self._worker = functools.cache(functools.partial(self._timetable, is_worker=True))
         self._outside_hours = functools.cache(self._closed_layer)
+        numbered = list(enumerate(plan.shop.order_names))
+        self._numbers = {name: at for at, name in numbered}
+        self._caseless_numbers = {name.lower(): at for at, name in reversed(numbered)}
 
     def _closed_layer(self, machine: int) -> _Layer:
         start, end, _ = self._regular.closed(machine)
@@ -266,11 +269,14 @@ class Explainer:
             shop.clock,
         )
 
+    def why_late(self, order: str) -> Explanation:
+        """The explanation of one order, by its name."""
+        number = self._numbers.get(order, self._caseless_numbers.get(str(order).lower()))
+        if number is None:
+            raise ForestepError(unknown("order", order, self.shop.order_names))
+        return self.explain(number)
+
 
 def why_late(plan: Plan, order: str) -> Explanation:
     """Where an order's time goes: for each wait, the machine, worker, calendar or order behind it."""
-    names = plan.shop.order_names
-    found = [at for at, name in enumerate(names) if name.lower() == str(order).lower()]
-    if not found:
-        raise ForestepError(unknown("order", order, names))
-    return Explainer(plan).explain(names.index(order) if order in names else found[0])
+    return Explainer(plan).why_late(order)
