@@ -1,12 +1,13 @@
 """A planner's work: a factory of 10,000 operations through each command, and rush orders into a week.
 
-`python -m benchmarks.jobshop.bench_factory PART...` runs large, growth or rush alone.
+`python -m benchmarks.jobshop.bench_factory PART...` runs large, growth, crowded or rush alone.
 """
 
 import itertools
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -14,8 +15,8 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import SHARED, best_seconds, peak_megabytes, report
-from forestep import jobshop
-from forestep.jobshop import Replan, ShopBuilder, reschedule, schedule
+from forestep import jobshop, registry
+from forestep.jobshop import Explainer, Plan, Replan, ShopBuilder, reschedule, schedule
 from forestep.jobshop.factories import random_factory
 from forestep.report import write_report
 
@@ -69,6 +70,12 @@ def large() -> None:
             report(label, seconds, "s", detail=f"{memory:.0f} MB")
 
 
+def feedback(plan: Plan, now: float) -> pl.DataFrame:
+    """Every other operation that has ended by `now`, begun a little late."""
+    rows = jobshop.plan_frame(plan).filter(plan.end <= now).gather_every(2)
+    return rows.with_columns(pl.col("start") + (pl.col("end") - pl.col("start")) / 10)
+
+
 def call_seconds(orders: int, machines: int, folder: Path) -> dict[str, float]:
     """The time of each Python call on a factory, with no time given to the search."""
     factory, book = random_factory(7, orders=orders, machines=machines, load=0.9), folder / "s.xlsx"
@@ -76,9 +83,7 @@ def call_seconds(orders: int, machines: int, folder: Path) -> dict[str, float]:
     shop = factory.build()
     plan = schedule(shop, seconds=0)
     now = float(np.median(plan.start))
-    rows = jobshop.plan_frame(plan).filter(plan.end <= now).gather_every(2)
-    rows = rows.with_columns(pl.col("start") + (pl.col("end") - pl.col("start")) / 10)
-    reported = jobshop.read_shop(book, progress=rows)
+    reported = jobshop.read_shop(book, progress=feedback(plan, now))
     enquiry = factory.copy().add_order("Enquiry", "Part 1", 30).build()
     replan = reschedule(reported, plan, now, seconds=0).plan
     jobs = {
@@ -96,7 +101,7 @@ def call_seconds(orders: int, machines: int, folder: Path) -> dict[str, float]:
         "write the workbook": lambda: jobshop.write_plan(plan, folder / "plan.xlsx"),
         "write the page": lambda: write_report(plan, folder / "plan.html"),
     }
-    return dict(zip(jobs, best_seconds(*jobs.values(), rounds=2), strict=True))
+    return dict(zip(jobs, best_seconds(*jobs.values(), rounds=3), strict=True))
 
 
 def growth() -> None:
@@ -105,6 +110,39 @@ def growth() -> None:
     for name in big:
         detail = f"{1e3 * small[name]:.1f} and {1e3 * big[name]:.1f} ms"
         report(f"{name}, at ten times the size", big[name] / small[name], at_most=15, detail=detail)
+
+
+def crowded_jobs(orders: int) -> dict[str, Callable[[], object]]:
+    """The calls that feel long queues, on a factory of 12 fully loaded machines."""
+    factory = random_factory(7, orders=orders, machines=12, load=1.0)
+    shop = factory.build()
+    plan = schedule(shop, seconds=0)
+    now = float(np.median(plan.start))
+    for row in feedback(plan, now).iter_rows():
+        factory.add_progress(*row[:5])
+    replan = reschedule(factory.build(), plan, now, seconds=0).plan
+    genetic = registry.create("scheduler", "ga", generations=3, population=10)
+
+    def explain_all() -> int:
+        explainer = Explainer(plan)
+        return sum(len(explainer.explain(order).delays) for order in plan.late_orders.tolist())
+
+    print(f"    {shop.size_text()}: {len(plan.late_orders):,} late, {explain_all():,} delays")
+    return {
+        "differences": lambda: jobshop.plan_differences(plan, replan),
+        "explain every late order": explain_all,
+        "ga": lambda: schedule(shop, genetic, workers=1),
+        "dqn": lambda: schedule(shop, "dqn"),
+    }
+
+
+def crowded() -> None:
+    for orders in (400, 1_000):
+        small, big = crowded_jobs(orders), crowded_jobs(10 * orders)
+        for name in big:
+            short, long = best_seconds(small[name], big[name], rounds=3)
+            detail = f"{1e3 * short:.1f} and {1e3 * long:.1f} ms"
+            report(f"{name}, ten times {orders:,} orders", long / short, at_most=15, detail=detail)
 
 
 def other_neighbours(result: Replan) -> float:
@@ -160,7 +198,7 @@ def rush() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (large, growth, rush)}
+    parts = {part.__name__: part for part in (large, growth, crowded, rush)}
     for name in sys.argv[1:] or parts:
         if name != "rush" or SHARED.is_dir():
             parts[name]()
