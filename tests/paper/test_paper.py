@@ -289,10 +289,13 @@ def test_a_second_process_and_a_file_that_is_no_journal_are_refused(trader, cli)
     assert Path("notes").read_text() == "kept" * 100
 
 
-def test_a_journal_of_format_1_goes_on(cli):
-    shutil.copy(FIXTURES / "journal-1.sqlite", "j")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_journal_of_each_format_goes_on(cli, version):
+    shutil.copy(FIXTURES / f"journal-{version}.sqlite", "j")
     save(ROWS[:100])
+    Path("R.csv").write_text("date,rate\n2014-12-01,0.02\n2015-03-02,0.04\n")
     flags = ("A.csv", "--timezone", "America/New_York", "--commission", "0.001", "--json")
+    flags += ("--cash-rate", "R.csv") * (version > 1)
     answer = cli("paper", *CROSS, *flags, "--journal", "j", "--once").json
     expected = cli("backtest", *CROSS, *flags, "--start", ROWS["time"][40]).json
     assert answer["final_equity"] == approx(expected["final_equity"])

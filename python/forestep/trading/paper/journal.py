@@ -21,12 +21,11 @@ from forestep.trading.data.bars import Bars
 from forestep.trading.paper import stored_bars
 from forestep.trading.paper.events import Event, EventKind
 
-FORMAT = 1
+FORMAT = 2
 _CHECKSUM = "checksum"
 _APPLICATION = int.from_bytes(b"fspj")
 _SCHEMA = (
     f"PRAGMA application_id = {_APPLICATION}",
-    f"PRAGMA user_version = {FORMAT}",
     "CREATE TABLE state (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     "CREATE TABLE layouts (id INTEGER PRIMARY KEY, layout TEXT NOT NULL UNIQUE)",
     "CREATE TABLE bars (symbol TEXT NOT NULL, layout INTEGER NOT NULL, rows BLOB NOT NULL)",
@@ -34,6 +33,11 @@ _SCHEMA = (
     " tag TEXT)",
     "CREATE TABLE events (number INTEGER PRIMARY KEY, kind TEXT NOT NULL, time TEXT NOT NULL,"
     " text TEXT NOT NULL, symbol TEXT, details TEXT NOT NULL)",
+)
+# What format 2 adds. Its checksum comes with the first write.
+_FORMAT_2 = (
+    "CREATE TABLE IF NOT EXISTS series (name, symbol, layout, rows)",
+    "PRAGMA user_version = 2",
 )
 
 Packed = tuple[str, str | None, str, bytes]
@@ -102,7 +106,8 @@ class Journal:
             raise ForestepError(f"{self.path} is not a paper journal. Choose another path.")
         elif ask("PRAGMA user_version") > FORMAT:
             raise ForestepError(f"{self.path} was written by a newer forestep. Upgrade to open it.")
-        self._database.execute("CREATE TABLE IF NOT EXISTS series (name, symbol, layout, rows)")
+        for statement in _FORMAT_2 if ask("PRAGMA user_version") < 2 else ():
+            self._database.execute(statement)
 
     def _verify(self) -> None:
         """SQLite does not notice a changed value, and other bars would give another account."""
