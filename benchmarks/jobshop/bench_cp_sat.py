@@ -20,23 +20,29 @@ from tests.jobshop.search.mixed_shops import mixed_shop
 
 def optima(part: str = ":") -> None:
     """Shops whose pins and deadlines cannot all be kept have no optimum, and are passed over."""
-    wanted, reached, proven = len(range(100)[slice_of(part)]), 0, 0
+    wanted, proven = len(range(100)[slice_of(part)]), 0
+    reached = {"in 100,000 iterations": 0, "by default": 0}
     for seed in itertools.count(2_000):
         shop = mixed_shop(seed, closed_changeovers=False)
         # A second worker and linear relaxations only slow these proofs.
         value, done = cp_sat.solve(shop, 30, num_workers=1, linearization_level=0)
         if not done:
             continue
-        plan = search(shop, Run(), 100_000)
-        assert plan.bound <= value + 1e-6
-        kept = not check_plan(plan) and (plan.completion <= shop.deadline).all()
-        reached += (found := kept and plan.value == value)
-        if not found:
-            print(f"    {shop.name}: search {plan.value:g}, optimum {value:g}", flush=True)
+        for budget, plan in zip(
+            reached, (search(shop, Run(), 100_000), schedule(shop)), strict=True
+        ):
+            assert plan.bound <= value + 1e-6
+            kept = not check_plan(plan) and (plan.completion <= shop.deadline).all()
+            reached[budget] += (found := kept and plan.value == value)
+            if not found:
+                print(f"    {shop.name}: {plan.value:g} {budget}, optimum {value:g}", flush=True)
         if (proven := proven + 1) == wanted:
             break
     detail = f"of {proven} proven, among {seed - 1_999} drawn"
-    report("mixed shops: proven optima reached", reached, "shops", at_least=proven, detail=detail)
+    for budget, count in reached.items():
+        report(
+            f"mixed shops: optima reached {budget}", count, "shops", at_least=proven, detail=detail
+        )
 
 
 def assemblies(part: str = ":") -> None:
