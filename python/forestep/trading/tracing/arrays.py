@@ -7,6 +7,7 @@ for the length, loses the trace.
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -287,17 +288,14 @@ class Traced(NDArrayOperatorsMixin, StandIn):
         return self._escape().__reduce__()
 
 
-def _add_operator(name: str, ufunc: np.ufunc) -> None:
+def _add_operator(name: str) -> None:
     """The mixin has it too, but its way through numpy takes longer than the work on daily bars."""
-    setattr(Traced, f"__{name}__", lambda *operands: operands[0]._trace.apply(ufunc, operands, {}))
+    function = getattr(operator, name)
+    setattr(Traced, name, lambda *operands: operands[0]._trace.apply(function, operands, {}))
 
 
-for _name, _ufunc in {
-    **{"lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal},
-    **{"add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide},
-    **{"and": np.bitwise_and, "or": np.bitwise_or, "invert": np.invert},
-}.items():
-    _add_operator(_name, _ufunc)
+for _name in ("lt", "le", "gt", "ge", "add", "sub", "mul", "truediv", "pow", "and", "or", "invert"):
+    _add_operator(f"__{_name}__")
 
 
 def plain_values(values: Any) -> Any:
