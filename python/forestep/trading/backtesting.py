@@ -119,7 +119,7 @@ def backtest(
     elif guard:
         check(blueprint, result, proven=bool(once))
     if engine == "forestep":
-        result.rerun_is_pure = bool(once) or not has_callbacks(type(blueprint))
+        result.rerun_is_pure = not has_callbacks(type(blueprint))
         known = result.decisions if result.rerun_is_pure else None
         result.rerun = lambda other: runner.run(blueprint.clone(), other, decisions=known)
     return result

@@ -61,11 +61,9 @@ def decide_once(blueprint: Strategy, universe: Universe) -> tuple[Strategy, Deci
     def track(values: Any, *name: Any, **named: Any) -> Track:
         return kind.track(strategy, plain(values), *name, **named)  # type: ignore[no-any-return]
 
-    state["track"], state["_scope"], trace.active = (
-        track,
-        (universe, symbol, decisions.tracks),
-        True,
-    )
+    state["track"] = track
+    state["_scope"] = (universe, symbol, decisions.tracks)
+    trace.active = True
     try:
         rules = strategy.rules(TracedBars.of(bars, trace, symbol))
         decisions.rules[symbol] = check_rules(rules, len(bars), 1.0, plain)

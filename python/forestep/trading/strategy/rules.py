@@ -125,7 +125,7 @@ class CheckedRules(dict[str, Any]):
 
 def _signal(values: Any, bars: int, name: str) -> NDArray[np.bool_]:
     if type(values) is np.ndarray and values.dtype == bool and values.shape == (bars,):
-        return values.copy() if values.flags.writeable else own(values)
+        return own(values)
     if isinstance(values, bool | np.bool_):
         return np.full(bars, values)
     # A null or NaN, as a shifted or warming-up column has, is no signal.

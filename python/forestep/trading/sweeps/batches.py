@@ -114,10 +114,8 @@ class BatchRunner:
     def blocks(self, due: Trials, workers: int) -> Iterator[Block]:
         """As many of the trials as recordings cover."""
         bars = sum(map(len, self.whole.universe.values()))
-        least, most = (
-            max(len(due) // (_MOST_BLOCKS_EACH * workers), _LEAST_BARS // bars),
-            _MOST_BARS // bars,
-        )
+        least = max(len(due) // (_MOST_BLOCKS_EACH * workers), _LEAST_BARS // bars)
+        most = _MOST_BARS // bars
         vain = 0
         suits = self._suits()
         while suits and len(due) >= _LEAST_TRIALS and vain < _MOST_VAIN_RECORDINGS:
@@ -142,8 +140,8 @@ class BatchRunner:
         count, batches = np.count_nonzero(ended), []
         guards = np.full(count, STATUSES.index("proven" if self.guard else "off"), np.int8)
         for market, own, outcome in zip(markets, measured, outcomes, strict=True):
-            totals, curves = (_columns(outcome[name][ended]) for name in ("totals", "curves"))
-            totals = Totals(*totals)
+            totals = Totals(*_columns(outcome["totals"][ended]))
+            curves = _columns(outcome["curves"][ended])
             stats = figures(totals, curves, len(market.time), market.periods_per_year, own.floor)
             stats |= buy_and_hold_figures(market.buy_and_hold_statistics)
             columns = {

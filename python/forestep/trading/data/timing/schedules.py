@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from forestep.errors import ForestepError, unknown
 from forestep.time import DAY, Times, ticks
+from forestep.trading.data.timing.lengths import weekday
 from forestep.trading.data.timing.sessions import TradingHours
 
 Days = NDArray[np.int64]
@@ -38,8 +39,8 @@ def _by_habit(local: Times, local_end: Times) -> tuple[Days, Days]:
     day_is_over = closes - days * DAY >= np.minimum(usual_close, DAY)
     following = np.maximum(days + 1, closes // DAY)
     for closed in (_SATURDAY, _SUNDAY):
-        has_traded = np.logical_or.accumulate((days + 3) % 7 == closed)
-        following += ((following + 3) % 7 == closed) & ~has_traded
+        has_traded = np.logical_or.accumulate(weekday(days * DAY) == closed)
+        following += (weekday(following * DAY) == closed) & ~has_traded
     return days, np.where(day_is_over, following, days)
 
 
